@@ -8,7 +8,7 @@
  * Raised when a change needs both ends of a link to know of it. The newer end of a link speaks as
  * the older does, or refuses it if it is older than the oldest level.
  */
-#define PROTOCOL_LEVEL 1
+#define PROTOCOL_LEVEL 2
 #define OLDEST_PROTOCOL_LEVEL 1
 
 /* Releases an unpacked or copied message at the end of the scope. */

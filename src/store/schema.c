@@ -42,9 +42,12 @@ static const char version_1[] =
     "CREATE TABLE timeline (job_id INTEGER, number INTEGER, time INTEGER, text BLOB,"
     "  PRIMARY KEY (job_id, number)) WITHOUT ROWID;";
 
+static const char version_2[] =
+    "CREATE TABLE configuration (label BLOB PRIMARY KEY, record BLOB) WITHOUT ROWID;";
+
 /* clang-format on */
 
-static const char *const steps[] = { version_1 };
+static const char *const steps[] = { version_1, version_2 };
 const struct schema current_schema = { steps, G_N_ELEMENTS(steps) };
 
 bool schema_version_check(const struct store *store, const struct schema *schema, int64_t version,
