@@ -14,7 +14,7 @@ END
 
 reason() { squeue -h -j "$1" -o %r; }
 completes() { await_end "$1" && expect 'COMPLETED|0:0' outcome "$1"; }
-is_forgotten() { ! squeue -t all -j "$1"; }
+is_forgotten() { refused 1 'Invalid job id specified' squeue -t all -j "$1"; }
 
 test_each_kind_follows_its_outcome() {
     local failing ok not_ok any

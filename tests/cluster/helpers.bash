@@ -25,11 +25,12 @@ cluster_start() {
 
 cluster_stop() { drover down --dir "$CLUSTER"; }
 
-# Runs after each test.
+# Runs after each test, which must leave a controller that answers.
 queue_empty() {
-    local jobs
-    mapfile -t jobs < <(squeue -ah -o %F | sort -u)
-    ((${#jobs[@]})) || return 0
+    local listing jobs
+    listing=$(squeue -ah -o %F | sort -u) || fail 'the queue cannot be listed' || return
+    [[ $listing ]] || return 0
+    mapfile -t jobs <<<"$listing"
     scancel -Q "${jobs[@]}"
     await_end "${jobs[@]}"
 }
@@ -92,22 +93,28 @@ refused() {
 }
 
 # await_start JOB... and await_end JOB...: return when the controller says so, whatever the outcome.
-await_start() {
-    local said
-    said=$(timeout "$PATIENCE" drover wait --started "$@" 2>&1) ||
-        [[ $said == *'before it started' ]] || fail "${said:-still waiting for the start of $*}"
-}
-await_end() {
-    local status=0
-    timeout "$PATIENCE" drover wait "$@" 2>/dev/null || status=$?
-    ((status <= 1)) || fail "still waiting for the end of $*"
+await_start() { await_jobs start --started "$@"; }
+await_end() { await_jobs end "$@"; }
+
+# `drover wait` also exits 1 for an unknown job or an absent controller, so each error is read.
+await_jobs() {
+    local said status=0 outcome='^drover wait: error: job [0-9_]+ ended [A-Z_]+( before it started)?$'
+    said=$(timeout "$PATIENCE" drover wait "${@:2}" 2>&1) || status=$?
+    case $status in
+    0) return 0 ;;
+    1) ! grep -qE "$outcome" <<<"$said" || grep -qvE "$outcome|^drover wait: note: " <<<"$said" || return 0 ;;
+    124) said='still waiting' ;;
+    esac
+    fail "no $1 of ${*:2}: $said"
 }
 
 # await_release: srun and salloc return while their job still holds its place. This waits for all such.
 await_release() {
-    local jobs
-    mapfile -t jobs < <(squeue -ah -t COMPLETING -o %A)
-    ((${#jobs[@]} == 0)) || await_end "${jobs[@]}"
+    local listing jobs
+    listing=$(squeue -ah -t COMPLETING -o %A) || return
+    [[ $listing ]] || return 0
+    mapfile -t jobs <<<"$listing"
+    await_end "${jobs[@]}"
 }
 
 # gate NAME...: makes a pipe on which a job and its test meet. The job runs `read -r _ <NAME` or
@@ -138,8 +145,12 @@ daemon_pid() {
 }
 
 # A process keeps its files and locks until its last thread has gone.
-is_dead() { ! grep -qsE '^State:\s+[^ZX[:space:]]' "/proc/$1"/task/*/status; }
-daemon_lives() { ! is_dead "$(daemon_pid "$1")"; }
+is_alive() { [[ $1 ]] && grep -qsE '^State:\s+[^ZX[:space:]]' "/proc/$1"/task/*/status; }
+is_dead() {
+    [[ $1 =~ ^[0-9]+$ ]] || fail "\"$1\" is not the id of a process" || return
+    ! is_alive "$1"
+}
+daemon_lives() { is_alive "$(daemon_pid "$1")"; }
 
 # crash controller|NODE: kills that daemon. revive starts the last one killed again.
 crash() {

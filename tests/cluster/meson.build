@@ -1,5 +1,6 @@
 # Each NAME is tests/cluster/NAME.sh. They find the installed commands in $DROVER_BIN.
 cluster_tests = [
+  'helpers',
   'demo',
   'three-hosts',
   'accounts',

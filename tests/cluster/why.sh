@@ -71,10 +71,12 @@ test_a_name_stays_text_and_a_timeline_private() {
     needs_root
     local job
     job=$(as ada sbatch --parsable -H -J $'x\nJob 1 \e[2J' <<<$'#!/bin/sh\ntrue\n#SBATCH --comment=private')
-    expect 1 grep -c '^Job' <(drover why "$job")
-    refused 1 '^$' grep $'\e' <(drover why "$job")
+    drover why "$job" >told
+    expect 1 grep -c '^Job' told
+    refused 1 '^$' grep $'\e' told
     expect_match 'line 3' as ada drover why "$job"
-    refused 1 '^$' grep 'line 3' <(as bob drover why "$job")
+    as bob drover why "$job" >told
+    refused 1 '^$' grep 'line 3' told
 }
 
 test_bad_subjects_are_refused() {
