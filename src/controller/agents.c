@@ -211,8 +211,8 @@ static void watch_take(struct agent *agent, const Watch *watch)
 
 static void heartbeat_send(const struct agent *agent)
 {
-    Nothing nothing = NOTHING__INIT;
-    channel_send(agent->channel, TO_AGENT_OF(HEARTBEAT, .heartbeat = &nothing));
+    StoreMark mark = STORE_MARK__INIT;
+    channel_send(agent->channel, TO_AGENT_OF(HEARTBEAT, .heartbeat = &mark));
 }
 
 static void heartbeat_take(struct agent *agent, const NodeLoad *load)

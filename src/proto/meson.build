@@ -3,6 +3,7 @@ schemas = [
   'accounts',
   'agent',
   'call',
+  'config',
   'host',
   'hook',
   'job',

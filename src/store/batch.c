@@ -4,6 +4,7 @@
 #include "model/fault.h"
 #include "model/job.h"
 #include "store/database.h"
+#include "store/document.h"
 #include "store/outages.h"
 #include "store/purge.h"
 #include "store/store.h"
@@ -173,6 +174,15 @@ void batch_reservations_put(struct batch *batch, const Reservations *reservation
     change_add(batch, SQL_RESERVATIONS_PUT, &record, sizeof(record));
 }
 
+void batch_document_put(struct batch *batch, const void *message)
+{
+    const struct value row[] = {
+        text_copy(batch, ((const ProtobufCMessage *)message)->descriptor->name),
+        value_of_bytes(message_pack_in(message, batch->arena)),
+    };
+    change_add(batch, SQL_DOCUMENT_PUT, row, sizeof(row));
+}
+
 void batch_usage_put(struct batch *batch, const UsageRecord *record, bool exists)
 {
     const struct value row[] = { text_copy(batch, record->label),
@@ -252,7 +262,8 @@ static bool changes_write(struct store *store, const struct batch *batch, GError
     for (const struct change *change = batch->first; change; change = change->next)
         if (!change_write(store, change, error))
             return false;
-    return !batch->demands_room || ballast_write(store, error);
+    return database_run(store, SQL_COMMIT_COUNT, NULL, error) &&
+           (!batch->demands_room || ballast_write(store, error));
 }
 
 bool store_commit(struct store *store, const struct batch *batch, GError **error)

@@ -26,6 +26,10 @@ enum statement {
     SQL_IDENTITY_PUT,      /* epoch, last job id */
     SQL_GENERATION_PUT,    /* generation */
     SQL_COPIED_PUT,        /* time */
+    SQL_COMMITS_GET,       /* -> how many batches the store has taken */
+    SQL_COMMIT_COUNT,      /* counts one more */
+    SQL_DOCUMENT_GET,      /* type -> record */
+    SQL_DOCUMENT_PUT,      /* type, record */
     SQL_UPTIME_GET,        /* STILL_OPEN -> uptime */
     SQL_BALLAST_PUT,       /* bytes */
     SQL_NODES_GET,         /* -> record */

@@ -12,6 +12,7 @@ store = declare_dependency(
     'batch.c',
     'copy.c',
     'database.c',
+    'document.c',
     'history.c',
     'lease.c',
     'lookup.c',

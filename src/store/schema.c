@@ -43,7 +43,8 @@ static const char version_1[] =
     "  PRIMARY KEY (job_id, number)) WITHOUT ROWID;";
 
 static const char version_2[] =
-    "CREATE TABLE configuration (label BLOB PRIMARY KEY, record BLOB) WITHOUT ROWID;";
+    "ALTER TABLE identity ADD COLUMN commits INTEGER DEFAULT 0;"
+    "CREATE TABLE document (type BLOB PRIMARY KEY, record BLOB) WITHOUT ROWID;";
 
 /* clang-format on */
 

@@ -16,6 +16,11 @@ const char *const statements[STATEMENT_COUNT] = {
         "  last_job_id = CASE WHEN ?2 > last_job_id THEN ?2 ELSE last_job_id END",
     [SQL_GENERATION_PUT] = "UPDATE identity SET generation = ?1",
     [SQL_COPIED_PUT] = "UPDATE identity SET copied = ?1",
+    [SQL_COMMITS_GET] = "SELECT commits FROM identity",
+    [SQL_COMMIT_COUNT] = "UPDATE identity SET commits = commits + 1",
+    [SQL_DOCUMENT_GET] = "SELECT record FROM document WHERE type = ?1",
+    [SQL_DOCUMENT_PUT] =
+        "INSERT INTO document VALUES (?1, ?2) ON CONFLICT (type) DO UPDATE SET record = ?2",
     [SQL_UPTIME_GET] =
         "SELECT coalesce(max(uptime), 0) FROM"
         "  (SELECT (SELECT time FROM submission ORDER BY id DESC LIMIT 1) AS uptime"
