@@ -33,6 +33,7 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
         .watches = watches_new(),
         .learned = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
         .effects = effects_new(),
+        .transactions = g_ptr_array_new_with_free_func(message_free),
     };
     cluster_time_set(cluster, now);
     config_install(cluster, config);
@@ -50,6 +51,7 @@ struct config *cluster_dismantle(struct cluster *cluster)
     for (size_t i = 0; i < G_N_ELEMENTS(cluster->details_models); i++)
         g_bytes_unref(cluster->details_models[i]);
     effects_free(cluster->effects);
+    g_ptr_array_unref(cluster->transactions);
     g_queue_clear(&cluster->lessons);
     g_hash_table_unref(cluster->learned);
     g_hash_table_unref(cluster->watches);

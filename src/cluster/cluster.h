@@ -29,6 +29,8 @@ struct actor {
     bool is_operator;    /* See actor_is_operator(). */
     const char *host;    /* Where its job is submitted from, if it has one. */
     const char *granted; /* The fields that job_submit.lua set, as in "terms.nice", or NULL. */
+    const char *name;    /* The caller's, or NULL if the name service has not given one. */
+    bool is_unverified;  /* It may not be the user whom the registry knows by this uid. */
 };
 
 /* An operator manages every job and account, but not nodes, partitions or QOS. */

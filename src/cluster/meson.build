@@ -5,6 +5,7 @@ cluster_sources = files(
   'actions.c',
   'adaptive.c',
   'arrays.c',
+  'audit.c',
   'backfill.c',
   'berths.c',
   'bills.c',

@@ -211,6 +211,7 @@ struct cluster {
     GHashTable *learned; /* Fates that history has taught, by id. */
     GQueue lessons;      /* When to forget each of those. */
     struct effects *effects;
+    GPtrArray *transactions; /* See audit.h. */
 };
 
 /* With NULL for a name. Valid until the job's terms change. */

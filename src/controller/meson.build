@@ -32,6 +32,7 @@ controller_sources = files(
   'submit_script.c',
   'takeover.c',
   'tokens.c',
+  'transactions.c',
   'turns.c',
   'updates.c',
   'waits.c',

@@ -5,6 +5,7 @@
 #include "controller/names.h"
 #include "controller/outages.h"
 #include "controller/reconfigure.h"
+#include "controller/transactions.h"
 #include "controller/waits.h"
 #include "model/fault.h"
 
@@ -57,6 +58,7 @@ static const struct request_def requests[] = {
     [REQUEST__BODY_SCRIPT_QUERY] = { ROLE_ANYONE, script_query_serve },
     [REQUEST__BODY_CLUSTER_QUERY] = { ROLE_ANYONE, cluster_query_serve },
     [REQUEST__BODY_OUTAGE_QUERY] = { ROLE_ANYONE, outage_query_serve },
+    [REQUEST__BODY_TRANSACTION_QUERY] = { ROLE_ANYONE, transaction_query_serve },
     [REQUEST__BODY_NODE_UPDATE] = { ROLE_ADMIN, node_update_serve, "change a node", true },
     [REQUEST__BODY_PARTITION_UPDATE] = { ROLE_ADMIN, partition_update_serve, "change a partition",
                                          true },

@@ -11,6 +11,7 @@
 #include "controller/outages.h"
 #include "controller/requests.h"
 #include "controller/restore.h"
+#include "controller/transactions.h"
 #include "controller/waits.h"
 #include "controller/workers.h"
 #include "model/bounds.h"
@@ -297,6 +298,7 @@ static void round_close(evutil_socket_t unused, short what, void *context)
     const struct effect_sink sink = { job_save,   step_save,    node_save, timeline_add,
                                       order_send, job_progress, mail_send, controller };
     cluster_effects_take(rounds->cluster, &sink);
+    transactions_save(controller);
     registry_changes_take(cluster_registry(rounds->cluster), entity_save, controller);
     AUTO_MESSAGE Reservations *reservations = cluster_reservations_take(rounds->cluster);
     if (reservations)

@@ -40,6 +40,7 @@ model_sources = files(
   'task_layout.c',
   'task_set.c',
   'text.c',
+  'transaction.c',
   'tres.c',
   'units.c',
   'weights.c',

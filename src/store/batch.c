@@ -8,8 +8,9 @@
 #include "store/outages.h"
 #include "store/purge.h"
 #include "store/store.h"
+#include "store/transactions.h"
 
-enum { BALLAST_BYTES = 512 << 10 };
+enum { BALLAST_BYTES = 512 << 10, PURGED_TRANSACTIONS = 50000 };
 
 /* The arguments of SQL_SUBMISSION_PUT. From the script on, a change holds the content itself. */
 enum { SUBMISSION_FIRST_CONTENT = 4, SUBMISSION_ARGUMENTS = 7 };
@@ -158,6 +159,25 @@ void batch_outages_purge(struct batch *batch, int64_t time)
 {
     const struct value cutoff = NUMBER(time);
     change_add(batch, SQL_OUTAGES_DELETE, &cutoff, sizeof(cutoff));
+}
+
+void batch_transaction_put(struct batch *batch, const Transaction *transaction)
+{
+    const struct value row[] = { NUMBER(transaction->time),
+                                 value_of_bytes(message_pack_in(transaction, batch->arena)) };
+    change_add(batch, SQL_TXN_PUT, row, sizeof(row));
+}
+
+void batch_transactions_purge(struct batch *batch, int64_t time)
+{
+    const struct value row[] = { NUMBER(time), NUMBER(PURGED_TRANSACTIONS) };
+    change_add(batch, SQL_TXNS_DELETE, row, sizeof(row));
+}
+
+void batch_user_uid_put(struct batch *batch, const char *name, uint32_t uid)
+{
+    const struct value row[] = { text_copy(batch, name), NUMBER(uid) };
+    change_add(batch, SQL_USER_UID_PUT, row, sizeof(row));
 }
 
 void batch_entity_put(struct batch *batch, const Entity *entity, bool exists)

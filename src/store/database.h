@@ -39,6 +39,11 @@ enum statement {
     SQL_OUTAGES_GET,       /* after which id, since, until, how many -> as in Outage */
     SQL_OUTAGES_OPEN,      /* -> node */
     SQL_OUTAGES_DELETE,    /* ended before */
+    SQL_TXN_PUT,           /* time, record */
+    SQL_TXNS_GET,          /* after which id, how many -> id, time, record */
+    SQL_TXNS_DELETE,       /* made before, how many; never the newest */
+    SQL_USER_UID_PUT,      /* name, uid */
+    SQL_USER_UIDS_GET,     /* name or uid -> name, uid */
     SQL_RESERVATIONS_GET,  /* -> record */
     SQL_RESERVATIONS_PUT,  /* record */
     SQL_ENTITIES_GET,      /* -> record */

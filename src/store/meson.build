@@ -22,6 +22,7 @@ store = declare_dependency(
     'schema.c',
     'sqlite.c',
     'statements.c',
+    'transactions.c',
     postgres_sources,
     c_args: libpq.found() ? ['-DHAVE_POSTGRES'] : [],
     dependencies: store_libraries,

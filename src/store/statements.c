@@ -40,6 +40,14 @@ const char *const statements[STATEMENT_COUNT] = {
         " ORDER BY id LIMIT ?4",
     [SQL_OUTAGES_OPEN] = "SELECT node FROM outage WHERE ended = 0",
     [SQL_OUTAGES_DELETE] = "DELETE FROM outage WHERE ended > 0 AND ended < ?1",
+    [SQL_TXN_PUT] = "INSERT INTO txn VALUES (coalesce((SELECT max(id) FROM txn), 0) + 1, ?1, ?2)",
+    [SQL_TXNS_GET] = "SELECT id, time, record FROM txn WHERE id > ?1 ORDER BY id LIMIT ?2",
+    /* The newest stays, so that no id is given twice. */
+    [SQL_TXNS_DELETE] =
+        "DELETE FROM txn WHERE time < ?1 AND id < (SELECT min(id) FROM txn) + ?2"
+        "  AND id < (SELECT max(id) FROM txn)",
+    [SQL_USER_UID_PUT] = "INSERT INTO user_uid VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+    [SQL_USER_UIDS_GET] = "SELECT name, uid FROM user_uid WHERE name = ?1 OR uid = ?2",
     [SQL_RESERVATIONS_GET] = "SELECT record FROM reservations",
     [SQL_RESERVATIONS_PUT] = "INSERT INTO reservations VALUES (1, ?1) ON CONFLICT (id) DO UPDATE SET record = ?1",
     [SQL_ENTITIES_GET] = "SELECT record FROM entity",

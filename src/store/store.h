@@ -61,6 +61,8 @@ bool batch_is_empty(const struct batch *batch);
 void batch_identity_put(struct batch *batch, uint64_t epoch, uint64_t last_job_id);
 void batch_submission_put(struct batch *batch, const struct submission *submission,
                           const Payload *payload);
+/* Notes that a job was submitted with this name and uid, so that history finds it by name. */
+void batch_user_uid_put(struct batch *batch, const char *name, uint32_t uid);
 void batch_job_put(struct batch *batch, const struct job_record *record);
 void batch_step_put(struct batch *batch, const Step *step, int64_t uptime);
 void batch_node_put(struct batch *batch, const NodeRecord *record);

@@ -1,0 +1,13 @@
+/* The record of administrative changes, in the order in which they were made. */
+#pragma once
+
+#include "store/store.h"
+
+void batch_transaction_put(struct batch *batch, const Transaction *transaction);
+/* Many of the oldest, if they were made before `time`, but few enough to delay no commit for long.
+ */
+void batch_transactions_purge(struct batch *batch, int64_t time);
+
+/* `hidden_topics` is a mask of 1 << Topic. A page before the last may be empty. Caller frees. */
+TransactionPage *store_transactions_read(struct store *store, const TransactionQuery *query,
+                                         uint32_t hidden_topics, GError **error);
