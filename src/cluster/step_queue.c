@@ -47,6 +47,12 @@ static const char *mpi_kind(const struct cluster *cluster, const StepCreate *cre
                : "none";
 }
 
+static bool mpi_is_guessed(const struct cluster *cluster, const StepCreate *create)
+{
+    const char *usual = cluster->config->mpi_default;
+    return create->kind == STEP__KIND__TASKS && !*create->mpi && !(usual && *usual);
+}
+
 static GBytes *line_key(const struct cluster *cluster, const StepCreate *create)
 {
     StepCreate key = *create;
@@ -123,6 +129,7 @@ static struct step *step_try(struct cluster *cluster, struct job *job, const Ste
     if (!record)
         return NULL;
     message_text_set(&record->mpi, mpi_kind(cluster, create, NULL));
+    record->mpi_is_guessed = mpi_is_guessed(cluster, create);
     return step_start(cluster, job, create, record, g_steal_pointer(&places));
 }
 

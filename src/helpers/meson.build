@@ -35,7 +35,7 @@ executable('drover-pmi', 'pmi_main.c', dependencies: [mpi_host, pmi], install: t
 
 if pmix.found()
   executable(
-    'drover-pmix', 'pmix_exchange.c', 'pmix_job.c', 'pmix_main.c',
+    'drover-pmix', 'pmix_exchange.c', 'pmix_job.c', 'pmix_listener.c', 'pmix_main.c',
     dependencies: [mpi_host, pmix, threads],
     install_rpath: pmix.get_variable('libdir'),
     install: true,

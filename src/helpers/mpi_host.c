@@ -1,7 +1,6 @@
 #include "helpers/mpi_host.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 #include <sys/resource.h>
 
 #include "link/frame.h"
+#include "model/mpi_kind.h"
 
 static struct mpi_host host;
 
@@ -65,7 +65,7 @@ const struct mpi_host *mpi_host_open(int count, char **words)
     host.layout = task_layout_new(step, &error);
     if (!host.layout)
         mpi_host_fail("%s", error->message);
-    host.name = g_strdup_printf("drover.%" PRIu64 ".%u.%u", step->job_id, step->attempt, step->id);
+    host.name = mpi_step_name(step);
     return &host;
 }
 

@@ -258,11 +258,13 @@ static void name_request_finish(struct pmi_server *server, const Fence *whole)
         pmi_call_answer(call, "found", "TRUE", "port", port, "value", port, NULL);
 }
 
+/* The step's PMIx servers have fences too, under other names. */
 void pmi_server_fence_take(struct pmi_server *server, const Fence *whole)
 {
-    if (whole->n_nodes == 0)
+    static const char *const about_names[] = { PUBLISH_FENCE, UNPUBLISH_FENCE, LOOKUP_FENCE, NULL };
+    if (g_str_equal(whole->name, BARRIER_FENCE))
         barrier_finish(server, whole->data);
-    else
+    else if (whole->n_nodes > 0 && g_strv_contains(about_names, whole->name))
         name_request_finish(server, whole);
 }
 

@@ -5,6 +5,7 @@
 #include "helpers/pmi_server.h"
 #include "link/descriptors.h"
 #include "model/fd.h"
+#include "model/mpi_kind.h"
 #include "node/launch.h"
 #include "proto/message.h"
 
@@ -26,10 +27,7 @@ static void report_send(void *context, const MpiReport *report)
 
 static char **variables_make(uint32_t rank)
 {
-    g_autofree char *lines =
-        g_strdup_printf("PMI_FD=%d\nPMI_RANK=%u\nPMI_SIZE=%u\nPMI_JOBID=%s", LAUNCH_EXTRA_FD, rank,
-                        host->layout->task_count, host->name);
-    return g_strsplit(lines, "\n", -1);
+    return pmi_variables_make(host->setup->step, rank, host->layout->task_count, LAUNCH_EXTRA_FD);
 }
 
 /* One for each rank, and then the shepherd's. */

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "helpers/pmix_private.h"
+#include "model/mpi_kind.h"
 
 #define FENCE_PREFIX "fence "
-#define QUESTION_PREFIX "question "
 #define ANSWER_PREFIX "answer "
 
 /* The library's wish for the data of the next Fence of some name. */
@@ -124,7 +124,7 @@ static pmix_status_t question_ask(const pmix_proc_t *process, const pmix_info_t 
         return PMIX_ERR_NOT_FOUND;
     g_autofree char *name = g_strdup_printf(ANSWER_PREFIX "%u", process->rank);
     wish_add(name, deliver, context);
-    broadcast(QUESTION_PREFIX, process->rank, NULL, 0);
+    broadcast(MPI_QUESTION_PREFIX, process->rank, NULL, 0);
     return PMIX_SUCCESS;
 }
 
@@ -149,8 +149,8 @@ static void question_answer(const char *digits)
 
 void px_exchange_fence_take(const Fence *whole)
 {
-    if (g_str_has_prefix(whole->name, QUESTION_PREFIX))
-        question_answer(whole->name + strlen(QUESTION_PREFIX));
+    if (g_str_has_prefix(whole->name, MPI_QUESTION_PREFIX))
+        question_answer(whole->name + strlen(MPI_QUESTION_PREFIX));
     else if (g_str_has_prefix(whole->name, ANSWER_PREFIX) && whole->data.len == 0)
         wishes_grant(whole, PMIX_ERR_NOT_FOUND);
     else

@@ -1,6 +1,7 @@
 /* drover-pmix: hosts OpenPMIx's server for one step's ranks on one node. */
 #include "helpers/pmix_private.h"
 #include "model/hostlist.h"
+#include "model/mpi_kind.h"
 #include "proto/message.h"
 
 static const struct mpi_host *host;
@@ -42,7 +43,7 @@ static void library_start(const char *node_name)
         .abort = rank_aborted,
     };
     px_exchange_open(host, &module);
-    g_autofree char *servers = g_strconcat(host->name, ".servers", NULL);
+    g_autofree char *servers = g_strconcat(host->name, MPI_SERVERS_SUFFIX, NULL);
     g_autoptr(GArray) list = px_info_new();
     px_info_add(list, PMIX_SERVER_NSPACE, servers, PMIX_STRING);
     px_info_add(list, PMIX_SERVER_RANK, &host->setup->node, PMIX_PROC_RANK);
@@ -51,7 +52,22 @@ static void library_start(const char *node_name)
     px_info_add(list, PMIX_SYSTEM_TMPDIR, host->setup->folder, PMIX_STRING);
     /* Otherwise each rank would examine the hardware for itself. */
     px_info_add(list, PMIX_SERVER_SHARE_TOPOLOGY, &(bool){ true }, PMIX_BOOL);
+    if (host->setup->passes_connections)
+        px_listener_replace();
     px_check(PMIx_server_init(&module, (pmix_info_t *)list->data, list->len), "start");
+    px_listener_check();
+}
+
+/* They name a port that the library has given up, and that anybody could take. */
+static void addresses_drop(char **variables)
+{
+    char **kept = variables;
+    for (; *variables; variables++)
+        if (g_str_has_prefix(*variables, "PMIX_SERVER_URI"))
+            g_free(*variables);
+        else
+            *kept++ = *variables;
+    *kept = NULL;
 }
 
 static char **variables_make(uint32_t rank)
@@ -60,9 +76,9 @@ static char **variables_make(uint32_t rank)
     PMIX_LOAD_PROCID(&process, host->name, rank);
     char **variables = NULL;
     px_check(PMIx_server_setup_fork(&process, &variables), "describe itself to a rank");
-    /* Open MPI names these files by host, which emulated nodes share, and a crash leaves them. */
-    return g_environ_setenv(variables, "OMPI_MCA_btl_vader_backing_directory", host->setup->folder,
-                            true);
+    if (host->setup->passes_connections)
+        addresses_drop(variables);
+    return variables;
 }
 
 int main(int count, char **words)

@@ -19,3 +19,7 @@ void px_job_register(const struct mpi_host *host, const GPtrArray *node_names);
 /* Fills in the calls by which ranks exchange data between nodes. */
 void px_exchange_open(const struct mpi_host *host, pmix_server_module_t *module);
 void px_exchange_fence_take(const Fence *whole);
+
+/* Before the library starts: it is to listen on no port, and take the shepherd's connections. */
+void px_listener_replace(void);
+void px_listener_check(void); /* After it has started. Ends the process if that did not work. */

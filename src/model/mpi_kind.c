@@ -1,6 +1,7 @@
 #include "model/mpi_kind.h"
 
 #include <glib.h>
+#include <inttypes.h>
 #include <string.h>
 
 const struct mpi_kind mpi_kinds[] = {
@@ -31,4 +32,17 @@ bool mpi_is_wanted(const char *name)
 int mpi_abort_exit_code(int code)
 {
     return (code & G_MAXUINT8) ?: code != 0;
+}
+
+char *mpi_step_name(const Step *step)
+{
+    return g_strdup_printf("drover.%" PRIu64 ".%u.%u", step->job_id, step->attempt, step->id);
+}
+
+char **pmi_variables_make(const Step *step, uint32_t rank, uint32_t size, int fd)
+{
+    g_autofree char *name = mpi_step_name(step);
+    g_autofree char *lines =
+        g_strdup_printf("PMI_FD=%d\nPMI_RANK=%u\nPMI_SIZE=%u\nPMI_JOBID=%s", fd, rank, size, name);
+    return g_strsplit(lines, "\n", -1);
 }

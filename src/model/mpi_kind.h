@@ -3,6 +3,12 @@
 
 #include <stdbool.h>
 
+#include "proto/job.pb-c.h"
+
+#define MPI_SERVERS_SUFFIX ".servers" /* After the step's name, it names its PMIx servers. */
+/* Starts the name of a Fence that asks for one rank's PMIx data. That rank's node must answer. */
+#define MPI_QUESTION_PREFIX "question "
+
 struct mpi_kind {
     const char *name;
     const char *server; /* The helper program that serves it, or NULL for "none". */
@@ -16,3 +22,7 @@ const struct mpi_kind *mpi_kind_find(const char *name);
 
 bool mpi_is_wanted(const char *name); /* False for a step's that is empty or "none". */
 int mpi_abort_exit_code(int code);    /* For MPI_Abort's code. It is 0 only if that is. */
+
+char *mpi_step_name(const Step *step); /* Unique in the cluster. Caller frees. */
+/* What leads one of `size` ranks to a PMI server on `fd`. Caller calls g_strfreev(). */
+char **pmi_variables_make(const Step *step, uint32_t rank, uint32_t size, int fd);

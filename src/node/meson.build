@@ -20,6 +20,7 @@ node_sources = files(
   'probe.c',
   'scratch.c',
   'task_binding.c',
+  'tcp_owner.c',
   'topology.c',
   'user.c',
 )

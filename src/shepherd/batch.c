@@ -1,4 +1,5 @@
 #include "shepherd/batch.h"
+#include "shepherd/mpi.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -59,7 +60,7 @@ static char **environment_make(struct batch *batch)
         assignment->launch->payload->environment,
         { variables->len, (uint8_t *)variables->str },
     };
-    return environment_merge(layers, G_N_ELEMENTS(layers));
+    return mpi_environment_clean(environment_merge(layers, G_N_ELEMENTS(layers)));
 }
 
 static char **arguments_make(const struct allocation *allocation)

@@ -1,27 +1,34 @@
 #include "shepherd/mpi.h"
 
 #include <string.h>
-#include <sys/socket.h>
 
-#include "link/descriptors.h"
 #include "model/fault.h"
 #include "model/fd.h"
 #include "model/mpi_kind.h"
 #include "node/scratch.h"
 #include "proto/message.h"
+#include "shepherd/mpi_endpoint.h"
 #include "shepherd/mpi_server.h"
 
 enum progress { RANK_STARTING, RANK_JOINED, RANK_FINALIZED };
 
+/* One kind of MPI that the tasks may use. */
+struct offer {
+    struct mpi *mpi;
+    const struct mpi_kind *kind;
+    const struct mpi_endpoint_type *type;
+    void *endpoint;
+    struct mpi_server *server; /* NULL until it is needed. */
+    MpiReady *ready;
+    bool is_awaited; /* The tasks start only when its server is ready. */
+};
+
 struct mpi {
     struct mpi_plan plan;
-    char *folder;
-    struct mpi_server *server;
-    MpiReady *ready;
-    /* By local rank. */
-    uint32_t task_count;
-    int *fds;
-    enum progress *progress;
+    GPtrArray *offers;
+    bool is_stopped;
+    GString *variables;      /* Of the last task, packed. */
+    enum progress *progress; /* By local rank. */
     bool any_joined;
     int64_t absentee; /* A rank that ended before any had joined, or -1. */
 };
@@ -40,29 +47,44 @@ static const char *const server_variables[] = {
     "PMIX_VERSION=",
 };
 
-/* Or -1. A node's ranks rise. */
-static int64_t local_rank_find(const struct mpi *mpi, uint32_t rank)
+static struct offer *offer_at(const struct mpi *mpi, guint index)
 {
-    size_t low = 0;
-    for (size_t high = mpi && mpi->ready ? mpi->task_count : 0; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (mpi->ready->tasks[middle]->rank == rank)
-            return (int64_t)middle;
-        if (mpi->ready->tasks[middle]->rank < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return -1;
+    return mpi->offers->pdata[index];
 }
 
-static bool ready_take(struct mpi *mpi, const MpiReady *ready)
+/* Or -1. */
+static int64_t local_rank_find(const struct mpi *mpi, uint32_t rank)
 {
-    if (mpi->ready || ready->n_tasks != mpi->task_count)
+    const struct step_plan *tasks = mpi->plan.tasks;
+    if (rank >= tasks->layout->task_count || tasks->layout->nodes[rank] != tasks->node_index)
+        return -1;
+    return tasks->layout->local_ranks[rank];
+}
+
+static bool ready_take(struct offer *offer, const MpiReady *ready)
+{
+    const struct mpi_plan *plan = &offer->mpi->plan;
+    if (offer->ready || ready->n_tasks != plan->tasks->task_count)
         return false;
-    mpi->ready = message_copy(ready);
-    mpi->plan.events->ready(mpi->plan.context);
+    offer->ready = message_copy(ready);
+    if (offer->type->server_ready)
+        offer->type->server_ready(offer->endpoint);
+    if (offer->is_awaited)
+        plan->events->ready(plan->context);
     return true;
+}
+
+/* The ranks that have joined would wait for that one for ever. */
+static void absentee_report(const struct mpi *mpi, uint32_t rank)
+{
+    MpiAbort report = MPI_ABORT__INIT;
+    report.task = rank;
+    report.code = 1;
+    report.message = mpi->plan.tasks->step->mpi_is_guessed
+                         ? "it ended without joining the other ranks; tasks that are separate "
+                           "programs need --mpi=none"
+                         : "it ended without joining the other ranks";
+    mpi->plan.events->aborted(mpi->plan.context, &report);
 }
 
 static bool progress_take(struct mpi *mpi, uint32_t rank, enum progress progress)
@@ -73,23 +95,19 @@ static bool progress_take(struct mpi *mpi, uint32_t rank, enum progress progress
     mpi->progress[local] = progress;
     bool is_first = !mpi->any_joined;
     mpi->any_joined = true;
-    /* Only now is it clear that this is an MPI program, which would wait for that rank for ever. */
-    if (is_first && mpi->absentee >= 0) {
-        MpiAbort report = MPI_ABORT__INIT;
-        report.task = (uint32_t)mpi->absentee;
-        report.code = 1;
-        report.message = "it ended without joining the other ranks";
-        mpi->plan.events->aborted(mpi->plan.context, &report);
-    }
+    /* Only now is it clear that this is an MPI program. */
+    if (is_first && mpi->absentee >= 0)
+        absentee_report(mpi, (uint32_t)mpi->absentee);
     return true;
 }
 
 static bool server_reported(void *context, const MpiReport *report)
 {
-    struct mpi *mpi = context;
+    struct offer *offer = context;
+    struct mpi *mpi = offer->mpi;
     switch (report->body_case) {
     case MPI_REPORT__BODY_READY:
-        return ready_take(mpi, report->ready);
+        return ready_take(offer, report->ready);
     case MPI_REPORT__BODY_FENCE:
         mpi->plan.events->fence(mpi->plan.context, report->fence);
         return true;
@@ -109,78 +127,99 @@ static bool server_reported(void *context, const MpiReport *report)
 
 static void server_lost(void *context, const GError *cause)
 {
-    const struct mpi *mpi = context;
-    mpi->plan.events->failed(mpi->plan.context, cause);
+    const struct offer *offer = context;
+    offer->mpi->plan.events->failed(offer->mpi->plan.context, cause);
 }
 
-/* Makes each rank's socket. Returns another, in which their far ends wait for the server, or -1. */
-static int rank_sockets_make(struct mpi *mpi, GError **error)
-{
-    int ends[2] = { -1, -1 };
-    bool made = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
-    AUTO_FD int sender = ends[0];
-    AUTO_FD int parcel = ends[1];
-    g_autofree int *far_ends = g_new(int, mpi->task_count);
-    size_t count = 0;
-    while (made && count < mpi->task_count &&
-           (made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)) {
-        mpi->fds[count] = ends[0];
-        far_ends[count++] = ends[1];
-    }
-    made = made && descriptors_send(sender, far_ends, count);
-    while (count > 0)
-        fd_close(&far_ends[--count]);
-    if (made)
-        return fd_take(&parcel);
-    fault_set_errno(error, "cannot make sockets for %u MPI ranks", mpi->task_count);
-    return -1;
-}
-
-static bool server_start(struct mpi *mpi, const struct mpi_kind *kind, GError **error)
+static bool server_start(struct offer *offer, GError **error)
 {
     static const struct mpi_server_events events = { server_reported, server_lost };
-    AUTO_FD int parcel = -1;
-    if (kind->uses_fd) {
-        parcel = rank_sockets_make(mpi, error);
-        if (parcel < 0)
-            return false;
-    } else {
-        mpi->folder = scratch_create(mpi->plan.user->uid, mpi->plan.user->gid, error);
-        if (!mpi->folder)
-            return false;
-    }
-    mpi->server = mpi_server_start(&mpi->plan, kind->server, MAX(parcel, 0), &events, mpi, error);
-    if (!mpi->server)
-        return false;
+    const struct mpi_plan *plan = &offer->mpi->plan;
     MpiSetup setup = MPI_SETUP__INIT;
-    setup.step = (Step *)mpi->plan.step;
-    setup.node = mpi->plan.node;
-    setup.folder = mpi->folder;
-    mpi_server_send(mpi->server, &setup);
-    return true;
+    setup.step = (Step *)plan->tasks->step;
+    setup.node = plan->tasks->node_index;
+    AUTO_FD int extra_fd = offer->type->server_prepare(offer->endpoint, &setup, error);
+    if (extra_fd < 0)
+        return false;
+    offer->server = mpi_server_start(plan, offer->kind->server, extra_fd, &events, offer, error);
+    if (offer->server)
+        mpi_server_send(offer->server, &setup);
+    return offer->server != NULL;
+}
+
+static void offer_used(void *context)
+{
+    struct offer *offer = context;
+    g_autoptr(GError) error = NULL;
+    if (offer->server || offer->mpi->is_stopped || server_start(offer, &error))
+        return;
+    mpi_stop(offer->mpi);
+    server_lost(offer, error);
+}
+
+static void offer_free(void *pointer)
+{
+    struct offer *offer = pointer;
+    if (offer->server)
+        mpi_server_free(offer->server);
+    if (offer->endpoint)
+        offer->type->close(offer->endpoint);
+    message_free(offer->ready);
+    g_free(offer);
+}
+
+static bool offer_add(struct mpi *mpi, const struct mpi_kind *kind, bool is_awaited, GError **error)
+{
+    struct offer *offer = g_new(struct offer, 1);
+    *offer = (struct offer){
+        .mpi = mpi,
+        .kind = kind,
+        .type = kind->uses_fd ? &mpi_sockets_type : &mpi_port_type,
+        .is_awaited = is_awaited,
+    };
+    g_ptr_array_add(mpi->offers, offer);
+    offer->endpoint = offer->type->open(&mpi->plan, offer_used, offer, error);
+    return offer->endpoint && (!is_awaited || server_start(offer, error));
+}
+
+/*
+ * A lone task is right to believe that it is alone, and may run any number of MPI programs at once.
+ * So may a shell on a terminal, whose sibling tasks would never join them.
+ */
+static bool offers_every_kind(const struct step_plan *tasks)
+{
+    return tasks->step->mpi_is_guessed && tasks->layout->task_count > 1 && !tasks->setup->terminal;
+}
+
+bool mpi_is_offered(const struct step_plan *tasks)
+{
+    return mpi_is_wanted(tasks->step->mpi) || offers_every_kind(tasks);
 }
 
 struct mpi *mpi_start(const struct mpi_plan *plan, GError **error)
 {
-    const struct mpi_kind *kind = mpi_kind_find(plan->step->mpi);
-    if (!kind || !kind->server) {
+    const struct mpi_kind *own = mpi_kind_find(plan->tasks->step->mpi);
+    if (!own) {
         fault_set(error, FAULT__CODE__INVALID_MPI, "this node does not serve the MPI kind %s",
-                  plan->step->mpi);
+                  plan->tasks->step->mpi);
         return NULL;
     }
-    uint32_t count = plan->step->shares[plan->node]->tasks;
     struct mpi *mpi = g_new(struct mpi, 1);
     *mpi = (struct mpi){
         .plan = *plan,
-        .task_count = count,
-        .fds = g_new0(int, count),
-        .progress = g_new0(enum progress, count),
+        .offers = g_ptr_array_new_with_free_func(offer_free),
+        .variables = g_string_new(NULL),
+        .progress = g_new0(enum progress, plan->tasks->task_count),
         .absentee = -1,
     };
-    if (server_start(mpi, kind, error))
-        return mpi;
-    mpi_free(mpi);
-    return NULL;
+    for (const struct mpi_kind *kind = mpi_kinds; kind->name; kind++) {
+        if (kind->server && (kind == own || offers_every_kind(plan->tasks)) &&
+            !offer_add(mpi, kind, kind == own, error)) {
+            mpi_free(mpi);
+            return NULL;
+        }
+    }
+    return mpi;
 }
 
 static bool variable_is_stale(const char *entry)
@@ -196,74 +235,105 @@ static bool variable_is_stale(const char *entry)
     return false;
 }
 
+char **mpi_environment_clean(char **environment)
+{
+    char **kept = environment;
+    for (char **entry = environment; *entry; entry++)
+        if (!variable_is_stale(*entry))
+            *kept++ = *entry;
+    *kept = NULL;
+    return environment;
+}
+
 static gboolean names_equal(const void *first, const void *second)
 {
     return strncmp(first, second, strcspn(second, "=") + 1) == 0;
 }
 
-char **mpi_task_environment(const struct mpi *mpi, uint32_t rank, char *const *environment)
+/* One that is there already is a setting of the user's, or a better one of the server's. */
+static void default_add(GPtrArray *entries, char *variable)
 {
-    GPtrArray *entries = g_ptr_array_sized_new(g_strv_length((char **)environment) + 1);
-    for (char *const *entry = environment; *entry; entry++)
-        if (!variable_is_stale(*entry))
-            g_ptr_array_add(entries, *entry);
-    int64_t local = local_rank_find(mpi, rank);
-    const MpiTask *task = local < 0 ? NULL : mpi->ready->tasks[local];
-    /* Any that is still there is a setting of the user's, which the server's only defaults. */
-    for (size_t i = 0; task && i < task->n_variables; i++)
-        if (!g_ptr_array_find_with_equal_func(entries, task->variables[i], names_equal, NULL))
-            g_ptr_array_add(entries, task->variables[i]);
+    if (!g_ptr_array_find_with_equal_func(entries, variable, names_equal, NULL))
+        g_ptr_array_add(entries, variable);
+}
+
+static void offers_variables_add(struct mpi *mpi, uint32_t rank, GPtrArray *entries)
+{
+    int64_t local_rank = local_rank_find(mpi, rank);
+    GString *packed = g_string_truncate(mpi->variables, 0);
+    for (guint i = 0; i < mpi->offers->len; i++) {
+        const struct offer *offer = offer_at(mpi, i);
+        const MpiTask *task = offer->is_awaited ? offer->ready->tasks[local_rank] : NULL;
+        for (size_t k = 0; task && k < task->n_variables; k++)
+            default_add(entries, task->variables[k]);
+        offer->type->variables_add(offer->endpoint, rank, packed);
+    }
+    for (size_t at = 0; at < packed->len; at += strlen(packed->str + at) + 1)
+        default_add(entries, packed->str + at);
+}
+
+char **mpi_task_environment(struct mpi *mpi, uint32_t rank, char **environment)
+{
+    GPtrArray *entries = g_ptr_array_sized_new(g_strv_length(environment) + 1);
+    for (char **entry = mpi_environment_clean(environment); *entry; entry++)
+        g_ptr_array_add(entries, *entry);
+    if (mpi)
+        offers_variables_add(mpi, rank, entries);
     g_ptr_array_add(entries, NULL);
     return (char **)g_ptr_array_free(entries, false);
 }
 
-int mpi_task_fd_take(struct mpi *mpi, uint32_t rank)
+int mpi_task_fd_take(struct mpi *mpi, uint32_t local_rank)
 {
-    int64_t local = local_rank_find(mpi, rank);
-    if (local < 0)
-        return 0;
-    int fd = mpi->fds[local];
-    mpi->fds[local] = 0;
-    return fd;
+    for (guint i = 0; i < mpi->offers->len; i++)
+        if (offer_at(mpi, i)->type->rank_fd_take)
+            return offer_at(mpi, i)->type->rank_fd_take(offer_at(mpi, i)->endpoint, local_rank);
+    return 0;
 }
 
-bool mpi_task_unfinished(struct mpi *mpi, uint32_t rank)
+bool mpi_task_unfinished(struct mpi *mpi, const TaskExit *ended)
 {
-    int64_t local = local_rank_find(mpi, rank);
-    if (local < 0)
-        return false;
-    mpi_server_catch_up(mpi->server);
+    for (guint i = 0; i < mpi->offers->len; i++)
+        if (offer_at(mpi, i)->server)
+            mpi_server_catch_up(offer_at(mpi, i)->server);
+    enum progress progress = mpi->progress[local_rank_find(mpi, ended->task)];
     if (!mpi->any_joined && mpi->absentee < 0)
-        mpi->absentee = rank;
-    return mpi->any_joined && mpi->progress[local] != RANK_FINALIZED;
+        mpi->absentee = ended->task;
+    /* srun ends the step for a rank that has failed, and gives that rank's own status. */
+    if (mpi->any_joined && progress == RANK_STARTING && !ended->wait_status)
+        absentee_report(mpi, ended->task);
+    return mpi->any_joined && progress != RANK_FINALIZED;
 }
 
+/* Each server knows its own by their names. Only a question can come before any rank here has. */
 void mpi_fence_deliver(struct mpi *mpi, const Fence *whole)
 {
-    if (mpi)
-        mpi_server_send(mpi->server, whole);
+    for (guint i = 0; i < mpi->offers->len; i++) {
+        struct offer *offer = offer_at(mpi, i);
+        if (offer->type == &mpi_port_type && g_str_has_prefix(whole->name, MPI_QUESTION_PREFIX))
+            offer_used(offer);
+        if (offer->server)
+            mpi_server_send(offer->server, whole);
+    }
 }
 
 void mpi_stop(struct mpi *mpi)
 {
-    if (mpi)
-        mpi_server_stop(mpi->server);
+    mpi->is_stopped = true;
+    for (guint i = 0; i < mpi->offers->len; i++) {
+        const struct offer *offer = offer_at(mpi, i);
+        offer->type->stop(offer->endpoint);
+        if (offer->server)
+            mpi_server_stop(offer->server);
+    }
 }
 
 void mpi_free(struct mpi *mpi)
 {
     if (!mpi)
         return;
-    if (mpi->server)
-        mpi_server_free(mpi->server);
-    if (mpi->folder && !scratch_remove(mpi->folder, mpi->plan.user->uid))
-        g_warning("cannot remove %s: %s", mpi->folder, g_strerror(errno));
-    for (uint32_t i = 0; i < mpi->task_count; i++)
-        if (mpi->fds[i])
-            close(mpi->fds[i]);
-    message_free(mpi->ready);
+    g_ptr_array_unref(mpi->offers);
+    g_string_free(mpi->variables, true);
     g_free(mpi->progress);
-    g_free(mpi->fds);
-    g_free(mpi->folder);
     g_free(mpi);
 }

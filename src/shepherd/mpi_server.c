@@ -181,8 +181,8 @@ static bool process_start(struct mpi_server *server, const struct mpi_plan *plan
     if (server->log < 0)
         return fault_set_errno(error, "cannot make a file in memory");
     const struct launch_plan launch = {
-        .cgroup = plan->cgroup,
-        .user = plan->user,
+        .cgroup = plan->tasks->cgroup,
+        .user = plan->tasks->allocation->assignment->user,
         .work_dir = "/",
         .streams = { { .fd = far_end }, { .fd = server->log }, { .fd = server->log } },
         .extra_fd = extra_fd,

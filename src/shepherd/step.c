@@ -473,17 +473,10 @@ static void mpi_failed(void *step, const GError *cause)
 static bool mpi_begin(struct step *step, GError **error)
 {
     static const struct mpi_events events = { mpi_readied, mpi_fenced, mpi_aborted, mpi_failed };
-    if (!mpi_is_wanted(step->plan.step->mpi))
+    if (!mpi_is_offered(&step->plan))
         return true;
-    const struct mpi_plan plan = {
-        .step = step->plan.step,
-        .node = step->plan.node_index,
-        .cgroup = step->plan.cgroup,
-        .user = step->plan.allocation->assignment->user,
-        .events = &events,
-        .context = step,
-    };
-    step->awaits_mpi = true;
+    const struct mpi_plan plan = { &step->plan, &events, step };
+    step->awaits_mpi = mpi_is_wanted(step->plan.step->mpi);
     step->crew.mpi = mpi_start(&plan, error);
     return step->crew.mpi != NULL;
 }

@@ -59,7 +59,7 @@ static void task_end(void *context)
     report.task = task->rank;
     report.wait_status = (uint32_t)task->process.wait_status;
     report.cause = error ? error->message : "";
-    report.left_mpi_unfinished = crew->mpi && mpi_task_unfinished(crew->mpi, task->rank);
+    report.left_mpi_unfinished = crew->mpi && mpi_task_unfinished(crew->mpi, &report);
     crew->ended(crew->context, task, &report);
 }
 
@@ -162,7 +162,7 @@ static bool process_start(struct task *task, uint32_t local_rank, GError **error
         .owns_terminal = step_plan_has_terminal(plan, task->rank),
         .work_dir = plan->setup->work_dir,
         .append = allocation_appends(plan->allocation, plan->setup->open_mode),
-        .extra_fd = task->crew->mpi ? mpi_task_fd_take(task->crew->mpi, task->rank) : 0,
+        .extra_fd = task->crew->mpi ? mpi_task_fd_take(task->crew->mpi, local_rank) : 0,
         .program = task->arguments[0],
         .search_path = true,
         .arguments = task->arguments,

@@ -35,6 +35,7 @@ static const struct {
     /* MPICH shares version 12 of its interface with Intel MPI, MVAPICH and Cray's MPI. */
     { "libmpi.so.12*", "pmi2" },
     { "libmpi_*.so.12*", "pmi2" },
+    { "libmpi.so.0", "pmi2" }, /* MVAPICH 4 */
     { "libmpich*", "pmi2" },
     { "libmpicxx.so.*", "pmi2" },
     { "libmpifort.so.*", "pmi2" },

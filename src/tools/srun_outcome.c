@@ -156,7 +156,7 @@ void outcome_exit_foresee(struct step_run *run, uint32_t node, const TaskExit *e
         return;
 
     bool is_mpi = mpi_is_wanted(run->step->mpi);
-    if (is_mpi && (exit->left_mpi_unfinished || WIFSIGNALED(exit->wait_status) || *exit->cause)) {
+    if (exit->left_mpi_unfinished || (is_mpi && (WIFSIGNALED(exit->wait_status) || *exit->cause))) {
         g_autofree char *fate = fate_describe(exit->wait_status, exit->out_of_memory);
         g_autofree char *deed = g_strdup_printf("ended before MPI_Finalize (%s)", fate);
         mpi_end(run, exit->task, exit->wait_status, deed);

@@ -24,6 +24,8 @@ cluster_tests = [
   'cgroup-conf',
   'private-dirs',
   'mpi',
+  'mpi-wrapped',
+  'pmix-guard',
   'arrays',
   'backfill',
   'reservations',

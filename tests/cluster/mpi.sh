@@ -1,67 +1,8 @@
 # Open MPI and MPICH programs on two hosts that reach each other only over the network.
 # shellcheck disable=SC2016
 
-# shellcheck source=tests/cluster/hosts.bash
-. "$TESTS/cluster/hosts.bash"
-
-# Only Open MPI is held to the network. With UCX_TLS=tcp, about half of MPICH 4.0's runs never leave
-# MPI_Finalize, even under its own mpiexec on one host.
-export OMPI_MCA_pml=ob1 OMPI_MCA_btl=tcp,vader,self OMPI_MCA_mpi_yield_when_idle=1
-
-BLOCK='n1:2 n1:2 n2:2 n2:2'
-CYCLIC='n1:2 n2:2 n1:2 n2:2'
-FOUR=(-N2 --ntasks-per-node=2)
-
-# programs_build: makes $LAB/openmpi and $LAB/mpich, which print each rank's host and how many
-# ranks the library believes to be there. Given a word, rank 3 fails in that way instead.
-programs_build() {
-    [[ ! -e $LAB/mpich ]] || return 0
-    cat >census.c <<'END'
-#include <mpi.h>
-#include <signal.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
-int main(int count, char **words)
-{
-    int rank, size, neighbours;
-    char host[32], mine[64], all[8][64];
-    MPI_Comm node;
-    MPI_Init(&count, &words);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    if (count > 1) {
-        /* A rank that is still in MPI_Init would fail on its own account. */
-        MPI_Reduce(&rank, &neighbours, 1, MPI_INT, MPI_SUM, 3, MPI_COMM_WORLD);
-        if (rank == 3 && strcmp(words[1], "abort") == 0)
-            MPI_Abort(MPI_COMM_WORLD, 7);
-        if (rank == 3)
-            raise(SIGKILL);
-        pause();
-    }
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_size(node, &neighbours);
-    gethostname(host, sizeof(host));
-    snprintf(mine, sizeof(mine), "%s:%d", host, neighbours);
-    MPI_Gather(mine, 64, MPI_CHAR, all, 64, MPI_CHAR, 0, MPI_COMM_WORLD);
-    for (int i = 0; rank == 0 && i < size; i++)
-        printf("%s%c", all[i], i + 1 < size ? ' ' : '\n');
-    return MPI_Finalize();
-}
-END
-    mpicc.openmpi -o "$LAB/openmpi" census.c
-    mpicc.mpich -o "$LAB/mpich" census.c
-}
-
-ada() { await_release && on n1 as ada timeout "$PATIENCE" "$@"; }
-last_job() { sacct -anXP -o jobid | tail -n 1; }
-
-# in_job COMMAND: the output of a batch job of four tasks that runs it.
-in_job() {
-    ada sbatch -Q --wait -o job.out "${FOUR[@]}" --wrap "$1" >/dev/null || cat job.out >&2
-    cat job.out
-}
+# shellcheck source=tests/cluster/mpi.bash
+. "$TESTS/cluster/mpi.bash"
 
 test_each_library_gets_the_kind_that_it_needs() {
     programs_build
@@ -113,15 +54,16 @@ test_a_rank_that_never_joins_ends_the_others() {
     done
 }
 
-test_a_step_is_offered_one_kind_only() {
+test_a_step_that_names_a_kind_is_offered_no_other() {
     local show=(sh -c 'echo "${PMI_RANK-no} ${PMIX_RANK-no} ${PMIX_MCA_gds-no}"')
     local outer=(env PMI_RANK=8 PMIX_RANK=9 PMIX_MCA_gds=hash)
     expect '0 no hash' ada "${outer[@]}" srun --mpi=pmi2 "${show[@]}"
     expect 'no 0 hash' ada "${outer[@]}" srun --mpi=pmix "${show[@]}"
     expect 'no no hash' ada "${outer[@]}" srun "${show[@]}"
+    expect 'no no hash no no hash' words ada "${outer[@]}" srun -n2 --mpi=none "${show[@]}"
 }
 
-test_the_temporary_folder_is_private_and_is_removed() {
+test_the_temporary_directory_is_private_and_is_removed() {
     ada touch kept
     local folder
     folder=$(ada srun --mpi=pmix sh -c 'd=$PMIX_SERVER_TMPDIR; mkdir $d/a; ln -s $PWD $d/a/link; stat -c "%U %a %n" $d')
@@ -155,6 +97,8 @@ test_a_node_that_lacks_a_kind() {
     expect_match 'n1.*pmix' in_job '! srun --mpi=pmix hostname'
     programs_build
     expect n2:1 ada srun "$LAB/openmpi"
+    refused 137 'n1.*the MPI server drover-pmix did not start' ada srun -w n1 -n2 env "$LAB/openmpi"
+    expect 'n1 n1' words ada srun -w n1 -n2 hostname
     echo MpiDefault=pmix >>"$LAB/etc/slurm.conf"
     scontrol reconfigure
     expect n2 ada srun hostname

@@ -1,0 +1,49 @@
+/*
+ * Keeps OpenPMIx off the network. It would listen on loopback and believe whatever uid a client
+ * claims, and it no longer calls the `listener` by which a host could accept connections for it.
+ * So this program defines listen() and accept(), which the library then calls in place of the C
+ * library's. They give it the connections that the shepherd has checked: see shepherd/mpi_port.c.
+ */
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "helpers/pmix_private.h"
+#include "link/descriptors.h"
+#include "node/launch.h"
+
+static bool is_replacing;
+static int listener = -1; /* The library's descriptor, once it has been replaced. */
+
+void px_listener_replace(void)
+{
+    is_replacing = true;
+}
+
+void px_listener_check(void)
+{
+    if (is_replacing && listener < 0)
+        mpi_host_fail("this build of OpenPMIx opens a port that other users could reach");
+}
+
+int listen(int fd, int backlog)
+{
+    if (!is_replacing)
+        return (int)syscall(SYS_listen, fd, backlog);
+    if (listener >= 0)
+        mpi_host_fail("OpenPMIx opens a second port, which other users could reach");
+    listener = fd;
+    return dup3(LAUNCH_EXTRA_FD, fd, O_CLOEXEC) < 0 ? -1 : 0;
+}
+
+int accept(int fd, __SOCKADDR_ARG address, socklen_t *size)
+{
+    if (fd != listener)
+        return accept4(fd, address, size, 0);
+    int connection;
+    if (!descriptors_receive(fd, &connection, 1))
+        return -1;
+    if (size)
+        getpeername(connection, address, size);
+    return connection;
+}

@@ -1,0 +1,210 @@
+/*
+ * The endpoint of PMIx: a TCP port on loopback, and a private directory. Any local user can connect
+ * to the port, and OpenPMIx believes the uid that a client claims. So the shepherd accepts each
+ * connection, and passes only those of the step's user on to the server, which has no port.
+ */
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "link/descriptors.h"
+#include "model/fault.h"
+#include "model/fd.h"
+#include "model/job_environment.h"
+#include "model/mpi_kind.h"
+#include "node/scratch.h"
+#include "node/tcp_owner.h"
+#include "shepherd/loop.h"
+#include "shepherd/mpi_endpoint.h"
+
+struct port {
+    const struct mpi_plan *plan;
+    void (*used)(void *context);
+    void *context;
+    int listener;
+    uint16_t number;
+    char *directory;
+    int to_server;  /* -1 until there is one. */
+    int connection; /* Admitted and not yet passed on, or -1. */
+    struct watch watch;
+    bool server_is_ready; /* Until then it knows no rank, and would turn them away. */
+    bool is_stopped;
+    bool has_refused;
+};
+
+static const User *user_of(const struct port *port)
+{
+    return port->plan->tasks->allocation->assignment->user;
+}
+
+static bool connection_admit(struct port *port, int connection)
+{
+    uid_t owner;
+    bool is_known = tcp_peer_owner(connection, &owner);
+    if (is_known && owner == user_of(port)->uid)
+        return true;
+    if (is_known && !port->has_refused) {
+        port->has_refused = true;
+        g_warning("%s: refused a connection from uid %u to the PMIx server of step %u",
+                  attempt_name(port->plan->tasks->allocation->assignment->id).text, owner,
+                  port->plan->tasks->step->id);
+    }
+    if (!is_known && !tcp_owners_are_known(port->listener)) {
+        g_autoptr(GError) cause = NULL;
+        fault_set_errno(&cause, "cannot ask the kernel's tcp_diag who is connecting to PMIx");
+        port->plan->events->failed(port->plan->context, cause);
+    }
+    return false;
+}
+
+/* Returns false if the shepherd is out of descriptors or memory. */
+static bool connection_accept(struct port *port)
+{
+    AUTO_FD int connection = accept4(port->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (connection < 0)
+        return errno == EAGAIN || errno == ECONNABORTED;
+    if (connection_admit(port, connection)) {
+        port->connection = fd_take(&connection);
+        port->used(port->context);
+    }
+    return true;
+}
+
+/* One connection in each turn of the loop, so that a flood of them holds up nothing else. */
+static void port_advance(void *context)
+{
+    struct port *port = context;
+    if (port->connection < 0 && !connection_accept(port)) {
+        watch_until(&port->watch, seconds_from_now(1));
+        return;
+    }
+    if (port->is_stopped || (port->connection >= 0 && !port->server_is_ready))
+        return;
+    if (port->connection >= 0 && !descriptors_send(port->to_server, &port->connection, 1) &&
+        errno == EAGAIN) {
+        watch_output(&port->watch, port->to_server, NEVER);
+        return;
+    }
+    fd_close(&port->connection);
+    watch_input(&port->watch, port->listener, NEVER);
+}
+
+static void port_server_ready(void *endpoint)
+{
+    struct port *port = endpoint;
+    port->server_is_ready = true;
+    watch_soon(&port->watch);
+}
+
+static void port_stop(void *endpoint)
+{
+    struct port *port = endpoint;
+    port->is_stopped = true;
+    watch_cancel(&port->watch);
+}
+
+static void port_close(void *endpoint)
+{
+    struct port *port = endpoint;
+    port_stop(port);
+    fd_close(&port->listener);
+    fd_close(&port->to_server);
+    fd_close(&port->connection);
+    if (port->directory && !scratch_remove(port->directory, user_of(port)->uid))
+        g_warning("cannot remove %s: %s", port->directory, g_strerror(errno));
+    g_free(port->directory);
+    g_free(port);
+}
+
+static bool port_listen(struct port *port, GError **error)
+{
+    struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+    socklen_t size = sizeof(address);
+    port->listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (port->listener < 0 || bind(port->listener, (struct sockaddr *)&address, size) < 0 ||
+        listen(port->listener, SOMAXCONN) < 0 ||
+        getsockname(port->listener, (struct sockaddr *)&address, &size) < 0)
+        return fault_set_errno(error, "cannot listen on loopback for PMIx");
+    port->number = ntohs(address.sin_port);
+    watch_input(&port->watch, port->listener, NEVER);
+    return true;
+}
+
+static bool directory_make(struct port *port, GError **error)
+{
+    if (!port->directory)
+        port->directory = scratch_create(user_of(port)->uid, user_of(port)->gid, error);
+    return port->directory != NULL;
+}
+
+static void *port_open(const struct mpi_plan *plan, void (*used)(void *context), void *context,
+                       GError **error)
+{
+    struct port *port = g_new(struct port, 1);
+    *port = (struct port){
+        .plan = plan,
+        .used = used,
+        .context = context,
+        .listener = -1,
+        .to_server = -1,
+        .connection = -1,
+        .watch = { port_advance, port },
+    };
+    if (!port_listen(port, error)) {
+        port_close(port);
+        return NULL;
+    }
+    directory_make(port, NULL); /* A full /dev/shm must fail only a step that uses PMIx. */
+    return port;
+}
+
+/* What OpenPMIx itself would give a rank, in the forms that every version of its client reads. */
+static void port_variables_add(const void *endpoint, uint32_t rank, GString *packed)
+{
+    static const char *const uri_names[] = {
+        "PMIX_SERVER_URI2", "PMIX_SERVER_URI21", "PMIX_SERVER_URI3",
+        "PMIX_SERVER_URI4", "PMIX_SERVER_URI41",
+    };
+    const struct port *port = endpoint;
+    const struct step_plan *tasks = port->plan->tasks;
+    g_autofree char *name = mpi_step_name(tasks->step);
+    g_autofree char *uri = g_strdup_printf("%s" MPI_SERVERS_SUFFIX ".%u;tcp4://127.0.0.1:%u", name,
+                                           tasks->node_index, port->number);
+    for (size_t i = 0; i < G_N_ELEMENTS(uri_names); i++)
+        environment_add(packed, uri_names[i], uri);
+    g_string_append_printf(packed, "PMIX_RANK=%u%c", rank, '\0');
+    environment_add(packed, "PMIX_NAMESPACE", name);
+    environment_add(packed, "PMIX_HOSTNAME", tasks->allocation->facts.node);
+    environment_add(packed, "PMIX_SECURITY_MODE", "native");
+    environment_add(packed, "PMIX_GDS_MODULE", "hash"); /* The others need a running server. */
+    if (!port->directory)
+        return;
+    environment_add(packed, "PMIX_SERVER_TMPDIR", port->directory);
+    environment_add(packed, "PMIX_SYSTEM_TMPDIR", port->directory);
+    /* Open MPI names these files by host, which emulated nodes share, and a crash leaves them. */
+    environment_add(packed, "OMPI_MCA_btl_vader_backing_directory", port->directory);
+}
+
+static int port_server_prepare(void *endpoint, MpiSetup *setup, GError **error)
+{
+    struct port *port = endpoint;
+    if (!directory_make(port, error))
+        return -1;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
+        fault_set_errno(error, "cannot make a socket");
+        return -1;
+    }
+    port->to_server = ends[0];
+    setup->folder = port->directory;
+    setup->passes_connections = true;
+    return ends[1];
+}
+
+const struct mpi_endpoint_type mpi_port_type = {
+    .open = port_open,
+    .variables_add = port_variables_add,
+    .server_prepare = port_server_prepare,
+    .server_ready = port_server_ready,
+    .stop = port_stop,
+    .close = port_close,
+};
