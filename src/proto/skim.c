@@ -1,6 +1,5 @@
 #include "proto/skim.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 struct input {
@@ -8,11 +7,7 @@ struct input {
     const uint8_t *end;
 };
 
-/* A field as the wire has it: a number, or for a length-prefixed one its bytes. */
-struct value {
-    uint64_t number;
-    ProtobufCBinaryData bytes;
-};
+enum { MAX_PEEKED_FIELDS = 64 };
 
 #define VARINT(size)                                                                               \
     {                                                                                              \
@@ -67,7 +62,7 @@ static inline bool bytes_read(struct input *in, uint64_t size, ProtobufCBinaryDa
     return true;
 }
 
-static inline bool value_read(struct input *in, unsigned wire, struct value *value)
+static inline bool value_read(struct input *in, unsigned wire, struct wire_value *value)
 {
     if (wire == PROTOBUF_C_WIRE_TYPE_VARINT)
         return varint_read(in, &value->number);
@@ -132,7 +127,7 @@ static bool numbers_store(char *message, const ProtobufCFieldDescriptor *field,
                           ProtobufCBinaryData bytes, struct arena *arena)
 {
     for (struct input in = { bytes.data, bytes.data + bytes.len }; in.next < in.end;) {
-        struct value value;
+        struct wire_value value;
         if (!value_read(&in, forms[field->type].wire, &value))
             return false;
         number_store(slot_make(message, field, arena), field->type, value.number);
@@ -141,7 +136,7 @@ static bool numbers_store(char *message, const ProtobufCFieldDescriptor *field,
 }
 
 static inline bool value_store(char *message, const ProtobufCFieldDescriptor *field, unsigned wire,
-                               const struct value *value, struct arena *arena)
+                               const struct wire_value *value, struct arena *arena)
 {
     bool prefixed = wire == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
     if (wire != forms[field->type].wire)
@@ -162,7 +157,7 @@ void *message_skim(const ProtobufCMessageDescriptor *type, ProtobufCBinaryData p
     for (struct input in = { packed.data, packed.len ? packed.data + packed.len : packed.data };
          in.next != in.end;) {
         uint64_t key;
-        struct value value = { 0 };
+        struct wire_value value = { 0 };
         if (!varint_read(&in, &key) || key > UINT32_MAX || !value_read(&in, key & 7, &value))
             return NULL;
         /* Fields are nearly always numbered from 1, with no gap. */
@@ -175,4 +170,18 @@ void *message_skim(const ProtobufCMessageDescriptor *type, ProtobufCBinaryData p
             return NULL;
     }
     return message;
+}
+
+bool message_peek(ProtobufCBinaryData packed, uint32_t id, struct wire_value *value)
+{
+    struct input in = { packed.data, packed.len ? packed.data + packed.len : packed.data };
+    uint64_t key;
+    for (int left = MAX_PEEKED_FIELDS; left > 0 && varint_read(&in, &key); left--) {
+        *value = (struct wire_value){ 0 };
+        if (!value_read(&in, key & 7, value))
+            return false;
+        if (key >> 3 == id)
+            return true;
+    }
+    return false;
 }
