@@ -18,6 +18,19 @@ static bool refuse(const struct editor *editor, const char *why)
     return fault_set(editor->error, FAULT__CODE__BAD_INPUT, "%s", why);
 }
 
+/* What PrivateData hides is never chosen, so no refusal names it. */
+static GPtrArray *visible_choose(const struct editor *editor, const struct choice *choice,
+                                 Entity__Kind kind)
+{
+    GPtrArray *chosen = choice_entities(choice, editor->registry, kind);
+    guint kept = 0;
+    for (guint i = 0; i < chosen->len; i++)
+        if (entity_is_visible(editor->registry, editor->asker, chosen->pdata[i]))
+            chosen->pdata[kept++] = chosen->pdata[i];
+    g_ptr_array_set_size(chosen, (int)kept);
+    return chosen;
+}
+
 /* Takes `after`. */
 static bool change(const struct editor *editor, const Entity *before, Entity *after)
 {
@@ -53,7 +66,10 @@ static bool entity_add(const struct editor *editor, Entity *entity)
     const Entity *before = registry_find_same(editor->registry, entity);
     if (!before)
         return draft_settle(editor, NULL, entity);
-    message_free(entity);
+    AUTO_MESSAGE Entity *unused = entity;
+    if (!entity_is_visible(editor->registry, editor->asker, before))
+        return right_check(editor->registry, editor->asker, NULL, entity, editor->error) &&
+               refuse(editor, "that name is taken");
     return editor->verb != ACCOUNT_EDIT__VERB__LOAD ||
            draft_settle(editor, before, message_copy(before));
 }
@@ -122,21 +138,25 @@ static bool each_add(const struct editor *editor, enum naming naming,
     return true;
 }
 
+static bool users_check(const struct editor *editor, const char *users)
+{
+    g_auto(GStrv) names = names_split(users);
+    for (char **name = names; *name; name++)
+        if (!registry_find(editor->registry, ENTITY__KIND__USER, *name))
+            return fault_set(editor->error, FAULT__CODE__INVALID_USER, "there is no user \"%.80s\"",
+                             *name);
+    return true;
+}
+
 static bool coordinators_edit(const struct editor *editor)
 {
     const char *users = editor->where->names[BY_USER];
     bool adds = editor->verb != ACCOUNT_EDIT__VERB__DELETE;
     if (adds && !(users && editor->where->names[BY_ACCOUNT]))
         return refuse(editor, "a coordinator needs both Account= and Names=");
-    g_auto(GStrv) names = names_split(users);
-    for (char **name = names; adds && *name; name++)
-        if (!registry_find(editor->registry, ENTITY__KIND__USER, *name))
-            return fault_set(editor->error, FAULT__CODE__INVALID_USER, "there is no user \"%.80s\"",
-                             *name);
     struct choice by_account = *editor->where;
     by_account.names[BY_USER] = NULL;
-    g_autoptr(GPtrArray) accounts =
-        choice_entities(&by_account, editor->registry, ENTITY__KIND__ACCOUNT);
+    g_autoptr(GPtrArray) accounts = visible_choose(editor, &by_account, ENTITY__KIND__ACCOUNT);
     for (guint i = 0; i < accounts->len; i++) {
         const Entity *before = accounts->pdata[i];
         AUTO_MESSAGE Entity *after = message_copy(before);
@@ -145,12 +165,13 @@ static bool coordinators_edit(const struct editor *editor)
             !change(editor, before, g_steal_pointer(&after)))
             return false;
     }
-    return true;
+    /* Last, since only one who may name coordinators may learn which users there are. */
+    return !adds || !accounts->len || users_check(editor, users);
 }
 
 static bool kind_modify(const struct editor *editor, Entity__Kind kind)
 {
-    g_autoptr(GPtrArray) chosen = choice_entities(editor->where, editor->registry, kind);
+    g_autoptr(GPtrArray) chosen = visible_choose(editor, editor->where, kind);
     for (guint i = 0; i < chosen->len; i++)
         if (!draft_settle(editor, chosen->pdata[i], message_copy(chosen->pdata[i])))
             return false;
@@ -166,11 +187,11 @@ static bool root_modify(const struct editor *editor)
 /* The users whom the command speaks of, directly and through their associations. */
 static GPtrArray *users_choose(const struct editor *editor)
 {
-    GPtrArray *users = choice_entities(editor->where, editor->registry, ENTITY__KIND__USER);
+    GPtrArray *users = visible_choose(editor, editor->where, ENTITY__KIND__USER);
     if (!choice_narrows_associations(editor->where))
         return users;
     g_autoptr(GPtrArray) associations =
-        choice_entities(editor->where, editor->registry, ENTITY__KIND__ASSOCIATION);
+        visible_choose(editor, editor->where, ENTITY__KIND__ASSOCIATION);
     g_ptr_array_set_size(users, 0);
     for (guint i = 0; i < associations->len; i++) {
         const Entity *user = registry_find(editor->registry, ENTITY__KIND__USER,
@@ -208,7 +229,7 @@ static bool entity_delete(const struct editor *editor, const Entity *entity)
 
 static bool kind_delete(const struct editor *editor, Entity__Kind kind)
 {
-    g_autoptr(GPtrArray) chosen = choice_entities(editor->where, editor->registry, kind);
+    g_autoptr(GPtrArray) chosen = visible_choose(editor, editor->where, kind);
     for (guint i = 0; i < chosen->len; i++)
         if (!entity_delete(editor, chosen->pdata[i]))
             return false;
@@ -276,9 +297,7 @@ static bool users_tidy(const struct editor *editor)
             has_default |= g_str_equal((*association)->account, user->account);
         }
         if (has_any && !has_default)
-            return fault_set(editor->error, FAULT__CODE__INVALID_ACCOUNT,
-                             "user %s would not be in the default account, %s", user->name,
-                             user->account);
+            return default_account_refuse(user, editor->error);
         if (has_any)
             continue;
         if (user->level > editor->asker->level)
@@ -348,6 +367,16 @@ static bool deletion_make(const struct editor *editor)
            kind_tidy(editor, ENTITY__KIND__ACCOUNT) && kind_tidy(editor, ENTITY__KIND__QOS);
 }
 
+/* One from whom records are hidden cannot be told that there is nothing to change. */
+static bool reach_check(const struct editor *editor)
+{
+    const struct asker *asker = editor->asker;
+    return editor->touched->n_rows || asker->level ||
+           !(asker->hides_users || asker->hides_accounts) ||
+           fault_set(editor->error, FAULT__CODE__ACCESS_DENIED,
+                     "that names nothing which is yours to change");
+}
+
 bool registry_edit(struct registry *registry, const struct asker *asker, const AccountEdit *edit,
                    AccountRows *touched, GError **error)
 {
@@ -366,9 +395,9 @@ bool registry_edit(struct registry *registry, const struct asker *asker, const A
         return addition_make(&editor);
     case ACCOUNT_EDIT__VERB__MODIFY:
         editor.set = set;
-        return choice_keys_check(set, error) && modification_make(&editor);
+        return choice_keys_check(set, error) && modification_make(&editor) && reach_check(&editor);
     case ACCOUNT_EDIT__VERB__DELETE:
-        return deletion_make(&editor);
+        return deletion_make(&editor) && reach_check(&editor);
     default:
         return refuse(&editor, "this controller does not know that kind of edit");
     }

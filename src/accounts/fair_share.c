@@ -25,7 +25,7 @@ static bool defers_to_parent(const struct tally *tally)
     return tally->entity->shares == SHARES_OF_PARENT;
 }
 
-/* An account's usage is that of those beneath it, so that it follows one that moves. */
+/* An account's usage is that of all who are or were beneath it. Returns how many users it has. */
 static size_t usage_sum(const struct ledger *ledger, struct tally *tally)
 {
     tally_update(ledger, tally);
@@ -35,6 +35,11 @@ static size_t usage_sum(const struct ledger *ledger, struct tally *tally)
         struct tally *child = tally->children->pdata[i];
         users += usage_sum(ledger, child);
         tally->usage += child->usage;
+    }
+    for (guint i = 0; i < tally->deleted->len; i++) {
+        struct tally *former = tally->deleted->pdata[i];
+        usage_sum(ledger, former);
+        tally->usage += former->usage;
     }
     return users;
 }

@@ -21,9 +21,9 @@ struct ledger {
 static void tally_unlink(struct tally *tally)
 {
     tally->entity = NULL;
-    tally->parent = NULL;
     tally->submitted = tally->accruing = 0;
     g_ptr_array_set_size(tally->children, 0);
+    g_ptr_array_set_size(tally->deleted, 0);
     g_free(g_steal_pointer(&tally->nodes));
     g_clear_pointer(&tally->tenants, g_hash_table_unref);
 }
@@ -33,6 +33,7 @@ static void tally_free(void *data)
     struct tally *tally = data;
     tally_unlink(tally);
     g_ptr_array_unref(tally->children);
+    g_ptr_array_unref(tally->deleted);
     g_hash_table_unref(tally->gauges);
     g_free(tally->label);
     g_free(tally);
@@ -66,6 +67,7 @@ static struct tally *tally_obtain(struct ledger *ledger, const char *label)
     *tally = (struct tally){
         .label = g_strdup(label),
         .children = g_ptr_array_new(),
+        .deleted = g_ptr_array_new(),
         .gauges = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .time = ledger->now,
     };
@@ -160,22 +162,30 @@ static void tally_link(const struct ledger *ledger, struct tally *tally, const E
     }
 }
 
-/* What it consumed leaves the accounts above it too. */
+/* Adds what it has consumed to each account above it, or takes that away. */
+static void consumption_pass_up(struct ledger *ledger, const struct tally *tally, int sign)
+{
+    for (struct tally *above = tally->parent; above; above = above->parent) {
+        tally_update(ledger, above);
+        GHashTableIter each;
+        g_hash_table_iter_init(&each, tally->gauges);
+        for (void *name, *gauge; g_hash_table_iter_next(&each, &name, &gauge);) {
+            struct gauge *total = tally_gauge(above, name);
+            total->consumed = MAX(total->consumed + sign * ((struct gauge *)gauge)->consumed, 0);
+        }
+        ledger_save_want(ledger, above);
+    }
+}
+
 static void tally_reset(struct ledger *ledger, struct tally *tally)
 {
     for (guint i = 0; i < tally->children->len; i++)
         tally_reset(ledger, tally->children->pdata[i]);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, tally->gauges);
-    for (void *name, *gauge; g_hash_table_iter_next(&each, &name, &gauge);) {
-        double consumed = ((struct gauge *)gauge)->consumed;
-        for (struct tally *above = tally; above; above = above->parent) {
-            tally_update(ledger, above);
-            struct gauge *total = tally_gauge(above, name);
-            total->consumed = above == tally ? 0 : MAX(total->consumed - consumed, 0);
-            ledger_save_want(ledger, above);
-        }
-    }
+    for (guint i = 0; i < tally->deleted->len; i++)
+        tally_reset(ledger, tally->deleted->pdata[i]);
+    tally_update(ledger, tally);
+    consumption_pass_up(ledger, tally, -1);
+    g_hash_table_remove_all(tally->gauges);
     tally->resets = tally->entity->usage_resets;
     ledger_save_want(ledger, tally);
 }
@@ -200,24 +210,59 @@ static gboolean tally_is_orphan(void *label, void *data, void *ledger)
     return !tally->entity;
 }
 
-static void tallies_open(struct ledger *ledger, const GPtrArray *entities)
+/* Appends the tally of each entity of the kind, with those that are deleted. */
+static void tallies_open(struct ledger *ledger, const struct registry *registry, Entity__Kind kind,
+                         GPtrArray *tallies)
 {
-    for (guint i = 0; i < entities->len; i++) {
-        g_autofree char *label = entity_label(entities->pdata[i]);
+    g_autoptr(GPtrArray) records = registry_all(registry_with_deleted(registry), kind);
+    for (guint i = 0; i < records->len; i++) {
+        const Entity *entity = registry_find_same(registry, records->pdata[i]) ?: records->pdata[i];
+        g_autofree char *label = entity_label(entity);
         struct tally *tally = tally_obtain(ledger, label);
-        tally_link(ledger, tally, entities->pdata[i]);
-        g_hash_table_insert(ledger->by_entity, entities->pdata[i], tally);
+        tally_link(ledger, tally, entity);
+        g_hash_table_insert(ledger->by_entity, (void *)entity, tally);
+        g_ptr_array_add(tallies, tally);
+    }
+}
+
+static struct tally *parent_find(const struct ledger *ledger, const struct registry *registry,
+                                 const Entity *entity)
+{
+    return ledger_tally(ledger, registry_parent(registry, entity)
+                                    ?: registry_parent(registry_with_deleted(registry), entity));
+}
+
+/*
+ * An account that has moved takes what it consumed from its old ancestors to its new ones. All
+ * leave before any arrives, since two may have changed places.
+ */
+static void moves_follow(struct ledger *ledger, const struct registry *registry,
+                         const GPtrArray *tallies)
+{
+    g_autoptr(GPtrArray) moved = g_ptr_array_new();
+    for (guint i = 0; i < tallies->len; i++) {
+        struct tally *tally = tallies->pdata[i];
+        if (!tally->parent || tally->parent == parent_find(ledger, registry, tally->entity))
+            continue;
+        consumption_pass_up(ledger, tally, -1);
+        tally->parent = NULL;
+        g_ptr_array_add(moved, tally);
+    }
+    for (guint i = 0; i < moved->len; i++) {
+        struct tally *tally = moved->pdata[i];
+        tally->parent = parent_find(ledger, registry, tally->entity);
+        consumption_pass_up(ledger, tally, 1);
     }
 }
 
 static void tallies_join(struct ledger *ledger, const struct registry *registry,
-                         const GPtrArray *entities)
+                         const GPtrArray *tallies)
 {
-    for (guint i = 0; i < entities->len; i++) {
-        struct tally *tally = ledger_tally(ledger, entities->pdata[i]);
-        tally->parent = ledger_tally(ledger, registry_parent(registry, tally->entity));
-        if (tally->parent)
-            g_ptr_array_add(tally->parent->children, tally);
+    for (guint i = 0; i < tallies->len; i++) {
+        struct tally *tally = tallies->pdata[i];
+        struct tally *parent = tally->parent = parent_find(ledger, registry, tally->entity);
+        if (parent)
+            g_ptr_array_add(tally->entity->is_deleted ? parent->deleted : parent->children, tally);
     }
 }
 
@@ -242,14 +287,12 @@ void ledger_reopen(struct ledger *ledger, const struct registry *registry,
                                  : period_start(priority->usage_reset, ledger->now);
     ledger->reset = priority->usage_reset;
 
-    g_autoptr(GPtrArray) accounts = registry_all(registry, ENTITY__KIND__ACCOUNT);
-    g_autoptr(GPtrArray) associations = registry_all(registry, ENTITY__KIND__ASSOCIATION);
-    g_autoptr(GPtrArray) qualities = registry_all(registry, ENTITY__KIND__QOS);
-    tallies_open(ledger, accounts);
-    tallies_open(ledger, associations);
-    tallies_open(ledger, qualities);
-    tallies_join(ledger, registry, associations);
-    tallies_join(ledger, registry, accounts);
+    g_autoptr(GPtrArray) tallies = g_ptr_array_new();
+    tallies_open(ledger, registry, ENTITY__KIND__ASSOCIATION, tallies);
+    tallies_open(ledger, registry, ENTITY__KIND__ACCOUNT, tallies);
+    tallies_open(ledger, registry, ENTITY__KIND__QOS, tallies);
+    moves_follow(ledger, registry, tallies);
+    tallies_join(ledger, registry, tallies);
     ledger->root =
         ledger_tally(ledger, registry_find(registry, ENTITY__KIND__ACCOUNT, ROOT_ACCOUNT));
     g_hash_table_foreach_remove(ledger->tallies, tally_is_orphan, ledger);

@@ -26,6 +26,7 @@ struct tally {
     const Entity *entity;
     struct tally *parent;
     GPtrArray *children;   /* Those of a QOS are its parts. */
+    GPtrArray *deleted;    /* Former children, whose usage still counts in its own. */
     GHashTable *gauges;    /* By name. */
     int64_t time;          /* As of which the gauges read. */
     int64_t restored_time; /* As of which the store had them, or 0. */
@@ -58,8 +59,8 @@ void ledger_free(struct ledger *ledger);
 void ledger_restore(struct ledger *ledger, const UsageRecord *record);
 void ledger_time_set(struct ledger *ledger, int64_t now);
 /*
- * Gives each entity a tally with no jobs, which keeps what was consumed. Call it whenever the
- * registry or the configuration has changed. Earlier tallies and gauges are then void.
+ * Gives each entity, deleted or not, a tally with no jobs, which keeps what was consumed. Call it
+ * whenever the registry or the configuration has changed. Earlier tallies and gauges are then void.
  */
 void ledger_reopen(struct ledger *ledger, const struct registry *registry,
                    const struct config *config);

@@ -6,7 +6,6 @@ struct lister {
     const struct asker *asker;
     const AccountQuery *query;
     const struct choice *where;
-    const Entity *me;
     GPtrArray *accounts;
     GHashTable *beneath; /* An account to its associations, and then the accounts beneath it. */
     AccountRows *rows;
@@ -24,14 +23,7 @@ AccountRow *rows_add(AccountRows *rows, const Entity *entity)
 
 static bool is_visible(const struct lister *lister, const Entity *entity)
 {
-    const struct asker *asker = lister->asker;
-    if (asker->level || registry_domain(lister->registry, lister->me, entity_account(entity)))
-        return true;
-    if (entity->kind == ENTITY__KIND__ACCOUNT)
-        return !asker->hides_accounts;
-    if (lister->me && g_str_equal(lister->me->name, entity->name))
-        return true;
-    return !asker->hides_users && (entity->kind == ENTITY__KIND__USER || !asker->hides_accounts);
+    return entity_is_visible(lister->registry, lister->asker, entity);
 }
 
 static bool is_listed(const struct lister *lister, const Entity *entity)
@@ -167,17 +159,14 @@ AccountRows *registry_list(struct registry *registry, const struct asker *asker,
     if (!where)
         return NULL;
     where->with_subaccounts = query->with_subaccounts;
+    if (query->with_deleted)
+        registry = registry_with_deleted(registry);
     g_autoptr(GPtrArray) accounts = registry_all(registry, ENTITY__KIND__ACCOUNT);
     g_autoptr(GHashTable) beneath =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
-    struct lister lister = { registry,
-                             asker,
-                             query,
-                             where,
-                             registry_user(registry, asker->uid),
-                             accounts,
-                             beneath,
-                             message_new(&account_rows__descriptor) };
+    struct lister lister = {
+        registry, asker, query, where, accounts, beneath, message_new(&account_rows__descriptor)
+    };
     if (!where->names[BY_CLUSTER] || names_hold(where->names[BY_CLUSTER], asker->cluster))
         rows_fill(&lister);
     return lister.rows;

@@ -39,6 +39,9 @@ bool choice_apply(const struct choice *choice, Entity *entity, GError **error);
 bool right_check(struct registry *registry, const struct asker *asker, const Entity *before,
                  const Entity *after, GError **error);
 bool soundness_check(struct registry *registry, const Entity *entity, GError **error);
+bool entity_is_visible(const struct registry *registry, const struct asker *asker,
+                       const Entity *entity); /* Under PrivateData. */
+bool default_account_refuse(const Entity *user, GError **error);
 
 /* listing.c */
 AccountRow *rows_add(AccountRows *rows, const Entity *entity);

@@ -7,6 +7,11 @@ struct swap {
     Entity *after;
 };
 
+struct last_ids {
+    uint32_t qos;
+    uint32_t association;
+};
+
 struct registry {
     GHashTable *entities; /* A set, by what identifies each. */
     GHashTable *users;    /* By uid. */
@@ -14,9 +19,9 @@ struct registry {
     GHashTable *unsaved;  /* A set of entities that have only what identifies them. */
     GArray *swaps;        /* Since the last commit. */
     uint64_t revision;
-    uint32_t last_qos_id;
-    uint32_t last_association_id;
-    uint32_t users_without_uid;
+    struct last_ids last_ids;
+    struct last_ids committed_ids;
+    struct registry *with_deleted; /* NULL in that registry itself. */
 };
 
 enum { BUILT_IN_ENTITIES = 4 };
@@ -53,13 +58,11 @@ static void swap_make(struct registry *registry, Entity *out, Entity *in)
         g_hash_table_steal(registry->entities, out);
         if (out->has_uid)
             g_hash_table_remove(registry->users, GUINT_TO_POINTER(out->uid));
-        registry->users_without_uid -= out->kind == ENTITY__KIND__USER && !out->has_uid;
     }
     if (in) {
         g_hash_table_add(registry->entities, in);
         if (in->has_uid)
             g_hash_table_insert(registry->users, GUINT_TO_POINTER(in->uid), in);
-        registry->users_without_uid += in->kind == ENTITY__KIND__USER && !in->has_uid;
     }
     g_hash_table_remove_all(registry->settled);
     registry->revision++;
@@ -67,16 +70,29 @@ static void swap_make(struct registry *registry, Entity *out, Entity *in)
 
 static void id_assign(struct registry *registry, Entity *entity)
 {
-    uint32_t *last =
-        entity->kind == ENTITY__KIND__QOS ? &registry->last_qos_id : &registry->last_association_id;
+    uint32_t *last = entity->kind == ENTITY__KIND__QOS ? &registry->last_ids.qos
+                                                       : &registry->last_ids.association;
     if (!entity->id && entity->kind != ENTITY__KIND__USER)
         entity->id = *last + 1;
     *last = MAX(*last, entity->id);
 }
 
+/* Takes the entity. It cannot be rolled back. */
+static void entity_install(struct registry *registry, Entity *entity)
+{
+    AUTO_MESSAGE Entity *before = g_hash_table_lookup(registry->entities, entity);
+    swap_make(registry, before, entity);
+}
+
 void registry_put(struct registry *registry, Entity *entity)
 {
     struct swap swap = { g_hash_table_lookup(registry->entities, entity), entity };
+    /* A name that comes back is the same record, with its id and what it consumed. */
+    const Entity *deleted = swap.before ? NULL : registry_find_same(registry->with_deleted, entity);
+    if (deleted) {
+        entity->id = deleted->id;
+        entity->usage_resets += deleted->usage_resets;
+    }
     id_assign(registry, entity);
     swap_make(registry, swap.before, swap.after);
     g_array_append_val(registry->swaps, swap);
@@ -89,16 +105,40 @@ void registry_drop(struct registry *registry, const Entity *entity)
     g_array_append_val(registry->swaps, swap);
 }
 
+void registry_edits_visit(const struct registry *registry, edit_visitor *visit, void *context)
+{
+    for (guint i = 0; i < registry->swaps->len; i++) {
+        const struct swap *swap = &g_array_index(registry->swaps, struct swap, i);
+        if (!swap->before || !swap->after || !entities_are_alike(swap->before, swap->after))
+            visit(context, swap->before, swap->after);
+    }
+}
+
+/* What is kept of an entity that is deleted. It holds no right. */
+static Entity *deleted_record_new(const Entity *entity)
+{
+    Entity *record = message_copy(entity);
+    record->is_deleted = true;
+    record->has_uid = false;
+    record->level = ENTITY__LEVEL__None;
+    message_text_set(&record->coordinators, NULL);
+    if (record->kind == ENTITY__KIND__USER)
+        message_text_set(&record->account, NULL);
+    return record;
+}
+
 void registry_commit(struct registry *registry)
 {
     for (guint i = 0; i < registry->swaps->len; i++) {
         const struct swap *swap = &g_array_index(registry->swaps, struct swap, i);
-        const Entity *entity = swap->after ?: swap->before;
+        Entity *entity = swap->after ? message_copy(swap->after) : deleted_record_new(swap->before);
+        entity_install(registry->with_deleted, entity);
         g_hash_table_add(registry->unsaved, entity_new(entity->kind, entity->name, entity->account,
                                                        entity->partition));
         message_free(swap->before);
     }
     g_array_set_size(registry->swaps, 0);
+    registry->committed_ids = registry->last_ids;
 }
 
 void registry_rollback(struct registry *registry)
@@ -106,37 +146,36 @@ void registry_rollback(struct registry *registry)
     for (guint i = registry->swaps->len; i-- > 0;) {
         const struct swap *swap = &g_array_index(registry->swaps, struct swap, i);
         swap_make(registry, swap->after, swap->before);
-        if (swap->after && !swap->before && swap->after->id)
-            *(swap->after->kind == ENTITY__KIND__QOS ? &registry->last_qos_id
-                                                     : &registry->last_association_id) -= 1;
         message_free(swap->after);
     }
     g_array_set_size(registry->swaps, 0);
+    registry->last_ids = registry->committed_ids;
 }
 
 void registry_changes_take(struct registry *registry, entity_saver *save, void *context)
 {
     GHashTableIter each;
     g_hash_table_iter_init(&each, registry->unsaved);
-    for (void *key; g_hash_table_iter_next(&each, &key, NULL); g_hash_table_iter_remove(&each)) {
-        const Entity *entity = registry_find_same(registry, key);
-        save(context, entity ?: key, entity != NULL);
-    }
+    for (void *key; g_hash_table_iter_next(&each, &key, NULL); g_hash_table_iter_remove(&each))
+        save(context, registry_find_same(registry->with_deleted, key));
 }
 
-static void entity_install(struct registry *registry, Entity *entity)
+/* Takes the entity. */
+static void entity_restore(struct registry *registry, Entity *entity)
 {
-    AUTO_MESSAGE Entity *before = g_hash_table_lookup(registry->entities, entity);
     id_assign(registry, entity);
-    swap_make(registry, before, entity);
+    registry->committed_ids = registry->last_ids;
+    if (!entity->is_deleted)
+        entity_install(registry, message_copy(entity));
+    entity_install(registry->with_deleted, entity);
 }
 
 void registry_restore(struct registry *registry, const Entity *entity)
 {
-    entity_install(registry, message_copy(entity));
+    entity_restore(registry, message_copy(entity));
 }
 
-struct registry *registry_new(void)
+static struct registry *empty_registry_new(void)
 {
     struct registry *registry = g_new(struct registry, 1);
     *registry = (struct registry){
@@ -146,31 +185,44 @@ struct registry *registry_new(void)
         .unsaved = g_hash_table_new_full(entity_hash, entity_equal, message_free, NULL),
         .swaps = g_array_new(false, false, sizeof(struct swap)),
     };
+    return registry;
+}
+
+struct registry *registry_new(void)
+{
+    struct registry *registry = empty_registry_new();
+    registry->with_deleted = empty_registry_new();
     Entity *account = entity_new(ENTITY__KIND__ACCOUNT, ROOT_ACCOUNT, NULL, NULL);
     message_text_set(&account->description, "default root account");
     message_text_set(&account->organization, ROOT_ACCOUNT);
     message_text_set(&account->qos, NORMAL_QOS);
-    entity_install(registry, account);
+    entity_restore(registry, account);
     Entity *user = entity_new(ENTITY__KIND__USER, "root", ROOT_ACCOUNT, NULL);
     user->level = ENTITY__LEVEL__Administrator;
     user->has_uid = true;
-    entity_install(registry, user);
-    entity_install(registry, entity_new(ENTITY__KIND__ASSOCIATION, "root", ROOT_ACCOUNT, NULL));
+    entity_restore(registry, user);
+    entity_restore(registry, entity_new(ENTITY__KIND__ASSOCIATION, "root", ROOT_ACCOUNT, NULL));
     Entity *qos = entity_new(ENTITY__KIND__QOS, NORMAL_QOS, NULL, NULL);
     message_text_set(&qos->description, "Normal QOS default");
-    entity_install(registry, qos);
+    entity_restore(registry, qos);
     return registry;
 }
 
 void registry_free(struct registry *registry)
 {
     registry_rollback(registry);
+    g_clear_pointer(&registry->with_deleted, registry_free);
     g_array_unref(registry->swaps);
     g_hash_table_unref(registry->unsaved);
     g_hash_table_unref(registry->settled);
     g_hash_table_unref(registry->users);
     g_hash_table_unref(registry->entities);
     g_free(registry);
+}
+
+struct registry *registry_with_deleted(const struct registry *registry)
+{
+    return registry->with_deleted;
 }
 
 uint64_t registry_revision(const struct registry *registry)
@@ -259,21 +311,25 @@ const Entity *registry_domain(const struct registry *registry, const Entity *use
     return highest;
 }
 
-bool registry_lacks_uids(const struct registry *registry)
+static void uid_set(struct registry *registry, const Entity *user, bool has_uid, uint32_t uid)
 {
-    return registry->users_without_uid > 0;
+    Entity *changed = message_copy(user);
+    changed->has_uid = has_uid;
+    changed->uid = uid;
+    registry_put(registry, changed);
 }
 
-void registry_uid_learn(struct registry *registry, const char *user, uint32_t uid)
+void registry_uid_learn(struct registry *registry, const char *name, uint32_t uid)
 {
-    g_autofree char *name = g_ascii_strdown(user, -1);
-    const Entity *known = registry_find(registry, ENTITY__KIND__USER, name);
-    if (!known || known->has_uid || registry_user(registry, uid))
+    const Entity *owner = name ? registry_find(registry, ENTITY__KIND__USER, name) : NULL;
+    const Entity *former = registry_user(registry, uid);
+    /* Root is uid 0, whatever a name service says. */
+    if (owner == former || uid == 0 || g_strcmp0(name, "root") == 0)
         return;
-    Entity *learned = message_copy(known);
-    learned->has_uid = true;
-    learned->uid = uid;
-    registry_put(registry, learned);
+    if (former)
+        uid_set(registry, former, false, 0);
+    if (owner)
+        uid_set(registry, owner, true, uid);
     registry_commit(registry);
 }
 

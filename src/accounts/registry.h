@@ -18,6 +18,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
 void registry_restore(struct registry *registry, const Entity *entity);
 uint64_t registry_revision(const struct registry *registry);
 bool registry_is_pristine(const struct registry *registry); /* It has only what it began with. */
+/* Only for reading: the registry as of its last commit, with all that it has ever deleted. */
+struct registry *registry_with_deleted(const struct registry *registry);
 
 /* Each returns NULL if there is none. */
 const Entity *registry_find(const struct registry *registry, Entity__Kind kind, const char *name);
@@ -40,8 +42,9 @@ bool registry_is_within(const struct registry *registry, const char *account, co
 const Entity *registry_domain(const struct registry *registry, const Entity *user,
                               const char *account);
 
-bool registry_lacks_uids(const struct registry *registry);
-void registry_uid_learn(struct registry *registry, const char *user, uint32_t uid);
+/* From now on the uid is this user's and no other's. With NULL or an unknown name it is nobody's.
+ */
+void registry_uid_learn(struct registry *registry, const char *name, uint32_t uid);
 
 /* Each accepts NULL. */
 static inline uint32_t entity_priority(const Entity *entity)
@@ -57,7 +60,7 @@ static inline bool qos_has_flag(const Entity *qos, const char *flag)
 
 /* Who asks for a change or a listing. */
 struct asker {
-    uint32_t uid;
+    uint32_t uid; /* NO_UID if it is not known to be any user's. */
     Entity__Level level;
     const char *cluster;
     bool hides_users; /* These two are from PrivateData. */
@@ -73,8 +76,12 @@ bool registry_edit(struct registry *registry, const struct asker *asker, const A
 void registry_commit(struct registry *registry);
 void registry_rollback(struct registry *registry);
 
-/* Hands over, once, each entity that commits have changed. */
-typedef void entity_saver(void *context, const Entity *entity, bool exists);
+/* Each change since the last commit. An addition has no `before`, and a deletion no `after`. */
+typedef void edit_visitor(void *context, const Entity *before, const Entity *after);
+void registry_edits_visit(const struct registry *registry, edit_visitor *visit, void *context);
+
+/* Hands over, once, each entity that commits have changed or deleted. */
+typedef void entity_saver(void *context, const Entity *entity);
 void registry_changes_take(struct registry *registry, entity_saver *save, void *context);
 
 AccountRows *registry_list(struct registry *registry, const struct asker *asker,

@@ -4,10 +4,47 @@
 
 enum { MAX_DEPTH = 64 };
 
-static bool deny(GError **error, const Entity *entity, const char *why)
+/* One change, as it is judged. */
+struct request {
+    struct registry *registry;
+    const struct asker *asker;
+    const Entity *me;
+    const Entity *before;
+    const Entity *after;
+    GError **error;
+};
+
+bool entity_is_visible(const struct registry *registry, const struct asker *asker,
+                       const Entity *entity)
 {
+    if (asker->level || entity->kind == ENTITY__KIND__QOS)
+        return true;
+    const Entity *me = registry_user(registry, asker->uid);
+    if (registry_domain(registry, me, entity_account(entity)))
+        return true;
+    if (entity->kind == ENTITY__KIND__ACCOUNT)
+        return !asker->hides_accounts;
+    if (me && g_str_equal(me->name, entity->name))
+        return true;
+    return !asker->hides_users && (entity->kind == ENTITY__KIND__USER || !asker->hides_accounts);
+}
+
+/* For what is hidden, the refusal is the same whatever exists. */
+static bool deny(const struct request *request, const char *why)
+{
+    const Entity *entity = request->after ?: request->before;
+    if (!entity_is_visible(request->registry, request->asker, entity))
+        return fault_set(request->error, FAULT__CODE__ACCESS_DENIED,
+                         "this takes an operator, or a coordinator of the account");
     g_autofree char *label = entity_label(entity);
-    return fault_set(error, FAULT__CODE__ACCESS_DENIED, "%s: %s", label, why);
+    return fault_set(request->error, FAULT__CODE__ACCESS_DENIED, "%s: %s", label, why);
+}
+
+bool default_account_refuse(const Entity *user, GError **error)
+{
+    return fault_set(error, FAULT__CODE__INVALID_ACCOUNT,
+                     "user %s would not be in the default account, %.80s", user->name,
+                     user->account);
 }
 
 static bool limit_exceeds(const Limit *limit, const Limit *ceiling)
@@ -38,68 +75,101 @@ static bool limit_is_raised(const Limit *limit, const Entity *before, const Enti
 }
 
 /* A coordinator hands out no more than the coordinated account has. */
-static bool grant_check(struct registry *registry, const Entity *domain, const Entity *before,
-                        const Entity *after, GError **error)
+static bool grant_check(const struct request *request, const Entity *domain)
 {
-    domain = registry_settled(registry, domain);
+    const Entity *before = request->before, *after = request->after;
+    domain = registry_settled(request->registry, domain);
     for (size_t i = 0; i < after->n_limits; i++)
         if (limit_is_raised(after->limits[i], before, domain))
-            return deny(error, after, "a coordinator cannot set a limit above the account's own");
+            return deny(request, "a coordinator cannot set a limit above the account's own");
     g_auto(GStrv) names = g_strsplit(after->qos, ",", -1);
     for (char **name = names; *name; name++)
         if (**name != '-' && !names_hold(domain->qos, *name + (**name == '+')) &&
             !(before && names_hold(before->qos, *name)))
-            return deny(error, after, "a coordinator cannot grant a QOS that the account lacks");
+            return deny(request, "a coordinator cannot grant a QOS that the account lacks");
     return true;
 }
 
-static bool only_coordinators_differ(const Entity *before, const Entity *after)
+/* Whether it modifies nothing but the text at this offset of the entity. */
+static bool changes_only(const struct request *request, size_t member)
 {
-    Entity rest = *after;
-    rest.coordinators = before->coordinators;
-    g_autoptr(GBytes) was = message_pack(before);
-    g_autoptr(GBytes) is = message_pack(&rest);
-    return g_bytes_equal(was, is);
+    if (!request->before || !request->after)
+        return false;
+    Entity rest = *request->after;
+    G_STRUCT_MEMBER(char *, &rest, member) = G_STRUCT_MEMBER(char *, request->before, member);
+    return entities_are_alike(request->before, &rest);
 }
 
-static bool user_right_check(struct registry *registry, const struct asker *asker,
-                             const Entity *before, const Entity *after, GError **error)
+/* A default counts as granted, so it too must be one that the user has. */
+static bool wckeys_are_granted(const Entity *before, const Entity *after)
 {
+    const char *wckeys = before ? before->wckeys : "";
+    const char *chosen = after->default_wckey;
+    return g_str_equal(after->wckeys, wckeys) &&
+           (!*chosen || names_hold(wckeys, chosen) ||
+            (before && g_str_equal(chosen, before->default_wckey)));
+}
+
+static bool user_right_check(const struct request *request)
+{
+    const Entity *before = request->before, *after = request->after, *me = request->me;
     const Entity *user = after ?: before;
+    Entity__Level level = request->asker->level;
     Entity__Level was = before ? before->level : ENTITY__LEVEL__None;
     if (user->level != was || !after)
-        return (asker->level >= MAX(was, user->level) && asker->level) ||
-               deny(error, user, "nobody may grant or take away a level above their own");
-    const Entity *me = registry_user(registry, asker->uid);
-    return asker->level || (before && before == me) ||
-           (registry_domain(registry, me, user->account) &&
-            (!before || registry_domain(registry, me, before->account))) ||
-           deny(error, user, "this takes an operator, or a coordinator of the default account");
+        return (level >= MAX(was, user->level) && level) ||
+               deny(request, "nobody may grant or take away a level above their own");
+    if (level)
+        return true;
+    bool coordinates = registry_domain(request->registry, me, after->account) &&
+                       (!before || registry_domain(request->registry, me, before->account));
+    if (!coordinates && !(before && before == me))
+        return deny(request, "this takes an operator, or a coordinator of the default account");
+    if (!wckeys_are_granted(before, after))
+        return deny(request, "only an operator may grant or take away a WCKey");
+    /* So that an account that is hidden and one that is missing look alike. */
+    return registry_parent(request->registry, after) ||
+           default_account_refuse(after, request->error);
+}
+
+/* Usage goes where its account goes, so a coordinator cannot take it out of a domain. */
+static bool domain_check(const struct request *request)
+{
+    const Entity *entity = request->after ?: request->before;
+    const Entity *domain = registry_domain(request->registry, request->me, entity->account);
+    if (!domain)
+        return deny(request, "this takes an operator, or a coordinator of an account above");
+    const struct registry *past = registry_with_deleted(request->registry);
+    const Entity *earlier = request->before ?: registry_find_same(past, entity);
+    if (earlier && !g_str_equal(earlier->account, entity->account) &&
+        !registry_is_within(request->before ? request->registry : past, earlier->account,
+                            domain->name))
+        return deny(request, "only an operator may bring an account from another part of the tree");
+    return !request->after || grant_check(request, domain);
 }
 
 bool right_check(struct registry *registry, const struct asker *asker, const Entity *before,
                  const Entity *after, GError **error)
 {
-    const Entity *entity = after ?: before;
+    const Entity *entity = after ?: before, *me = registry_user(registry, asker->uid);
+    const struct request request = { registry, asker, me, before, after, error };
     if (entity->kind == ENTITY__KIND__USER)
-        return user_right_check(registry, asker, before, after, error);
+        return user_right_check(&request);
     if (asker->level == ENTITY__LEVEL__Administrator)
         return true;
     if (entity->kind == ENTITY__KIND__QOS)
-        return deny(error, entity, "only an administrator may change a QOS");
+        return deny(&request, "only an administrator may change a QOS");
     if (asker->level)
         return true;
-    if (before && after && before->usage_resets != after->usage_resets)
-        return deny(error, entity, "only an operator may reset usage");
-
-    const Entity *me = registry_user(registry, asker->uid);
-    if (entity->kind == ENTITY__KIND__ACCOUNT && before && after &&
-        only_coordinators_differ(before, after) && registry_domain(registry, me, entity->name))
+    if (after && after->usage_resets != (before ? before->usage_resets : 0))
+        return deny(&request, "only an operator may reset usage");
+    if (entity->kind == ENTITY__KIND__ACCOUNT && registry_domain(registry, me, entity->name) &&
+        changes_only(&request, offsetof(Entity, coordinators)))
         return true;
-    const Entity *domain = registry_domain(registry, me, entity->account);
-    if (!domain || (before && !registry_domain(registry, me, before->account)))
-        return deny(error, entity, "this takes an operator, or a coordinator of an account above");
-    return !after || grant_check(registry, domain, before, after, error);
+    if (entity->kind == ENTITY__KIND__ASSOCIATION && me && g_str_equal(me->name, entity->name) &&
+        changes_only(&request, offsetof(Entity, default_qos)))
+        return true;
+    return domain_check(&request);
 }
 
 static bool qos_names_check(const struct registry *registry, const char *list, GError **error)

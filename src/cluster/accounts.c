@@ -1,4 +1,5 @@
 /* Listings of the registry of accounts, and changes to it that leave no job without its own. */
+#include "cluster/audit.h"
 #include "cluster/private.h"
 
 struct registry *cluster_registry(struct cluster *cluster)
@@ -9,7 +10,7 @@ struct registry *cluster_registry(struct cluster *cluster)
 static struct asker asker_of(const struct cluster *cluster, const struct actor *actor)
 {
     return (struct asker){
-        .uid = actor->caller->uid,
+        .uid = actor->is_unverified ? NO_UID : actor->caller->uid,
         .level = actor->is_admin      ? ENTITY__LEVEL__Administrator
                  : actor->is_operator ? ENTITY__LEVEL__Operator
                                       : ENTITY__LEVEL__None,
@@ -56,6 +57,23 @@ static bool uses_check(const struct cluster *cluster, GHashTable *used, GError *
     return true;
 }
 
+struct author {
+    struct cluster *cluster;
+    const struct actor *actor;
+};
+
+static void edit_record(void *context, const Entity *before, const Entity *after)
+{
+    const struct author *author = context;
+    Transaction transaction = TRANSACTION__INIT;
+    transaction.verb = !before  ? TRANSACTION__VERB__ADD
+                       : !after ? TRANSACTION__VERB__REMOVE
+                                : TRANSACTION__VERB__MODIFY;
+    transaction.before = (Entity *)before;
+    transaction.after = (Entity *)after;
+    audit_record(author->cluster, author->actor, transaction);
+}
+
 AccountRows *cluster_accounts_change(struct cluster *cluster, const struct actor *actor,
                                      const AccountChange *change, GError **error)
 {
@@ -72,6 +90,7 @@ AccountRows *cluster_accounts_change(struct cluster *cluster, const struct actor
     if (!is_sound || change->rehearse || !touched->n_rows) {
         registry_rollback(cluster->registry);
     } else {
+        registry_edits_visit(cluster->registry, edit_record, &(struct author){ cluster, actor });
         registry_commit(cluster->registry);
         queue_dissolve(cluster);
         reviews_run(cluster);

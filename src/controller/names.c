@@ -94,7 +94,7 @@ static GPtrArray *questions_of(const struct call *call)
     GPtrArray *questions = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) subjects = g_ptr_array_new_with_free_func(g_free);
     uint32_t uid = call->actor.caller->uid;
-    if (registry_lacks_uids(registry) && !registry_user(registry, uid))
+    if (!registry_user(registry, uid))
         g_ptr_array_add(questions, g_strdup_printf("%c%u", USER_OF_UID, uid));
     if (!call->actor.is_admin)
         cluster_groups_list(cluster, subjects);

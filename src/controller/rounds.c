@@ -241,9 +241,9 @@ static void usage_save(void *controller, const UsageRecord *record, bool exists)
     batch_usage_put(rounds_batch(controller), record, exists);
 }
 
-static void entity_save(void *controller, const Entity *entity, bool exists)
+static void entity_save(void *controller, const Entity *entity)
 {
-    batch_entity_put(rounds_batch(controller), entity, exists);
+    batch_entity_put(rounds_batch(controller), entity);
 }
 
 static void timeline_add(void *controller, const TimelineEntry *entry)

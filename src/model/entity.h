@@ -9,6 +9,7 @@
 #define ROOT_ACCOUNT "root"
 #define NORMAL_QOS "normal"
 #define SHARES_OF_PARENT UINT32_MAX
+#define NO_UID UINT32_MAX
 
 /* Masks of kinds. */
 enum {
@@ -43,7 +44,8 @@ void entity_key_format(GString *out, const struct entity_key *key, const Entity 
 /* With the defaults of its kind. Caller frees. */
 Entity *entity_new(Entity__Kind kind, const char *name, const char *account, const char *partition);
 char *entity_label(const Entity *entity); /* As in "user ada in account physics". Caller frees. */
-const Limit *entity_limit(const Entity *entity, Limit__Kind kind); /* NULL if it is not set. */
+const Limit *entity_limit(const Entity *entity, Limit__Kind kind);  /* NULL if it is not set. */
+bool entities_are_alike(const Entity *first, const Entity *second); /* In every member. */
 /* Fills in what an account or association leaves to its parent, which has been filled in. */
 void entity_inherit(Entity *entity, const Entity *parent);
 

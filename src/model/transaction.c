@@ -2,6 +2,38 @@
 
 #include <string.h>
 
+#include "model/entity.h"
+#include "model/names.h"
+
+#define ADD_COORDINATORS "Add Account Coord"
+#define REMOVE_COORDINATORS "Remove Account Coords"
+
+static const char *const verbs[] = {
+    [TRANSACTION__VERB__ADD] = "Add",
+    [TRANSACTION__VERB__MODIFY] = "Modify",
+    [TRANSACTION__VERB__REMOVE] = "Remove",
+};
+
+static const char *const topics[] = {
+    [TRANSACTION__TOPIC__REGISTRY] = "Accounts",
+    [TRANSACTION__TOPIC__NODES] = "Nodes",
+    [TRANSACTION__TOPIC__PARTITIONS] = "Partitions",
+    [TRANSACTION__TOPIC__RESERVATIONS] = "Reservations",
+    [TRANSACTION__TOPIC__JOBS] = "Jobs",
+    [TRANSACTION__TOPIC__CONFIGURATION] = "Configuration",
+    [TRANSACTION__TOPIC__CLUSTER] = "Clusters",
+};
+
+static const char *const kinds[] = {
+    [ENTITY__KIND__ACCOUNT] = "Accounts",
+    [ENTITY__KIND__USER] = "Users",
+    [ENTITY__KIND__ASSOCIATION] = "Associations",
+    [ENTITY__KIND__QOS] = "QOS",
+};
+
+/* A newer controller may know more of them. */
+#define WORD(words, index) ((size_t)(index) < G_N_ELEMENTS(words) ? (words)[index] : "Unknown")
+
 static const char *value_shown(const char *value)
 {
     return value && *value ? value : "(none)";
@@ -12,4 +44,115 @@ void transaction_info_append(GString *info, const char *key, const char *before,
     if (strcmp(before ?: "", after ?: "") != 0)
         g_string_append_printf(info, "%s%s=%s->%s", info->len ? ", " : "", key, value_shown(before),
                                value_shown(after));
+}
+
+/* Either entity may be NULL. */
+static char *entity_changes_describe(const Entity *before, const Entity *after)
+{
+    GString *info = g_string_new(NULL);
+    if ((after ?: before)->kind == ENTITY__KIND__ACCOUNT) {
+        transaction_info_append(info, "Parent", before ? before->account : NULL,
+                                after ? after->account : NULL);
+        transaction_info_append(info, "Coordinators", before ? before->coordinators : NULL,
+                                after ? after->coordinators : NULL);
+    }
+    g_autoptr(GString) was = g_string_new(NULL);
+    g_autoptr(GString) is = g_string_new(NULL);
+    for (const struct entity_key *key = entity_keys; key->name; key++) {
+        if (key->resource) /* It is part of another key. */
+            continue;
+        if (before)
+            entity_key_format(g_string_truncate(was, 0), key, before, false);
+        if (after)
+            entity_key_format(g_string_truncate(is, 0), key, after, false);
+        transaction_info_append(info, key->name, was->str, is->str);
+    }
+    if (before && after && before->usage_resets != after->usage_resets)
+        g_string_append(info, info->len ? ", RawUsage=0" : "RawUsage=0");
+    return g_string_free(info, false);
+}
+
+/* The names of `list` that `other` lacks. Caller frees. */
+static char *names_beyond(const char *list, const char *other)
+{
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+    GString *kept = g_string_new(NULL);
+    for (char **name = names; *name; name++)
+        if (!names_hold(other, *name))
+            g_string_append_printf(kept, "%s%s", kept->len ? "," : "", *name);
+    return g_string_free(kept, false);
+}
+
+/* As in Slurm, an account's limits and parent belong to its association. */
+static void account_change_name(struct transaction_text *text, const Entity *before,
+                                const Entity *after)
+{
+    bool adds = strlen(after->coordinators) > strlen(before->coordinators);
+    text->users = adds ? names_beyond(after->coordinators, before->coordinators)
+                       : names_beyond(before->coordinators, after->coordinators);
+    if (*text->users)
+        text->action = g_strdup(adds ? ADD_COORDINATORS : REMOVE_COORDINATORS);
+    else if (g_str_equal(before->description, after->description) &&
+             g_str_equal(before->organization, after->organization))
+        text->action = g_strdup("Modify Associations");
+    else
+        text->action = g_strdup("Modify Accounts");
+}
+
+static void entity_text_fill(struct transaction_text *text)
+{
+    const Transaction *transaction = text->transaction;
+    const Entity *before = transaction->before, *after = transaction->after;
+    const Entity *entity = after ?: before;
+    bool is_account = entity->kind == ENTITY__KIND__ACCOUNT;
+    bool is_association = entity->kind == ENTITY__KIND__ASSOCIATION;
+    text->subject = is_association ? entity_label(entity) : g_strdup(entity->name);
+    text->info = entity_changes_describe(before, after);
+    text->account = g_strdup(is_account ? entity->name : is_association ? entity->account : "");
+    if (is_account && before && after) {
+        account_change_name(text, before, after);
+        return;
+    }
+    text->action = g_strjoin(" ", WORD(verbs, transaction->verb), WORD(kinds, entity->kind), NULL);
+    text->users =
+        g_strdup(is_association || entity->kind == ENTITY__KIND__USER ? entity->name : "");
+}
+
+struct transaction_text *transaction_text_new(const Transaction *transaction)
+{
+    struct transaction_text *text = g_new0(struct transaction_text, 1);
+    text->transaction = transaction;
+    if (transaction->before || transaction->after) {
+        entity_text_fill(text);
+        return text;
+    }
+    text->action =
+        g_strjoin(" ", WORD(verbs, transaction->verb), WORD(topics, transaction->topic), NULL);
+    text->subject = g_strdup(transaction->subject);
+    text->info = g_strdup(transaction->info);
+    text->users = g_strdup(transaction->user);
+    text->account = g_strdup(transaction->account);
+    return text;
+}
+
+void transaction_text_free(struct transaction_text *text)
+{
+    g_free(text->action);
+    g_free(text->subject);
+    g_free(text->info);
+    g_free(text->users);
+    g_free(text->account);
+    g_free(text);
+}
+
+char *transaction_actions_list(void)
+{
+    GString *list = g_string_new(ADD_COORDINATORS "," REMOVE_COORDINATORS);
+    for (size_t verb = 0; verb < G_N_ELEMENTS(verbs); verb++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+            g_string_append_printf(list, ",%s %s", verbs[verb], kinds[i]);
+        for (size_t i = TRANSACTION__TOPIC__NODES; i < G_N_ELEMENTS(topics); i++)
+            g_string_append_printf(list, ",%s %s", verbs[verb], topics[i]);
+    }
+    return g_string_free(list, false);
 }

@@ -180,12 +180,12 @@ void batch_user_uid_put(struct batch *batch, const char *name, uint32_t uid)
     change_add(batch, SQL_USER_UID_PUT, row, sizeof(row));
 }
 
-void batch_entity_put(struct batch *batch, const Entity *entity, bool exists)
+void batch_entity_put(struct batch *batch, const Entity *entity)
 {
     g_autofree char *label = entity_label(entity);
     const struct value row[] = { text_copy(batch, label),
                                  value_of_bytes(message_pack_in(entity, batch->arena)) };
-    change_add(batch, exists ? SQL_ENTITY_PUT : SQL_ENTITY_DELETE, row, sizeof(row));
+    change_add(batch, SQL_ENTITY_PUT, row, sizeof(row));
 }
 
 void batch_reservations_put(struct batch *batch, const Reservations *reservations)

@@ -48,7 +48,6 @@ enum statement {
     SQL_RESERVATIONS_PUT,  /* record */
     SQL_ENTITIES_GET,      /* -> record */
     SQL_ENTITY_PUT,        /* label, record */
-    SQL_ENTITY_DELETE,     /* label */
     SQL_USAGE_GET,         /* -> record */
     SQL_USAGE_PUT,         /* label, record */
     SQL_USAGE_DELETE,      /* label */

@@ -53,7 +53,6 @@ const char *const statements[STATEMENT_COUNT] = {
     [SQL_ENTITIES_GET] = "SELECT record FROM entity",
     [SQL_ENTITY_PUT] =
         "INSERT INTO entity VALUES (?1, ?2) ON CONFLICT (label) DO UPDATE SET record = ?2",
-    [SQL_ENTITY_DELETE] = "DELETE FROM entity WHERE label = ?1",
     [SQL_USAGE_GET] = "SELECT record FROM usage",
     [SQL_USAGE_PUT] =
         "INSERT INTO usage VALUES (?1, ?2) ON CONFLICT (label) DO UPDATE SET record = ?2",

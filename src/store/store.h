@@ -66,7 +66,7 @@ void batch_user_uid_put(struct batch *batch, const char *name, uint32_t uid);
 void batch_job_put(struct batch *batch, const struct job_record *record);
 void batch_step_put(struct batch *batch, const Step *step, int64_t uptime);
 void batch_node_put(struct batch *batch, const NodeRecord *record);
-void batch_entity_put(struct batch *batch, const Entity *entity, bool exists);
+void batch_entity_put(struct batch *batch, const Entity *entity);
 void batch_reservations_put(struct batch *batch, const Reservations *reservations);
 void batch_usage_put(struct batch *batch, const UsageRecord *record, bool exists);
 void batch_timeline_put(struct batch *batch, const TimelineEntry *entry);

@@ -58,6 +58,7 @@ tools_sources = files(
   'sacctmgr_health.c',
   'sacctmgr_json.c',
   'sacctmgr_show.c',
+  'sacctmgr_transactions.c',
   'salloc.c',
   'sbatch.c',
   'sbcast.c',

@@ -37,8 +37,8 @@ const struct option_table sacctmgr_option_table = {
     .command = "sacctmgr",
     .synopsis =
         "[OPTION...] add|modify|delete|show ENTITY [KEY=VALUE...] | dump | load FILE\n\n"
-        "An ENTITY is account, association, cluster, coordinator, event, qos, tres or user.\n"
-        "`man sacctmgr` lists the keys. For example:\n\n"
+        "An ENTITY is account, association, cluster, coordinator, event, qos, transaction, tres\n"
+        "or user. `man sacctmgr` lists the keys. For example:\n\n"
         "sacctmgr modify user ada set MaxJobs=10",
     .options = options,
     .count = G_N_ELEMENTS(options),
@@ -55,7 +55,13 @@ struct word {
 
 enum { VERB_SHOW = 100, VERB_DUMP, VERB_LOAD, VERB_VERSION, VERB_EXIT };
 /* These can only be listed. */
-enum { SUBJECT_TRES = 100, SUBJECT_EVENTS, SUBJECT_PROBLEMS, SUBJECT_RUNAWAYS };
+enum {
+    SUBJECT_TRES = 100,
+    SUBJECT_EVENTS,
+    SUBJECT_PROBLEMS,
+    SUBJECT_RUNAWAYS,
+    SUBJECT_TRANSACTIONS
+};
 
 static const struct word verbs[] = {
     { "add", 3, ACCOUNT_EDIT__VERB__ADD },
@@ -84,7 +90,9 @@ static const struct word subjects[] = {
     { "problems", 1, SUBJECT_PROBLEMS },
     { "qos", 1, SELECTOR__SUBJECT__QOS },
     { "runawayjobs", 2, SUBJECT_RUNAWAYS },
-    { "tres", 2, SUBJECT_TRES },
+    { "transactions", 1, SUBJECT_TRANSACTIONS },
+    { "tres", 3, SUBJECT_TRES },
+    { "txn", 2, SUBJECT_TRANSACTIONS },
     { "users", 1, SELECTOR__SUBJECT__USER },
     { 0 },
 };
@@ -95,6 +103,7 @@ static const struct word switches[] = {
     { "tree", 4, IN_SENTENCE(as_tree) },
     { "withassociations", 5, IN_SENTENCE(query.with_associations) },
     { "withcoordinators", 5, IN_SENTENCE(query.with_coordinators) },
+    { "withdeleted", 5, IN_SENTENCE(query.with_deleted) },
     { "withrawqoslevel", 5, IN_SENTENCE(query.as_set) },
     { "withsubaccounts", 5, IN_SENTENCE(query.with_subaccounts) },
     { "wolimits", 4, IN_SENTENCE(without_limits) },
@@ -193,7 +202,7 @@ static bool sentence_read(struct sentence *sentence, char **words, bool lists, G
             G_STRUCT_MEMBER(protobuf_c_boolean, sentence, flag->meaning) = true;
         else if (lists && value_of(*words, "format"))
             sentence->format = value_of(*words, "format");
-        else if (lists && names_hold("withdeleted,wopinfo", *words))
+        else if (lists && names_hold("wopinfo", *words))
             return fault_set(error, FAULT__CODE__BAD_INPUT, "%s is not supported", *words);
         else if (sets)
             clause_parse(&edit->set, &edit->n_set, *words);
@@ -300,7 +309,8 @@ static bool entity_command_run(const struct sacctmgr_options *chosen, int verb, 
         return false;
     if (subject->meaning < SUBJECT_TRES)
         return lists ? entities_show(chosen, &sentence, error) : edit_make(chosen, edit, error);
-    bool has_filters = subject->meaning == SUBJECT_EVENTS;
+    bool has_filters =
+        subject->meaning == SUBJECT_EVENTS || subject->meaning == SUBJECT_TRANSACTIONS;
     if (!lists || (edit->selector->n_where && !has_filters))
         return fault_set(error, FAULT__CODE__BAD_INPUT, "%s can only be listed%s", subject->name,
                          has_filters ? "" : ", all at once");
@@ -311,6 +321,8 @@ static bool entity_command_run(const struct sacctmgr_options *chosen, int verb, 
                          subject->name);
     if (subject->meaning == SUBJECT_EVENTS)
         return events_show(chosen, &sentence, error);
+    if (subject->meaning == SUBJECT_TRANSACTIONS)
+        return transactions_show(chosen, &sentence, error);
     return subject->meaning == SUBJECT_PROBLEMS ? problems_show(chosen, sentence.format, error)
                                                 : runaways_show(error);
 }

@@ -47,6 +47,10 @@ bool resources_show(const struct sacctmgr_options *chosen, const char *format, G
 bool events_show(const struct sacctmgr_options *chosen, const struct sentence *sentence,
                  GError **error);
 
+/* sacctmgr_transactions.c */
+bool transactions_show(const struct sacctmgr_options *chosen, const struct sentence *sentence,
+                       GError **error);
+
 /* sacctmgr_health.c */
 bool problems_show(const struct sacctmgr_options *chosen, const char *format, GError **error);
 bool runaways_show(GError **error);

@@ -626,7 +626,7 @@ static bool report_run(struct report *report, char **words, GError **error)
         where_add(about, "Account", report->selection.accounts);
     AccountQuery query = ACCOUNT_QUERY__INIT;
     query.selector = about->selector;
-    query.with_subaccounts = query.as_set = true;
+    query.with_subaccounts = query.as_set = query.with_deleted = true;
     const Reply *tree = accounts_fetch(&query, error);
     g_autoptr(Downtime) downtime = NULL;
     if (tree && kind->list == cluster_list) {

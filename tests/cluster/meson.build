@@ -9,6 +9,7 @@ cluster_tests = [
   'rights',
   'overload',
   'reports',
+  'deleted-records',
   'outages',
   'streams',
   'streams-across-hosts',

@@ -54,10 +54,9 @@ static void test_late_uid(void)
 {
     g_autoptr(Registry) registry = registry_new();
     g_assert_true(EDIT(ADD, USER, "Name=ada Account=root"));
-    g_assert_true(registry_lacks_uids(registry));
+    g_assert_false(registry_find(registry, ENTITY__KIND__USER, "ada")->has_uid);
     registry_uid_learn(registry, "ada", 7);
     g_assert_cmpstr(registry_user(registry, 7)->name, ==, "ada");
-    g_assert_false(registry_lacks_uids(registry));
     g_assert_true(EDIT(DELETE, USER, "Name=ada"));
     g_assert_null(registry_user(registry, 7));
     g_assert_true(registry_is_pristine(registry));
