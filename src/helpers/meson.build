@@ -26,7 +26,7 @@ mpi_host = declare_dependency(
 
 pmi = declare_dependency(
   link_with: static_library(
-    'pmi', 'pmi_commands.c', 'pmi_mapping.c', 'pmi_server.c', 'pmi_wire.c',
+    'pmi', 'pmi_commands.c', 'pmi_greeting.c', 'pmi_mapping.c', 'pmi_server.c', 'pmi_wire.c',
     dependencies: model,
   ),
   dependencies: model,

@@ -47,6 +47,17 @@ static void init_serve(struct pmi_call *call)
                     NULL);
 }
 
+/* A rank that came by PMI_PORT gets what the others find in their environment, a line each. */
+static void greeting_serve(struct pmi_call *call)
+{
+    const struct pmi_server *server = call->server;
+    g_autoptr(GString) lines = g_string_new(NULL);
+    g_string_printf(lines, "cmd=initack\ncmd=set size=%u\ncmd=set rank=%u\ncmd=set debug=0\n",
+                    server->host->layout->task_count, call->client->rank);
+    server->outlet.reply(server->outlet.context, (uint32_t)(call->client - server->clients), lines);
+    pmi_call_free(call);
+}
+
 static void full_init_serve(struct pmi_call *call)
 {
     pmi_call_answer(call, "pmi-version", "2", "pmi-subversion", "0", "rank",
@@ -60,6 +71,7 @@ static void finalize_serve(struct pmi_call *call)
 {
     report_send(call->server, MPI_REPORT_OF(FINALIZED, .finalized = call->client->rank));
     call->client->version = PMI_1;
+    call->client->has_finalized = true;
     pmi_call_answer(call, NULL);
 }
 
@@ -288,6 +300,7 @@ static const struct pmi_command commands[] = {
     { PMI_1, "put", "put_result", put_serve, { "key", "value" } },
     { PMI_1, "barrier_in", "barrier_out", barrier_serve },
     { PMI_1, "init", "response_to_init", init_serve, { "pmi_version" } },
+    { PMI_1, "initack", NULL, greeting_serve },
     { PMI_1, "get_maxes", "maxes", maxes_serve },
     { PMI_1, "get_appnum", "appnum", appnum_serve },
     { PMI_1, "get_my_kvsname", "my_kvsname", job_name_serve },

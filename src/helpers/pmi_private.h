@@ -9,6 +9,7 @@ struct pmi_client {
     enum pmi_version version;
     GString *unread;
     bool in_barrier;
+    bool has_finalized;
     bool is_silenced;
 };
 

@@ -128,6 +128,21 @@ static void request_serve(struct pmi_server *server, struct pmi_client *client, 
     call->command->serve(call);
 }
 
+void pmi_server_session_begin(struct pmi_server *server, uint32_t local_rank,
+                              enum pmi_version version)
+{
+    struct pmi_client *client = &server->clients[local_rank];
+    client->version = version;
+    client->has_finalized = false;
+    g_string_truncate(client->unread, 0);
+    server->outlet.report(server->outlet.context, MPI_REPORT_OF(JOINED, .joined = client->rank));
+}
+
+bool pmi_server_has_finalized(const struct pmi_server *server, uint32_t local_rank)
+{
+    return server->clients[local_rank].has_finalized;
+}
+
 void pmi_server_receive(struct pmi_server *server, uint32_t local_rank, const char *bytes,
                         size_t size)
 {

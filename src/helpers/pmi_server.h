@@ -2,6 +2,7 @@
 #pragma once
 
 #include "helpers/mpi_host.h"
+#include "helpers/pmi_wire.h"
 
 struct pmi_outlet {
     void (*reply)(void *context, uint32_t local_rank, const GString *message);
@@ -13,6 +14,11 @@ struct pmi_server;
 typedef struct pmi_server PmiServer;
 
 struct pmi_server *pmi_server_new(const struct mpi_host *host, struct pmi_outlet outlet);
+
+/* For a rank that has connected anew, and agreed on that version. */
+void pmi_server_session_begin(struct pmi_server *server, uint32_t local_rank,
+                              enum pmi_version version);
+bool pmi_server_has_finalized(const struct pmi_server *server, uint32_t local_rank);
 
 /* A rank that breaks the protocol is reported as having aborted, and is not heard again. */
 void pmi_server_receive(struct pmi_server *server, uint32_t local_rank, const char *bytes,

@@ -38,11 +38,3 @@ char *mpi_step_name(const Step *step)
 {
     return g_strdup_printf("drover.%" PRIu64 ".%u.%u", step->job_id, step->attempt, step->id);
 }
-
-char **pmi_variables_make(const Step *step, uint32_t rank, uint32_t size, int fd)
-{
-    g_autofree char *name = mpi_step_name(step);
-    g_autofree char *lines =
-        g_strdup_printf("PMI_FD=%d\nPMI_RANK=%u\nPMI_SIZE=%u\nPMI_JOBID=%s", fd, rank, size, name);
-    return g_strsplit(lines, "\n", -1);
-}

@@ -24,5 +24,3 @@ bool mpi_is_wanted(const char *name); /* False for a step's that is empty or "no
 int mpi_abort_exit_code(int code);    /* For MPI_Abort's code. It is 0 only if that is. */
 
 char *mpi_step_name(const Step *step); /* Unique in the cluster. Caller frees. */
-/* What leads one of `size` ranks to a PMI server on `fd`. Caller calls g_strfreev(). */
-char **pmi_variables_make(const Step *step, uint32_t rank, uint32_t size, int fd);

@@ -174,7 +174,9 @@ static bool offer_add(struct mpi *mpi, const struct mpi_kind *kind, bool is_awai
     *offer = (struct offer){
         .mpi = mpi,
         .kind = kind,
-        .type = kind->uses_fd ? &mpi_sockets_type : &mpi_port_type,
+        .type = !kind->uses_fd ? &mpi_pmix_port
+                : is_awaited   ? &mpi_pmi_sockets
+                               : &mpi_pmi_port,
         .is_awaited = is_awaited,
     };
     g_ptr_array_add(mpi->offers, offer);
@@ -266,7 +268,8 @@ static void offers_variables_add(struct mpi *mpi, uint32_t rank, GPtrArray *entr
         const MpiTask *task = offer->is_awaited ? offer->ready->tasks[local_rank] : NULL;
         for (size_t k = 0; task && k < task->n_variables; k++)
             default_add(entries, task->variables[k]);
-        offer->type->variables_add(offer->endpoint, rank, packed);
+        if (offer->type->variables_add)
+            offer->type->variables_add(offer->endpoint, rank, packed);
     }
     for (size_t at = 0; at < packed->len; at += strlen(packed->str + at) + 1)
         default_add(entries, packed->str + at);
@@ -310,7 +313,7 @@ void mpi_fence_deliver(struct mpi *mpi, const Fence *whole)
 {
     for (guint i = 0; i < mpi->offers->len; i++) {
         struct offer *offer = offer_at(mpi, i);
-        if (offer->type == &mpi_port_type && g_str_has_prefix(whole->name, MPI_QUESTION_PREFIX))
+        if (offer->type == &mpi_pmix_port && g_str_has_prefix(whole->name, MPI_QUESTION_PREFIX))
             offer_used(offer);
         if (offer->server)
             mpi_server_send(offer->server, whole);
@@ -322,7 +325,8 @@ void mpi_stop(struct mpi *mpi)
     mpi->is_stopped = true;
     for (guint i = 0; i < mpi->offers->len; i++) {
         const struct offer *offer = offer_at(mpi, i);
-        offer->type->stop(offer->endpoint);
+        if (offer->type->stop)
+            offer->type->stop(offer->endpoint);
         if (offer->server)
             mpi_server_stop(offer->server);
     }

@@ -1,7 +1,7 @@
 /*
- * The endpoint of PMIx: a TCP port on loopback, and a private directory. Any local user can connect
- * to the port, and OpenPMIx believes the uid that a client claims. So the shepherd accepts each
- * connection, and passes only those of the step's user on to the server, which has no port.
+ * The endpoints that are TCP ports on loopback. Any local user can connect to one, and neither
+ * protocol proves who a client is. So the shepherd accepts each connection, and passes only those
+ * of the step's user on to the server, which has no port of its own.
  */
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -22,9 +22,9 @@ struct port {
     void *context;
     int listener;
     uint16_t number;
-    char *directory;
-    int to_server;  /* -1 until there is one. */
-    int connection; /* Admitted and not yet passed on, or -1. */
+    char *directory; /* Only PMIx has one. */
+    int to_server;   /* -1 until there is one. */
+    int connection;  /* Admitted and not yet passed on, or -1. */
     struct watch watch;
     bool server_is_ready; /* Until then it knows no rank, and would turn them away. */
     bool is_stopped;
@@ -44,13 +44,14 @@ static bool connection_admit(struct port *port, int connection)
         return true;
     if (is_known && !port->has_refused) {
         port->has_refused = true;
-        g_warning("%s: refused a connection from uid %u to the PMIx server of step %u",
+        g_warning("%s: refused a connection from uid %u to an MPI server of step %u",
                   attempt_name(port->plan->tasks->allocation->assignment->id).text, owner,
                   port->plan->tasks->step->id);
     }
     if (!is_known && !tcp_owners_are_known(port->listener)) {
         g_autoptr(GError) cause = NULL;
-        fault_set_errno(&cause, "cannot ask the kernel's tcp_diag who is connecting to PMIx");
+        fault_set_errno(&cause,
+                        "cannot ask the kernel's tcp_diag who is connecting to the MPI server");
         port->plan->events->failed(port->plan->context, cause);
     }
     return false;
@@ -123,17 +124,10 @@ static bool port_listen(struct port *port, GError **error)
     if (port->listener < 0 || bind(port->listener, (struct sockaddr *)&address, size) < 0 ||
         listen(port->listener, SOMAXCONN) < 0 ||
         getsockname(port->listener, (struct sockaddr *)&address, &size) < 0)
-        return fault_set_errno(error, "cannot listen on loopback for PMIx");
+        return fault_set_errno(error, "cannot listen on loopback for MPI ranks");
     port->number = ntohs(address.sin_port);
     watch_input(&port->watch, port->listener, NEVER);
     return true;
-}
-
-static bool directory_make(struct port *port, GError **error)
-{
-    if (!port->directory)
-        port->directory = scratch_create(user_of(port)->uid, user_of(port)->gid, error);
-    return port->directory != NULL;
 }
 
 static void *port_open(const struct mpi_plan *plan, void (*used)(void *context), void *context,
@@ -149,16 +143,60 @@ static void *port_open(const struct mpi_plan *plan, void (*used)(void *context),
         .connection = -1,
         .watch = { port_advance, port },
     };
-    if (!port_listen(port, error)) {
-        port_close(port);
-        return NULL;
+    if (port_listen(port, error))
+        return port;
+    port_close(port);
+    return NULL;
+}
+
+static int port_server_prepare(void *endpoint, MpiSetup *setup, GError **error)
+{
+    struct port *port = endpoint;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
+        fault_set_errno(error, "cannot make a socket");
+        return -1;
     }
-    directory_make(port, NULL); /* A full /dev/shm must fail only a step that uses PMIx. */
+    port->to_server = ends[0];
+    setup->passes_connections = true;
+    return ends[1];
+}
+
+/* Without PMI_RANK and PMI_SIZE, from which some programs conclude that they should use MPI. */
+static void pmi_variables_add(const void *endpoint, uint32_t rank, GString *packed)
+{
+    const struct port *port = endpoint;
+    g_string_append_printf(packed, "PMI_PORT=127.0.0.1:%u%c", port->number, '\0');
+    g_string_append_printf(packed, "PMI_ID=%u%c", rank, '\0');
+}
+
+const struct mpi_endpoint_type mpi_pmi_port = {
+    .open = port_open,
+    .server_prepare = port_server_prepare,
+    .close = port_close,
+    .variables_add = pmi_variables_add,
+    .server_ready = port_server_ready,
+    .stop = port_stop,
+};
+
+static bool directory_make(struct port *port, GError **error)
+{
+    if (!port->directory)
+        port->directory = scratch_create(user_of(port)->uid, user_of(port)->gid, error);
+    return port->directory != NULL;
+}
+
+static void *pmix_open(const struct mpi_plan *plan, void (*used)(void *context), void *context,
+                       GError **error)
+{
+    struct port *port = port_open(plan, used, context, error);
+    if (port)
+        directory_make(port, NULL); /* A full /dev/shm must fail only a step that uses PMIx. */
     return port;
 }
 
 /* What OpenPMIx itself would give a rank, in the forms that every version of its client reads. */
-static void port_variables_add(const void *endpoint, uint32_t rank, GString *packed)
+static void pmix_variables_add(const void *endpoint, uint32_t rank, GString *packed)
 {
     static const char *const uri_names[] = {
         "PMIX_SERVER_URI2", "PMIX_SERVER_URI21", "PMIX_SERVER_URI3",
@@ -184,27 +222,20 @@ static void port_variables_add(const void *endpoint, uint32_t rank, GString *pac
     environment_add(packed, "OMPI_MCA_btl_vader_backing_directory", port->directory);
 }
 
-static int port_server_prepare(void *endpoint, MpiSetup *setup, GError **error)
+static int pmix_server_prepare(void *endpoint, MpiSetup *setup, GError **error)
 {
     struct port *port = endpoint;
     if (!directory_make(port, error))
         return -1;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
-        fault_set_errno(error, "cannot make a socket");
-        return -1;
-    }
-    port->to_server = ends[0];
     setup->folder = port->directory;
-    setup->passes_connections = true;
-    return ends[1];
+    return port_server_prepare(port, setup, error);
 }
 
-const struct mpi_endpoint_type mpi_port_type = {
-    .open = port_open,
-    .variables_add = port_variables_add,
-    .server_prepare = port_server_prepare,
+const struct mpi_endpoint_type mpi_pmix_port = {
+    .open = pmix_open,
+    .server_prepare = pmix_server_prepare,
+    .close = port_close,
+    .variables_add = pmix_variables_add,
     .server_ready = port_server_ready,
     .stop = port_stop,
-    .close = port_close,
 };

@@ -17,10 +17,31 @@ total = world.reduce(world.rank)
 if world.rank == 0: print(world.size, total)'
 }
 
-test_a_script_can_run_one_library_after_the_other() {
+test_behind_a_wrapper_that_closes_descriptors() {
     programs_build
-    expect "$(lines "$BLOCK" "$BLOCK")" \
-        ada srun "${FOUR[@]}" sh -c "$LAB/mpich && $LAB/openmpi"
+    local program
+    for program in mpich openmpi; do
+        expect "$BLOCK" ada srun "${FOUR[@]}" /usr/bin/python3 -c \
+            "import subprocess; subprocess.run('$LAB/$program', check=True)"
+    done
+}
+
+test_a_rank_has_one_connection_at_a_time() {
+    cat >task <<'END'
+greet() { echo "cmd=initack pmiid=$2" >&"$1" && head -n 4 <&"$1" | xargs; }
+port=/dev/tcp/${PMI_PORT/://}
+exec 3<>$port 4<>$port 5<>$port 6<>$port
+echo "$(greet 3 "$PMI_ID"),$(greet 4 "$PMI_ID"),$(greet 5 2),$(greet 6 x)" >"heard$PMI_ID"
+until [[ -s heard0 && -s heard1 ]]; do sleep 0.01; done
+END
+    ada srun -w n1 -n2 bash task
+    expect 'cmd=initack cmd=set size=2 cmd=set rank=1 cmd=set debug=0,,,' cat heard1
+}
+
+test_a_script_can_run_one_program_after_another() {
+    programs_build
+    expect "$(lines "$BLOCK" "$BLOCK" "$BLOCK" "$BLOCK")" \
+        ada srun "${FOUR[@]}" sh -c "$LAB/mpich && $LAB/openmpi && $LAB/mpich && $LAB/openmpi"
 }
 
 test_ranks_can_ask_for_data_from_a_node_that_has_no_server_yet() {
@@ -37,7 +58,7 @@ test_a_crash_ends_the_other_ranks() {
 
 test_a_task_that_stays_out_fails_the_step_whenever_it_ends() {
     gate joined
-    local join='echo cmd=init pmi_version=1 pmi_subversion=1 >&$PMI_FD; read -r _ <&$PMI_FD'
+    local join='exec 3<>/dev/tcp/${PMI_PORT/://}; echo cmd=initack pmiid=0 >&3; read -r _ <&3'
     local cause='rank 1 on n1 .*without joining.*--mpi=none'
     refused 1 "$cause" ada srun -w n1 -n2 bash -c \
         "if ((SLURM_PROCID)); then cat joined; else $join; echo >joined; sleep 600; fi"
@@ -69,5 +90,5 @@ test_a_job_that_a_task_submits_inherits_no_server() {
 test_a_site_can_turn_it_off() {
     echo MpiDefault=none >>"$LAB/etc/slurm.conf"
     scontrol reconfigure
-    expect 'no no' words ada srun -n2 sh -c 'echo ${PMI_RANK-${PMIX_RANK-no}}'
+    expect 'no no' words ada srun -n2 sh -c 'echo ${PMI_PORT-${PMIX_RANK-no}}'
 }

@@ -1,4 +1,4 @@
-# Only a step's own user reaches its PMIx server.
+# Only a step's own user reaches its MPI servers.
 # shellcheck disable=SC2016
 
 # shellcheck source=tests/cluster/mpi.bash
@@ -9,12 +9,12 @@ step_hold() {
     programs_build
     gate up go
     ada srun -w n1 -n2 "$@" sh -c 'if [ $SLURM_PROCID = 0 ]; then
-        echo $PPID ${PMIX_SERVER_URI4##*:} $PMIX_SERVER_TMPDIR >facts; echo >up; read -r _ <go; fi
+        echo $PPID ${PMIX_SERVER_URI4##*:} $PMIX_SERVER_TMPDIR ${PMI_PORT##*:} >facts; echo >up; read -r _ <go; fi
         [ $SLURM_PROCID = 0 ] && touch started || until [ -e started ]; do sleep 0.01; done
         exec "$0"' "$LAB/openmpi" >out 2>&1 &
     step=$!
     await_gate up
-    read -r shepherd port directory <facts
+    read -r shepherd port directory pmi_port <facts
 }
 
 step_finish() {
@@ -25,12 +25,13 @@ step_finish() {
 
 # The server would wait for a greeting, so only a refusal ends this.
 is_hung_up_on() { on n1 as "$1" timeout "$PATIENCE" bash -c "cat </dev/tcp/127.0.0.1/$port"; }
-servers() { pgrep -c -P "$shepherd" -x drover-pmix || true; }
+servers() { pgrep -c -P "$shepherd" drover-pmi || true; }
 
 test_another_user_is_hung_up_on_and_starts_no_server() {
     step_hold
     is_hung_up_on bob
     is_hung_up_on root
+    port=$pmi_port is_hung_up_on bob
     expect 0 servers
     expect_match 'refused a connection from uid 4102' cat "$LAB/n1.log"
     step_finish

@@ -1,3 +1,4 @@
+#include "helpers/pmi_greeting.h"
 #include "helpers/pmi_mapping.h"
 #include "helpers/pmi_server.h"
 #include "helpers/pmi_wire.h"
@@ -255,6 +256,36 @@ static void world_test_add(const char *path, void (*test)(struct world *, const 
     g_test_add(path, struct world, NULL, world_open, test, world_close);
 }
 
+/* Feeds it a byte at a time. */
+static enum pmi_greeting_state greet(const char *bytes, uint32_t *rank, GString *reply)
+{
+    g_autoptr(GString) unread = g_string_new(NULL);
+    struct pmi_greeting greeting = { PMI_1, unread };
+    enum pmi_greeting_state state = GREETING_PARTIAL;
+    for (; *bytes && state == GREETING_PARTIAL; bytes++) {
+        g_string_append_c(unread, *bytes);
+        state = pmi_greeting_read(&greeting, reply);
+    }
+    *rank = greeting.rank;
+    return state;
+}
+
+static void test_greetings(void)
+{
+    g_autoptr(GString) reply = g_string_new(NULL);
+    uint32_t rank;
+    g_assert_cmpint(greet("cmd=initack pmiid=31\n", &rank, reply), ==, GREETING_WHOLE);
+    g_assert_cmpuint(rank, ==, 31);
+    g_assert_cmpint(greet("cmd=initack pmiid=3", &rank, reply), ==, GREETING_PARTIAL);
+    g_assert_cmpint(greet("cmd=initack pmiid=-1\n", &rank, reply), ==, GREETING_BAD);
+    g_assert_cmpint(greet("GET / HTTP/1.0\n", &rank, reply), ==, GREETING_BAD);
+    g_assert_cmpstr(reply->str, ==, "");
+    g_assert_cmpint(greet("cmd=init pmi_version=2\n23    cmd=fullinit;pmirank=7;", &rank, reply),
+                    ==, GREETING_WHOLE);
+    g_assert_cmpuint(rank, ==, 7);
+    g_assert_cmpstr(reply->str, ==, "cmd=response_to_init rc=0 pmi_version=2 pmi_subversion=0\n");
+}
+
 int main(int count, char **words)
 {
     g_test_init(&count, &words, NULL);
@@ -267,5 +298,6 @@ int main(int count, char **words)
     g_test_add_func("/pmi/bounds", test_bounds);
     g_test_add_func("/pmi/any-bytes", test_any_bytes);
     g_test_add_func("/pmi/mappings", test_mappings);
+    g_test_add_func("/pmi/greetings", test_greetings);
     return g_test_run();
 }
