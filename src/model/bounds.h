@@ -17,14 +17,19 @@
 #define MAX_STEP_TASKS (1U << 22)
 
 #define MINUTES_UNLIMITED UINT32_MAX
+#define PROCESSES_UNLIMITED UINT32_MAX
 #define STEP_BATCH UINT32_MAX
 #define STEP_INTERACTIVE (UINT32_MAX - 1)
 #define FIRST_COPY_STEP (1U << 31)
 /* No step has these. A StepEnding for one says that the job has come that far on the node. */
 #define STEP_PROLOG_END (UINT32_MAX - 14)
 #define STEP_EPILOG_START (UINT32_MAX - 15) /* With the Ending that the job will have. */
-#define STEP_STALL (UINT32_MAX - 16)  /* The cause says what holds up a launch, or is empty again. \
+#define STEP_STALL                                                                                 \
+    (UINT32_MAX - 16)                 /* The cause says what holds up a launch, or is empty again. \
                                        */
 #define STEP_REMARK (UINT32_MAX - 17) /* The cause is for the job's timeline. */
 
 #define UNATTENDED_SECONDS 120 /* How long work outlasts all word of its srun or salloc. */
+
+#define STALL_SECONDS 5            /* A launch that takes longer says what it waits for. */
+#define DEFAULT_LAUNCH_SECONDS 300 /* LaunchTimeout */

@@ -146,9 +146,10 @@ void usage_add(Usage **total, const Usage *part, const char *node)
     sum->energy_joules += part->energy_joules;
     for (size_t i = 0; i < part->n_meters; i++)
         usage_meter_add(sum, part->meters[i]);
-    sum->total_peak_memory_bytes += part->peak_memory_bytes;
+    sum->total_peak_memory_bytes += MAX(part->total_peak_memory_bytes, part->peak_memory_bytes);
     if (part->peak_memory_bytes > sum->peak_memory_bytes) {
         sum->peak_memory_bytes = part->peak_memory_bytes;
+        sum->peak_memory_task = part->peak_memory_task;
         message_text_set(&sum->peak_memory_node, node);
     }
 }

@@ -240,22 +240,36 @@ static bool devices_limit(const struct cgroup *cgroup, const GArray *denied, GEr
     return !dir || !denied || denied->len == 0 || device_filter_apply(dir, denied, error);
 }
 
+/* On v1 each directory costs time, so a hierarchy that would limit nothing gets none. */
+static bool dir_is_needed(const struct cgroup *cgroup, unsigned duties,
+                          const struct cgroup_limits *limits, const struct bitmap *cpus)
+{
+    switch (duties) {
+    case DUTY(CPUSET):
+        return cpus != NULL;
+    case DUTY(DEVICES): /* Tasks join only their step's, so it has one wherever its job does. */
+        return limits->denied_devices || cgroup_is_nested(cgroup);
+    case DUTY(PIDS):
+        return limits->processes > 0;
+    default:
+        return true;
+    }
+}
+
 static bool dirs_make(struct cgroup *cgroup, const struct cgroup_limits *limits, GError **error)
 {
     g_autoptr(Bitmap) cpus = NULL;
     if (!cpus_choose(cgroup, limits->cpus, &cpus, error))
         return false;
-    /* Tasks join only their step's folders, so it has one wherever its job denies devices. */
-    bool filters = limits->denied_devices || cgroup_is_nested(cgroup);
     for (size_t i = 0; i < cgroup->layout->n_trees; i++) {
         const struct cgroup_dir *above = &cgroup->parent->dirs[i];
-        unsigned duties = cgroup->layout->trees[i]->duties;
-        bool needed = duties == DUTY(CPUSET) ? cpus != NULL : duties != DUTY(DEVICES) || filters;
+        bool needed = dir_is_needed(cgroup, cgroup->layout->trees[i]->duties, limits, cpus);
         if (needed && above->fd >= 0 && !dir_make(&cgroup->dirs[i], above, cgroup->name, error))
             return false;
     }
     return (!cpus || cpus_limit(cgroup, cpus, error)) &&
            cgroup_memory_limit(cgroup, limits, error) &&
+           cgroup_processes_limit(cgroup, limits, error) &&
            devices_limit(cgroup, limits->denied_devices, error);
 }
 
@@ -349,10 +363,17 @@ static const struct cgroup_dir *shared_cpuset_find(const struct cgroup *cgroup)
     return cgroup_dir_for(cgroup, DUTY(CPUSET)) ? NULL : cgroup->shared_cpuset;
 }
 
+/* In v1's pids hierarchy, a step's processes join its job's directory. */
+static const struct cgroup_dir *dir_to_join(const struct cgroup *cgroup, size_t tree)
+{
+    bool is_jobs = cgroup_is_nested(cgroup) && cgroup->layout->trees[tree]->duties == DUTY(PIDS);
+    return &(is_jobs ? cgroup->parent : cgroup)->dirs[tree];
+}
+
 const struct cgroup_dir *cgroup_enter(const struct cgroup *cgroup, bool born_inside)
 {
     for (size_t i = 0; i < cgroup->layout->n_trees; i++) {
-        const struct cgroup_dir *dir = &cgroup->dirs[i];
+        const struct cgroup_dir *dir = dir_to_join(cgroup, i);
         if (dir->fd < 0 || (dir->unified && born_inside))
             continue;
         if (dir->unified && cgroup->leaf.path)

@@ -15,6 +15,7 @@
 #include <sys/resource.h>
 
 #include "model/bitmap.h"
+#include "node/process_memory.h"
 #include "proto/agent.pb-c.h"
 
 struct cgroup;
@@ -28,11 +29,17 @@ struct cgroup_limits {
     /* Each a struct device_number. A step can deny some only if its job's is not NULL. */
     const GArray *denied_devices;
     const uint32_t *swappiness; /* NULL keeps the parent's. */
+    uint32_t processes;         /* 0 means no limit. A step is under its job's. */
+    uint32_t user_processes;    /* RLIMIT_NPROC, where there is no pids controller. */
 };
 
 /* What the site's settings make of a share. Borrows both pointers. */
 struct cgroup_limits cgroup_limits_for(const NodeSettings *settings, uint64_t memory_mib,
                                        const struct bitmap *cpus);
+/* Adds the limits on processes of a job that has so many CPUs. */
+void cgroup_limits_processes_set(struct cgroup_limits *limits, const NodeSettings *settings,
+                                 uint32_t cpus);
+uint32_t node_process_capacity(void); /* What the kernel allowed in all, when first asked. */
 
 /*
  * The name is one path component that starts with a letter, such as "job-7.0". A CPU that the
@@ -79,7 +86,15 @@ const char *cgroup_memory_path(const struct cgroup *cgroup);
 /* The kernel's CPUs that it may use now. NULL with no error if it has no cpuset. Caller frees. */
 struct bitmap *cgroup_effective_cpus(const struct cgroup *cgroup, GError **error);
 
-Usage cgroup_usage(struct cgroup *cgroup); /* Read it before removal, and after reaping. */
+bool cgroup_forks_were_refused(const struct cgroup *cgroup);
+uint32_t cgroup_user_processes(const struct cgroup *cgroup); /* Its RLIMIT_NPROC, or 0 for none. */
+
+/* What its memory limit is compared with, so with page cache. */
+uint64_t cgroup_memory_peak(const struct cgroup *cgroup);
+/* Its anonymous and shared memory now, with each page counted once. False if that is unknown. */
+bool cgroup_resident_read(const struct cgroup *cgroup, struct resident *resident);
+
+Usage cgroup_usage(struct cgroup *cgroup); /* CPU time. Read it after reaping, before removal. */
 /* For each process started in a step's. This stands in for the counts that a kernel lacks. */
 void cgroup_reaped_add(struct cgroup *cgroup, const struct rusage *usage);
 

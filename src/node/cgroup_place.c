@@ -8,7 +8,7 @@
 
 #define LEAF "drover-others"
 
-static const char *const controllers[] = { "memory", "cpuset" };
+static const char *const controllers[] = { "memory", "cpuset", "pids" };
 
 static pid_t keeper_pid; /* 0 while the place is this process's own. */
 

@@ -17,8 +17,8 @@ bool cgroup_place_admit(pid_t child, GError **error);
 struct cgroup_dir cgroup_place_find(const char *controller);
 
 /*
- * Enables the memory and cpuset controllers for the children of a unified place, as far as that is
- * allowed. In a container, this first moves the place's processes into a leaf beneath it.
+ * Enables the memory, cpuset and pids controllers for the children of a unified place, as far as
+ * is allowed. In a container, this first moves the place's processes into a leaf beneath it.
  */
 void cgroup_place_delegate(const struct cgroup_dir *place);
 

@@ -8,7 +8,7 @@
 #include "proto/host.pb-c.h"
 
 #define DUTY(name) (1U << CGROUP_LAYOUT__DUTY__##name)
-#define MAX_TREES 5 /* One for each duty. */
+#define MAX_TREES 6 /* One for each duty. */
 
 struct cgroup {
     CgroupLayout *layout; /* The root owns it. */
@@ -22,7 +22,8 @@ struct cgroup {
     struct bitmap *affinity; /* Stands in for a cpuset that cannot be made. */
     struct cgroup_dir leaf;  /* Once it has a path, the cgroup's own processes live there on v2. */
     bool divided;
-    GHashTable *sessions; /* Stands in for a step's cgroup where none can be written. */
+    uint32_t user_processes; /* Stands in for a pids controller, unless it is 0. */
+    GHashTable *sessions;    /* Stands in for a step's cgroup where none can be written. */
     Usage reaped;
 
     int64_t sweep_time; /* When it was killed for want of cgroup.kill. Monotonic, or 0. */
@@ -40,6 +41,12 @@ const struct cgroup_dir *cgroup_dir_for(const struct cgroup *cgroup, unsigned du
 
 bool cgroup_memory_limit(const struct cgroup *cgroup, const struct cgroup_limits *limits,
                          GError **error);
+
+bool cgroup_processes_limit(struct cgroup *cgroup, const struct cgroup_limits *limits,
+                            GError **error);
+/* Keeps an eighth of the node's processes from all jobs together, so that root can still log in. */
+bool cgroup_root_processes_limit(const struct cgroup *root, const NodeSettings *settings,
+                                 GError **error);
 
 /* As fork(). The child calls cgroup_enter(), which is async-signal-safe, before all else. */
 pid_t cgroup_fork(const struct cgroup *cgroup, bool *born_inside);

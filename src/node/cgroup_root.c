@@ -24,7 +24,7 @@ static const struct v1_duty {
     unsigned duty;
 } v1_duties[] = {
     { "freezer", DUTY(TRACK) }, { "cpuacct", DUTY(CPU_TIME) }, { "memory", DUTY(MEMORY) },
-    { "cpuset", DUTY(CPUSET) }, { "devices", DUTY(DEVICES) },
+    { "cpuset", DUTY(CPUSET) }, { "devices", DUTY(DEVICES) },  { "pids", DUTY(PIDS) },
 };
 
 /* The inode tells apart spools that have one path in different containers. */
@@ -130,6 +130,8 @@ static void unified_add(CgroupLayout *layout, const char *name)
         duties |= DUTY(MEMORY);
     if (cgroup_lists_controller(&dir, "cgroup.subtree_control", "cpuset"))
         duties |= DUTY(CPUSET);
+    if (cgroup_lists_controller(&dir, "cgroup.subtree_control", "pids"))
+        duties |= DUTY(PIDS);
     if (device_filter_is_possible(&dir))
         duties |= DUTY(DEVICES);
     tree_add(layout, &dir, duties);
@@ -245,11 +247,32 @@ static struct cgroup *root_with_jobs_open(const char *spool_dir)
     return jobs && jobs->len > 0 ? g_steal_pointer(&root) : NULL;
 }
 
+/* An older agent's root has no limit on processes. Jobs that start from now on get one. */
+static void pids_add(struct cgroup *root)
+{
+    if (layout_duties(root->layout) & DUTY(PIDS))
+        return;
+    const struct cgroup_dir *dir = cgroup_dir_for(root, DUTY(TRACK));
+    if (dir->unified) {
+        g_autofree char *above = g_path_get_dirname(dir->path);
+        g_auto(CgroupDir) place = cgroup_dir_open(above, true);
+        cgroup_dir_write(&place, "cgroup.subtree_control", "+pids", NULL);
+    }
+    if (dir->unified && cgroup_dir_write(dir, "cgroup.subtree_control", "+pids", NULL))
+        tree_add(root->layout, dir, DUTY(PIDS));
+    else
+        v1_add(root->layout, strrchr(dir->path, '/') + 1, &(struct v1_duty){ "pids", DUTY(PIDS) },
+               NULL);
+    record_write(root->name, root->layout, NULL);
+}
+
 struct cgroup *cgroup_root_prepare(const char *spool_dir, GError **error)
 {
-    struct cgroup *root = root_with_jobs_open(spool_dir);
-    if (root)
-        return root;
+    g_autoptr(Cgroup) kept = root_with_jobs_open(spool_dir);
+    if (kept) {
+        pids_add(kept);
+        return cgroup_root_open(spool_dir, error);
+    }
     g_autofree char *name = root_name(spool_dir, error);
     if (!name)
         return NULL;
@@ -275,7 +298,7 @@ static bool memory_cap_lift(const struct cgroup *root, const struct cgroup_dir *
                             error);
 }
 
-bool cgroup_root_configure(struct cgroup *root, const NodeSettings *settings, GError **error)
+static bool memory_cap_set(struct cgroup *root, const NodeSettings *settings, GError **error)
 {
     const struct cgroup_dir *dir = cgroup_dir_for(root, DUTY(MEMORY));
     if (!dir)
@@ -294,6 +317,12 @@ bool cgroup_root_configure(struct cgroup *root, const NodeSettings *settings, GE
     return cgroup_memory_limit(root, &limits, error);
 }
 
+bool cgroup_root_configure(struct cgroup *root, const NodeSettings *settings, GError **error)
+{
+    return memory_cap_set(root, settings, error) &&
+           cgroup_root_processes_limit(root, settings, error);
+}
+
 GPtrArray *cgroup_root_unenforced(const struct cgroup *root)
 {
     static const struct {
@@ -301,9 +330,9 @@ GPtrArray *cgroup_root_unenforced(const struct cgroup *root)
         const char *text;
     } losses[] = {
         { DUTY(TRACK), "no cgroup can be written, so a job's processes outlive a killed shepherd" },
-        { DUTY(MEMORY),
-          "memory and swap are not limited, and MaxRSS is that of the largest process" },
+        { DUTY(MEMORY), "memory and swap are not limited" },
         { DUTY(CPUSET), "a job starts on its own CPUs, but can move itself to others" },
+        { DUTY(PIDS), "processes are limited for each user, and not for each job" },
     };
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     unsigned duties = layout_duties(root->layout);

@@ -15,7 +15,7 @@ struct cgroup *cgroup_root_prepare(const char *spool_dir, GError **error);
 /* Opens what cgroup_root_prepare() recorded, and changes nothing. The result survives fork(). */
 struct cgroup *cgroup_root_open(const char *spool_dir, GError **error);
 
-/* Caps all jobs together where memory is not scheduled, and lifts the cap where it is. */
+/* Caps the processes of all jobs together, and their memory where that is not scheduled. */
 bool cgroup_root_configure(struct cgroup *root, const NodeSettings *settings, GError **error);
 
 /* In plain words, what this node cannot confine. An array that owns its strings. */

@@ -52,12 +52,17 @@ const char *cgroup_memory_path(const struct cgroup *cgroup)
     return dir->path + (strrchr(root_path, '/') - root_path);
 }
 
-/* 0 where the kernel keeps none. */
-static uint64_t memory_peak(const struct cgroup_dir *dir)
+bool cgroup_resident_read(const struct cgroup *cgroup, struct resident *resident)
 {
-    if (!dir || !kernel_may_use("memory-peak"))
-        return 0;
-    return cgroup_dir_number(dir, dir->unified ? "memory.peak" : "memory.max_usage_in_bytes", NULL);
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(MEMORY));
+    g_autofree char *text = dir ? cgroup_dir_read(dir, "memory.stat", NULL) : NULL;
+    if (!text)
+        return false;
+    *resident = (struct resident){
+        .anonymous = cgroup_text_number(text, dir->unified ? "anon" : "total_rss"),
+        .shared = cgroup_text_number(text, dir->unified ? "shmem" : "total_shmem"),
+    };
+    return true;
 }
 
 bool cgroup_memory_sample(struct cgroup *cgroup)
@@ -106,22 +111,32 @@ void cgroup_reaped_add(struct cgroup *cgroup, const struct rusage *usage)
     rusage_add(&cgroup->reaped, usage);
 }
 
+/* A job's processes are all children of the process that created its cgroup. */
+static Usage reaped_usage(const struct cgroup *cgroup)
+{
+    Usage reaped = cgroup->reaped;
+    struct rusage all;
+    if (cgroup->created_here && !cgroup_is_nested(cgroup) && getrusage(RUSAGE_CHILDREN, &all) == 0)
+        rusage_add(&reaped, &all);
+    return reaped;
+}
+
+uint64_t cgroup_memory_peak(const struct cgroup *cgroup)
+{
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(MEMORY));
+    const char *file = dir && dir->unified ? "memory.peak" : "memory.max_usage_in_bytes";
+    uint64_t kept = dir && kernel_may_use("memory-peak") ? cgroup_dir_number(dir, file, NULL) : 0;
+    return kept ?: MAX(cgroup->highest_memory_seen, reaped_usage(cgroup).peak_memory_bytes);
+}
+
 Usage cgroup_usage(struct cgroup *cgroup)
 {
     Usage usage = USAGE__INIT;
     const struct cgroup_dir *cpu = cgroup_dir_for(cgroup, DUTY(CPU_TIME));
-    usage.peak_memory_bytes = memory_peak(cgroup_dir_for(cgroup, DUTY(MEMORY)));
-
-    Usage reaped = cgroup->reaped;
-    struct rusage all;
-    if (cgroup->created_here && !cgroup_is_nested(cgroup) &&
-        (!cpu || usage.peak_memory_bytes == 0) && getrusage(RUSAGE_CHILDREN, &all) == 0)
-        rusage_add(&reaped, &all);
-    if (usage.peak_memory_bytes == 0)
-        usage.peak_memory_bytes = MAX(cgroup->highest_memory_seen, reaped.peak_memory_bytes);
     if (cpu) {
         cpu_time_read(cpu, &usage);
     } else {
+        Usage reaped = reaped_usage(cgroup);
         usage.user_cpu_us = reaped.user_cpu_us;
         usage.system_cpu_us = reaped.system_cpu_us;
     }

@@ -1,6 +1,7 @@
 #include "node/launch.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 
@@ -38,7 +39,8 @@ static const struct {
     [STAGE_OUTPUT] = { "open the output file", LAUNCH_JOB_FAULT },
     [STAGE_ERROR] = { "open the error file", LAUNCH_JOB_FAULT },
     [STAGE_INPUT] = { "open the input file", LAUNCH_JOB_FAULT },
-    [STAGE_PREPARE] = { "", LAUNCH_JOB_FAULT },
+    [STAGE_TMP_DIR] = { "make or check TMPDIR", LAUNCH_JOB_FAULT },
+    [STAGE_PREPARE] = { "finish its task prolog", LAUNCH_JOB_FAULT },
     [STAGE_EXEC] = { "run", LAUNCH_JOB_FAULT },
     [STAGE_INTERPRETER] = { "run the #! line's interpreter", LAUNCH_JOB_FAULT },
     [STAGE_NODE_FILE] = { "run the node's file", LAUNCH_NODE_FAULT },
@@ -128,29 +130,40 @@ static const char *failure_subject(const struct launch *launch)
     return subjects[launch->report.stage];
 }
 
+static char *stage_action(const struct launch *launch)
+{
+    GString *action = g_string_new(failures[launch->report.stage].action);
+    const char *subject = failure_subject(launch);
+    if (subject && *subject)
+        text_append_safe(g_string_append_c(action, ' '), subject);
+    return g_string_free(action, false);
+}
+
 static void failure_describe(const struct launch *launch, GError **error)
 {
     if (launch->report.stage == STAGE_PREPARE) {
         fault_set(error, FAULT__CODE__SYSTEM, "%s", launch->report.subject);
         return;
     }
-    g_autoptr(GString) action = g_string_new(failures[launch->report.stage].action);
-    const char *subject = failure_subject(launch);
-    if (subject && *subject)
-        text_append_safe(g_string_append_c(action, ' '), subject);
+    g_autofree char *action = stage_action(launch);
     errno = launch->report.number;
-    fault_set_errno(error, "cannot %s", action->str);
+    fault_set_errno(error, "cannot %s", action);
 }
 
 static enum launch_outcome report_read(struct launch *launch)
 {
     struct launch_report *report = &launch->report;
-    ssize_t size = read(launch->report_fd, report, sizeof(*report));
-    if (size < 0)
-        return LAUNCH_UNDER_WAY;
-    if (size != sizeof(*report) || report->stage >= STAGE_COUNT)
-        return LAUNCH_DONE;
-    report->subject[sizeof(report->subject) - 1] = '\0';
+    while (!report->has_failed) {
+        struct launch_report sent[PIPE_BUF / sizeof(*report)];
+        ssize_t size = read(launch->report_fd, sent, sizeof(sent));
+        if (size < 0)
+            return LAUNCH_UNDER_WAY;
+        size_t count = (size_t)size / sizeof(*report);
+        if (count == 0 || sent[count - 1].stage >= STAGE_COUNT)
+            return LAUNCH_DONE;
+        *report = sent[count - 1];
+        report->subject[sizeof(report->subject) - 1] = '\0';
+    }
     /* An id that the kernel rejects must not take the node out of service. */
     if (report->stage == STAGE_IDENTITY && report->number == EINVAL)
         return LAUNCH_JOB_FAULT;
@@ -164,6 +177,25 @@ enum launch_outcome launch_outcome(struct launch *launch, GError **error)
     if (launch->outcome == LAUNCH_JOB_FAULT || launch->outcome == LAUNCH_NODE_FAULT)
         failure_describe(launch, error);
     return launch->outcome;
+}
+
+bool launch_may_work_elsewhere(const struct launch *launch)
+{
+    static const int errors[] = { EIO,          ESTALE,      ENOTCONN,  ETIMEDOUT, EHOSTDOWN,
+                                  EHOSTUNREACH, ENETUNREACH, ESHUTDOWN, ENFILE };
+    for (size_t i = 0; i < G_N_ELEMENTS(errors); i++)
+        if (launch->report.has_failed && launch->report.number == errors[i])
+            return launch->report.stage != STAGE_PREPARE;
+    return false;
+}
+
+char *launch_pending_action(struct launch *launch, bool *has_own_deadline)
+{
+    if (launch_outcome(launch, NULL) != LAUNCH_UNDER_WAY)
+        return NULL;
+    *has_own_deadline = launch->report.stage == STAGE_PREPARE;
+    return launch->report.stage < STAGE_WORK_DIR ? g_strdup("start a process")
+                                                 : stage_action(launch);
 }
 
 void launch_free(struct launch *launch)

@@ -45,6 +45,7 @@ struct launch_plan {
     bool search_path;
     char *const *arguments;   /* From argument 0, ending in NULL. */
     char *const *environment; /* Ending in NULL. */
+    bool tracks_stages;       /* For launch_pending_action(). */
     bool set_task_pid;        /* Adds SLURM_TASK_PID, which only the new process knows. */
     /*
      * Called in the new process, as the user, when all is ready for the program. It may change its
@@ -72,11 +73,21 @@ typedef struct launch Launching;
 struct launch *launch_start(const struct launch_plan *plan, GError **error);
 pid_t launch_pid(const struct launch *launch);
 
-/* Readable once the outcome is known. A caller may instead just wait for the process to end. */
+/* Without tracks_stages, readable once the outcome is known. A caller may instead wait for the end.
+ */
 int launch_fd(const struct launch *launch);
 
 /* Never waits. Either fault sets the error, with the stage, the path and errno. */
 enum launch_outcome launch_outcome(struct launch *launch, GError **error);
+
+/* Whether it failed with an error that this node's file systems may be alone in giving. */
+bool launch_may_work_elsewhere(const struct launch *launch);
+
+/*
+ * What it is trying to do, as in "open the output file /a/b", or NULL if it is no longer under way.
+ * `prepare` keeps its own deadline. Caller frees.
+ */
+char *launch_pending_action(struct launch *launch, bool *has_own_deadline);
 
 /* Drops privilege for good, in a process forked for the purpose. Fails with errno. */
 bool launch_user_become(const User *user);

@@ -139,13 +139,16 @@ static bool soft_limit_set(int resource, uint64_t soft)
     return setrlimit(resource, &limit) == 0;
 }
 
-static bool address_space_limit(uint64_t bytes)
+/* Does nothing with 0. */
+static bool hard_limit_lower(int resource, uint64_t most)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) < 0)
+    if (!most)
+        return true;
+    if (getrlimit(resource, &limit) < 0)
         return false;
-    limit = (struct rlimit){ MIN(limit.rlim_cur, bytes), MIN(limit.rlim_max, bytes) };
-    return setrlimit(RLIMIT_AS, &limit) == 0;
+    limit = (struct rlimit){ MIN(limit.rlim_cur, most), MIN(limit.rlim_max, most) };
+    return setrlimit(resource, &limit) == 0;
 }
 
 static bool session_limits_set(const SessionLimits *session)
@@ -175,8 +178,8 @@ static bool limits_apply(struct launch_child *child)
             !soft_limit_set((int)limit->resource, limit->soft))
             return false;
     }
-    return !child->plan->address_space_bytes ||
-           address_space_limit(child->plan->address_space_bytes);
+    return hard_limit_lower(RLIMIT_AS, child->plan->address_space_bytes) &&
+           hard_limit_lower(RLIMIT_NPROC, child->plan->cgroup->user_processes);
 }
 
 bool launch_user_become(const User *user)
@@ -416,14 +419,25 @@ static bool (*const stages[])(struct launch_child *child) = {
     [STAGE_PREPARE] = plan_prepare,      [STAGE_EXEC] = program_run,
 };
 
+/* Nobody is left to tell if this fails. */
+static void report_send(const struct launch_child *child)
+{
+    G_GNUC_UNUSED ssize_t sent = write(child->report_fd, &child->report, sizeof(child->report));
+}
+
 void launch_stages_run(struct launch_child *child)
 {
     struct launch_report *report = &child->report;
-    report->stage = STAGE_CGROUP;
-    while (stages[report->stage](child)) /* The last returns only if it fails. */
-        report->stage++;
+    /* The last returns only if it fails. */
+    for (report->stage = STAGE_CGROUP;; report->stage++) {
+        /* Those before it touch no path, so they cannot hang. */
+        if (child->plan->tracks_stages && report->stage >= STAGE_WORK_DIR)
+            report_send(child);
+        if (!stages[report->stage](child))
+            break;
+    }
     report->number = errno;
-    /* Nobody is left to tell if this fails. */
-    G_GNUC_UNUSED ssize_t sent = write(child->report_fd, report, sizeof(*report));
+    report->has_failed = true;
+    report_send(child);
     _exit(child->plan->search_path && report->stage >= STAGE_EXEC ? report->number : 1);
 }

@@ -29,11 +29,12 @@ enum launch_stage {
     STAGE_COUNT,
 };
 
-/* Sent whole by a process that fails, and small enough for a pipe to keep it whole. */
+/* Sent as a process fails, and before each stage that it tracks. All of them fit in one page. */
 struct launch_report {
     uint32_t stage;
+    uint32_t has_failed;
     int32_t number;    /* errno */
-    char subject[504]; /* A path that only the process knows, or empty. */
+    char subject[500]; /* A path that only the process knows, or empty. */
 };
 
 struct launch_child {

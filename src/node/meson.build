@@ -1,6 +1,7 @@
 node_sources = files(
   'cgroup.c',
   'cgroup_dir.c',
+  'cgroup_pids.c',
   'cgroup_place.c',
   'cgroup_processes.c',
   'cgroup_root.c',
@@ -18,6 +19,7 @@ node_sources = files(
   'postmortem.c',
   'private_dirs.c',
   'probe.c',
+  'process_memory.c',
   'scratch.c',
   'task_binding.c',
   'tcp_owner.c',

@@ -81,6 +81,8 @@ bool allocation_open(struct allocation *allocation, const Assignment *assignment
     allocation->devices =
         device_access_for(settings, allocation->share, cgroup_confines_devices(root));
     limits.denied_devices = allocation->devices.denied;
+    cgroup_limits_processes_set(&limits, settings, allocation->share->cpus);
+    allocation->max_processes = limits.processes;
     allocation->cgroup = cgroup_create(root, attempt_name(assignment->id).text, &limits, error);
     if (allocation->cgroup && cpus && *settings->governor)
         allocation->former_governors = governors_set(SYSTEM_CPUS_DIR, cpus, settings->governor);
@@ -122,6 +124,7 @@ void node_limits_read(void)
 {
     for (int resource = 0; resource < NAMED_LIMITS; resource++)
         getrlimit(resource, &node_limits[resource]);
+    node_process_capacity();
 }
 
 AppliedLimits *allocation_limits(const struct allocation *allocation, const Invocation *invocation,
@@ -135,6 +138,9 @@ AppliedLimits *allocation_limits(const struct allocation *allocation, const Invo
         if (limit->resource < NAMED_LIMITS)
             own[limit->resource] = (struct rlimit){ limit->soft, limit->hard };
     }
+    rlim_t processes = cgroup_user_processes(allocation->cgroup) ?: RLIM_INFINITY;
+    own[RLIMIT_NPROC] = (struct rlimit){ MIN(own[RLIMIT_NPROC].rlim_cur, processes),
+                                         MIN(own[RLIMIT_NPROC].rlim_max, processes) };
     limits_work_out(limits, invocation, allocation->assignment->settings->propagated_limits, own);
     return &limits->record;
 }

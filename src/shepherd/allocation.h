@@ -19,6 +19,7 @@ struct allocation {
     char *script;                 /* Its path. */
     struct device_access devices;
     struct cgroup *cgroup;
+    uint32_t max_processes;            /* 0 means no limit. */
     struct private_dirs *private_dirs; /* NULL unless the shepherd is within them. */
     GPtrArray *former_governors;       /* NULL without CpuFreqDef. */
 };

@@ -79,6 +79,7 @@ static void script_ended(void *context)
     batch->outcome.wait_status = (uint32_t)batch->process.wait_status;
     batch->outcome.node_failed =
         launch_outcome(batch->launch, &batch->outcome.failure) == LAUNCH_NODE_FAULT;
+    batch->outcome.may_start_elsewhere = launch_may_work_elsewhere(batch->launch);
     task_epilogs_run(&batch->hooks, launch_pid(batch->launch), batch->process.wait_status,
                      batch_end, batch);
 }
@@ -100,6 +101,7 @@ static void script_start(struct batch *batch)
         .program = allocation->script,
         .arguments = arguments_make(allocation),
         .environment = environment_make(batch),
+        .tracks_stages = true,
         .set_task_pid = true,
     };
     task_hooks_plan(&batch->hooks, allocation, NULL, NULL, &batch->plan);
@@ -138,6 +140,14 @@ static void login_begin(struct batch *batch)
     batch->process.wake = batch->login_overdue.wake = login_ended;
     watch_child(&batch->process, login_pid(batch->login));
     watch_until(&batch->login_overdue, login_deadline(batch->login));
+}
+
+char *batch_pending_action(struct batch *batch, bool *has_own_deadline)
+{
+    *has_own_deadline = batch->login != NULL;
+    if (batch->login)
+        return g_strdup("finish the user's login scripts (GetEnvTimeout)");
+    return batch->launch ? launch_pending_action(batch->launch, has_own_deadline) : NULL;
 }
 
 void batch_forbid(struct batch *batch)

@@ -14,7 +14,9 @@
 #include "shepherd/gpu_meter.h"
 #include "shepherd/job_hooks.h"
 #include "shepherd/notice.h"
+#include "shepherd/process_limit.h"
 #include "shepherd/roster.h"
+#include "shepherd/stall.h"
 #include "shepherd/stream.h"
 #include "shepherd/tether.h"
 #include "shepherd/time_limit.h"
@@ -53,12 +55,13 @@ struct job {
     struct allocation allocation;
     struct batch *script;     /* While it runs. */
     struct stream *observers; /* Of the script. */
-    uint64_t script_peak_bytes;
+    struct stall stall;       /* Of the script. */
     struct task_meters script_meters;
     struct roster roster;
     struct tether tether;
     struct job_hooks hooks;
     struct time_limit limit;
+    struct process_limit process_limit;
     struct watch wait;
     struct watch notice;
     struct watch freeze;
@@ -103,6 +106,7 @@ static void suspension_set(struct job *job, bool suspended)
     if (job->suspended == suspended)
         return;
     job->suspended = suspended;
+    stalls_suspension_set(suspended);
     roster_suspension_set(&job->roster, suspended);
     cgroup_signal(job->allocation.cgroup, suspended ? SIGSTOP : SIGCONT);
     if (suspended) {
@@ -121,6 +125,7 @@ static void state_set(struct job *job, enum job_state state)
     watch_cancel(&job->overdue);
     watch_cancel(&job->freeze);
     time_limit_pause(&job->limit);
+    stall_end(&job->stall);
     job_hook_cancel(&job->hooks);
     if (job->script)
         batch_forbid(job->script);
@@ -190,8 +195,6 @@ static void steps_deduct(const struct job *job, Usage *usage)
     roster_usage_deduct(&job->roster, usage);
     gpu_meter_read(job->allocation.cgroup, usage);
     usage->energy_joules = energy_meter_joules();
-    usage->peak_memory_bytes =
-        MAX(usage->peak_memory_bytes, job->roster.seen ? job->script_peak_bytes : 0);
 }
 
 static void oom_kills_note(struct job *job)
@@ -217,7 +220,9 @@ static void job_account(struct job *job)
     oom_kills_note(job);
     steps_deduct(job, &job->usage);
     task_meters_close(&job->script_meters, &job->usage);
+    job->usage.job_peak_memory_bytes = MAX(resident_job_peak(), 1); /* 0 means unmeasured. */
     job->ending.usage = &job->usage;
+    process_limit_close(&job->process_limit);
     g_autoptr(GError) error = NULL;
     if (!*job->ending.unkillable && !cgroup_remove(cgroup, &error))
         job_warn(job, error);
@@ -388,15 +393,33 @@ static void script_ended(void *context, const struct batch_outcome *outcome)
 {
     struct job *job = context;
     job->script = NULL;
-    job->script_peak_bytes = (uint64_t)outcome->usage.ru_maxrss * 1024;
     job->ending.wait_status = outcome->wait_status;
     if (outcome->failure && job->state == JOB_RUNNING) {
         job->ending.kind =
             outcome->node_failed ? ENDING__KIND__NODE_FAULT : ENDING__KIND__LAUNCH_FAILED;
         job->ending.cause = outcome->failure->message;
+        job->ending.may_start_elsewhere = outcome->may_start_elsewhere;
     }
     job_handle(job, ON_SCRIPT_END);
 }
+
+static char *script_pending_action(void *context, bool *has_own_deadline)
+{
+    const struct job *job = context;
+    return job->script ? batch_pending_action(job->script, has_own_deadline) : NULL;
+}
+
+static void script_stall_expired(void *context, const char *cause)
+{
+    struct job *job = context;
+    job->ending.kind = ENDING__KIND__LAUNCH_FAILED;
+    job->ending.cause = arena_strdup(job->arena, cause);
+    job->ending.may_start_elsewhere = true;
+    job_kill(job);
+}
+
+static const struct stall_handler stall_handler = { .describe = script_pending_action,
+                                                    .expired = script_stall_expired };
 
 static void order_obey(struct job *job, const Order *order)
 {
@@ -466,13 +489,17 @@ static void work_begin(struct job *job)
     gpu_meter_start(allocation);
     energy_meter_start(allocation->assignment->settings->energy);
     traffic_meter_start(allocation->assignment->settings);
+    stalls_prepare(allocation, &job->tether);
+    process_limit_watch(&job->process_limit);
     roster_proceed(&job->roster);
     if (!allocation->invocation)
         return;
     static const struct stream_handler handler = { .observed = script_observed };
     job->ending.limits = allocation_limits(allocation, allocation->invocation, &job->limits);
-    task_meters_open(&job->script_meters, allocation->cgroup, allocation->assignment->settings);
+    task_meters_open(&job->script_meters, allocation->cgroup, true,
+                     allocation->assignment->settings);
     job->script = batch_start(allocation, &job->script_meters, script_ended, job);
+    stall_watch(&job->stall);
     job->observers = stream_open(allocation->spool, STEP_BATCH, &handler, job);
     watch_until(&job->wait, g_get_monotonic_time() + UNWATCHED_US);
 }
@@ -529,6 +556,8 @@ void job_shepherd(int agent, const struct spool *spool, struct cgroup *root)
         .tether = { spool, assignment->id, agent_spoke, &job },
         .hooks = { &job.allocation, &job },
         .limit = { .expiry = { limit_expired, &job }, .warning = { limit_neared, &job } },
+        .stall = { &stall_handler, &job, STEP_BATCH },
+        .process_limit = { &job.allocation, &job.tether },
         .wait = { wait_ended, &job },
         .notice = { notice_ended, &job },
         .freeze = { freeze_due, &job },

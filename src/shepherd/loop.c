@@ -80,21 +80,31 @@ bool loop_prepare(GError **error)
     return child_signals >= 0 || fault_set_errno(error, "cannot make a signalfd");
 }
 
+static struct watch *child_watch_find(pid_t child)
+{
+    for (const GList *link = children.head; link; link = link->next)
+        if (((const struct watch *)link->data)->child == child)
+            return link->data;
+    return NULL;
+}
+
+bool loop_child_is_watched(pid_t child)
+{
+    return child_watch_find(child) != NULL;
+}
+
 void loop_children_reap(void)
 {
     int status;
     struct rusage usage;
     for (pid_t child; (child = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;) {
-        for (const GList *link = children.head; link; link = link->next) {
-            struct watch *watch = link->data;
-            if (watch->child == child) {
-                watch->wait_status = status;
-                if (watch->usage)
-                    *watch->usage = usage;
-                watch_soon(watch);
-                break;
-            }
-        }
+        struct watch *watch = child_watch_find(child);
+        if (!watch)
+            continue;
+        watch->wait_status = status;
+        if (watch->usage)
+            *watch->usage = usage;
+        watch_soon(watch);
     }
 }
 

@@ -46,4 +46,5 @@ static inline int64_t seconds_from_now(int64_t seconds)
 bool loop_prepare(GError **error);
 /* Reaps every child, watched or not. Returns when no watch is set. */
 void loop_run(void);
+bool loop_child_is_watched(pid_t child);
 void loop_children_reap(void); /* Without waiting for the loop's next turn. */

@@ -52,8 +52,7 @@ char *notice_of_oom(const char *subject, uint64_t limit_mib, struct cgroup *cgro
                                             "within its own limit of "),
                       limit_mib);
     g_string_append_printf(text, " with a peak of %" PRIu64 "M: %" PRIu64 " oom_kill event%s",
-                           cgroup_usage(cgroup).peak_memory_bytes >> 20, kills,
-                           kills == 1 ? "" : "s");
+                           cgroup_memory_peak(cgroup) >> 20, kills, kills == 1 ? "" : "s");
     g_autofree char *victim = oom_victim_describe(cgroup);
     if (victim)
         g_string_append_printf(text, ", %s %s", kills == 1 ? "of" : "the last of", victim);

@@ -38,7 +38,6 @@ static bool step_note(struct roster *roster, uint32_t id)
     if (!roster->seen) {
         roster->seen = task_set_new();
         roster->live = g_hash_table_new(NULL, NULL);
-        roster->peak_before_bytes = cgroup_usage(roster->allocation->cgroup).peak_memory_bytes;
     }
     bool is_new = !task_set_contains(roster->seen, id);
     task_set_add(roster->seen, id);
@@ -141,5 +140,4 @@ void roster_usage_deduct(const struct roster *roster, Usage *usage)
     usage->user_cpu_us =
         MIN(total, usage->user_cpu_us - MIN(usage->user_cpu_us, theirs.user_cpu_us));
     usage->system_cpu_us = total - usage->user_cpu_us;
-    usage->peak_memory_bytes = roster->peak_before_bytes;
 }

@@ -16,8 +16,7 @@ struct roster {
     GHashTable *live;      /* The same. By id. */
     bool suspended;
     bool closed;
-    bool awaits_prolog;         /* The owner sets this, and roster_proceed() clears it. */
-    uint64_t peak_before_bytes; /* The job's, when it had no step yet. */
+    bool awaits_prolog; /* The owner sets this, and roster_proceed() clears it. */
     Usage ended_usage;
     char *oom_cause; /* Of the first step that ran out of memory. */
 };
@@ -30,5 +29,5 @@ void roster_suspension_set(struct roster *roster, bool suspended);
 void roster_close(struct roster *roster, Terminate__Why why);
 bool roster_is_empty(const struct roster *roster);
 
-/* Takes the steps' part out of the job's usage. The peak is then that before the first step. */
+/* Takes the steps' part out of the job's usage. */
 void roster_usage_deduct(const struct roster *roster, Usage *usage);

@@ -12,6 +12,7 @@
 #include "shepherd/energy_meter.h"
 #include "shepherd/gpu_meter.h"
 #include "shepherd/notice.h"
+#include "shepherd/stall.h"
 #include "shepherd/step_frequency.h"
 #include "shepherd/task.h"
 #include "shepherd/time_limit.h"
@@ -50,6 +51,7 @@ struct step {
     struct watch overdue;
     struct watch patience;
     struct time_limit limit;
+    struct stall stall;
     Ending ending;
     struct applied_limits limits;
     Usage usage;
@@ -268,7 +270,9 @@ static void tasks_start(struct step *step)
     step->state = STEP_RUNNING;
     if (step->plan.devices.gpus)
         gpu_meter_step_add(step->plan.cgroup);
-    task_meters_open(&step->meters, step->plan.cgroup, step->plan.allocation->assignment->settings);
+    stall_watch(&step->stall);
+    task_meters_open(&step->meters, step->plan.cgroup, false,
+                     step->plan.allocation->assignment->settings);
     g_autoptr(GError) error = NULL;
     step->frequency = step_frequency_set(&step->plan, step->crew.stream, &error);
     for (uint32_t i = 0; i < step->plan.task_count && !error; i++) {
@@ -288,6 +292,7 @@ static void clearing_begin(struct step *step)
     if (step->state == STEP_PREPARING)
         output_files_abandon(step->crew.output);
     step->state = STEP_CLEARING;
+    stall_end(&step->stall);
     time_limit_set(&step->limit, NULL);
     watch_cancel(&step->kill_wait);
     if (step->crew.mpi)
@@ -481,6 +486,31 @@ static bool mpi_begin(struct step *step, GError **error)
     return step->crew.mpi != NULL;
 }
 
+static char *step_pending_action(void *context, bool *has_own_deadline)
+{
+    const struct step *step = context;
+    char *action = output_pending_action(step->crew.output);
+    g_autoptr(GList) tasks = g_hash_table_get_keys(step->tasks);
+    for (const GList *link = tasks; link && !action; link = link->next)
+        action = task_pending_action(link->data, has_own_deadline);
+    return action;
+}
+
+static void stall_noticed(void *context, const char *text)
+{
+    const struct step *step = context;
+    g_autofree char *notice = g_strdup_printf("%s: %s", step->plan.allocation->facts.node, text);
+    output_notice_send(step->crew.stream, notice);
+}
+
+static void stall_expired(void *step, const char *cause)
+{
+    step_fail(step, ENDING__KIND__LAUNCH_FAILED, cause);
+}
+
+static const struct stall_handler stall_handler = { step_pending_action, stall_noticed,
+                                                    stall_expired };
+
 static bool step_prepare(struct step *step, const StepLaunch *launch, GError **error)
 {
     if (!step_plan_open(&step->plan, launch, error))
@@ -505,6 +535,7 @@ void step_proceed(struct step *step)
     step->is_admitted = true;
     if (step->stopping)
         return;
+    stall_watch(&step->stall);
     if (output_files_open(step->crew.output, &error) && mpi_begin(step, &error))
         step_nudge(step);
     else
@@ -537,6 +568,7 @@ struct step *step_start(const struct allocation *allocation, uint32_t id, const 
         .overdue = { step_abandon, step },
         .patience = { patience_ended, step },
         .limit.expiry = { limit_expired, step },
+        .stall = { &stall_handler, step, id },
         .ending = ENDING__INIT,
         .usage = USAGE__INIT,
         .joules_before = energy_meter_joules(),

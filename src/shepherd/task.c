@@ -167,6 +167,7 @@ static bool process_start(struct task *task, uint32_t local_rank, GError **error
         .search_path = true,
         .arguments = task->arguments,
         .environment = environment,
+        .tracks_stages = true,
         .set_task_pid = true,
     };
     for (int stream = 0; stream < STREAM_COUNT; stream++)
@@ -223,6 +224,11 @@ struct task *task_start(const struct crew *crew, uint32_t local_rank, GError **e
     if (plan->gpu_binding->verbose)
         binding_report(task, local_rank, "gpu", binding->gpus);
     return g_steal_pointer(&task);
+}
+
+char *task_pending_action(struct task *task, bool *has_own_deadline)
+{
+    return launch_pending_action(task->launch, has_own_deadline);
 }
 
 void task_abandon(struct task *task)

@@ -22,4 +22,5 @@ struct crew {
 };
 
 struct task *task_start(const struct crew *crew, uint32_t local_rank, GError **error);
+char *task_pending_action(struct task *task, bool *has_own_deadline); /* See launch.h. */
 void task_abandon(struct task *task); /* It ends as if killed, though its process lives on. */

@@ -28,12 +28,6 @@ static void readings_lend(struct readings *readings, Usage *usage)
     }
 }
 
-static uint64_t labelled_number(const char *text, const char *label)
-{
-    const char *found = text ? strstr(text, label) : NULL;
-    return found ? g_ascii_strtoull(found + strlen(label), NULL, 10) : 0;
-}
-
 /* As with an exit status, the counts include the children that it has waited for. */
 static void process_measure(pid_t pid, uint64_t amounts[METER_KINDS])
 {
@@ -44,8 +38,8 @@ static void process_measure(pid_t pid, uint64_t amounts[METER_KINDS])
         VIRTUAL_SIZE = 23
     }; /* proc(5) */
     g_autofree char *io = process_file_read(pid, "io", NULL);
-    amounts[METER__KIND__READ_BYTES] += labelled_number(io, "\nread_bytes:");
-    amounts[METER__KIND__WRITTEN_BYTES] += labelled_number(io, "\nwrite_bytes:");
+    amounts[METER__KIND__READ_BYTES] += process_file_number(io, "\nread_bytes:");
+    amounts[METER__KIND__WRITTEN_BYTES] += process_file_number(io, "\nwrite_bytes:");
 
     g_autofree char *stat = process_file_read(pid, "stat", NULL);
     const char *field =
@@ -104,6 +98,10 @@ void task_meters_observe(struct task_meters *meters, struct observation *observa
     highest->total = total;
     *present = *highest;
     readings_lend(&observation->readings, &observation->usage);
+    if (meters->resident) {
+        resident_sample();
+        resident_set_read(meters->resident, &observation->usage);
+    }
 }
 
 static void sample_take(void *context)
@@ -113,10 +111,11 @@ static void sample_take(void *context)
     watch_until(&meters->sampling, seconds_from_now(meters->sample_seconds));
 }
 
-void task_meters_open(struct task_meters *meters, const struct cgroup *cgroup,
+void task_meters_open(struct task_meters *meters, const struct cgroup *cgroup, bool is_script,
                       const NodeSettings *settings)
 {
     meters->cgroup = cgroup;
+    meters->resident = resident_set_new(cgroup, is_script);
     traffic_meter_read(meters->traffic_before);
     meters->sample_seconds = settings->task_sample_seconds;
     meters->sampling = (struct watch){ sample_take, meters };
@@ -126,6 +125,8 @@ void task_meters_open(struct task_meters *meters, const struct cgroup *cgroup,
 
 void task_meters_close(struct task_meters *meters, Usage *usage)
 {
+    resident_set_read(meters->resident, usage);
+    g_clear_pointer(&meters->resident, resident_set_free);
     watch_cancel(&meters->sampling);
     traffic_add(meters, &meters->past);
     meters->cgroup = NULL;
@@ -138,6 +139,7 @@ void task_meters_begin(struct task_meters *meters, struct metered_task *task, pi
     *task = (struct metered_task){ .link.data = task, .session = pid, .rank = rank };
     meters->first_rank = meters->first_rank ?: rank + 1;
     g_queue_push_tail_link(&meters->running, &task->link);
+    resident_task_begin(meters->resident, pid, rank);
 }
 
 void task_meters_end(struct task_meters *meters, struct metered_task *task,
@@ -146,6 +148,8 @@ void task_meters_end(struct task_meters *meters, struct metered_task *task,
     if (!task->session)
         return;
     g_queue_unlink(&meters->running, &task->link);
+    if (meters->resident) /* A script that outlived SIGKILL may end after its job. */
+        resident_task_end(meters->resident, task->session, usage);
     const uint64_t amounts[METER_KINDS] = {
         [METER__KIND__READ_BYTES] = (uint64_t)usage->ru_inblock * RUSAGE_BLOCK_BYTES,
         [METER__KIND__WRITTEN_BYTES] = (uint64_t)usage->ru_oublock * RUSAGE_BLOCK_BYTES,

@@ -1,13 +1,14 @@
 /*
- * What each task of a step, or a job's script, has read, written and mapped. The figures of one
- * that has ended come with its exit status and cost nothing. /proc is read only for an observer,
- * or at a site that asks for samples.
+ * What each task of a step, or a job's script, has read, written, mapped and held. The figures of
+ * one that has ended come with its exit status and cost nothing. Apart from resident.h, /proc is
+ * read only for an observer, or at a site that asks for samples.
  */
 #pragma once
 
 #include "model/job.h"
 #include "node/cgroup.h"
 #include "shepherd/loop.h"
+#include "shepherd/resident.h"
 
 struct readings {
     Meter all[METER_KINDS];
@@ -19,6 +20,7 @@ struct task_meters {
     const struct cgroup *cgroup;
     uint32_t sample_seconds;
     GQueue running;
+    struct resident_set *resident;
     struct readings past; /* Of the tasks that have ended, and the highest sample. */
     struct watch sampling;
     uint64_t traffic_before[METER_KINDS];
@@ -38,7 +40,7 @@ struct observation {
     GArray *pids; /* Of uint32_t, or NULL. */
 };
 
-void task_meters_open(struct task_meters *meters, const struct cgroup *cgroup,
+void task_meters_open(struct task_meters *meters, const struct cgroup *cgroup, bool is_script,
                       const NodeSettings *settings);
 /* Afterwards the usage borrows their figures. */
 void task_meters_close(struct task_meters *meters, Usage *usage);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model/fd.h"
+#include "model/text.h"
 #include "shepherd/loop.h"
 #include "shepherd/scribe.h"
 
@@ -264,6 +265,20 @@ static bool scribes_have_reached(const struct output *output, enum scribe_state 
         if (scribe_state(link->data) < state)
             return false;
     return true;
+}
+
+char *output_pending_action(const struct output *output)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, output->scribes);
+    for (void *path, *scribe; g_hash_table_iter_next(&iterator, &path, &scribe);) {
+        if (scribe_state(scribe) != SCRIBE_OPENING)
+            continue;
+        GString *action = g_string_new("open the output file ");
+        text_append_safe(action, path);
+        return g_string_free(action, false);
+    }
+    return NULL;
 }
 
 bool output_is_ready(const struct output *output)

@@ -20,6 +20,7 @@ bool output_is_scribed(const struct output *output, enum job_stream stream);
 bool output_files_open(struct output *output, GError **error); /* Only begins to. */
 void output_files_abandon(struct output *output);
 
+char *output_pending_action(const struct output *output);  /* Or NULL. See stall.h. */
 bool output_is_ready(const struct output *output);         /* Every file is open. */
 bool output_is_written(const struct output *output);       /* After output_finish(). */
 const GError *output_failure(const struct output *output); /* Of any file. Borrowed, or NULL. */

@@ -164,3 +164,12 @@ void tether_step_ending_forget(struct tether *tether, uint32_t step)
     if (tether->step_endings)
         g_hash_table_remove(tether->step_endings, GUINT_TO_POINTER(step));
 }
+
+void tether_news_deliver(struct tether *tether, uint32_t step, const char *text)
+{
+    Ending news = ENDING__INIT;
+    news.id = (AttemptId *)tether->id;
+    news.cause = (char *)text;
+    tether_step_ending_forget(tether, step);
+    tether_step_ending_deliver(tether, step, &news);
+}

@@ -28,5 +28,7 @@ void tether_ending_send(int agent, Ending *ending); /* Once, with no hold on it.
 
 /* Copies the Ending, and tells each agent until it is forgotten. One already held stands. */
 void tether_step_ending_deliver(struct tether *tether, uint32_t step, const Ending *ending);
+/* The same for STEP_STALL or STEP_REMARK, in place of any that is held. */
+void tether_news_deliver(struct tether *tether, uint32_t step, const char *text);
 void tether_adoption_answer(const struct tether *tether, Adoption *adoption);
 void tether_step_ending_forget(struct tether *tether, uint32_t step);

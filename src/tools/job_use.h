@@ -3,11 +3,10 @@
 
 #include "tools/job_row.h"
 
-/* Steps add their CPU time. Their peaks need not have coincided, so the highest stands for all. */
 struct job_use {
     size_t measured_steps;
     uint64_t cpu_us;
-    uint64_t peak_bytes;
+    uint64_t peak_bytes;  /* The most resident memory that it held at once. */
     uint32_t gpu_percent; /* 100 for each GPU that was fully used. */
     uint64_t gpu_samples;
 };

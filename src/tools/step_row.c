@@ -94,9 +94,11 @@ static const char *peak_node(const struct job_row *row)
     return *node ? node : row->step->n_shares == 1 ? row->step->nodes : "";
 }
 
-/* As in Slurm, -1 says that a figure is a node's and not one task's. */
+/* Version 0.1.0 measured whole nodes. As in Slurm, -1 says that a figure is not one task's. */
 static int64_t peak_task(const struct job_row *row)
 {
+    if (usage_of(row).peak_memory_task)
+        return usage_of(row).peak_memory_task - 1;
     if (task_count(row) == 1)
         return 0;
     g_autoptr(GPtrArray) names = hostlist_parse(row->step->nodes, NULL);

@@ -116,8 +116,8 @@ static void test_usage(struct fixture *fixture)
     struct rusage used;
     g_assert_cmpint(wait4(pid, NULL, 0, &used), ==, pid);
     Usage usage = cgroup_usage(fixture->job);
-    g_assert_cmpuint(usage.peak_memory_bytes, >=, 40 * MIB);
-    g_assert_cmpuint(usage.peak_memory_bytes, <, 100 * MIB);
+    g_assert_cmpuint(cgroup_memory_peak(fixture->job), >=, 40 * MIB);
+    g_assert_cmpuint(cgroup_memory_peak(fixture->job), <, 100 * MIB);
 
     uint64_t counted =
         usage.user_cpu_us + usage.system_cpu_us - before.user_cpu_us - before.system_cpu_us;
@@ -294,7 +294,7 @@ static void test_two_spools(struct fixture *fixture)
 static void test_losses_are_stated(struct fixture *fixture)
 {
     g_autoptr(GPtrArray) unenforced = cgroup_root_unenforced(fixture->root);
-    g_assert_cmpuint(unenforced->len, ==, 3);
+    g_assert_cmpuint(unenforced->len, ==, 4);
     g_assert_true(g_str_has_prefix(unenforced->pdata[1], "memory and swap are not limited"));
 }
 

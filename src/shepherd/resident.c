@@ -1,0 +1,278 @@
+#include "shepherd/resident.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#include "node/process_memory.h"
+#include "shepherd/loop.h"
+
+enum {
+    FIRST_SAMPLE_US = 250000,
+    SAMPLE_US = 500000,
+    PAUSE_PER_COST = 10, /* With thousands of processes, sampling slows down to this. */
+};
+
+/* What some processes hold. Those that share a page each count it, so a sum is only a bound. */
+struct holding {
+    struct resident sum;
+    struct resident largest;
+};
+
+struct resident_task {
+    pid_t session;
+    uint32_t rank;
+    uint64_t peak_bytes;
+    struct holding now;
+};
+
+struct resident_set {
+    const struct cgroup *cgroup;
+    GArray *tasks;
+    GHashTable *owners; /* By session: an index in `tasks`. */
+    guint orphans;      /* How many sessions have been dealt out for want of a known parent. */
+};
+
+static void sample_due(void *unused);
+
+static struct {
+    GQueue steps;
+    struct resident_set *script;
+    struct watch timer;
+    uint64_t peak_bytes;
+} job = { .timer = { sample_due } };
+
+struct resident_set *resident_set_new(const struct cgroup *cgroup, bool is_script)
+{
+    struct resident_set *set = g_new(struct resident_set, 1);
+    *set = (struct resident_set){ cgroup, g_array_new(false, false, sizeof(struct resident_task)),
+                                  g_hash_table_new(NULL, NULL) };
+    if (is_script)
+        job.script = set;
+    else
+        g_queue_push_tail(&job.steps, set);
+    if (!watch_is_set(&job.timer))
+        watch_until(&job.timer, g_get_monotonic_time() + FIRST_SAMPLE_US);
+    return set;
+}
+
+void resident_set_free(struct resident_set *set)
+{
+    if (!set)
+        return;
+    if (!g_queue_remove(&job.steps, set))
+        job.script = NULL;
+    if (!job.script && g_queue_is_empty(&job.steps))
+        watch_cancel(&job.timer);
+    g_array_unref(set->tasks);
+    g_hash_table_unref(set->owners);
+    g_free(set);
+}
+
+static struct resident_task *task_at(const struct resident_set *set, guint index)
+{
+    return &g_array_index(set->tasks, struct resident_task, index);
+}
+
+static struct resident_task *session_owner(const struct resident_set *set, pid_t session)
+{
+    void *index;
+    return g_hash_table_lookup_extended(set->owners, GINT_TO_POINTER(session), NULL, &index)
+               ? task_at(set, GPOINTER_TO_UINT(index))
+               : NULL;
+}
+
+static void session_assign(struct resident_set *set, pid_t session,
+                           const struct resident_task *task)
+{
+    g_hash_table_insert(set->owners, GINT_TO_POINTER(session),
+                        GUINT_TO_POINTER(task - task_at(set, 0)));
+}
+
+static void peak_raise(struct resident_task *task, uint64_t bytes)
+{
+    task->peak_bytes = MAX(task->peak_bytes, bytes);
+    job.peak_bytes = MAX(job.peak_bytes, bytes);
+}
+
+void resident_task_begin(struct resident_set *set, pid_t pid, uint32_t rank)
+{
+    struct resident_task task = { pid, rank };
+    g_array_append_val(set->tasks, task);
+    session_assign(set, pid, task_at(set, set->tasks->len - 1));
+}
+
+void resident_task_end(struct resident_set *set, pid_t pid, const struct rusage *usage)
+{
+    struct resident_task *task = session_owner(set, pid);
+    if (task)
+        peak_raise(task, (uint64_t)usage->ru_maxrss * 1024);
+}
+
+/*
+ * A process belongs to the task whose session it or an ancestor is in. Nothing says which task
+ * started a daemon that was orphaned unseen, so those are dealt to the tasks in turn. Returns NULL
+ * for the shepherd's own helpers.
+ */
+static struct resident_task *owner_find(struct resident_set *set, GHashTable *processes,
+                                        const struct process_memory *process)
+{
+    const struct process_memory *ancestor = process;
+    struct resident_task *task = NULL;
+    /* The table was not read in one instant, so a reused pid could make a cycle. */
+    for (guint steps = g_hash_table_size(processes); steps > 0; steps--) {
+        task = session_owner(set, ancestor->session) ?: session_owner(set, ancestor->pid);
+        const struct process_memory *parent =
+            g_hash_table_lookup(processes, GINT_TO_POINTER(ancestor->parent));
+        if (task || !parent)
+            break;
+        ancestor = parent;
+    }
+    if (!task && loop_child_is_watched(ancestor->pid))
+        return NULL;
+    task = task ?: task_at(set, set->orphans++ % set->tasks->len);
+    /* One that has only just been forked is still in the shepherd's session. */
+    if (process->session != getsid(0))
+        session_assign(set, process->session, task);
+    return task;
+}
+
+static void holding_add(struct holding *holding, struct resident part)
+{
+    holding->sum.anonymous += part.anonymous;
+    holding->sum.shared += part.shared;
+    holding->largest.anonymous = MAX(holding->largest.anonymous, part.anonymous);
+    holding->largest.shared = MAX(holding->largest.shared, part.shared);
+    holding->largest.files = MAX(holding->largest.files, part.files);
+}
+
+/* Keeps the table of owners from growing with each session that a long job has had. */
+static gboolean session_is_over(void *session, void *index, void *context)
+{
+    const struct resident_set *set = context;
+    pid_t leader = GPOINTER_TO_INT(session);
+    return task_at(set, GPOINTER_TO_UINT(index))->session != leader && getsid(leader) != leader;
+}
+
+/* Leaves out the processes in `seen`, and adds the others to it. */
+static void holdings_read(struct resident_set *set, GHashTable *seen)
+{
+    g_autoptr(GArray) pids = cgroup_processes(set->cgroup);
+    g_autofree struct process_memory *list = g_new(struct process_memory, pids->len);
+    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+    guint count = 0;
+    for (guint i = 0; i < pids->len; i++) {
+        pid_t pid = g_array_index(pids, pid_t, i);
+        if (g_hash_table_add(seen, GINT_TO_POINTER(pid)) && process_memory_read(pid, &list[count]))
+            g_hash_table_insert(processes, GINT_TO_POINTER(pid), &list[count++]);
+    }
+    for (guint i = 0; i < set->tasks->len; i++)
+        task_at(set, i)->now = (struct holding){ 0 };
+    for (guint i = 0; i < count; i++) {
+        struct resident_task *task = owner_find(set, processes, &list[i]);
+        if (task) {
+            holding_add(&task->now, list[i].resident);
+            peak_raise(task, list[i].peak_bytes);
+        }
+    }
+    if (g_hash_table_size(set->owners) > 2 * (set->tasks->len + count))
+        g_hash_table_foreach_remove(set->owners, session_is_over, set);
+}
+
+/* How much of what lies between two bounds on an amount is real, from 0 to 1. */
+static double real_part(uint64_t least, uint64_t most, uint64_t actual)
+{
+    return most > least ? (double)(CLAMP(actual, least, most) - least) / (double)(most - least) : 0;
+}
+
+static uint64_t between(uint64_t least, uint64_t most, double part)
+{
+    return least + (uint64_t)((double)(most - least) * part);
+}
+
+/*
+ * A task holds at least as much as its largest process, and at most the sum of them all. The
+ * cgroup counts each page once, which says how far between the two its tasks lie. `charged` is
+ * NULL where there is no such count. Returns what the set holds.
+ */
+static struct resident set_sample(struct resident_set *set, const struct resident *charged,
+                                  GHashTable *seen)
+{
+    if (set->tasks->len == 0)
+        return (struct resident){ 0 };
+    holdings_read(set, seen);
+    struct holding least = { 0 }, most = { 0 };
+    for (guint i = 0; i < set->tasks->len; i++) {
+        holding_add(&least, task_at(set, i)->now.largest);
+        holding_add(&most, task_at(set, i)->now.sum);
+    }
+    struct resident held = {
+        .anonymous = charged ? CLAMP(charged->anonymous, least.sum.anonymous, most.sum.anonymous)
+                             : most.sum.anonymous,
+        .shared = CLAMP(charged ? charged->shared : 0, least.largest.shared, most.sum.shared),
+        .files = least.largest.files,
+    };
+    double anonymous = real_part(least.sum.anonymous, most.sum.anonymous, held.anonymous);
+    double shared = real_part(least.sum.shared, most.sum.shared, held.shared);
+    for (guint i = 0; i < set->tasks->len; i++) {
+        const struct holding *now = &task_at(set, i)->now;
+        peak_raise(task_at(set, i), between(now->largest.anonymous, now->sum.anonymous, anonymous) +
+                                        between(now->largest.shared, now->sum.shared, shared) +
+                                        now->largest.files);
+    }
+    return held;
+}
+
+/* The script's cgroup is the job's, so it has whatever the steps do not. */
+void resident_sample(void)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    struct holding held = { 0 }, in_steps = { 0 };
+    for (const GList *link = job.steps.head; link; link = link->next) {
+        struct resident_set *set = link->data;
+        struct resident charged = { 0 };
+        bool is_counted = cgroup_resident_read(set->cgroup, &charged);
+        holding_add(&in_steps, charged);
+        holding_add(&held, set_sample(set, is_counted ? &charged : NULL, seen));
+    }
+    if (job.script) {
+        struct resident charged = { 0 };
+        bool is_counted = cgroup_resident_read(job.script->cgroup, &charged);
+        charged.anonymous -= MIN(charged.anonymous, in_steps.sum.anonymous);
+        charged.shared -= MIN(charged.shared, in_steps.sum.shared);
+        holding_add(&held, set_sample(job.script, is_counted ? &charged : NULL, seen));
+    }
+    job.peak_bytes = MAX(job.peak_bytes, held.sum.anonymous + held.sum.shared + held.largest.files);
+}
+
+static int64_t cpu_time_us(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
+}
+
+static void sample_due(void *unused)
+{
+    int64_t before = cpu_time_us();
+    resident_sample();
+    int64_t pause = MAX(SAMPLE_US, (cpu_time_us() - before) * PAUSE_PER_COST);
+    watch_until(&job.timer, g_get_monotonic_time() + pause);
+}
+
+void resident_set_read(const struct resident_set *set, Usage *usage)
+{
+    usage->peak_memory_bytes = usage->total_peak_memory_bytes = 0;
+    for (guint i = 0; set && i < set->tasks->len; i++) {
+        const struct resident_task *task = task_at(set, i);
+        usage->total_peak_memory_bytes += task->peak_bytes;
+        if (i == 0 || task->peak_bytes > usage->peak_memory_bytes) {
+            usage->peak_memory_bytes = task->peak_bytes;
+            usage->peak_memory_task = task->rank + 1;
+        }
+    }
+}
+
+uint64_t resident_job_peak(void)
+{
+    return job.peak_bytes;
+}
