@@ -1,4 +1,5 @@
 /* Making, changing and deleting a reservation. A change is made on a copy, and checked whole. */
+#include "cluster/audit.h"
 #include "cluster/reservation_draft.h"
 #include "model/license.h"
 #include "model/names.h"
@@ -228,10 +229,9 @@ static bool rights_check(const struct cluster *cluster, const struct actor *acto
                      "only operators and administrators may change reservations");
 }
 
-char *cluster_reservation_update(struct cluster *cluster, const struct actor *actor,
-                                 const ReservationUpdate *update, GError **error)
+static char *update_make(struct cluster *cluster, const struct actor *actor,
+                         const ReservationUpdate *update, GError **error)
 {
-    calendar_advance(cluster);
     bool deletes = update->action == PARTITION_UPDATE__ACTION__DELETE;
     struct reservation *reservation = reservation_find(cluster, update->name);
     if (!rights_check(cluster, actor, deletes ? reservation : NULL, error))
@@ -247,4 +247,59 @@ char *cluster_reservation_update(struct cluster *cluster, const struct actor *ac
     bool done = deletes || skips ? reservation_cancel(cluster, reservation, !deletes, error)
                                  : reservation_change(cluster, reservation, update, error);
     return done ? g_strdup(update->name) : NULL;
+}
+
+/* What a transaction shows of a reservation, with its flags apart. Both are NULL if there is none.
+ */
+struct shown {
+    Reservation *record;
+    char *flags;
+};
+
+static struct shown shown_take(const struct cluster *cluster, const char *name)
+{
+    const struct reservation *reservation = reservation_find(cluster, name);
+    if (!reservation)
+        return (struct shown){ 0 };
+    Reservation *record = message_copy(reservation->record);
+    GString *flags = g_string_new(NULL);
+    message_flags_format(flags, &reservation__flag__descriptor, record->flags);
+    record->id = record->flags = 0;
+    record->lead_seconds = 0;
+    message_text_set(&record->name, NULL);
+    message_text_set(&record->members, NULL);
+    return (struct shown){ record, g_string_free(flags, false) };
+}
+
+static void shown_clear(struct shown *shown)
+{
+    message_free(shown->record);
+    g_free(shown->flags);
+}
+
+static void update_record(struct cluster *cluster, const struct actor *actor, const char *name,
+                          const struct shown *before)
+{
+    __attribute__((cleanup(shown_clear))) struct shown after = shown_take(cluster, name);
+    g_autoptr(GString) info = g_string_new(NULL);
+    if (before->record || after.record)
+        transaction_fields_append(info, before->record, after.record);
+    transaction_info_append(info, "Flags", before->flags, after.flags);
+    Transaction__Verb verb = !before->record ? TRANSACTION__VERB__ADD
+                             : after.record  ? TRANSACTION__VERB__MODIFY
+                                             : TRANSACTION__VERB__REMOVE;
+    if (info->len)
+        audit_record(cluster, actor,
+                     transaction_make(verb, TRANSACTION__TOPIC__RESERVATIONS, name, info->str));
+}
+
+char *cluster_reservation_update(struct cluster *cluster, const struct actor *actor,
+                                 const ReservationUpdate *update, GError **error)
+{
+    calendar_advance(cluster);
+    __attribute__((cleanup(shown_clear))) struct shown before = shown_take(cluster, update->name);
+    char *name = update_make(cluster, actor, update, error);
+    if (name)
+        update_record(cluster, actor, name, &before);
+    return name;
 }

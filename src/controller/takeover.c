@@ -1,8 +1,11 @@
 /* The named leader hands over without a reply. The command retries, and the next answers. */
+#include "cluster/audit.h"
 #include "controller/leadership.h"
 #include "controller/requests.h"
 #include "model/fault.h"
 #include "store/lease.h"
+
+enum { RECORD_SECONDS = 2 };
 
 static bool successor_check(void *unused, struct store *store, GError **error)
 {
@@ -20,12 +23,24 @@ static void lead_yield(struct call *call)
     leadership_hand_over(call->controller, cause);
 }
 
+/* A takeover is the remedy for a leader that cannot commit, so it waits only briefly to. */
+static void takeover_record(struct call *call)
+{
+    g_autoptr(GString) info = g_string_new("takeover");
+    transaction_info_append(info, "Leader", g_get_host_name(), "(a standby)");
+    const char *cluster = rounds_config(call->controller)->cluster_name;
+    audit_record(rounds_core(call->controller), &call->actor,
+                 TRANSACTION_OF(MODIFY, CLUSTER, cluster, info->str));
+    call_after_pause(call, RECORD_SECONDS, lead_yield);
+    call_after_commit(call, lead_yield);
+}
+
 void takeover_serve(struct call *call)
 {
     if (!lease_names_match(call->request->takeover, g_get_host_name()))
         call_reply(call, NULL);
     else if (call->controller->leadership)
-        call_after_work(call, call->controller->fetchers, successor_check, lead_yield);
+        call_after_work(call, call->controller->fetchers, successor_check, takeover_record);
     else
         call_refuse(call, FAULT__CODE__DISABLED, "there is no standby without StoreURL");
 }

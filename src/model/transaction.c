@@ -4,6 +4,8 @@
 
 #include "model/entity.h"
 #include "model/names.h"
+#include "model/units.h"
+#include "proto/message.h"
 
 #define ADD_COORDINATORS "Add Account Coord"
 #define REMOVE_COORDINATORS "Remove Account Coords"
@@ -44,6 +46,75 @@ void transaction_info_append(GString *info, const char *key, const char *before,
     if (strcmp(before ?: "", after ?: "") != 0)
         g_string_append_printf(info, "%s%s=%s->%s", info->len ? ", " : "", key, value_shown(before),
                                value_shown(after));
+}
+
+static void number_format(GString *out, const ProtobufCFieldDescriptor *field, int64_t number)
+{
+    if (field->type == PROTOBUF_C_TYPE_ENUM)
+        g_string_append(out, message_enum_name(field->descriptor, (int)number));
+    else if (field->type == PROTOBUF_C_TYPE_BOOL)
+        g_string_append(out, number ? "yes" : "no");
+    else if (number &&
+             (g_str_has_suffix(field->name, "_time") || names_hold("deadline", field->name)))
+        date_format(out, number);
+    else if (number && names_hold("time_limit,time_min", field->name))
+        minutes_format(out, (uint32_t)number, DURATION_FULL);
+    else if (number)
+        g_string_append_printf(out, "%" PRId64, number);
+}
+
+/* Leaves `out` empty for a field that is not set or not plain. */
+static const char *field_format(GString *out, const void *message,
+                                const ProtobufCFieldDescriptor *field)
+{
+    g_string_truncate(out, 0);
+    if (field->label == PROTOBUF_C_LABEL_REPEATED)
+        return out->str;
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_STRING:
+        return G_STRUCT_MEMBER(const char *, message, field->offset);
+    case PROTOBUF_C_TYPE_UINT32:
+        number_format(out, field, G_STRUCT_MEMBER(uint32_t, message, field->offset));
+        break;
+    case PROTOBUF_C_TYPE_SINT32:
+    case PROTOBUF_C_TYPE_BOOL:
+    case PROTOBUF_C_TYPE_ENUM:
+        number_format(out, field, G_STRUCT_MEMBER(int32_t, message, field->offset));
+        break;
+    case PROTOBUF_C_TYPE_INT64:
+    case PROTOBUF_C_TYPE_UINT64:
+        number_format(out, field, G_STRUCT_MEMBER(int64_t, message, field->offset));
+        break;
+    default:
+        break;
+    }
+    return out->str;
+}
+
+static const char *key_format(GString *out, const char *field)
+{
+    g_string_truncate(out, 0);
+    for (const char *next = field; *next; next++)
+        if (*next != '_')
+            g_string_append_c(out,
+                              next == field || next[-1] == '_' ? g_ascii_toupper(*next) : *next);
+    return out->str;
+}
+
+void transaction_fields_append(GString *info, const void *before, const void *after)
+{
+    const ProtobufCMessageDescriptor *type =
+        ((const ProtobufCMessage *)(after ?: before))->descriptor;
+    AUTO_MESSAGE void *empty = message_new(type);
+    g_autoptr(GString) key = g_string_new(NULL);
+    g_autoptr(GString) was = g_string_new(NULL);
+    g_autoptr(GString) is = g_string_new(NULL);
+    for (unsigned i = 0; i < type->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[i];
+        transaction_info_append(info, key_format(key, field->name),
+                                field_format(was, before ?: empty, field),
+                                field_format(is, after ?: empty, field));
+    }
 }
 
 /* Either entity may be NULL. */

@@ -7,6 +7,11 @@
 
 /* Appends "Key=old->new" to a transaction's info, unless the two are equal. Either may be NULL. */
 void transaction_info_append(GString *info, const char *key, const char *before, const char *after);
+/*
+ * The same for each plain field of two messages of one type, with "time_limit" as "TimeLimit".
+ * Either may be NULL.
+ */
+void transaction_fields_append(GString *info, const void *before, const void *after);
 
 /* A transaction as it is listed. Each text is its own. */
 struct transaction_text {

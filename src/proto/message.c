@@ -145,3 +145,12 @@ const char *message_enum_name(const ProtobufCEnumDescriptor *type, int value)
     const ProtobufCEnumValue *found = protobuf_c_enum_descriptor_get_value(type, value);
     return found ? found->name : "UNKNOWN";
 }
+
+void message_flags_format(GString *out, const ProtobufCEnumDescriptor *type, uint32_t mask)
+{
+    size_t start = out->len;
+    for (uint32_t flag = 1; flag && flag <= mask; flag <<= 1)
+        if (mask & flag)
+            g_string_append_printf(out, "%s%s", out->len > start ? "," : "",
+                                   message_enum_name(type, (int)flag));
+}

@@ -50,6 +50,8 @@ void message_field_copy(void *to, const void *from, const ProtobufCFieldDescript
 
 /* The name of an enum's value, or "UNKNOWN" for one that only a newer peer knows. */
 const char *message_enum_name(const ProtobufCEnumDescriptor *type, int value);
+/* Appends the name of each value of an enum of bits that is in the mask, comma-separated. */
+void message_flags_format(GString *out, const ProtobufCEnumDescriptor *type, uint32_t mask);
 
 static inline ProtobufCBinaryData binary_borrow(GBytes *bytes)
 {

@@ -20,10 +20,7 @@ static struct cell flags_cell(const Reservation *reservation)
 {
     uint32_t flags = reservation->flags;
     GString *text = cell_buffer();
-    for (uint32_t flag = 1; flag && flag <= flags; flag <<= 1)
-        if (flags & flag)
-            g_string_append(g_string_append(text, text->len ? "," : ""),
-                            message_enum_name(&reservation__flag__descriptor, (int)flag));
+    message_flags_format(text, &reservation__flag__descriptor, flags);
     if (flags & RESERVATION__FLAG__PURGE_COMP) /* It is the last. */
         minutes_format(g_string_append_c(text, '='), reservation->purge_minutes, DURATION_FULL);
     return cell_text(text->str);
