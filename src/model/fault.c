@@ -110,6 +110,13 @@ Fault fault_from(const GError *error)
     return fault;
 }
 
+bool fault_is_outage(const GError *error)
+{
+    Fault__Code code = fault_code(error);
+    return code == FAULT__CODE__UNREACHABLE || code == FAULT__CODE__TIMED_OUT ||
+           code == FAULT__CODE__STORE;
+}
+
 const char *fault_line(Fault__Code code)
 {
     return lines[(size_t)code < G_N_ELEMENTS(lines) && lines[code] ? code

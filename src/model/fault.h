@@ -20,6 +20,8 @@ bool fault_set_from(GError **error, const Fault *fault);
 
 Fault__Code fault_code(const GError *error); /* SYSTEM for an error of GLib's own. */
 Fault fault_from(const GError *error);       /* Borrows the message. */
+/* Whether it says only that a daemon or the store cannot serve now, and nothing of the request. */
+bool fault_is_outage(const GError *error);
 
 /* The words that Slurm has for this code, which scripts and tools match. */
 const char *fault_line(Fault__Code code);

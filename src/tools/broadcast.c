@@ -14,7 +14,7 @@
 #include "tools/step_line.h"
 #include "tools/tool.h"
 
-enum { USUAL_TIMEOUT_SECONDS = 60, NS_PER_SECOND = 1000000000, EXIT_NOT_STARTED = 255 };
+enum { LEAST_TIMEOUT_SECONDS = 60, NS_PER_SECOND = 1000000000, EXIT_NOT_STARTED = 255 };
 
 struct source {
     const char *path;
@@ -95,9 +95,10 @@ static bool blocks_send(struct transfer *transfer, GError **error)
     return true;
 }
 
-static int file_send(const struct broadcast *chosen, const struct source *source, const Step *step,
-                     struct attendant *attendant)
+static int file_send(const struct broadcast *chosen, const struct source *source,
+                     const Attendance *created, struct attendant *attendant)
 {
+    const Step *step = created->step;
     g_autofree enum stage *stages = g_new0(enum stage, step->n_shares);
     struct transfer transfer = {
         chosen,
@@ -110,7 +111,9 @@ static int file_send(const struct broadcast *chosen, const struct source *source
         step,
         STREAM_OWNER,
         .attendant = attendant,
-        .patience_seconds = chosen->timeout ?: USUAL_TIMEOUT_SECONDS,
+        .patience_seconds =
+            chosen->timeout ?: MAX(node_patience_seconds(created), LEAST_TIMEOUT_SECONDS),
+        .waits_aloud = true,
         .received = message_take,
         .ended = node_ended,
         .context = &transfer,
@@ -211,7 +214,7 @@ static int file_broadcast(const struct broadcast *chosen, const JobRef *job, str
     AUTO_MESSAGE Attendance *created =
         copy_step_create(chosen, *job, arguments, &attendant, &error);
     if (created)
-        return file_send(chosen, &source, created->step, attendant);
+        return file_send(chosen, &source, created, attendant);
     g_autofree char *prefix =
         g_strdup_printf("%s: error: Slurm job %" PRIu64 " lookup error: ", tool_name(), job->id);
     tool_fault(prefix, error);

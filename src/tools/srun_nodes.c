@@ -1,4 +1,3 @@
-#include "model/bounds.h"
 #include "model/fault.h"
 #include "model/job.h"
 #include "model/units.h"
@@ -10,8 +9,8 @@
 #define LAUNCH_QUIET_US (500 * G_TIME_SPAN_MILLISECOND)
 #define RESTART_QUIET_US (5 * G_TIME_SPAN_SECOND)
 #define OUTAGE_REVIEW_US (250 * G_TIME_SPAN_MILLISECOND)
-/* How long a node that has never answered is tried. */
-#define LAUNCH_PATIENCE_US (10 * G_TIME_SPAN_SECOND)
+/* The least that a node which has never answered is tried. */
+#define LAUNCH_PATIENCE_SECONDS 10U
 /* How long the nodes may be silent once the controller has said that the step is over. */
 #define LAST_WORD_US (800 * G_TIME_SPAN_MILLISECOND)
 
@@ -65,6 +64,21 @@ void nodes_refuse(void *context, const GError *error)
         node_finish(run, node, "");
 }
 
+/*
+ * For how many seconds a node is tried, or 0 for as long as the step lasts. Silence is no evidence
+ * against running tasks, and the controller says when it gives a node up. But a node that has never
+ * answered may be behind a firewall, of which the controller knows nothing.
+ */
+static uint32_t outage_patience(const struct step_run *run, const struct node_state *node)
+{
+    uint32_t immediate = run->srun->request->immediate_seconds;
+    if (node->was_reached)
+        return 0;
+    if (immediate || stream_client_lacks_agent(run->stream))
+        return MAX(immediate, LAUNCH_PATIENCE_SECONDS);
+    return node_patience_seconds(run->srun->created);
+}
+
 static void outage_review(struct step_run *run, uint32_t node, int64_t now, bool *told)
 {
     struct node_state *state = &run->nodes[node];
@@ -81,12 +95,15 @@ static void outage_review(struct step_run *run, uint32_t node, int64_t now, bool
                             (char *)run->node_names->pdata[node], state->outage_cause);
         *told = state->outage_told = true;
     }
-    int64_t patience =
-        state->was_reached ? UNATTENDED_SECONDS * G_TIME_SPAN_SECOND : LAUNCH_PATIENCE_US;
-    if (length < patience)
+    /* No node can be joined without the controller, so that time is not held against it. */
+    if (state->outage_told && attendant_outage(run->attendant) &&
+        !run->srun->request->immediate_seconds)
+        state->outage_start = now;
+    uint32_t patience = outage_patience(run, state);
+    if (!patience || length < patience * G_TIME_SPAN_SECOND)
         return;
-    g_autofree char *failure = g_strdup_printf(
-        "given up after %d seconds: %s", (int)(patience / G_TIME_SPAN_SECOND), state->outage_cause);
+    g_autofree char *failure =
+        g_strdup_printf("given up after %u seconds: %s", patience, state->outage_cause);
     node_finish(run, node, failure);
     run->abandoned |= run->unfinished_nodes == 0;
 }

@@ -175,8 +175,7 @@ bool attendant_advance(struct attendant *attendant, const struct pollfd *entry, 
             client_call_close(fd_take(&attendant->socket));
         return true;
     }
-    Fault__Code code = fault_code(attendant->outage);
-    if (code == FAULT__CODE__UNREACHABLE || code == FAULT__CODE__TIMED_OUT) {
+    if (fault_is_outage(attendant->outage)) {
         renewal_plan(attendant);
         return true;
     }
@@ -194,6 +193,14 @@ const Attendance *attendant_latest(const struct attendant *attendant)
 bool attendant_is_over(const struct attendant *attendant)
 {
     return attendant->over;
+}
+
+uint32_t node_patience_seconds(const Attendance *attendance)
+{
+    /* The margin lets the controller's word come first. An older one does not give its timeout. */
+    enum { MARGIN_SECONDS = 10, USUAL_TIMEOUT_SECONDS = 300 };
+    uint32_t timeout = attendance->node_timeout_seconds ?: USUAL_TIMEOUT_SECONDS;
+    return MIN(timeout, UINT32_MAX - MARGIN_SECONDS) + MARGIN_SECONDS;
 }
 
 const GError *attendant_outage(const struct attendant *attendant)

@@ -34,3 +34,6 @@ const Attendance *attendant_latest(const struct attendant *attendant);
 bool attendant_is_over(const struct attendant *attendant); /* No answer follows the latest. */
 /* Why the controller cannot be reached, or NULL if it can. Borrowed until the next advance. */
 const GError *attendant_outage(const struct attendant *attendant);
+
+/* How long a node must be out of reach before its agent's absence no longer explains that. */
+uint32_t node_patience_seconds(const Attendance *attendance);

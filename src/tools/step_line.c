@@ -2,6 +2,7 @@
 
 #include "model/fault.h"
 #include "model/hostlist.h"
+#include "tools/tool.h"
 
 /* How long the last of a node's output may take once the controller says that the step is over. */
 enum { LAST_WORDS_SECONDS = 2 };
@@ -57,6 +58,12 @@ static void outage_keep(void *context, uint32_t node, const char *name, const ch
     struct step_line *line = context;
     g_free(line->nodes[node].outage);
     line->nodes[node].outage = g_strdup(cause);
+    if (line->plan.waits_aloud)
+        tool_say("%s cannot be reached, and is being tried again: %s", name, cause);
+    line->plan.waits_aloud = false;
+    /* There is nothing to wait for. */
+    if (stream_client_lacks_agent(line->stream) && line->plan.patience_seconds)
+        line->plan.patience_seconds = LAST_WORDS_SECONDS;
 }
 
 static void refusal_keep(void *context, const GError *error)

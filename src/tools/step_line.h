@@ -14,6 +14,7 @@ struct step_line_plan {
     struct attendant *attendant;
     /* The nodes that are left are given up when nothing has moved for this long. 0 means never. */
     uint32_t patience_seconds;
+    bool waits_aloud; /* The first node that cannot be reached is named on standard error. */
     /* A node is an index in Step.nodes. Any `done` comes as a call of `ended` instead. */
     void (*received)(void *context, uint32_t node, const Upward *message);
     /* At most once for each node. `failure` is NULL if all went well. */

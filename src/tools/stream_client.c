@@ -40,6 +40,7 @@ struct stream_client {
     bool held;
     bool work_due; /* Something may be deliverable without any new input. */
     bool refused;
+    bool lacks_agent;
 
     struct wire *wire;
     GError *refusal;   /* From this connection. */
@@ -149,6 +150,7 @@ static void connection_open(struct stream_client *client)
 {
     g_autoptr(GError) error = NULL;
     int socket = client_stream_connect(&error);
+    client->lacks_agent = error && fault_code(error) == FAULT__CODE__UNSUPPORTED;
     if (socket < 0) {
         connection_lose(client, error->message);
         return;
@@ -163,7 +165,7 @@ static GError *connection_read(struct stream_client *client)
 {
     bool is_open = wire_read(client->wire, frame_take, client);
     g_autoptr(GError) refusal = g_steal_pointer(&client->refusal);
-    if (refusal && fault_code(refusal) != FAULT__CODE__UNREACHABLE) {
+    if (refusal && !fault_is_outage(refusal)) {
         wire_free(g_steal_pointer(&client->wire));
         return g_steal_pointer(&refusal);
     }
@@ -383,6 +385,11 @@ bool stream_client_has_room(const struct stream_client *client)
 bool stream_client_node_is_reached(const struct stream_client *client, uint32_t index)
 {
     return client->nodes[index].joined;
+}
+
+bool stream_client_lacks_agent(const struct stream_client *client)
+{
+    return client->lacks_agent;
 }
 
 void stream_client_node_give_up(struct stream_client *client, uint32_t index)

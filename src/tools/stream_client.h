@@ -77,5 +77,8 @@ bool stream_client_has_room(const struct stream_client *client);
 /* Whether the node answers now, which is how the end of an outage is seen. */
 bool stream_client_node_is_reached(const struct stream_client *client, uint32_t node);
 
+/* Whether this host has never had an agent, as opposed to one that is away. */
+bool stream_client_lacks_agent(const struct stream_client *client);
+
 /* Stops reaching for the node, hearing it, and keeping anything for it. `done` does this too. */
 void stream_client_node_give_up(struct stream_client *client, uint32_t index);
