@@ -111,23 +111,17 @@ static bool job_is_wanted(const struct sacct_options *chosen, const struct job_r
 
 static void step_truncate(Step *step, int64_t since, int64_t until)
 {
-    if (step->end_time > until)
-        step->state = JOB__STATE__RUNNING;
     step->end_time = CLAMP(step->end_time ?: until, since, until);
     step->start_time = CLAMP(step->start_time, since, until);
 }
 
-/* Leaves the job as it was at the end of the window, with no part of it before the start. */
+/* Cuts the times to the window. The state and exit code stay those that the job ended with. */
 static void job_truncate(const struct job_row *row, Job *job, const HistoryQuery *window,
                          struct job_view *view)
 {
     view->now = MIN(view->now, window->until);
-    if (job->end_time > view->now && job->run)
-        job->state = JOB__STATE__RUNNING;
     if (job->run && job->run->start_time > view->now)
         job->run = NULL;
-    if (!job->run && (!job->end_time || job->end_time > view->now))
-        job->state = JOB__STATE__PENDING;
     job->end_time = MIN(job->end_time ?: view->now, view->now);
     if (!job->run)
         return;

@@ -87,6 +87,15 @@ test_filters_and_windows() {
     expect '2037-01-01T00:00:00' sacct -nXP -j "$live" -T -S 2037-01-01 -E 2037-01-02 -o start
 }
 
+test_truncation_cuts_the_times_and_keeps_the_state() {
+    local job start
+    job=$(submit -o /dev/null --wrap 'srun sh -c "sleep 3; exit 1"')
+    await_end "$job"
+    start=$(SLURM_TIME_FORMAT=%s sacct -nP -j "$job.0" -o start)
+    expect "$(lines 'FAILED|00:00:01|1:0'{,,})" sacct -nPT -j "$job" -o state,elapsed,exitcode \
+        -S "$(date -d "@$((start + 1))" +%FT%T)" -E "$(date -d "@$((start + 2))" +%FT%T)"
+}
+
 test_users_see_their_own_jobs() {
     needs_root
     local his
