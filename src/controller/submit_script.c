@@ -241,9 +241,6 @@ bool ruling_obey(struct call *call, const Ruling *ruling, GError **error)
         return fault_set(error, FAULT__CODE__INVALID_JOB, "there is no such job in the queue");
     if (ruling->refusal)
         return fault_set_from(error, ruling->refusal);
-    if (*ruling->failure)
-        g_ptr_array_add(call->notes, g_strdup_printf("the site's job_submit.lua broke off: %.1024s",
-                                                     ruling->failure));
     call->actor.granted = ruling->granted;
     return true;
 }

@@ -18,7 +18,7 @@
 enum { EXIT_USAGE = 2 };
 
 struct script {
-    lua_State *lua;   /* With the last version that loaded, or NULL. */
+    lua_State *lua;   /* NULL unless the present version has loaded. */
     struct stat seen; /* The last version that was tried. */
     char *problem;    /* Why that one did not load. */
 };
@@ -56,17 +56,16 @@ static void script_refresh(struct script *script, Petition *petition)
     if (script->lua && is_same_version(&now, &script->seen))
         return;
     script->seen = now;
+    g_clear_pointer(&script->lua, lua_close);
     lua_State *lua = luaL_newstate();
     lua_pushcfunction(lua, script_define);
     lua_pushlightuserdata(lua, petition);
     if (lua_pcall(lua, 1, 0, 0) == LUA_OK) {
-        g_clear_pointer(&script->lua, lua_close);
         script->lua = lua;
         return;
     }
     g_free(script->problem);
     script->problem = g_strdup(error_text(lua));
-    g_warning("%s%s", script->problem, script->lua ? "; the last version stays in force" : "");
     lua_close(lua);
 }
 
@@ -75,6 +74,31 @@ static void refusal_set(Ruling *ruling, Fault__Code code, const char *cause)
     ruling->refusal = message_new(&fault__descriptor);
     ruling->refusal->code = code;
     message_text_set(&ruling->refusal->cause, cause);
+}
+
+/* A policy that has not been applied in full admits nothing. */
+static void failure_refuse(Ruling *ruling, const char *what, const char *detail)
+{
+    g_autofree char *cause = g_strdup_printf("the site's job_submit.lua %s: %.1024s", what, detail);
+    g_warning("%s", cause);
+    refusal_set(ruling, FAULT__CODE__INVALID_CONFIG, cause);
+}
+
+/*
+ * Judges the first of the values that the script has returned. To return none is to accept, but nil
+ * is what a misspelt constant comes to.
+ */
+static void result_judge(lua_State *lua, int first, Ruling *ruling)
+{
+    if (lua_gettop(lua) < first)
+        return;
+    lua_settop(lua, first);
+    if (lua_type(lua, -1) != LUA_TNUMBER)
+        failure_refuse(ruling, "returned no number such as slurm.SUCCESS, but",
+                       luaL_typename(lua, -1));
+    else if (lua_tonumber(lua, -1) != 0)
+        refusal_set(ruling, refusal_code(lua_tointeger(lua, -1)),
+                    ruling->n_messages ? "" : "the site's job_submit.lua refused the request");
 }
 
 static bool update_names(const JobUpdate *update, const char *path)
@@ -96,6 +120,13 @@ static void grants_list(Ruling *ruling, const JobSpec *asked, const JobUpdate *u
         { "terms.fixed_priority", asked->terms->fixed_priority },
         { "terms.site_factor", asked->terms->site_factor },
         { "details.admin_comment", *asked->details->admin_comment },
+        /* These take rights only in an update of another's job. */
+        { "terms.name" },
+        { "details.work_dir" },
+        { "details.input" },
+        { "details.output" },
+        { "details.error" },
+        { "details.mail_user" },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(guarded); i++)
         if (!guarded[i].is_asked && !update_names(update, guarded[i].path))
@@ -129,6 +160,7 @@ static void script_call(lua_State *lua, Petition *petition, Ruling *ruling)
     record_push(lua, request_fields, petition, *spec)->is_writable = true;
     grants_list(ruling, *spec, update);
 
+    int request = lua_gettop(lua);
     lua_getglobal(lua, update ? "slurm_job_modify" : "slurm_job_submit");
     lua_pushvalue(lua, -2);
     if (update) {
@@ -138,15 +170,12 @@ static void script_call(lua_State *lua, Petition *petition, Ruling *ruling)
     partitions_push(lua, petition->partitions);
     lua_pushinteger(lua, petition->caller->uid);
     library_call_begin(lua, petition->partitions, ruling);
-    if (lua_pcall(lua, update ? 4 : 3, 1, 0) != LUA_OK) {
-        g_warning("job_submit.lua broke off: %s", error_text(lua));
-        message_text_set(&ruling->failure, error_text(lua));
-    } else if (lua_tonumber(lua, -1) != 0) {
-        refusal_set(ruling, refusal_code(lua_tointeger(lua, -1)),
-                    ruling->n_messages ? "" : "the site's job_submit.lua refused the request");
-    }
+    if (lua_pcall(lua, update ? 4 : 3, LUA_MULTRET, 0) == LUA_OK)
+        result_judge(lua, request + 1, ruling);
+    else
+        failure_refuse(ruling, "failed", error_text(lua));
+    lua_settop(lua, request);
     library_call_end(lua);
-    lua_pop(lua, 1);
 }
 
 /* Takes the petition. */
@@ -155,9 +184,7 @@ static bool petition_answer(struct script *script, Petition *petition, int socke
     AUTO_MESSAGE Ruling *ruling = message_new(&ruling__descriptor);
     script_refresh(script, petition);
     if (!script->lua) {
-        g_autofree char *cause =
-            g_strconcat("the site's job_submit.lua cannot be loaded: ", script->problem, NULL);
-        refusal_set(ruling, FAULT__CODE__INVALID_CONFIG, cause);
+        failure_refuse(ruling, "cannot be loaded", script->problem);
         message_free(petition);
         return frame_send(socket, ruling, NULL);
     }

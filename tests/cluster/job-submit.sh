@@ -144,19 +144,47 @@ test_it_sees_reservations() {
     scontrol delete Reservation=kept
 }
 
-test_a_broken_version_leaves_the_last_in_force() {
-    script 'return slurm.ESLURM_INVALID_ACCOUNT'
-    refused 1 'Invalid account' sbatch --wrap true
-    script 'if then'
-    refused 1 'Invalid account' sbatch --wrap true
-}
-
-test_an_error_lets_the_job_through_and_is_recorded() {
-    script 'job.name = "renamed"; job.time_limit = "soon"'
+test_a_script_that_does_not_load_admits_nothing() {
+    script 'return slurm.SUCCESS'
     local job
     job=$(submit -H --wrap true)
-    expect renamed field "$job" JobName
-    expect_match 'time_limit takes a number' eval "drover why $job | tr -s ' \n' ' '"
+    script 'if then'
+    refused 1 'job_submit.lua cannot be loaded.*near .then' sbatch --wrap true
+    refused 1 'cannot be loaded' scontrol update JobId="$job" Comment=changed
+    rm "$LAB/job_submit.lua"
+    refused 1 'cannot be loaded.*No such file' sbatch --wrap true
+    expect "$job" squeue -h -o %i
+    script ''
+    submit -H --wrap true
+}
+
+test_an_error_refuses_the_request() {
+    script 'job.name = "renamed"; job.time_limit = "soon"'
+    refused 1 'job_submit.lua failed.*time_limit takes a number' sbatch --wrap true
+    refused 1 'job_submit.lua failed' srun true
+    expect '' squeue -h
+    script '' 'error("no database")'
+    local job
+    job=$(submit -H -J kept --wrap true)
+    refused 1 'job_submit.lua failed.*no database' scontrol update JobId="$job" JobName=changed
+    expect kept field "$job" JobName
+}
+
+test_only_a_number_or_nothing_may_be_returned() {
+    local result
+    for result in slurm.ESLURM_MISSPELT false '"0"' '{}'; do
+        script "return $result"
+        refused 1 'returned no number' sbatch --wrap true
+    done
+    expect '' squeue -h
+    script 'return 0, "and more"'
+    submit -H --wrap true
+}
+
+test_the_host_is_not_the_commands_word() {
+    needs_root
+    script 'slurm.log_user("from %s.", job.alloc_node) return slurm.ERROR'
+    refused 1 'from head[.]' unshare --uts sh -c 'hostname elsewhere; sbatch --wrap true'
 }
 
 test_a_slow_script_holds_up_nothing_else() {
