@@ -2,17 +2,25 @@
 #include "cluster/policy.h"
 #include "cluster/reservations.h"
 #include "cluster/steps.h"
+#include "model/file_pattern.h"
 
 enum period { WHILE_PENDING, UNTIL_ENDED, ALWAYS };
 
+/* An administrator has each of these rights. */
+enum right {
+    BY_MANAGER, /* The job's owner, its coordinator, or an operator. */
+    BY_OWNER,   /* The job acts on the field with its owner's rights, or in its owner's name. */
+    BY_ADMIN,
+};
+
 /*
- * What an owner may change, and until when. terms_check(), details_check() and time_limit_check()
- * say which values take an administrator. "shape." stands for each field of the shape.
+ * What may be changed, by whom, and until when. terms_check(), details_check() and
+ * time_limit_check() say which values take an administrator. "shape." stands for all of its fields.
  */
 static const struct rule {
     const char *field;
     enum period period;
-    bool admin_only;
+    enum right right;
 } rules[] = {
     { "terms.name", UNTIL_ENDED },
     { "terms.account", WHILE_PENDING },
@@ -29,17 +37,17 @@ static const struct rule {
     { "terms.fixed_priority", UNTIL_ENDED },
     { "terms.site_factor", WHILE_PENDING },
     { "shape.", WHILE_PENDING },
-    { "details.work_dir", WHILE_PENDING },
-    { "details.input", WHILE_PENDING },
-    { "details.output", WHILE_PENDING },
-    { "details.error", WHILE_PENDING },
+    { "details.work_dir", WHILE_PENDING, BY_OWNER },
+    { "details.input", WHILE_PENDING, BY_OWNER },
+    { "details.output", WHILE_PENDING, BY_OWNER },
+    { "details.error", WHILE_PENDING, BY_OWNER },
     { "details.wckey", WHILE_PENDING },
     { "details.no_kill", UNTIL_ENDED },
     { "details.comment", UNTIL_ENDED },
     { "details.extra", UNTIL_ENDED },
-    { "details.mail_user", UNTIL_ENDED },
+    { "details.mail_user", UNTIL_ENDED, BY_OWNER },
     { "details.mail_types", UNTIL_ENDED },
-    { "details.admin_comment", ALWAYS, .admin_only = true },
+    { "details.admin_comment", ALWAYS, BY_ADMIN },
 };
 
 struct revision {
@@ -80,6 +88,48 @@ static bool period_check(const struct job *job, enum period period, const char *
     return true;
 }
 
+static bool right_check(const struct actor *actor, const struct job *job, enum right right,
+                        const char *field, GError **error)
+{
+    if (right == BY_MANAGER || actor->is_admin || actor_is_granted(actor, field) ||
+        (right == BY_OWNER && actor->caller->uid == job->record.uid))
+        return true;
+    return fault_set(error, FAULT__CODE__ACCESS_DENIED, "only %s may change a job's %s",
+                     right == BY_OWNER ? "its owner or an administrator" : "an administrator",
+                     strchr(field, '.') + 1);
+}
+
+static char *stream_path_under(const char *name, const struct job *job, const Details *details,
+                               enum job_stream stream)
+{
+    Terms terms = *job_terms(job);
+    terms.name = (char *)name;
+    Job named = job->record;
+    named.terms = &terms;
+    return batch_stream_path(details, stream, &(struct pattern_values){ .job = &named });
+}
+
+/* A name reaches the owner's files through %x, and through paths made of SLURM_JOB_NAME. */
+static bool rename_check(const struct actor *actor, const struct job *job, const JobSpec *spec,
+                         GError **error)
+{
+    const char *name = spec->terms->name;
+    if (g_str_equal(name, job->name) || right_check(actor, job, BY_OWNER, "terms.name", NULL))
+        return true;
+    if (strchr(name, '/') || g_str_equal(name, ".."))
+        return fault_set(error, FAULT__CODE__ACCESS_DENIED,
+                         "only its owner or an administrator may give a job a path for a name");
+    for (enum job_stream stream = STREAM_INPUT; stream <= STREAM_ERROR; stream++) {
+        g_autofree char *before = stream_path_under(job->name, job, spec->details, stream);
+        g_autofree char *after = stream_path_under(name, job, spec->details, stream);
+        if (!g_str_equal(before, after))
+            return fault_set(error, FAULT__CODE__ACCESS_DENIED,
+                             "the job's files are named after it with %%x, so only its owner or "
+                             "an administrator may rename it");
+    }
+    return true;
+}
+
 /* Copies the field that a path such as "terms.name" names. A missing part has empty fields. */
 static bool field_copy(JobSpec *spec, const JobSpec *from, const char *path)
 {
@@ -117,9 +167,8 @@ static bool fields_copy(const struct actor *actor, const struct job *job, JobSpe
         if (!rule || !field_copy(spec, update->spec, field))
             return fault_set(error, FAULT__CODE__UNSUPPORTED, "a job's %.80s cannot be changed",
                              field);
-        if (rule->admin_only && !actor->is_admin && !actor_is_granted(actor, field))
-            return fault_set(error, FAULT__CODE__ACCESS_DENIED,
-                             "only an administrator may change a job's %s", strchr(field, '.') + 1);
+        if (!right_check(actor, job, rule->right, field, error))
+            return false;
         if (is_fixed && spec_packs_as(spec, before))
             continue;
         if (!period_check(job, rule->period, field, error))
@@ -249,7 +298,9 @@ struct revision *revision_new(struct cluster *cluster, const struct actor *actor
     Terms *terms = spec->terms;
     AUTO_MESSAGE Details *details_before = message_copy(spec->details);
     g_autoptr(GPtrArray) copied = g_ptr_array_new();
-    if (!extras_check(job, update, error) || !fields_copy(actor, job, spec, update, copied, error))
+    if (!extras_check(job, update, error) ||
+        !fields_copy(actor, job, spec, update, copied, error) ||
+        !rename_check(actor, job, spec, error))
         return NULL;
     JobUpdate effective = *update;
     effective.fields = (char **)copied->pdata;

@@ -89,9 +89,19 @@ static void submitted_reply(struct call *call, Submitted *submitted)
         call_reply(call, reply);
 }
 
+/* AllocNodes and job_submit.lua go by this host, so it is not left to the command's word. */
+static void submit_host_set(JobSpec *spec, const Caller *caller)
+{
+    if (!spec || !*caller->host)
+        return;
+    spec->details = spec->details ?: message_new(&details__descriptor);
+    message_text_set(&spec->details->submit_host, caller->host);
+}
+
 void submit_serve(struct call *call)
 {
     const Submit *submit = call->request->submit;
+    submit_host_set(submit->spec, call->actor.caller);
     Submitted earlier = SUBMITTED__INIT;
     if (!submit->test_only)
         earlier.job_id =

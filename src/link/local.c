@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/un.h>
+#include <sys/utsname.h>
 
 #include "model/fault.h"
 #include "model/fd.h"
@@ -71,6 +72,9 @@ Caller *local_peer(int socket, GError **error)
     AUTO_MESSAGE Caller *caller = message_new(&caller__descriptor);
     caller->uid = peer.uid;
     caller->gid = peer.gid;
+    struct utsname names;
+    uname(&names);
+    message_text_set(&caller->host, names.nodename);
 
     /* With ERANGE, the kernel says how much room it needs. */
     int result;

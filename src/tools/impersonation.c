@@ -7,7 +7,7 @@
 #include "model/fault.h"
 #include "tools/tool.h"
 
-bool user_become(const char *user, const char *group, GError **error)
+static bool ids_set(const char *user, const char *group, bool for_good, GError **error)
 {
     if (!user && !group)
         return true;
@@ -26,7 +26,30 @@ bool user_become(const char *user, const char *group, GError **error)
     if (gid == UINT32_MAX)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "no group can have the id %u", gid);
     gid = group ? gid : entry->pw_gid;
-    return (initgroups(entry->pw_name, gid) == 0 && setresgid(gid, gid, gid) == 0 &&
-            setresuid(uid, uid, uid) == 0) ||
+    uid_t real_uid = for_good ? uid : getuid();
+    gid_t real_gid = for_good ? gid : getgid();
+    return (initgroups(entry->pw_name, gid) == 0 && setresgid(real_gid, gid, real_gid) == 0 &&
+            setresuid(real_uid, uid, real_uid) == 0) ||
            fault_set_errno(error, "cannot become user %u with group %u", uid, gid);
+}
+
+bool user_become(const char *user, const char *group, GError **error)
+{
+    return ids_set(user, group, true, error);
+}
+
+bool user_assume(const char *user, const char *group, GError **error)
+{
+    return ids_set(user, group, false, error);
+}
+
+void user_resume(void)
+{
+    if (user_is_assumed() && (seteuid(getuid()) < 0 || setegid(getgid()) < 0))
+        g_error("cannot take back the command's own ids: %s", g_strerror(errno));
+}
+
+bool user_is_assumed(void)
+{
+    return geteuid() != getuid() || getegid() != getgid();
 }

@@ -67,9 +67,10 @@ static void caller_append(GString *packed, char **caller, bool all)
 static bool file_append(GString *packed, const char *name, GError **error)
 {
     uint64_t fd;
-    g_autoptr(GString) file = count_parse(name, STDERR_FILENO + 1, INT_MAX, &fd, NULL)
-                                  ? input_read((int)fd, name, MAX_ENVIRONMENT_BYTES, error)
-                                  : input_file_read(name, MAX_ENVIRONMENT_BYTES, error);
+    g_autoptr(GString) file =
+        count_parse(name, STDERR_FILENO + 1, INT_MAX, &fd, NULL)
+            ? input_inherited_read((int)fd, name, MAX_ENVIRONMENT_BYTES, error)
+            : input_file_read(name, MAX_ENVIRONMENT_BYTES, error);
     if (!file)
         return false;
     for (const char *next = file->str; next < file->str + file->len; next += strlen(next) + 1) {

@@ -8,6 +8,7 @@
 #include "model/fault.h"
 #include "model/fd.h"
 #include "model/text.h"
+#include "tools/impersonation.h"
 #include "tools/tool.h"
 
 enum { FIRST_READ_BYTES = 4000 };
@@ -31,11 +32,20 @@ GString *input_read(int fd, const char *name, size_t limit, GError **error)
     return NULL;
 }
 
+GString *input_inherited_read(int fd, const char *name, size_t limit, GError **error)
+{
+    if (!user_is_assumed())
+        return input_read(fd, name, limit, error);
+    fault_set(error, FAULT__CODE__BAD_INPUT,
+              "with --uid, a script may not name a descriptor, as \"%s\" is", name);
+    return NULL;
+}
+
 GString *input_file_read(const char *path, size_t limit, GError **error)
 {
     /* Linux cannot open this path where it is a socket, or a pipe that another user made. */
     if (strcmp(path, "/dev/stdin") == 0)
-        return input_read(STDIN_FILENO, path, limit, error);
+        return input_inherited_read(STDIN_FILENO, path, limit, error);
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0)
         return input_read(fd, path, limit, error);

@@ -5,6 +5,8 @@
 
 /* Each reads to the end, but fails as soon as it has more than `limit` bytes. Caller frees. */
 GString *input_read(int fd, const char *name, size_t limit, GError **error);
+/* A descriptor that was named as a file. It is refused while the command acts for another user. */
+GString *input_inherited_read(int fd, const char *name, size_t limit, GError **error);
 GString *input_file_read(const char *path, size_t limit, GError **error);
 
 /* The host lists in a file, without its comments, as one list. Caller frees. */

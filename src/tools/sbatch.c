@@ -25,6 +25,7 @@ struct submission {
     char **operands; /* The script and its arguments. */
     GString *script;
     GString *environment;
+    bool withholds_variables; /* Those of the command itself. */
 };
 typedef struct submission Submission;
 
@@ -85,25 +86,60 @@ static GString *script_get(struct submission *submission, const GArray *given, G
     return input_file_read(path, MAX_SCRIPT_BYTES, error);
 }
 
+/* Under --uid the script is that user's word, so it is obeyed with that user's rights alone. */
+static bool author_assume(const GArray *given, GError **error)
+{
+    const char *user = use_find(given, "uid");
+    return !user || user_assume(user, use_find(given, "gid"), error);
+}
+
+static int directives_apply(struct submission *submission, const GArray *inherited,
+                            const GArray *given, GError **error)
+{
+    struct job_request *request = submission->request;
+    if (!script_prepare(submission->script, error) || !author_assume(given, error))
+        return EXIT_FAILURE;
+    int status = script_directives_apply(submission->script, request, error);
+    if (!status && !request->ignore_pbs && !option_use_find(inherited, "ignore-pbs") &&
+        !option_use_find(given, "ignore-pbs"))
+        status = script_foreign_apply(submission->script, request, error);
+    if (!status && user_is_assumed() && request->group && !use_find(given, "gid")) {
+        fault_set(error, FAULT__CODE__BAD_INPUT,
+                  "with --uid, --gid belongs on the command line, and not in the script");
+        status = EXIT_FAILURE;
+    }
+    user_resume();
+    return status;
+}
+
 static int options_gather(struct submission *submission, const GArray *given, GError **error)
 {
     struct job_request *request = submission->request;
-    bool has_directives = !use_find(given, "wrap");
-    if (has_directives && !script_prepare(submission->script, error))
-        return EXIT_FAILURE;
-    int status = has_directives ? script_directives_apply(submission->script, request, error) : 0;
-    if (status)
-        return status;
-
     g_autoptr(GArray) inherited = g_array_new(false, false, sizeof(struct option_use));
     options_scan_environment(&sbatch_options, inherited);
-    if (has_directives && !request->ignore_pbs && !option_use_find(inherited, "ignore-pbs") &&
-        !option_use_find(given, "ignore-pbs"))
-        status = script_foreign_apply(submission->script, request, error);
+    int status =
+        use_find(given, "wrap") ? 0 : directives_apply(submission, inherited, given, error);
+    /* The script's --export must not bring back the variables that root's file has replaced. */
+    submission->withholds_variables = use_find(given, "uid") && use_find(given, "export-file") &&
+                                      request->export && !use_find(inherited, "export") &&
+                                      !use_find(given, "export");
     status = status ?: job_request_apply_outer(request, &sbatch_options, inherited, given, error);
     if (status)
         return status;
     return job_request_settle(request, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static GString *environment_get(const struct submission *submission, const GArray *given,
+                                GError **error)
+{
+    const struct job_request *request = submission->request;
+    bool script_names_file = request->export_file && !use_find(given, "export-file");
+    if (script_names_file && !author_assume(given, error))
+        return NULL;
+    GString *environment = environment_export(
+        request, submission->withholds_variables ? (char *[]){ NULL } : environ, error);
+    user_resume();
+    return environment;
 }
 
 static int submission_prepare(struct submission *submission, char **argv, const GArray *given,
@@ -117,7 +153,7 @@ static int submission_prepare(struct submission *submission, char **argv, const 
         return status;
     if (!job_origin_record(submission->request, argv, error))
         return EXIT_FAILURE;
-    submission->environment = environment_export(submission->request, environ, error);
+    submission->environment = environment_get(submission, given, error);
     const struct job_request *request = submission->request;
     return submission->environment && user_become(request->user, request->group, error)
                ? EXIT_SUCCESS
