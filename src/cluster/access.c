@@ -16,13 +16,32 @@ bool uid_coordinates(const struct cluster *cluster, uint32_t uid, const struct j
     return registry_domain(cluster->registry, user, job_terms(job)->account) != NULL;
 }
 
+bool cluster_hides(const struct cluster *cluster, const struct actor *actor, uint32_t kinds)
+{
+    return cluster->config->private_data & kinds && !actor_is_operator(actor);
+}
+
 bool cluster_job_is_visible(const struct cluster *cluster, const struct actor *actor, uint32_t uid,
                             const char *account)
 {
     uint32_t asker = actor->caller->uid;
-    return !(cluster->config->private_data & PRIVATE_JOBS) || actor_is_operator(actor) ||
-           asker == uid ||
+    return !cluster_hides(cluster, actor, PRIVATE_JOBS) || asker == uid ||
            registry_domain(cluster->registry, registry_user(cluster->registry, asker), account);
+}
+
+bool hidden_job_refuse(Fault__Code code, GError **error)
+{
+    return fault_set(error, code, "the job is another user's");
+}
+
+bool cluster_job_id_check(const struct cluster *cluster, const struct actor *actor, uint64_t id,
+                          Fault__Code code, GError **error)
+{
+    if (!cluster_hides(cluster, actor, PRIVATE_JOBS) || !cluster_job_is_queued(cluster, id))
+        return true;
+    struct owner owner = owner_find(cluster, id);
+    return cluster_job_is_visible(cluster, actor, owner.uid, owner.account) ||
+           hidden_job_refuse(code, error);
 }
 
 void cluster_groups_list(const struct cluster *cluster, GPtrArray *names)
@@ -67,13 +86,15 @@ static bool host_is_in(const char *host, const char *list)
 bool partition_entry_check(const struct cluster *cluster, const struct actor *actor,
                            const PartitionInfo *partition, GError **error)
 {
+    bool hides = cluster_hides(cluster, actor, PRIVATE_PARTITIONS);
     if (!actor->is_admin && !names_mean_all(partition->allow_groups) &&
         !caller_is_in(cluster, actor->caller, partition->allow_groups))
         return fault_set(error, FAULT__CODE__PARTITION_DENIED,
                          "partition %s allows only the groups %s", partition->name,
-                         partition->allow_groups);
-    return names_mean_all(partition->alloc_nodes) ||
-           host_is_in(actor->host ?: "", partition->alloc_nodes) ||
-           fault_set(error, FAULT__CODE__ACCESS_DENIED, "partition %s takes jobs only from %s",
-                     partition->name, partition->alloc_nodes);
+                         hides ? "of its AllowGroups" : partition->allow_groups);
+    const char *host = actor->host ?: "";
+    return names_mean_all(partition->alloc_nodes) || host_is_in(host, partition->alloc_nodes) ||
+           fault_set(error, FAULT__CODE__ACCESS_DENIED,
+                     "partition %s takes jobs only from %s, and this one is from %.80s",
+                     partition->name, hides ? "its AllocNodes" : partition->alloc_nodes, host);
 }

@@ -315,6 +315,12 @@ static bool job_is_in_reach(const struct errand *errand, const struct job *job)
            uid_coordinates(errand->cluster, errand->actor->caller->uid, job);
 }
 
+static bool job_is_visible(const struct errand *errand, const struct job *job)
+{
+    return cluster_job_is_visible(errand->cluster, errand->actor, job->record.uid,
+                                  job_terms(job)->account);
+}
+
 static bool right_check(const struct errand *errand, const struct job *job, GError **error)
 {
     if (errand->kind->admin_only && !actor_is_operator(errand->actor))
@@ -369,6 +375,9 @@ static bool picks_act(struct errand *errand, const GArray *picks, GError **error
         const struct pick *pick = &g_array_index(picks, struct pick, i);
         struct job *job = job_find(errand->cluster, pick->id);
         g_autoptr(GError) fault = NULL;
+        /* This comes first, so that a filter cannot be used to test a guess. */
+        if (!job_is_visible(errand, job))
+            return hidden_job_refuse(errand->kind->denial, error);
         if (!job_is_matched(errand->matcher, job))
             continue;
         if (!right_check(errand, job, error))
@@ -405,13 +414,25 @@ static bool step_aim(struct errand *errand, const JobRef *ref, GError **error)
     return true;
 }
 
+/* A hidden array answers alike for the tasks that it has and those that it lacks. */
+static bool picks_find(const struct errand *errand, const JobRef *ref, GArray *picks,
+                       GError **error)
+{
+    g_autoptr(GError) absence = NULL;
+    if (picks_add(errand->cluster, picks, ref, &absence))
+        return true;
+    if (cluster_job_id_check(errand->cluster, errand->actor, ref->id, errand->kind->denial, error))
+        g_propagate_error(error, g_steal_pointer(&absence));
+    return false;
+}
+
 static void ref_act(struct errand *errand, const JobRef *ref)
 {
     struct errand aimed = *errand;
     g_autoptr(GArray) picks = picks_new();
     g_autoptr(GError) fault = NULL;
-    if (!picks_add(errand->cluster, picks, ref, &fault) ||
-        (ref->has_step && !step_aim(&aimed, ref, &fault)) || !picks_act(&aimed, picks, &fault))
+    if ((ref->has_step && !step_aim(&aimed, ref, &fault)) ||
+        !picks_find(&aimed, ref, picks, &fault) || !picks_act(&aimed, picks, &fault))
         fault_report(errand, ref_label(ref), fault);
     errand->done = aimed.done;
 }
@@ -420,9 +441,7 @@ static void ref_act(struct errand *errand, const JobRef *ref)
 static bool job_is_meant(const struct errand *errand, const struct job *job)
 {
     return job_is_in_reach(errand, job) ||
-           (errand->action.filter->n_users &&
-            cluster_job_is_visible(errand->cluster, errand->actor, job->record.uid,
-                                   job_terms(job)->account));
+           (errand->action.filter->n_users && job_is_visible(errand, job));
 }
 
 /* Without ids, an action is for the jobs that are meant and that it applies to. */

@@ -127,15 +127,20 @@ static bool qos_check(const struct cluster *cluster, struct charge *charge, cons
 }
 
 /* An Allow list overrides a Deny list. */
-static bool lists_check(const char *partition, const char *allowed, bool is_allowed,
-                        const char *denied, bool is_denied, Fault__Code code, GError **error)
+static bool lists_check(const struct cluster *cluster, const char *partition, const char *allowed,
+                        bool is_allowed, const char *denied, bool is_denied, Fault__Code code,
+                        GError **error)
 {
-    const char *what = code == FAULT__CODE__INVALID_QOS ? "QOS" : "accounts";
-    if (!names_mean_all(allowed))
-        return is_allowed || fault_set(error, code, "partition %s allows only the %s %s", partition,
-                                       what, allowed);
-    return !is_denied ||
-           fault_set(error, code, "partition %s denies the %s %s", partition, what, denied);
+    bool allows_all = names_mean_all(allowed), is_qos = code == FAULT__CODE__INVALID_QOS;
+    if (allows_all ? !is_denied : is_allowed)
+        return true;
+    /* The cause is kept with the job, so it is worded for a reader without rights. */
+    if (cluster->config->private_data & (PRIVATE_PARTITIONS | (is_qos ? 0 : PRIVATE_ACCOUNTS)))
+        return fault_set(error, code, "partition %s does not admit the job's %s", partition,
+                         is_qos ? "QOS" : "account");
+    return fault_set(error, code, "partition %s %s the %s %s", partition,
+                     allows_all ? "denies" : "allows only", is_qos ? "QOS" : "accounts",
+                     allows_all ? denied : allowed);
 }
 
 Job__Reason charge_obstacle(const struct cluster *cluster, struct charge *charge,
@@ -148,13 +153,13 @@ Job__Reason charge_obstacle(const struct cluster *cluster, struct charge *charge
     if (!qos_check(cluster, charge, name, error))
         return JOB__REASON__InvalidQOS;
     if ((*partition->allow_accounts || *partition->deny_accounts) &&
-        !lists_check(name, partition->allow_accounts,
+        !lists_check(cluster, name, partition->allow_accounts,
                      registry_is_within(cluster->registry, account, partition->allow_accounts),
                      partition->deny_accounts,
                      registry_is_within(cluster->registry, account, partition->deny_accounts),
                      FAULT__CODE__INVALID_ACCOUNT, error))
         return JOB__REASON__AccountNotAllowed;
-    if (!lists_check(name, partition->allow_qos, names_hold(partition->allow_qos, qos),
+    if (!lists_check(cluster, name, partition->allow_qos, names_hold(partition->allow_qos, qos),
                      partition->deny_qos, names_hold(partition->deny_qos, qos),
                      FAULT__CODE__INVALID_QOS, error))
         return JOB__REASON__QOSNotAllowed;

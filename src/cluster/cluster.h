@@ -89,11 +89,15 @@ struct effect_sink {
     /* The answer of cluster_job_await() for this id may have changed. */
     void (*job_progress)(void *context, uint64_t job_id);
     void (*mail_send)(void *context, const struct job_record *record, struct mail_news news);
+    /* A job, or the last task of an array, has left the queue. May be NULL. */
+    void (*submission_leave)(void *context, uint64_t id);
     void *context;
 };
 
 /* Makes a shallow copy of a record say what its reboot amounts to. Allocates nothing. */
 void node_reboot_show(NodeRecord *listed);
+/* Takes out of a shallow copy of a record what only administrators may see. */
+void node_record_censor(NodeRecord *listed);
 
 /* Start-up: restore what is stored, teach the wanted outcomes, then finish. Takes the config. */
 struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct instant now);
@@ -246,8 +250,9 @@ ClusterInfo *cluster_describe(const struct cluster *cluster,
  * Lends the nodes that a query asks for to a shallow copy of that description. They last
  * until the arena is freed or the cluster changes.
  */
-bool cluster_nodes_list(const struct cluster *cluster, const ClusterQuery *query, ClusterInfo *info,
-                        struct arena *arena, GError **error);
+bool cluster_nodes_list(const struct cluster *cluster, const struct actor *reader,
+                        const ClusterQuery *query, ClusterInfo *info, struct arena *arena,
+                        GError **error);
 
 /* A running step. Borrowed until the cluster is next called. */
 struct step_view {
@@ -265,6 +270,12 @@ enum awaited cluster_job_await(struct cluster *cluster, const struct actor *acto
                                const JobWait *wait, JobWaited *answer);
 /* Counts the tasks of an unfinished array. False if it is none. */
 bool cluster_array_tally(struct cluster *cluster, uint64_t id, JobWaited *answer);
+bool cluster_job_is_queued(const struct cluster *cluster, uint64_t id); /* Or any of its tasks. */
+/* Whether PrivateData keeps any of these kinds from the actor. */
+bool cluster_hides(const struct cluster *cluster, const struct actor *actor, uint32_t kinds);
+/* Fails with `code`, and tells nothing more, if the id is that of a queued job that is hidden. */
+bool cluster_job_id_check(const struct cluster *cluster, const struct actor *actor, uint64_t id,
+                          Fault__Code code, GError **error);
 /* Whether PrivateData lets the actor see a job of this owner and account. */
 bool cluster_job_is_visible(const struct cluster *cluster, const struct actor *actor, uint32_t uid,
                             const char *account);

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "cluster/node_life.h"
+#include "model/hook_note.h"
 #include "model/units.h"
 
 enum { TOLERATED_CLOCK_SECONDS = 60, OUTAGE_NOTE_SECONDS = 7 * 24 * 3600 };
@@ -117,20 +118,35 @@ static void size_notes_add(const struct cluster *cluster, const struct node *nod
     note_add(notes, "CPUs %s are outside its cpuset, and no job is given them", text->str);
 }
 
-void node_notes_fill(const struct cluster *cluster, const struct node *node, NodeInfo *info,
-                     struct arena *arena)
+static void hook_note_add(const struct actor *reader, const char *note, GPtrArray *notes)
+{
+    size_t length = reader->is_admin ? strlen(note) : hook_note_public_length(note);
+    if (length)
+        note_add(notes, "%.*s", (int)length, note);
+}
+
+static void remnant_note_add(const struct cluster *cluster, const struct actor *reader,
+                             const Remnant *remnant, GPtrArray *notes)
+{
+    if (cluster_job_is_visible(cluster, reader, remnant->uid, ""))
+        note_add(notes, "Job %" PRIu64 " has ended, but keeps its share until this exits: %s",
+                 remnant->job_id, remnant->processes);
+    else
+        note_add(notes, "A job has ended, but keeps its share until its processes exit");
+}
+
+void node_notes_fill(const struct cluster *cluster, const struct actor *reader,
+                     const struct node *node, NodeInfo *info, struct arena *arena)
 {
     const NodeRecord *record = node->record;
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     size_notes_add(cluster, node, notes);
-    if (*record->health_note)
-        note_add(notes, "%s", record->health_note);
-    if (*record->hook_note && (record->drain || record->n_remnants))
-        note_add(notes, "%s", record->hook_note);
+    hook_note_add(reader, record->health_note, notes);
+    if (record->drain || record->n_remnants)
+        hook_note_add(reader, record->hook_note, notes);
     node_devices_notes_add(cluster, node, notes);
     for (size_t i = 0; i < record->n_remnants; i++)
-        note_add(notes, "Job %" PRIu64 " has ended, but keeps its share until this exits: %s",
-                 record->remnants[i]->job_id, record->remnants[i]->processes);
+        remnant_note_add(cluster, reader, record->remnants[i], notes);
     if (record->corrected_memory_errors || record->uncorrected_memory_errors)
         note_add(notes,
                  "EDAC has counted %" PRIu64 " corrected and %" PRIu64

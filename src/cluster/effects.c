@@ -25,9 +25,10 @@ struct effects {
     GQueue news;           /* Visits. */
     GPtrArray *nodes;
     GPtrArray *timeline;
-    GArray *orders;   /* struct dispatch */
-    GArray *progress; /* uint64_t */
-    GArray *mail;     /* struct snapshot */
+    GArray *orders;     /* struct dispatch */
+    GArray *progress;   /* uint64_t */
+    GArray *departures; /* uint64_t */
+    GArray *mail;       /* struct snapshot */
 };
 
 static void snapshot_clear(void *data)
@@ -71,6 +72,7 @@ struct effects *effects_new(void)
         .timeline = g_ptr_array_new_with_free_func(message_free),
         .orders = g_array_new(false, false, sizeof(struct dispatch)),
         .progress = g_array_new(false, false, sizeof(uint64_t)),
+        .departures = g_array_new(false, false, sizeof(uint64_t)),
         .mail = snapshots_new(),
     };
     return effects;
@@ -87,6 +89,7 @@ void effects_free(struct effects *effects)
     g_ptr_array_unref(effects->timeline);
     g_array_unref(effects->orders);
     g_array_unref(effects->progress);
+    g_array_unref(effects->departures);
     g_array_unref(effects->mail);
     g_free(effects);
 }
@@ -163,6 +166,11 @@ void effect_order(struct cluster *cluster, const struct node *node, const Order 
 void effect_progress(struct cluster *cluster, uint64_t job_id)
 {
     g_array_append_val(cluster->effects->progress, job_id);
+}
+
+void effect_submission_leave(struct cluster *cluster, uint64_t id)
+{
+    g_array_append_val(cluster->effects->departures, id);
 }
 
 Job *effect_mail(struct cluster *cluster, struct job *job, struct mail_news news)
@@ -247,6 +255,9 @@ static void messages_take(struct effects *effects, const struct effect_sink *sin
         struct job_record record = snapshot_view(snapshot);
         sink->mail_send(sink->context, &record, snapshot->news);
     }
+    for (guint i = 0; sink->submission_leave && i < effects->departures->len; i++)
+        sink->submission_leave(sink->context, g_array_index(effects->departures, uint64_t, i));
+    g_array_set_size(effects->departures, 0);
     g_array_set_size(effects->orders, 0);
     g_array_set_size(effects->progress, 0);
     g_array_set_size(effects->mail, 0);

@@ -101,12 +101,16 @@ bool fate_find_task(const struct cluster *cluster, uint64_t id, uint32_t task, s
     return succeeded || task_set_contains(array->failed, task);
 }
 
+bool cluster_job_is_queued(const struct cluster *cluster, uint64_t id)
+{
+    const struct array *array = array_find(cluster, id);
+    return job_find(cluster, id) || (array && array_has_records(array));
+}
+
 /* Lets go of what is kept under an id, unless a record or a lesson still stands for it. */
 static void id_release(struct cluster *cluster, uint64_t id)
 {
-    const struct array *array = array_find(cluster, id);
-    if (g_hash_table_contains(cluster->learned, &id) || job_find(cluster, id) ||
-        (array && array_has_records(array)))
+    if (g_hash_table_contains(cluster->learned, &id) || cluster_job_is_queued(cluster, id))
         return;
     g_hash_table_remove(cluster->arrays, &id);
     g_hash_table_remove(cluster->watches, &id);
@@ -122,6 +126,8 @@ void job_forget(struct cluster *cluster, struct job *job)
     job_destroy(cluster, job);
     id_release(cluster, id);
     id_release(cluster, submission);
+    if (!cluster_job_is_queued(cluster, submission))
+        effect_submission_leave(cluster, submission);
 }
 
 static struct lesson *lesson_obtain(struct cluster *cluster, uint64_t id,

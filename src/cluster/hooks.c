@@ -4,38 +4,17 @@
  * A run records that it owes PrologSlurmctld or EpilogSlurmctld until the hook has ended, so a
  * controller that restarts meanwhile runs it again.
  */
-#include <inttypes.h>
 #include <sys/wait.h>
 
 #include "cluster/node_life.h"
 #include "cluster/steps.h"
+#include "model/hook_note.h"
 #include "model/names.h"
-#include "model/text.h"
-
-/* Safe lines with that between them, or NULL for a hook that succeeded in silence. Caller frees. */
-static char *report_describe(const HookReport *report, const char *host, const char *between)
-{
-    if (!*report->failure && !*report->output)
-        return NULL;
-    g_autoptr(GString) text = g_string_new(report->name);
-    if (host)
-        g_string_append_printf(text, " on %s", host);
-    if (*report->failure)
-        g_string_append_printf(text, " failed: %s", report->failure);
-    if (*report->output)
-        g_string_append_printf(text, "%s printed: %s", *report->failure ? "; it" : "",
-                               report->output);
-    GString *safe = g_string_new(NULL);
-    g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
-    for (char **line = lines; *line; line++)
-        text_append_safe(g_string_append(safe, line == lines ? "" : between), *line);
-    return g_string_free(safe, false);
-}
 
 static void report_record(struct cluster *cluster, const struct job *job, const HookReport *report,
                           const char *host)
 {
-    g_autofree char *text = report_describe(report, host, "\n");
+    g_autofree char *text = hook_note_make(report, host, "\n");
     if (text)
         timeline_add(cluster, job, "%s", text);
 }
@@ -43,7 +22,7 @@ static void report_record(struct cluster *cluster, const struct job *job, const 
 static void node_hook_fail(struct cluster *cluster, struct node *node, const struct job *job,
                            const char *reason, const char *detail)
 {
-    g_autofree char *note = g_strdup_printf("For job %" PRIu64 ", %s", job->record.id, detail);
+    g_autofree char *note = hook_note_for_job(job->record.id, detail);
     message_text_set(&node->record->hook_note, note);
     node_drain_until(cluster, node, reason, NODE_RECORD__CURE__BY_RESUME);
 }
@@ -56,7 +35,7 @@ static void report_take(struct cluster *cluster, const struct job *job, struct n
     if (!*report->failure || !names_hold("Prolog,Epilog", report->name))
         return;
     g_autofree char *reason = g_strconcat(report->name, " error", NULL);
-    g_autofree char *detail = report_describe(report, NULL, " | ");
+    g_autofree char *detail = hook_note_make(report, NULL, " | ");
     node_hook_fail(cluster, node, job, reason, detail);
 }
 
@@ -179,7 +158,7 @@ void cluster_node_hook_report(struct cluster *cluster, const char *name, const H
     NodeRecord *record = node->record;
     char **note =
         strcmp(report->name, "HealthCheckProgram") == 0 ? &record->health_note : &record->hook_note;
-    g_autofree char *text = report_describe(report, NULL, " | ");
+    g_autofree char *text = hook_note_make(report, NULL, " | ");
     if (strcmp(*note, text ?: "") == 0)
         return;
     message_text_set(note, text);

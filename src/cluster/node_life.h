@@ -26,8 +26,8 @@ void node_drain_until(struct cluster *cluster, struct node *node, const char *re
                       NodeRecord__Cure cure);
 /* The cause, if the node's memory is to blame for this ending. Caller frees. */
 char *memory_error_blame(const struct node *node, const struct job *job, const Ending *ending);
-void node_notes_fill(const struct cluster *cluster, const struct node *node, NodeInfo *info,
-                     struct arena *arena);
+void node_notes_fill(const struct cluster *cluster, const struct actor *reader,
+                     const struct node *node, NodeInfo *info, struct arena *arena);
 
 /* stranded.c: for SlurmdTimeout=0. When it is next needed, on the steady clock, or NEVER. */
 int64_t stranded_jobs_check(struct cluster *cluster, struct node *node);

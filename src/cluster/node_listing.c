@@ -42,24 +42,34 @@ static void reserved_cpus_describe(NodeInfo *info, const struct node_config *con
     info->reserved_cores = config->reserved_cores;
 }
 
-static NodeRecord *record_show(const struct node *node, struct arena *arena)
+void node_record_censor(NodeRecord *listed)
 {
-    if (!node->record->reboot)
+    listed->health_note = listed->hook_note = "";
+    listed->n_remnants = 0;
+}
+
+static NodeRecord *record_show(const struct actor *reader, const struct node *node,
+                               struct arena *arena)
+{
+    if (reader->is_admin && !node->record->reboot)
         return node->record;
     NodeRecord *listed = arena_alloc(arena, sizeof(*listed));
     *listed = *node->record;
-    node_reboot_show(listed);
+    if (listed->reboot)
+        node_reboot_show(listed);
+    if (!reader->is_admin)
+        node_record_censor(listed);
     return listed;
 }
 
-static NodeInfo *node_describe(const struct cluster *cluster, struct node *node, size_t partitions,
-                               struct arena *arena)
+static NodeInfo *node_describe(const struct cluster *cluster, const struct actor *reader,
+                               struct node *node, size_t partitions, struct arena *arena)
 {
     const struct node_config *config = node_config(cluster, node);
     NodeInfo *info = arena_alloc(arena, sizeof(*info));
     node_info__init(info);
-    info->record = record_show(node, arena);
-    node_notes_fill(cluster, node, info, arena);
+    info->record = record_show(reader, node, arena);
+    node_notes_fill(cluster, reader, node, info, arena);
     info->clock_offset_seconds = node->clock_offset_seconds;
     info->size = &node->size;
     info->host_name = (char *)config->host_name;
@@ -72,6 +82,9 @@ static NodeInfo *node_describe(const struct cluster *cluster, struct node *node,
     reserved_cpus_describe(info, config, arena);
     node_devices_describe(cluster, node, info, arena);
     node_reservation_describe(cluster, node->index, info);
+    if (*info->reservation &&
+        reservation_is_hidden(cluster, reservation_find(cluster, info->reservation), reader))
+        info->reservation = "(private)";
     info->allocated_cpus = inventory_cpus_used(cluster->inventory, node->index);
     info->allocated_memory_mib = inventory_memory_used(cluster->inventory, node->index);
     info->reserved_memory_mib = config->reserved_memory_mib;
@@ -86,8 +99,9 @@ static NodeInfo *node_describe(const struct cluster *cluster, struct node *node,
     return info;
 }
 
-bool cluster_nodes_list(const struct cluster *cluster, const ClusterQuery *query, ClusterInfo *info,
-                        struct arena *arena, GError **error)
+bool cluster_nodes_list(const struct cluster *cluster, const struct actor *reader,
+                        const ClusterQuery *query, ClusterInfo *info, struct arena *arena,
+                        GError **error)
 {
     g_autoptr(Bitmap) wanted = NULL;
     if (*query->nodes && !(wanted = config_nodes_select(cluster->config, query->nodes, error)))
@@ -97,6 +111,6 @@ bool cluster_nodes_list(const struct cluster *cluster, const ClusterQuery *query
         if ((!wanted || bitmap_test(wanted, i)) &&
             (query->with_future_nodes || !cluster_node(cluster, i)->record->future))
             info->nodes[info->n_nodes++] =
-                node_describe(cluster, cluster_node(cluster, i), info->n_partitions, arena);
+                node_describe(cluster, reader, cluster_node(cluster, i), info->n_partitions, arena);
     return true;
 }

@@ -380,6 +380,7 @@ bool terms_charge(struct cluster *cluster, uint32_t uid, struct shape *shape, Te
                   GPtrArray *notes, GError **error);
 
 /* access.c */
+bool hidden_job_refuse(Fault__Code code, GError **error);
 bool uid_coordinates(const struct cluster *cluster, uint32_t uid, const struct job *job);
 /* AllowGroups and AllocNodes. */
 bool partition_entry_check(const struct cluster *cluster, const struct actor *actor,
@@ -672,6 +673,7 @@ void effect_node_save(struct cluster *cluster, struct node *node);
 void effect_order(struct cluster *cluster, const struct node *node, const Order *order,
                   uint64_t payload_id);
 void effect_progress(struct cluster *cluster, uint64_t job_id);
+void effect_submission_leave(struct cluster *cluster, uint64_t id);
 /* The record that is sent, which the caller may amend. */
 Job *effect_mail(struct cluster *cluster, struct job *job, struct mail_news news);
 void timeline_add(struct cluster *cluster, const struct job *job, const char *format, ...)

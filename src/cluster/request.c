@@ -260,7 +260,8 @@ struct shape *shape_admit(struct cluster *cluster, const struct actor *actor, co
                           const Terms *terms, GPtrArray *notes, GError **error)
 {
     g_autoptr(GPtrArray) partitions = g_ptr_array_new();
-    if (!partitions_choose(cluster, actor, request_partitions(cluster, request), partitions, error))
+    if (!partitions_choose(cluster, actor, request_partitions(cluster, actor, request, terms),
+                           partitions, error))
         return NULL;
     Shape exempted = *request;
     shape_exemptions_set(cluster, actor->caller->uid, terms,

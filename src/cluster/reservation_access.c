@@ -90,11 +90,33 @@ static void memberships_learn(struct cluster *cluster, const Caller *caller)
     }
 }
 
-const char *request_partitions(const struct cluster *cluster, const Shape *request)
+bool reservation_is_hidden(const struct cluster *cluster, const struct reservation *reservation,
+                           const struct actor *actor)
 {
+    return cluster_hides(cluster, actor, PRIVATE_RESERVATIONS) &&
+           !reservation_is_for(cluster, reservation, actor);
+}
+
+/* NULL also for one that the job may not use and the actor may not see, so no guess is confirmed.
+ */
+static const struct reservation *reservation_find_for(const struct cluster *cluster,
+                                                      const struct actor *actor, const char *name,
+                                                      uint32_t uid, const Terms *terms)
+{
+    const struct reservation *found = reservation_find(cluster, name);
+    bool is_secret = found && reservation_is_hidden(cluster, found, actor) &&
+                     !reservation_admits(cluster, found, uid, terms->account);
+    return is_secret ? NULL : found;
+}
+
+const char *request_partitions(const struct cluster *cluster, const struct actor *actor,
+                               const Shape *request, const Terms *terms)
+{
+    if (*request->partitions)
+        return request->partitions;
     const struct reservation *reservation =
-        *request->partitions ? NULL : reservation_find(cluster, request->reservation);
-    return reservation ? reservation->record->partition : request->partitions;
+        reservation_find_for(cluster, actor, request->reservation, actor->caller->uid, terms);
+    return reservation ? reservation->record->partition : "";
 }
 
 static bool room_check(const struct reservation *reservation, struct shape *shape, GError **error)
@@ -146,7 +168,8 @@ bool privileges_check(struct cluster *cluster, const struct actor *actor, uint32
         return exemption_check(cluster, shape, terms, error);
     g_auto(GStrv) names = g_strsplit(shape->request->reservation, ",", -1);
     for (char **name = names; *name; name++) {
-        const struct reservation *reservation = reservation_find(cluster, *name);
+        const struct reservation *reservation =
+            reservation_find_for(cluster, actor, *name, uid, terms);
         if (!reservation)
             return fault_set(error, FAULT__CODE__INVALID_RESERVATION,
                              "there is no reservation \"%.80s\"", *name);
@@ -175,9 +198,4 @@ void cluster_reservations_confine(const struct cluster *cluster, const struct ac
             message_free(listed);
     }
     info->n_reservations = kept;
-    for (size_t i = 0; i < info->n_nodes; i++) {
-        const struct reservation *over = reservation_find(cluster, info->nodes[i]->reservation);
-        if (over && !reservation_is_for(cluster, over, actor))
-            message_text_set(&info->nodes[i]->reservation, "(private)");
-    }
 }

@@ -90,7 +90,10 @@ bool reservation_is_for(const struct cluster *cluster, const struct reservation 
                         const struct actor *actor); /* In any of their accounts. */
 void reservation_members_seek(const struct cluster *cluster, struct reservation *reservation);
 /* The partition that a request has by way of its reservation, or else its own. */
-const char *request_partitions(const struct cluster *cluster, const Shape *request);
+const char *request_partitions(const struct cluster *cluster, const struct actor *actor,
+                               const Shape *request, const Terms *terms);
+bool reservation_is_hidden(const struct cluster *cluster, const struct reservation *reservation,
+                           const struct actor *actor); /* By PrivateData. */
 /* Checks a job's licences and reservations, once its account is settled. */
 bool privileges_check(struct cluster *cluster, const struct actor *actor, uint32_t uid,
                       struct shape *shape, const Terms *terms, GError **error);

@@ -335,8 +335,10 @@ struct visit *cluster_step_request(struct cluster *cluster, const struct actor *
                                    const StepCreate *create, void *holder, char **wait,
                                    GError **error)
 {
-    struct job *job =
-        request_check(create, error) ? job_resolve(cluster, create->job, error) : NULL;
+    if (!request_check(create, error) ||
+        !cluster_job_id_check(cluster, actor, create->job->id, FAULT__CODE__ACCESS_DENIED, error))
+        return NULL;
+    struct job *job = job_resolve(cluster, create->job, error);
     /* Not even an administrator, since the tasks would run as the job's owner. */
     if (!job || (actor->caller->uid != job->record.uid && !job_stranger_refuse(actor, job, error)))
         return NULL;

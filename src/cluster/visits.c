@@ -158,6 +158,8 @@ static struct job *job_get(const struct cluster *cluster, uint64_t id, GError **
 static struct job *own_job_get(const struct cluster *cluster, const struct actor *actor,
                                uint64_t id, GError **error)
 {
+    if (!cluster_job_id_check(cluster, actor, id, FAULT__CODE__ACCESS_DENIED, error))
+        return NULL;
     struct job *job = job_get(cluster, id, error);
     return job && (actor_may_manage(actor, job) || job_stranger_refuse(actor, job, error)) ? job
                                                                                            : NULL;

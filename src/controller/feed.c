@@ -149,8 +149,10 @@ void feed_node_add(struct controller *controller, const NodeRecord *record)
 {
     if (!controller->feed)
         return;
+    NodeRecord listed = *record;
+    node_record_censor(&listed);
     FeedItem change = FEED_ITEM__INIT;
-    change.node = (NodeRecord *)record;
+    change.node = &listed;
     change_add(controller->feed, &change, 0, NULL);
 }
 

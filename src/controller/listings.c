@@ -146,12 +146,12 @@ static bool script_read(void *data, struct store *store, GError **error)
     call->state = store_payload_read(store, job->id, &owner, error);
     if (!call->state)
         return false;
-    if (!((const Payload *)call->state)->script.len)
-        return fault_set(error, FAULT__CODE__INVALID_JOB, "job %" PRIu64 " has no batch script",
+    if (!call->actor.is_admin && call->actor.caller->uid != owner)
+        return fault_set(error, FAULT__CODE__ACCESS_DENIED,
+                         "only its owner and administrators may read the script of job %" PRIu64,
                          job->id);
-    return call->actor.is_admin || call->actor.caller->uid == owner ||
-           fault_set(error, FAULT__CODE__ACCESS_DENIED,
-                     "only its owner and administrators may read the script of job %" PRIu64,
+    return ((const Payload *)call->state)->script.len ||
+           fault_set(error, FAULT__CODE__INVALID_JOB, "job %" PRIu64 " has no batch script",
                      job->id);
 }
 

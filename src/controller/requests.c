@@ -34,7 +34,7 @@ static void cluster_query_serve(struct call *call)
     g_autoptr(Arena) arena = arena_new();
     ClusterInfo with_nodes = *info;
     if (!query->without_nodes)
-        cluster_nodes_list(cluster, query, &with_nodes, arena, &error);
+        cluster_nodes_list(cluster, &call->actor, query, &with_nodes, arena, &error);
     call_answer(call, REPLY_OF(CLUSTER_INFO, .cluster_info = &with_nodes), error);
 }
 

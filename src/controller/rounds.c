@@ -296,7 +296,7 @@ static void round_close(evutil_socket_t unused, short what, void *context)
     hooks_settle(controller, rounds->cluster);
     alarm_set(rounds, wait_us);
     const struct effect_sink sink = { job_save,   step_save,    node_save, timeline_add,
-                                      order_send, job_progress, mail_send, controller };
+                                      order_send, job_progress, mail_send, .context = controller };
     cluster_effects_take(rounds->cluster, &sink);
     transactions_save(controller);
     registry_changes_take(cluster_registry(rounds->cluster), entity_save, controller);

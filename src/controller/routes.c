@@ -17,8 +17,12 @@ static const Step *step_authorise(struct controller *controller, const RouteQuer
     ref.id = attach->job_id;
     ref.has_step = true;
     ref.step = attach->step;
+    struct cluster *cluster = rounds_core(controller);
+    struct actor actor = { query->caller, caller_is_admin(controller, query->caller) };
+    cluster_actor_rank(cluster, &actor);
     struct step_view view;
-    if (!cluster_step_find(rounds_core(controller), &ref, &view, error))
+    if (!cluster_job_id_check(cluster, &actor, ref.id, FAULT__CODE__ACCESS_DENIED, error) ||
+        !cluster_step_find(cluster, &ref, &view, error))
         return NULL;
 
     uint32_t uid = query->caller->uid;

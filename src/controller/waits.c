@@ -112,7 +112,8 @@ static void nodes_wait_answer(struct call *call)
     g_autoptr(GString) names = g_string_new(NULL);
     hostlist_format(names, (const char *const *)missing->pdata, missing->len);
     call_refuse(call, FAULT__CODE__NODES_UNAVAILABLE, "no agent has registered for %s after %u s",
-                names->str, call->request->nodes_wait->seconds);
+                call_is_barred(call, PRIVATE_NODES) ? "some nodes" : names->str,
+                call->request->nodes_wait->seconds);
 }
 
 static void nodes_wait_wake(void *data, void *same, void *unused)

@@ -55,6 +55,9 @@ static struct extent extent_measure(const struct inventory *inventory, const str
 
 static char *nodes_text(const struct inventory *inventory, const struct bitmap *nodes)
 {
+    /* A verdict is shared by all who ask for the same, whatever their rights. */
+    if (inventory->config->private_data & (PRIVATE_NODES | PRIVATE_PARTITIONS))
+        return g_strdup("hidden by PrivateData");
     GString *text = g_string_new(NULL);
     config_nodes_format(text, inventory->config, nodes);
     if (text->len > MAX_LISTED_BYTES)

@@ -1,6 +1,7 @@
 #include "store/page.h"
 
 #include "model/bounds.h"
+#include "model/hook_note.h"
 #include "proto/packer.h"
 #include "store/database.h"
 
@@ -195,8 +196,11 @@ static enum row_verdict entry_take(struct row *row, void *context)
 {
     struct timeline_reading *reading = context;
     struct arena *arena = reading->page->arena;
-    ProtobufCBinaryData text = row_bytes(row, 1);
-    g_autofree char *terminated = g_strndup((char *)text.data, text.len);
+    g_autofree char *text = row_text(row, 1);
+    if (!reading->page->reader_is_admin)
+        text[hook_note_public_length(text)] = '\0';
+    if (!*text)
+        return ROW_NEXT;
     TimelineEntry *entry = arena_alloc(arena, sizeof(*entry));
     timeline_entry__init(entry);
     entry->job_id = reading->job_id;
@@ -204,7 +208,7 @@ static enum row_verdict entry_take(struct row *row, void *context)
     entry->attempt = (uint32_t)(row_number(row, 2) / TIMELINE_ATTEMPT_SPAN);
     entry->phase =
         (TimelineEntry__Phase)(row_number(row, 2) % TIMELINE_ATTEMPT_SPAN / TIMELINE_PHASE_SPAN);
-    entry->text = arena_strdup(arena, terminated ?: "");
+    entry->text = arena_strdup(arena, text);
     g_ptr_array_add(reading->page->timeline, entry);
     return ROW_NEXT;
 }
@@ -214,7 +218,7 @@ bool page_timeline_read(struct page *page, struct store *store, GError **error)
     struct timeline_reading reading = { page };
     for (guint i = 0; i < page->ids->len; i++) {
         uint64_t id = g_array_index(page->ids, uint64_t, i);
-        /* It may quote the script and the output of hooks, which are as private as the script. */
+        /* It may quote the script, and so is as private as that. */
         bool may_read =
             page->reader_is_admin || page->reader == g_array_index(page->owners, uint32_t, i);
         if (id == reading.job_id || !may_read)

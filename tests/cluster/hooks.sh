@@ -42,6 +42,27 @@ hook() {
 state() { squeue -h -j "$1" -o '%T %r'; }
 node() { sinfo -h -n "$1" -o '%T %E'; }
 
+test_what_the_sites_hooks_print_is_for_administrators() {
+    needs_root
+    site "HealthCheckProgram=$LAB/hooks/health" HealthCheckInterval=1 "TaskEpilog=$LAB/hooks/task"
+    chmod 777 .
+    local name job
+    for name in prolog controller-prolog controller-epilog; do hook $name 'echo secret'; done
+    hook epilog 'echo secret; exit 7'
+    hook health 'echo secret >&2; exit 5'
+    hook task 'echo harmless'
+    job=$(as ada sbatch --parsable -w n1 --wrap 'srun true')
+    await_end "$job"
+    eventually expect_match 'exited with 5; it printed: secret' why n1
+    expect_match 'Epilog on n1 failed: [^;]*exited with 7; it printed: secret' why "$job"
+
+    { as ada drover why "$job" n1 && as ada scontrol show node n1 && as ada sinfo --json; } >seen
+    expect_match 'TaskEpilog on n1 printed: harmless.*Epilog on n1 failed: [^;]*exited with 7' cat seen
+    expect_match 'HealthCheckProgram failed: [^;]*exited with 5' cat seen
+    refused 1 '^$' grep secret seen
+    site
+}
+
 test_each_runs_in_its_turn() {
     local name job tell='echo ${0##*/} $SLURM_SCRIPT_CONTEXT $SLURM_JOB_ID $SLURM_JOB_EXIT_CODE2 >>log'
     site "TaskProlog=$LAB/hooks/task-prolog" "TaskEpilog=$LAB/hooks/task-epilog"

@@ -144,8 +144,10 @@ static void mail_send(void *context, const struct job_record *record, struct mai
 
 void sim_round(struct sim *sim)
 {
-    struct effect_sink sink = { stored_job_save, stored_step_save, stored_node_save, timeline_add,
-                                order_send,      job_progress,     mail_send,        sim };
+    struct effect_sink sink = {
+        stored_job_save, stored_step_save, stored_node_save, timeline_add,
+        order_send,      job_progress,     mail_send,        .context = sim
+    };
     sim->wait_us = cluster_advance(sim->cluster);
     for (struct sim_command *command; (command = cluster_news_next(sim->cluster));)
         command->news++;

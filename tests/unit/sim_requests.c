@@ -183,7 +183,8 @@ NodeInfo *sim_node(const struct sim *sim, const char *name)
     info.n_partitions = cluster_config(sim->cluster)->partitions->len;
     ClusterQuery query = CLUSTER_QUERY__INIT;
     query.nodes = (char *)name;
-    g_assert_true(cluster_nodes_list(sim->cluster, &query, &info, arena, NULL));
+    const struct actor root = { &(Caller)CALLER__INIT, .is_admin = true };
+    g_assert_true(cluster_nodes_list(sim->cluster, &root, &query, &info, arena, NULL));
     g_assert_cmpuint(info.n_nodes, ==, 1);
     return message_copy(info.nodes[0]);
 }
