@@ -4,19 +4,27 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "link/pid_file.h"
 #include "model/fault.h"
 
-enum { BOOT_ID, INCARNATION, GENERATION, WORD_COUNT };
+enum { BOOT_ID, INCARNATION, GENERATION, INODE, WORD_COUNT };
 
 static bool identity_store(const struct identity *identity, uint64_t generation, GError **error)
 {
-    g_autofree char *line = g_strdup_printf("%s %016" PRIx64 " %016" PRIx64 "\n", identity->boot_id,
-                                            identity->incarnation, generation);
+    g_autofree char *line =
+        g_strdup_printf("%s %016" PRIx64 " %016" PRIx64 " %016" PRIx64 "\n", identity->boot_id,
+                        identity->incarnation, generation, identity->inode);
     return pwrite(identity->file, line, strlen(line), 0) == (ssize_t)strlen(line) ||
            fault_set_errno(error, "cannot write %s", identity->path);
+}
+
+/* A copy of the spool has the marks, but not the processes. Release 0.1.0 wrote no inode. */
+static bool identity_is_copied(const struct identity *identity, char **words)
+{
+    return words[INODE] && g_ascii_strtoull(words[INODE], NULL, 16) != identity->inode;
 }
 
 bool identity_load(struct identity *identity, const struct spool *spool, GError **error)
@@ -28,15 +36,18 @@ bool identity_load(struct identity *identity, const struct spool *spool, GError 
     g_strchomp(identity->boot_id);
 
     char line[128] = "";
+    struct stat status;
     identity->file = open(identity->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (identity->file < 0 || read(identity->file, line, sizeof(line) - 1) < 0)
+    if (identity->file < 0 || fstat(identity->file, &status) < 0 ||
+        read(identity->file, line, sizeof(line) - 1) < 0)
         return fault_set_errno(error, "cannot read %s", identity->path);
+    identity->inode = status.st_ino;
     g_auto(GStrv) words = g_strsplit(line, " ", WORD_COUNT);
-    if (g_strv_length(words) == WORD_COUNT) {
+    if (g_strv_length(words) > GENERATION) {
         identity->incarnation = g_ascii_strtoull(words[INCARNATION], NULL, 16);
         identity->generation = g_ascii_strtoull(words[GENERATION], NULL, 16);
-        if (strcmp(words[BOOT_ID], identity->boot_id) == 0)
-            return true;
+        if (strcmp(words[BOOT_ID], identity->boot_id) == 0 && !identity_is_copied(identity, words))
+            return words[INODE] || identity_store(identity, identity->generation, error);
     }
     identity->is_new = true;
     if (getrandom(&identity->incarnation, sizeof(identity->incarnation), 0) < 0)

@@ -6,10 +6,11 @@
 struct identity {
     int file;
     char *path;
+    uint64_t inode; /* The file's. */
     char *boot_id;
     uint64_t incarnation; /* As in Registration. */
     uint64_t generation;  /* 0 until a controller is first heard. */
-    bool is_new;          /* The host has rebooted or the spool is new, so no attempt still runs. */
+    bool is_new; /* The host has rebooted or the spool is new or a copy: no attempt runs. */
 };
 
 /* Also locks the spool, so that no other agent uses it. */

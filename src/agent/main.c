@@ -93,8 +93,13 @@ static void agent_introduce(Registration *registration, struct arena *arena)
     registration->agent_uptime_seconds =
         (uint64_t)(g_get_monotonic_time() - agent.started) / G_USEC_PER_SEC;
     streams_introduce(agent.streams, registration);
-    if (agent.worker)
+    if (agent.worker) {
         worker_introduce(agent.worker, registration, arena);
+        registration->spool_dir = options.spool_dir;
+    } else {
+        g_autofree char *name = g_strjoin(":", g_get_host_name(), options.run_dir, NULL);
+        registration->relay_name = arena_strdup(arena, name);
+    }
 }
 
 static bool agent_welcomed(const Welcome *welcome, GError **error)
