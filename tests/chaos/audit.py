@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import lab
+import limits
 from load import RUNS, Submission
 
 LOST = "acknowledged jobs lost"
@@ -16,6 +17,13 @@ DISTURBED = "jobs or sruns disturbed on sheltered nodes"
 PROCESSES = "processes left over"
 CGROUPS = "cgroups or spool marks left over"
 TRESPASS = "changes by a deposed leader"
+EXCEEDED = "limits exceeded, or usage overcharged"
+UNDONE = "administrators' changes undone"
+UNRECORDED = "administrators' changes missing from the transactions"
+MISLED = "stale or broken files applied"
+UNSTORED = "changes acknowledged while commits hung"
+HEADINGS = [LOST, TWICE, STUCK, WRONG, DISTURBED, PROCESSES, CGROUPS, TRESPASS, EXCEEDED, UNDONE, UNRECORDED, MISLED,
+            UNSTORED]
 Findings = dict[str, list[str]]
 
 # A witness that does not rely on Drover's own fencing. Its row commits only if the write does.
@@ -42,9 +50,9 @@ class History:
 
     def __init__(self) -> None:
         self.rows: dict[tuple[str, int], list[Row]] = defaultdict(list)
-        table = lab.answer("sacct", "-anXP", "--array", "-S", "now-9days", "-E", "now+9days",
+        table = lab.insist("sacct", "-anXP", "--array", "-S", "now-9days", "-E", "now+9days",
                            "-o", "jobname,jobid,state,restarts")
-        for line in (table or "").splitlines():
+        for line in table.splitlines():
             name, job, state, restarts = line.split("|")
             job_id, _, task = job.partition("_")
             self.rows[name, int(task or 0)].append(Row(job_id, state.split()[0], int(restarts)))
@@ -87,6 +95,8 @@ class History:
             return None
         if submission.kind == "cancelled":
             return None if row.state == "CANCELLED" else WRONG
+        if submission.kind == "spendthrift":
+            return None if row.state == "TIMEOUT" else EXCEEDED
         if row.state != ("FAILED" if submission.conduct == "fail" else "COMPLETED") or self.began_early(submission):
             return WRONG
         return LOST if self.place("end", submission.name, task) is None else None
@@ -107,7 +117,7 @@ def stray_processes() -> list[str]:
             if name not in ("postgres", "run")]
 
 
-def stray_folders() -> list[str]:
+def stray_directories() -> list[str]:
     found = []
     for node in lab.NODES:
         spool = lab.LAB / node / "spool"
@@ -119,7 +129,7 @@ def stray_folders() -> list[str]:
 
 
 def audit(submissions: list[Submission], history: History) -> Findings:
-    found: Findings = {heading: [] for heading in (LOST, TWICE, STUCK, WRONG, DISTURBED)}
+    found: Findings = {heading: [] for heading in HEADINGS}
     found[TWICE] += history.repeated
     for submission in submissions:
         for task in range(submission.tasks):
@@ -128,8 +138,9 @@ def audit(submissions: list[Submission], history: History) -> Findings:
                 found[heading].append(f"{submission.kind} {key} in {submission.partition}: "
                                       f"{history.rows.get(key)}, attempts {history.attempts.get(key)}")
     try:
-        lab.eventually("the nodes to tidy up", lambda: found[STUCK] or not (stray_processes() or stray_folders()))
+        lab.eventually("the nodes to tidy up", lambda: found[STUCK] or not (stray_processes() or stray_directories()))
     except TimeoutError:
         pass
-    return found | {PROCESSES: stray_processes(), CGROUPS: stray_folders(),
+    return found | {PROCESSES: stray_processes(), CGROUPS: stray_directories(),
+                    EXCEEDED: found[EXCEEDED] + limits.excesses(submissions),
                     TRESPASS: lab.shell("sql", "drover", "TABLE chaos.trespass").splitlines()}

@@ -5,48 +5,16 @@ import signal
 import struct
 import subprocess
 import time
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
-from typing import Callable, Iterable, Iterator
+from typing import Callable, Iterator
 
+import audit
 import lab
+import mistakes
 from lab import LAB, shell
-from load import Load, submit
-
-
-@dataclass
-class Observations:
-    load: Load
-    held_job: str
-    takeovers: dict[str, list[float]] = field(default_factory=dict)
-    obedient_sleepers: int = 0  # Deposed leaders that woke and acknowledged a change.
-
-
-@dataclass
-class Strike:
-    """One occurrence of a fault."""
-    fault: "Fault"
-    host: str
-    seconds: float
-    lag: int
-    seen: Observations
-
-
-@dataclass
-class Fault:
-    name: str
-    weight: int
-    hosts: list[str]  # Or a role, whose host is found when the time comes.
-    inject: Callable[[Strike], None]
-
-
-def send(pids: Iterable[int], number: int) -> int:
-    count = 0
-    for pid in pids:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, number)
-            count += 1
-    return count
+from load import submit
+from strike import Fault, Observations, Strike, await_service, frozen, send, standby_is_ready, stopped, witness
 
 
 def postgres_pids() -> list[int]:
@@ -60,24 +28,8 @@ def postgres_revive() -> bool:
     return lab.answer("scontrol", "ping") is not None
 
 
-@contextlib.contextmanager
-def killed(host: str) -> Iterator[None]:
-    pid = lab.daemon_pid(host)
-    os.kill(pid, signal.SIGKILL)
-    try:
-        yield
-    finally:
-        lab.eventually("a death", lambda: not os.path.exists(f"/proc/{pid}"))
-        shell("daemon_start", host)
-
-
-@contextlib.contextmanager
-def frozen(pids: list[int]) -> Iterator[None]:
-    send(pids, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        send(pids, signal.SIGCONT)
+def killed(host: str) -> contextlib.AbstractContextManager[None]:
+    return stopped([host], signal.SIGKILL)
 
 
 def paused(host: str) -> contextlib.AbstractContextManager[None]:
@@ -123,10 +75,7 @@ def briefly(harm: Harm) -> Callable[[Strike], None]:
 
 
 def takeover_time(strike: Strike) -> None:
-    """Until a user on the login host has a new job acknowledged."""
-    start = time.monotonic()
-    lab.eventually("a submission", lambda: submit(strike.seen.load.add("probe")))
-    seconds = time.monotonic() - start
+    seconds = await_service(strike)
     lab.note(f"served again after {seconds:.1f} s")
     strike.seen.takeovers.setdefault(strike.fault.name, []).append(seconds)
     lab.eventually("another leader", lambda: shell("leader") not in ("", strike.host))
@@ -139,13 +88,26 @@ def until_takeover(harm: Harm) -> Callable[[Strike], None]:
     return inject
 
 
+def takeover_order(strike: Strike) -> None:
+    lab.insist("scontrol", "takeover")
+
+
 def leader_pause(strike: Strike) -> None:
     """It wakes to find a cancellation in its socket."""
     with paused(strike.host):
         temptation = lab.command_start(strike.host, "scancel", strike.seen.held_job)
         takeover_time(strike)
     temptation.communicate()
-    strike.seen.obedient_sleepers += temptation.returncode == 0
+    if temptation.returncode == 0:
+        strike.seen.findings[audit.TRESPASS].append(f"{strike.host} woke and acknowledged a cancellation")
+
+
+def controllers_pause(strike: Strike) -> None:
+    """Both, so that nobody takes over."""
+    with witness(strike):
+        with frozen([lab.daemon_pid(host) for host in lab.CONTROLLERS]):
+            time.sleep(lab.SLURMD_TIMEOUT + 1 + strike.seconds)
+        await_service(strike)
 
 
 def database_kill(strike: Strike) -> None:
@@ -156,6 +118,30 @@ def database_kill(strike: Strike) -> None:
 def database_pause(strike: Strike) -> None:
     with frozen(postgres_pids()):
         time.sleep(2 * strike.seconds)
+
+
+def replica_require(name: str) -> None:
+    shell("sql", "postgres", f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")
+    shell("sql", "postgres", "SELECT pg_reload_conf()")
+
+
+def commits_hang(strike: Strike) -> None:
+    """PostgreSQL waits for a synchronous replica that is not there. Queries go on, and changes are refused."""
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    with witness(strike), ThreadPoolExecutor() as user:
+        replica_require("lost")
+        try:
+            lab.eventually("a commit to hang", lambda: shell("sql", "postgres", waiting))
+            probe = user.submit(submit, strike.seen.load.add("probe"))
+            lab.eventually("a refusal with the cause", lambda: "replica" in lab.complaint(
+                "timeout", "10", "scontrol", "update", f"job={strike.seen.held_job}", "Comment=refused"))
+            time.sleep(strike.seconds)
+            lab.insist("timeout", "10", "squeue", "-j", strike.seen.held_job)
+            if probe.done() and probe.result():
+                strike.seen.findings[audit.UNSTORED].append("a submission")
+        finally:
+            replica_require("")
+        await_service(strike)
 
 
 def node_lose(strike: Strike) -> None:
@@ -197,39 +183,58 @@ def clock_jump(strike: Strike) -> None:
         os.pwrite(file.fileno(), struct.pack("q", 0), 0)
 
 
+def metered_clock_jump(strike: Strike) -> None:
+    """Ahead by more than the witness's account has minutes."""
+    with witness(strike, account="metered"):
+        strike.host, strike.lag = shell("leader"), -max(abs(strike.lag), 3600)
+        clock_jump(strike)
+
+
 EXPOSED = lab.PARTITIONS["exposed"]
 AGENTS = ["login", *lab.NODES]
 FAULTS = [
-    Fault("SIGKILL of the leader", 7, ["leader"], until_takeover(killed)),
-    Fault("SIGSTOP of the leader", 6, ["leader"], leader_pause),
-    Fault("leader cut off from all", 4, ["leader"], until_takeover(cut_from("database", *AGENTS))),
-    Fault("leader cut off from PostgreSQL", 3, ["leader"], until_takeover(cut_from("database"))),
-    Fault("leader cut off from the nodes", 4, ["leader"], until_takeover(cut_from(*AGENTS))),
-    Fault("short SIGSTOP of the leader", 4, ["leader"], briefly(paused)),
-    Fault("scontrol takeover", 3, ["leader"], lambda strike: lab.insist("scontrol", "takeover")),
-    Fault("SIGKILL of the standby", 3, ["standby"], briefly(killed)),
-    Fault("SIGSTOP of the standby", 2, ["standby"], briefly(paused)),
-    Fault("SIGKILL of PostgreSQL", 4, ["database"], database_kill),
-    Fault("SIGSTOP of PostgreSQL", 4, ["database"], database_pause),
-    Fault("PostgreSQL's disk full", 4, ["database"], briefly(disk_full)),
-    Fault("SIGKILL of an agent", 34, lab.NODES, briefly(killed)),
-    Fault("SIGSTOP of an agent", 22, lab.NODES, briefly(paused)),
-    Fault("node cut off from the controllers", 16, lab.NODES, briefly(cut_from(*lab.CONTROLLERS))),
-    Fault("node cut off from the other agents", 14, lab.NODES, briefly(cut_from(*AGENTS))),
-    Fault("node cut off until it is down", 2, EXPOSED, node_lose),
-    Fault("SIGKILL of a node's shepherds", 14, EXPOSED, shepherds_kill),
-    Fault("SIGSTOP of a node's shepherds", 10, lab.NODES, shepherds_pause),
-    Fault("node's spool full", 10, EXPOSED, briefly(disk_full)),
-    Fault("clock jump", 30, 2 * lab.CONTROLLERS + lab.NODES, clock_jump),
+    Fault("leader", "SIGKILL of the leader", 7, ["leader"], until_takeover(killed)),
+    Fault("leader", "SIGSTOP of the leader", 6, ["leader"], leader_pause),
+    Fault("leader", "leader cut off from all", 4, ["leader"], until_takeover(cut_from("database", *AGENTS))),
+    Fault("leader", "leader cut off from PostgreSQL", 3, ["leader"], until_takeover(cut_from("database"))),
+    Fault("leader", "leader cut off from the nodes", 4, ["leader"], until_takeover(cut_from(*AGENTS))),
+    Fault("leader", "short SIGSTOP of the leader", 4, ["leader"], briefly(paused)),
+    Fault("leader", "scontrol takeover", 3, ["leader"], takeover_order),
+    Fault("standby", "SIGKILL of the standby", 3, ["standby"], briefly(killed)),
+    Fault("standby", "SIGSTOP of the standby", 2, ["standby"], briefly(paused)),
+    Fault("pause", "both paused past SlurmdTimeout", 3, ["controllers"], controllers_pause),
+    Fault("empty-store", "both started on an empty store", 2, ["controllers"], mistakes.store_empty),
+    Fault("old-store", "both started on an older store", 3, ["controllers"], mistakes.store_roll_back),
+    Fault("stale-restart", "restarts on stale or broken files", 3, ["controllers"], mistakes.stale_restart),
+    Fault("stale-takeover", "takeovers on stale or broken files", 3, ["controllers"], mistakes.stale_takeover),
+    Fault("database", "SIGKILL of PostgreSQL", 4, ["database"], database_kill),
+    Fault("database", "SIGSTOP of PostgreSQL", 4, ["database"], database_pause),
+    Fault("database", "PostgreSQL's disk full", 4, ["database"], briefly(disk_full)),
+    Fault("commit", "PostgreSQL's commits hang", 3, ["database"], commits_hang),
+    Fault("agent", "SIGKILL of an agent", 26, lab.NODES, briefly(killed)),
+    Fault("agent", "SIGSTOP of an agent", 16, lab.NODES, briefly(paused)),
+    Fault("twin", "second agent with a node's name", 4, lab.PARTITIONS["sheltered"], mistakes.twin_start),
+    Fault("network", "node cut off from the controllers", 14, lab.NODES, briefly(cut_from(*lab.CONTROLLERS))),
+    Fault("network", "node cut off from the other agents", 12, lab.NODES, briefly(cut_from(*AGENTS))),
+    Fault("network", "node cut off until it is down", 2, EXPOSED, node_lose),
+    Fault("shepherd", "SIGKILL of a node's shepherds", 14, EXPOSED, shepherds_kill),
+    Fault("shepherd", "SIGSTOP of a node's shepherds", 10, lab.NODES, shepherds_pause),
+    Fault("spool", "node's spool full", 10, EXPOSED, briefly(disk_full)),
+    Fault("clock", "clock jump", 24, 2 * lab.CONTROLLERS + lab.NODES, clock_jump),
+    Fault("metered-clock", "clock jump under GrpTRESMins", 3, ["controllers"], metered_clock_jump),
 ]
+KINDS = list(dict.fromkeys(fault.kind for fault in FAULTS))
 
 
-def deal(count: int, seed: int, seen: Observations) -> list[Strike]:
-    """From a shuffled deck, so that 200 faults hold each kind as often as its weight says."""
+def deal(kinds: list[str], count: int, seed: int, seen: Observations) -> list[Strike]:
+    """From a shuffled deck, one of each kind first. 200 faults hold each as often as its weight says."""
     random = Random(seed)
-    deck = [fault for fault in FAULTS for _ in range(fault.weight)
-            if fault.inject is not node_lose or "CHAOS_SILENCE" in os.environ]
-    hand = random.sample(deck * -(-count // len(deck)), count)
+    deck = [fault for fault in FAULTS if fault.kind in kinds for _ in range(fault.weight)]
+    deck *= -(-count // len(deck))
+    random.shuffle(deck)
+    firsts = set({fault.kind: place for place, fault in enumerate(deck)}.values())
+    hand = [deck[place] for place in sorted(range(len(deck)), key=lambda place: place not in firsts)[:count]]
+    random.shuffle(hand)
     return [Strike(fault, random.choice(fault.hosts), random.uniform(0.2, 2),
                    random.choice([-1, 1]) * random.choice([40, 3600, 2 * 86400]), seen) for fault in hand]
 
@@ -238,17 +243,11 @@ def lanes(strike: Strike) -> list[str]:
     """Faults overlap, unless they share one of these. A new leader gives a silent node more time."""
     if strike.fault.inject is clock_jump:
         return [f"{strike.host}'s clock"]
+    if strike.fault.inject is metered_clock_jump:
+        return ["control", *(f"{host}'s clock" for host in lab.CONTROLLERS)]
     if strike.fault.inject is node_lose:
         return ["control", strike.host]
     return [strike.host if strike.host in lab.NODES else "control"]
-
-
-def standby_is_ready() -> bool:
-    """Both controllers are up, and the login host has its link to each."""
-    if (lab.answer("scontrol", "ping") or "").count(" is UP") != 2:
-        return False
-    links = shell("on", "login", "ss", "-Htn", "state", "established", "dport", "6817")
-    return len(links.splitlines()) == 2
 
 
 def node_is_ready(node: str) -> bool:

@@ -11,6 +11,7 @@ CONTROLLERS = ["head", "spare"]
 PARTITIONS = {"sheltered": ["n1", "n2"], "exposed": ["n3", "n4"]}
 NODES = PARTITIONS["sheltered"] + PARTITIONS["exposed"]
 PATIENCE = 90
+SLURMD_TIMEOUT = int(os.environ["SLURMD_TIMEOUT"])
 
 
 def shell(*words: str) -> str:
@@ -31,6 +32,13 @@ def answer(*words: str, host: str = "login") -> str | None:
     return None if process.returncode else output
 
 
+def complaint(*words: str) -> str:
+    """What a command says as it fails, or "" if it does not."""
+    process = command_start("login", *words)
+    errors = process.communicate()[1]
+    return errors if process.returncode else ""
+
+
 def eventually(what: str, test: Callable[[], object]) -> None:
     deadline = time.monotonic() + PATIENCE
     while not test():
@@ -39,8 +47,16 @@ def eventually(what: str, test: Callable[[], object]) -> None:
         time.sleep(0.1)
 
 
-def insist(*words: str, host: str = "login") -> None:
-    eventually(f"{' '.join(words)} on {host}", lambda: answer(*words, host=host) is not None)
+def insist(*words: str, host: str = "login") -> str:
+    output = None
+
+    def is_answered() -> bool:
+        nonlocal output
+        output = answer(*words, host=host)
+        return output is not None
+
+    eventually(f"{' '.join(words)} on {host}", is_answered)
+    return output or ""
 
 
 def daemon_pid(host: str) -> int:

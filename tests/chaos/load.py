@@ -10,7 +10,8 @@ import lab
 JOB = str(Path(__file__).with_name("job"))
 RUNS = str(lab.LAB / "runs")
 FOR_EVER = "3600"
-KINDS = {"array": 6, "separate": 54, "dependent": 20, "srun": 10, "cancelled": 10}
+KINDS = {"array": 6, "separate": 50, "dependent": 20, "srun": 10, "cancelled": 10, "limited": 4}
+LIMITED_ACCOUNTS = ["few", "narrow", "paired"]  # See limits.py.
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Submission:
     conduct: str = "quick"
     partition: str = "sheltered"
     host: str = "login"
+    account: str | None = None
     tasks: int = 1
     after: "Submission | None" = None
     job_id: str | None = None  # Once sbatch has printed it.
@@ -51,13 +53,23 @@ class Load:
             new.tasks, new.conduct = random.choice([1, 1, 3]), FOR_EVER
         elif new.kind == "dependent":
             earlier = random.choice(self.submissions[-40:])
-            new.after = earlier if earlier.kind != "cancelled" else None
+            new.after = earlier if earlier.kind in KINDS and earlier.kind != "cancelled" else None
+        elif new.kind == "limited":
+            limit(new, random.choice(LIMITED_ACCOUNTS))
         return new
+
+
+def limit(submission: Submission, account: str) -> Submission:
+    """More tasks than the account may run at once. On exposed nodes, attempts might rightly overlap."""
+    submission.account, submission.partition, submission.tasks, submission.conduct = account, "sheltered", 8, "0.5"
+    return submission
 
 
 def submit(submission: Submission, *options: str) -> bool:
     """Tries once, and says whether it was acknowledged."""
     words = ["-J", submission.name, "-p", submission.partition, *options]
+    if submission.account:
+        words.append(f"--account={submission.account}")
     if submission.tasks > 1:
         words.append(f"--array=0-{submission.tasks - 1}")
     if submission.after and submission.after.job_id:

@@ -12,38 +12,77 @@ import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 
 import audit
 import faults
 import lab
-from load import Load, Submission, carry_out, submit
+import limits
+from changes import Administrator
+from load import FOR_EVER, LIMITED_ACCOUNTS, Load, Submission, carry_out, limit, submit
+from strike import Observations, Strike, standby_is_ready
 
 TAKEOVER_SECONDS = 5
 STUCK_SECONDS = 150  # The job of an srun that has given up is kept for 120.
 BACKLOG = 1500  # The load waits while the queue is longer.
 COMMANDS = 96  # At once. Most are sruns that wait their turn.
+CHANGE_SECONDS = 0.5  # Between the administrator's changes.
 LEEWAY = 0.04  # How far the load and the faults may run ahead of each other.
 
 
+@dataclass
+class Barred:
+    """A job that must still wait when the storm is over, and then run."""
+    job_id: str
+    heading: str  # The audit's, if it does not wait.
+    release: str  # A command.
+
+
 class Storm:
-    def __init__(self, jobs: int, count: int, seed: int) -> None:
+    def __init__(self, jobs: int, kinds: list[str], count: int, seed: int) -> None:
         self.jobs = jobs
         self.load = Load(seed)
-        self.held = self.load.add("held")
-        lab.eventually("a held job", lambda: submit(self.held, "--hold"))
-        self.seen = faults.Observations(self.load, str(self.held.job_id))
-        self.strikes = faults.deal(count, seed, self.seen)
+        limits.enforce()
+        self.administrator = Administrator(seed)
+        self.barred: list[Barred] = []
+        self.seen = Observations(self.load, self.bar(audit.TRESPASS, "scontrol release {}", "--hold"))
+        self.limits_meet()
+        self.strikes = faults.deal(kinds, count, seed, self.seen)
+        self.is_over = threading.Event()
         self.lanes: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self.injected: Counter[str] = Counter()
         self.acknowledged = self.underway = self.queued = 0
         self.counts = threading.Lock()
         self.failures: list[str] = []
 
+    def bar(self, heading: str, release: str, *options: str) -> str:
+        job = self.load.add("barred")
+        if not submit(job, *options) or not job.job_id:
+            raise RuntimeError(f"sbatch {' '.join(options)} is refused")
+        self.barred.append(Barred(job.job_id, heading, release.format(job.job_id)))
+        return job.job_id
+
+    def limits_meet(self) -> None:
+        """However short the storm, each limit has a job to hold back."""
+        for account in LIMITED_ACCOUNTS:
+            submit(limit(self.load.add("limited"), account))
+        spendthrift = self.load.add("spendthrift")
+        spendthrift.conduct = FOR_EVER
+        submit(spendthrift, "--account=spent", "--cpus-per-task=12")
+        self.bar(audit.EXCEEDED, "sacctmgr -i modify account spent set GrpTRESMins=cpu=-1",
+                 "--account=spent", f"--dependency=afterany:{spendthrift.job_id}")
+        lab.insist("scontrol", "update", "PartitionName=closed", "State=DOWN")
+        self.bar(audit.UNDONE, "scontrol update PartitionName=closed State=UP", "--partition=closed")
+
+    def administer(self) -> None:
+        while not self.is_over.wait(CHANGE_SECONDS):
+            self.administrator.work()
+
     def settle(self, future: "Future[None]") -> None:
         if future.exception():
             self.failures.append(repr(future.exception()))
 
-    def strike(self, strike: faults.Strike, locks: list[threading.Lock], place: float) -> None:
+    def strike(self, strike: Strike, locks: list[threading.Lock], place: float) -> None:
         while self.acknowledged < (place - LEEWAY) * self.jobs and not self.failures:
             time.sleep(0.1)
         for lock in locks:
@@ -90,25 +129,28 @@ class Storm:
             users.submit(offer, submission).add_done_callback(self.settle)
 
     def drain(self) -> None:
-        """Until only the held job is left, or the queue has stopped shrinking."""
+        """Until only the barred jobs are left, or the queue has stopped shrinking."""
         least, since = sys.maxsize, time.monotonic()
-        while (least > 1 or self.underway) and time.monotonic() - since < STUCK_SECONDS:
+        while (least > len(self.barred) or self.underway) and time.monotonic() - since < STUCK_SECONDS:
             time.sleep(0.2)
             for node in faults.EXPOSED:
                 faults.node_is_ready(node)
             self.queue_measure()
             if self.queued != least:
                 least, since = self.queued, time.monotonic()
-        if least > 1:
+        if least > len(self.barred):
             lab.note(f"the queue still holds:\n{lab.answer('squeue', '-o%i %j %T %R')}{lab.answer('sinfo', '-R')}")
-        if lab.answer("squeue", "-ho%T", "-j", self.seen.held_job) != "PENDING\n":
-            self.seen.obedient_sleepers += 1
-        else:
-            lab.insist("scontrol", "release", self.seen.held_job)
-            lab.answer("timeout", str(lab.PATIENCE), "drover", "wait", self.seen.held_job)
+        for job in self.barred:
+            state = lab.insist("sacct", "-nXP", "-j", job.job_id, "-o", "state").strip()
+            if state != "PENDING":
+                self.seen.findings[job.heading].append(f"job {job.job_id} is {state} before {job.release}")
+            else:
+                lab.insist(*job.release.split())
+                lab.answer("timeout", str(lab.PATIENCE), "drover", "wait", job.job_id)
 
     def rage(self) -> None:
-        users, strikers = ThreadPoolExecutor(COMMANDS), ThreadPoolExecutor(12)
+        users, strikers = ThreadPoolExecutor(COMMANDS + 1), ThreadPoolExecutor(12)
+        administration = users.submit(self.administer)
         for i, strike in enumerate(self.strikes):
             locks = [self.lanes[lane] for lane in faults.lanes(strike)]
             strikers.submit(self.strike, strike, locks, i / len(self.strikes)).add_done_callback(self.settle)
@@ -117,13 +159,19 @@ class Storm:
         except TimeoutError as error:
             self.failures.append(repr(error))
         strikers.shutdown()
+        self.is_over.set()
+        administration.result(lab.PATIENCE)
         self.drain()
 
 
 def report(storm: Storm, seconds: float, is_timed: bool) -> bool:
     history, submissions = audit.History(), storm.load.submissions
     found = audit.audit(submissions, history)
-    found[audit.TRESPASS] += ["the held job was cancelled"] * storm.seen.obedient_sleepers
+    found[audit.EXCEEDED] += limits.overcharges(seconds)
+    found[audit.UNDONE] += storm.administrator.undone_changes()
+    found[audit.UNRECORDED] += storm.administrator.unrecorded_changes()
+    for heading, cases in storm.seen.findings.items():
+        found[heading] += cases
     found["failures of the test's own steps"] = storm.failures
 
     kinds: Counter[str] = Counter()
@@ -134,8 +182,11 @@ def report(storm: Storm, seconds: float, is_timed: bool) -> bool:
     print("  jobs:", ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()))
     print(f"  {sum(not (each.job_id or each.succeeded) for each in submissions):,} commands failed,",
           f"{sum(row.restarts > 0 for row in rows):,} jobs were requeued,",
-          f"and {sum(row.state == 'NODE_FAIL' for row in rows):,} ended NODE_FAIL\n")
-    for fault in faults.FAULTS:
+          f"and {sum(row.state == 'NODE_FAIL' for row in rows):,} ended NODE_FAIL")
+    print(f"  {storm.administrator.acknowledged.total():,} administrators' changes acknowledged")
+    print("  most jobs at once:", ", ".join(f"{count} of {limits.MOST_AT_ONCE[account]} in {account}"
+                                            for account, count in limits.peaks(submissions).items()), end="\n\n")
+    for fault in (fault for fault in faults.FAULTS if storm.injected[fault.name]):
         times = storm.seen.takeovers.get(fault.name)
         served = f"served again after {statistics.median(times):.1f} s, at worst {max(times):.1f} s" if times else ""
         print(f"{storm.injected[fault.name]:6}  {fault.name:36}{served}".rstrip())
@@ -153,6 +204,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev chaos", description=__doc__)
     parser.add_argument("--jobs", type=int, default=100_000)
     parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--kinds", nargs="+", choices=faults.KINDS, default=faults.KINDS, metavar="KIND",
+                        help="inject only these, of: %(choices)s")
     parser.add_argument("--seed", type=int, default=int(time.time()))
     parser.add_argument("--untimed", action="store_true", help="report takeover times without judging them")
     parser.add_argument("--logs", metavar="DIR", help="keep the logs and the file of runs here")
@@ -162,8 +215,8 @@ def main() -> None:
     start = time.monotonic()
     try:
         lab.shell("sql", "drover", audit.TRESPASS_TRAP)
-        lab.eventually("a leader and a standby", faults.standby_is_ready)
-        storm = Storm(options.jobs, options.faults, options.seed)
+        lab.eventually("a leader and a standby", standby_is_ready)
+        storm = Storm(options.jobs, options.kinds, options.faults, options.seed)
         storm.rage()
         has_passed = report(storm, time.monotonic() - start, not options.untimed)
     finally:
