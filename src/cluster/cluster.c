@@ -9,6 +9,7 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
     struct cluster *cluster = g_new(struct cluster, 1);
     *cluster = (struct cluster){
         .last_job_id = last_job_id,
+        .former_nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, message_free),
         .jobs = job_index_new(),
         .arrays = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, array_free),
         .shapes = g_hash_table_new(g_bytes_hash, g_bytes_equal),
@@ -40,9 +41,10 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
     return cluster;
 }
 
-struct config *cluster_dismantle(struct cluster *cluster)
+void cluster_free(struct cluster *cluster)
 {
-    struct config *config = cluster->config;
+    if (!cluster)
+        return;
     cluster->policy->has_begun = cluster->policy->is_kept = false;
     for (struct job *job = job_after(cluster, 0), *next; job; job = next) {
         next = job_after(cluster, job->record.id);
@@ -82,19 +84,19 @@ struct config *cluster_dismantle(struct cluster *cluster)
     g_free(cluster->single_user);
     g_ptr_array_unref(cluster->nodes);
     inventory_free(cluster->inventory);
+    g_hash_table_unref(cluster->former_nodes);
+    config_free(cluster->config);
     g_free(cluster);
-    return config;
-}
-
-void cluster_free(struct cluster *cluster)
-{
-    if (cluster)
-        config_free(cluster_dismantle(cluster));
 }
 
 void cluster_generation_set(struct cluster *cluster, uint64_t generation)
 {
     cluster->generation = generation;
+}
+
+void cluster_era_set(struct cluster *cluster, uint64_t era)
+{
+    cluster->era = era;
 }
 
 void cluster_time_set(struct cluster *cluster, struct instant now)

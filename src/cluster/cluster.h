@@ -103,15 +103,17 @@ void node_record_censor(NodeRecord *listed);
 struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct instant now);
 /* Names the store, so that attempts that another store launched are not taken for this one's. */
 void cluster_generation_set(struct cluster *cluster, uint64_t generation);
+void cluster_era_set(struct cluster *cluster, uint64_t era); /* See StoreMark. */
 void cluster_node_restore(struct cluster *cluster, const NodeRecord *record);
 /* The latest attempt of each job that is unfinished, completing or younger than MinJobAge. */
 void cluster_job_restore(struct cluster *cluster, const struct job_record *record);
 /* After the jobs: each step that runs, or that ended less than UNATTENDED_SECONDS ago. */
 void cluster_step_restore(struct cluster *cluster, const Step *stored);
 GArray *cluster_restore_outcomes_wanted(struct cluster *cluster); /* uint64_t ids. Caller frees. */
+/* Fails if finishing would end a job whose node the configuration lacks. */
+bool cluster_restore_check(struct cluster *cluster, GError **error);
 void cluster_restore_finish(struct cluster *cluster);
 void cluster_free(struct cluster *cluster);
-struct config *cluster_dismantle(struct cluster *cluster); /* Frees all but the config. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cluster, cluster_free)
 
 /* What sdiag shows of the core. It is the driver's, and no decision depends on it. */
@@ -153,6 +155,8 @@ bool cluster_partition_update(struct cluster *cluster, const PartitionUpdate *up
                               GError **error);
 /* Takes the config if it succeeds. Refuses one that drops a node or partition that jobs need. */
 bool cluster_reconfigure(struct cluster *cluster, struct config *config, GError **error);
+/* The same, but what commands have changed stays, unless this config changes the same key. */
+bool cluster_config_merge(struct cluster *cluster, struct config *config, GError **error);
 
 bool cluster_job_finish(struct cluster *cluster, const struct actor *actor, const JobFinish *finish,
                         GError **error);

@@ -1,5 +1,6 @@
 /* Nodes as commands are told of them. There are thousands, so a listing borrows all that it can. */
 #include "cluster/node_life.h"
+#include "cluster/node_overrides.h"
 #include "cluster/reservations.h"
 
 static bool node_is_completing(const struct node *node)
@@ -74,8 +75,8 @@ static NodeInfo *node_describe(const struct cluster *cluster, const struct actor
     info->size = &node->size;
     info->host_name = (char *)config->host_name;
     info->address = (char *)config->address;
-    info->features = (char *)config->features;
-    info->weight = config->weight;
+    info->features = (char *)node_features(cluster, node);
+    info->weight = node_weight(cluster, node);
     info->responding = node->connected && !node->silent;
     info->completing = node->stale->len ? info->responding : node_is_completing(node);
     info->usable_cpus = inventory_cpus_usable(cluster->inventory, node->index);

@@ -1,5 +1,6 @@
 /* What scontrol does to nodes. */
 #include "cluster/node_life.h"
+#include "cluster/node_overrides.h"
 
 static bool node_update_check(const struct actor *actor, const NodeUpdate *update, GError **error)
 {
@@ -17,18 +18,6 @@ static bool node_update_check(const struct actor *actor, const NodeUpdate *updat
     return !needs_reason || *update->reason ||
            fault_set(error, FAULT__CODE__BAD_INPUT,
                      "give a Reason when you take a node out of service");
-}
-
-static void node_settings_update(struct cluster *cluster, struct node *node,
-                                 const NodeUpdate *update)
-{
-    struct node_config *config = node_config(cluster, node);
-    if (update->set_comment)
-        message_text_set(&node->record->comment, update->comment);
-    if (update->set_weight)
-        config->weight = update->weight;
-    if (update->set_features) /* Interned, as the configuration may outlive the cluster. */
-        config->features = (char *)g_intern_string(update->features);
 }
 
 bool cluster_nodes_update(struct cluster *cluster, const struct actor *actor,
@@ -49,7 +38,9 @@ bool cluster_nodes_update(struct cluster *cluster, const struct actor *actor,
             uncancelled = node->record->name;
         if (update->reboot)
             node_reboot_request(cluster, node, update->reboot, actor->caller->uid);
-        node_settings_update(cluster, node, update);
+        if (update->set_comment)
+            message_text_set(&node->record->comment, update->comment);
+        node_overrides_set(node, update);
         node_state_set(cluster, node, update->state, update->reason, actor->caller->uid);
     }
     if (uncancelled)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cluster/node_life.h"
+#include "cluster/node_overrides.h"
 #include "cluster/reservations.h"
 
 enum { DEFAULT_RESERVE_PERCENT = 5, MAX_DEFAULT_RESERVE_MIB = 16 << 10 };
@@ -35,6 +36,14 @@ void node_free(void *data)
 struct node *node_find(const struct cluster *cluster, const char *name)
 {
     int index = config_node_find(cluster->config, name);
+    return index < 0 ? NULL : cluster_node(cluster, (size_t)index);
+}
+
+struct node *node_of_agent(const struct cluster *cluster, const char *name_or_host)
+{
+    int index = config_node_find(cluster->config, name_or_host);
+    if (index < 0)
+        index = config_node_find_by_host(cluster->config, name_or_host);
     return index < 0 ? NULL : cluster_node(cluster, (size_t)index);
 }
 
@@ -86,12 +95,11 @@ static void reserve_settle(struct node_config *config, const Hardware *size)
 
 void node_refresh(struct cluster *cluster, struct node *node)
 {
-    const struct node_config *config = node_config(cluster, node);
     const NodeRecord *record = node->record;
     node->size = size_of(cluster, node);
     reserve_settle(node_config(cluster, node), &node->size);
-    inventory_node_set(cluster->inventory, node->index, &node->size, config->weight,
-                       config->features);
+    inventory_node_set(cluster->inventory, node->index, &node->size, node_weight(cluster, node),
+                       node_features(cluster, node));
     g_autoptr(Bitmap) lost =
         record->lost_cpus.len ? bitmap_unpack(record->lost_cpus, node->size.cpus) : NULL;
     inventory_node_cpus_lose(cluster->inventory, node->index, lost);

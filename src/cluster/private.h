@@ -161,11 +161,13 @@ struct cluster {
     struct inventory *inventory;
     struct instant clock;
     int64_t now; /* The wall clock, in seconds. */
-    uint64_t generation;
+    uint64_t generation; /* These two are as in StoreMark. */
+    uint64_t era;
     uint64_t last_job_id;
     uint64_t unfinished_tasks;
 
-    GPtrArray *nodes;           /* In the order of config->nodes. */
+    GPtrArray *nodes;         /* In the order of config->nodes. */
+    GHashTable *former_nodes; /* By name: the NodeRecord of each that has left the configuration. */
     struct bitmap *single_user; /* The nodes whose agents have no privilege. */
     int64_t silence_check_us;
     int64_t absence_check_time; /* When a reboot or a damped return may next be due. */
@@ -637,6 +639,7 @@ void gres_tres_set(const struct cluster *cluster, char **text, Share *const *sha
 struct node *node_new(struct cluster *cluster, const char *name);
 void node_free(void *data);
 struct node *node_find(const struct cluster *cluster, const char *name);
+struct node *node_of_agent(const struct cluster *cluster, const char *name_or_host);
 struct node_config *node_config(const struct cluster *cluster, const struct node *node);
 void node_refresh(struct cluster *cluster, struct node *node); /* Tells the inventory of it. */
 void node_touch(struct cluster *cluster, struct node *node);   /* Also has it saved. */

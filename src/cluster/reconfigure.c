@@ -1,8 +1,10 @@
 /* Putting a configuration in force, under whatever jobs there are. */
 #include "cluster/node_life.h"
+#include "cluster/node_overrides.h"
 #include "cluster/policy.h"
 #include "cluster/preemption.h"
 #include "cluster/reservations.h"
+#include "model/config_source.h"
 #include "model/names.h"
 
 void queue_dissolve(struct cluster *cluster)
@@ -23,6 +25,20 @@ static void queue_and_prospects_dissolve(struct cluster *cluster)
     shapes_prospects_drop(cluster);
 }
 
+/* A node that a stale file left out for a while must not come back with its drain forgotten. */
+static struct node *node_add(struct cluster *cluster, const char *name)
+{
+    struct node *node = node_new(cluster, name);
+    NodeRecord *former = g_hash_table_lookup(cluster->former_nodes, name);
+    if (former) {
+        g_hash_table_steal(cluster->former_nodes, name);
+        message_free(node->record);
+        node->record = former;
+        effect_node_save(cluster, node);
+    }
+    return node;
+}
+
 /* Moves the nodes that stay into the order of the new configuration, and adds the new ones. */
 static GPtrArray *nodes_carry_over(struct cluster *cluster, const struct config *config)
 {
@@ -30,10 +46,16 @@ static GPtrArray *nodes_carry_over(struct cluster *cluster, const struct config 
     for (guint i = 0; i < config->nodes->len; i++) {
         const char *name = g_array_index(config->nodes, struct node_config, i).name;
         int old = cluster->config ? config_node_find(cluster->config, name) : -1;
-        struct node *node = old < 0 ? node_new(cluster, name)
+        struct node *node = old < 0 ? node_add(cluster, name)
                                     : g_steal_pointer(&g_ptr_array_index(cluster->nodes, old));
         node->index = i;
         g_ptr_array_add(nodes, node);
+    }
+    for (guint i = 0; cluster->nodes && i < cluster->nodes->len; i++) {
+        const struct node *gone = cluster_node(cluster, i);
+        NodeRecord *record = gone ? message_copy(gone->record) : NULL;
+        if (record)
+            g_hash_table_replace(cluster->former_nodes, record->name, record);
     }
     return nodes;
 }
@@ -149,14 +171,28 @@ static void partition_states_keep(const struct cluster *cluster, struct config *
     }
 }
 
-bool cluster_reconfigure(struct cluster *cluster, struct config *config, GError **error)
+static bool config_replace(struct cluster *cluster, struct config *config, bool undoes_commands,
+                           GError **error)
 {
-    if (!needs_check(cluster, config, error))
+    bool merges = !undoes_commands || config->keeps_partition_changes;
+    if ((merges && !config_partitions_merge(config, cluster->config, error)) ||
+        !needs_check(cluster, config, error))
         return false;
-    if (config->keeps_partition_states)
+    if (!merges && config->keeps_partition_states)
         partition_states_keep(cluster, config);
+    node_overrides_drop(cluster, config, undoes_commands);
     config_install(cluster, config);
     return true;
+}
+
+bool cluster_reconfigure(struct cluster *cluster, struct config *config, GError **error)
+{
+    return config_replace(cluster, config, true, error);
+}
+
+bool cluster_config_merge(struct cluster *cluster, struct config *config, GError **error)
+{
+    return config_replace(cluster, config, false, error);
 }
 
 static bool partition_idleness_check(struct cluster *cluster, const char *name, GError **error)

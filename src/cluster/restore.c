@@ -5,17 +5,17 @@
 
 void cluster_node_restore(struct cluster *cluster, const NodeRecord *record)
 {
+    NodeRecord *copy = message_copy(record);
     struct node *node = node_find(cluster, record->name);
-    if (!node)
+    if (!node) {
+        g_hash_table_replace(cluster->former_nodes, copy->name, copy);
         return;
+    }
     message_free(node->record);
-    node->record = message_copy(record);
+    node->record = copy;
     remnants_claim(cluster, node);
-    const struct node_config *config = node_config(cluster, node);
-    if (config->state != NODE_UPDATE__STATE__FUTURE)
+    if (node_config(cluster, node)->state != NODE_UPDATE__STATE__FUTURE)
         node_future_end(cluster, node);
-    if (config->state != NODE_UPDATE__STATE__UNCHANGED && config->state != NODE_UPDATE__STATE__IDLE)
-        node_state_set(cluster, node, config->state, config->reason, 0);
     node_refresh(cluster, node);
 }
 
@@ -93,6 +93,22 @@ GArray *cluster_restore_outcomes_wanted(struct cluster *cluster)
         if (i == 0 || sorted[i] != sorted[i - 1])
             g_array_append_val(distinct, sorted[i]);
     return distinct;
+}
+
+bool cluster_restore_check(struct cluster *cluster, GError **error)
+{
+    JOB_FOREACH(job, cluster) {
+        const Run *run = job->record.run;
+        for (size_t i = 0; job_is_active(job) && i < run->n_shares; i++) {
+            if (job->nodes[i] || run->shares[i]->released)
+                continue;
+            g_autofree char *label = job_label(job);
+            return fault_set(error, FAULT__CODE__INVALID_CONFIG,
+                             "job %s runs on %s, and slurm.conf lacks a node of those: put it back",
+                             label, run->nodes);
+        }
+    }
+    return true;
 }
 
 static void run_check(struct cluster *cluster, struct job *job)

@@ -36,6 +36,7 @@ struct controller {
     struct leadership *leadership; /* NULL on SQLite. */
     struct rounds *rounds;         /* NULL while it stands by. */
     GQueue calls;                  /* Those not yet fully answered. */
+    struct configuration *configuration;
     struct turns *turns;
     struct agents *agents;
     struct commands *commands;

@@ -12,6 +12,8 @@
 #include "model/fault.h"
 #include "store/lease.h"
 
+#define STARTUP_VARIABLE "DROVER_STARTUP" /* "PORT URL" */
+
 enum {
     BEAT_US = 200000,
     LOOK_US = 100000,
@@ -23,7 +25,7 @@ enum {
 
 struct leadership {
     struct controller *controller;
-    char *url;
+    const struct startup *startup;
     char *program;
     char **argv;
     char **roster;
@@ -39,6 +41,7 @@ struct leadership {
     struct store *store;
     struct lease seen;
     int64_t seen_since;
+    bool has_seen_leader;
     uint64_t epoch;
 
     uint64_t announced_epoch;
@@ -64,9 +67,23 @@ G_GNUC_NORETURN static void step_down(const struct leadership *leadership, const
     /* Other threads may be deep in a library, which exit() would take down round them. */
     if (leadership->is_stopping)
         _exit(EXIT_FAILURE);
-    execv(leadership->program, leadership->argv);
+    const struct startup *startup = leadership->startup;
+    char *handed_on = g_strdup_printf("%u %s", startup->port, startup->store_place);
+    execve(leadership->program, leadership->argv,
+           g_environ_setenv(g_get_environ(), STARTUP_VARIABLE, handed_on, true));
     g_warning("cannot run %s again: %s", leadership->program, g_strerror(errno));
     _exit(EXIT_FAILURE);
+}
+
+bool startup_inherit(struct startup *startup)
+{
+    const char *handed_on = g_getenv(STARTUP_VARIABLE);
+    if (!handed_on || !strchr(handed_on, ' '))
+        return false;
+    *startup = (struct startup){ g_strdup(strchr(handed_on, ' ') + 1),
+                                 (uint16_t)g_ascii_strtoull(handed_on, NULL, 10), true };
+    g_unsetenv(STARTUP_VARIABLE);
+    return true;
 }
 
 void leadership_check(struct controller *controller)
@@ -153,13 +170,14 @@ static bool look_work(void *data, struct store *unused, GError **error)
     struct leadership *leadership = data;
     const char *host = g_get_host_name();
     struct lease lease;
-    leadership->store = leadership->store ?: lease_connect(leadership->url, error);
+    leadership->store = leadership->store ?: lease_connect(leadership->startup->store_place, error);
     int64_t asked = now_us();
     if (!leadership->store ||
         !lease_read(leadership->store, host, leadership->reaches_nodes, &lease, error))
         return false;
-    if (!leadership->seen_since || lease.epoch != leadership->seen.epoch ||
-        lease.beat != leadership->seen.beat)
+    bool has_moved = lease.epoch != leadership->seen.epoch || lease.beat != leadership->seen.beat;
+    leadership->has_seen_leader |= has_moved && leadership->seen_since;
+    if (has_moved || !leadership->seen_since)
         leadership->seen_since = now_us();
     leadership->seen = lease;
     if (*lease.holder && asked - leadership->seen_since < LEASE_US)
@@ -180,7 +198,7 @@ static void lead_begin(struct leadership *leadership)
     event_free(leadership->timer);
     leadership->timer = event_new(controller->loop, -1, EV_PERSIST, lease_watch, leadership);
     event_add(leadership->timer, &(struct timeval){ .tv_usec = LOOK_US });
-    leadership->won(controller);
+    leadership->won(controller, leadership->startup->has_led || leadership->has_seen_leader);
 }
 
 static void look_done(void *data, const GError *error)
@@ -206,13 +224,13 @@ static void look_begin(evutil_socket_t unused, short what, void *leadership)
     workers_run(((struct leadership *)leadership)->candidate, look_work, look_done, leadership);
 }
 
-bool leadership_seek(struct controller *controller, const char *url, char **argv,
+bool leadership_seek(struct controller *controller, const struct startup *startup, char **argv,
                      leadership_won *won, GError **error)
 {
     struct leadership *leadership = controller->leadership = g_new(struct leadership, 1);
     *leadership = (struct leadership){
         .controller = controller,
-        .url = g_strdup(url),
+        .startup = startup,
         .program = local_program_path("drover-controller"),
         .argv = argv,
         .won = won,

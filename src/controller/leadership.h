@@ -6,10 +6,22 @@
 
 #include "controller/controller.h"
 
-typedef void leadership_won(struct controller *controller);
+/* It is a takeover if this process has led before, or has seen another lead. */
+typedef void leadership_won(struct controller *controller, bool is_takeover);
 
-/* Stands by, and calls back with controller->epoch set. `argv` must last. */
-bool leadership_seek(struct controller *controller, const char *url, char **argv,
+/*
+ * Where a controller keeps its store and listens. They are settled when its process starts, and
+ * hold when it stands by again, whatever has been done to the files since.
+ */
+struct startup {
+    char *store_place;
+    uint16_t port;
+    bool has_led;
+};
+bool startup_inherit(struct startup *startup); /* False unless this process has led before. */
+
+/* Stands by, and calls back with controller->epoch set. `startup` and `argv` must last. */
+bool leadership_seek(struct controller *controller, const struct startup *startup, char **argv,
                      leadership_won *won, GError **error);
 
 /* Returns only if no other controller can have taken over. */

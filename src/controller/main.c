@@ -35,11 +35,8 @@ static struct {
     gboolean version;
 } chosen;
 
-/* What the configuration said at the start. */
-static struct {
-    char *store_place;
-    uint16_t port;
-} settled;
+static struct startup startup;
+static struct config_files first_files; /* As they were when the process started. */
 
 static const GOptionEntry options[] = {
     { "config", 0, 0, G_OPTION_ARG_FILENAME, &chosen.config,
@@ -89,11 +86,11 @@ static bool workers_start(struct controller *controller, const char *place, GErr
 static bool port_open(struct controller *controller, const struct config *config, GError **error)
 {
     g_autofree char *host = NULL;
-    if (!address_split(chosen.listen ?: "", (uint16_t)config->controller_port, &host, &settled.port,
-                       error))
+    uint16_t usual = startup.port ?: (uint16_t)config->controller_port;
+    if (!address_split(chosen.listen ?: "", usual, &host, &startup.port, error))
         return false;
     controller->agents =
-        agents_new(controller, host, settled.port, chosen.key ?: SYSTEM_KEY_PATH, error);
+        agents_new(controller, host, startup.port, chosen.key ?: SYSTEM_KEY_PATH, error);
     return controller->agents;
 }
 
@@ -109,12 +106,16 @@ static bool may_be_standby(const struct config *config)
     return g_strv_length(hosts) > 1 && !lease_names_match(hosts[0], g_get_host_name());
 }
 
-/* Agents end the jobs of any other store, so starting on an empty one by mistake is costly. */
 static bool store_place_choose(const struct config *config, GError **error)
 {
     const char *dir = chosen.state_dir ?: config->state_dir ?: SYSTEM_STATE_DIR;
     const char *url = chosen.state_dir ? NULL : config->store_url;
-    settled.store_place = g_strdup(url ?: dir);
+    startup.store_place = g_strdup(url ?: dir);
+    /* The key that names the store may be the one at fault, so none is made. */
+    if (first_files.failure && !url && !file_exists(dir, STORE_FILE)) {
+        g_propagate_error(error, g_steal_pointer(&first_files.failure));
+        return false;
+    }
     if (url)
         return !file_exists(dir, STORE_FILE) ||
                fault_set(error, FAULT__CODE__INVALID_CONFIG,
@@ -133,33 +134,32 @@ static bool store_place_choose(const struct config *config, GError **error)
     return dir_claim(dir, 0700, STORE_LOCK_FILE, error);
 }
 
-/* Takes the config. */
-static bool cluster_serve(struct controller *controller, struct config *config, GError **error)
+static bool cluster_serve(struct controller *controller, bool is_takeover, GError **error)
 {
     const char *run_dir = chosen.run_dir ?: SYSTEM_RUN_DIR;
+    g_auto(ConfigFiles) files = first_files;
+    first_files = (struct config_files){ 0 };
     if (!hooks_start(controller, run_dir, error) ||
-        !submit_script_start(controller, run_dir, error)) {
-        config_free(config);
+        !submit_script_start(controller, run_dir, error) ||
+        !rounds_start(controller, startup.store_place, error))
         return false;
-    }
-    if (!rounds_start(controller, settled.store_place, config, error))
-        return false;
+    if (is_takeover)
+        reconfigure_unasked(controller, CONFIG_AT_TAKEOVER);
+    else
+        configuration_offer(controller, &files, CONFIG_AT_START, NULL, NULL);
     controller->commands = commands_new(controller, run_dir, error);
     if (!controller->commands)
         return false;
     purge_start(controller);
     g_message("Drover " DROVER_VERSION " controls the cluster %s, on port %u and in %s",
-              rounds_config(controller)->cluster_name, settled.port, run_dir);
+              rounds_config(controller)->cluster_name, startup.port, run_dir);
     return true;
 }
 
-/* A standby may have waited for months, so it reads the configuration afresh. */
-static void lead_take(struct controller *controller)
+static void lead_take(struct controller *controller, bool is_takeover)
 {
     g_autoptr(GError) error = NULL;
-    struct config *config =
-        configuration_read(controller->config_path, &controller->slurm_uid, &error);
-    if (!config || !cluster_serve(controller, config, &error))
+    if (!cluster_serve(controller, is_takeover, &error))
         leadership_abandon(controller, error);
     leadership_roster_set(controller, rounds_config(controller));
     agents_summon(controller->agents);
@@ -167,21 +167,24 @@ static void lead_take(struct controller *controller)
 
 static bool controller_start(struct controller *controller, char **argv, GError **error)
 {
+    bool has_led = startup_inherit(&startup);
     controller->config_path = chosen.config ?: SYSTEM_CONFIG_PATH;
-    g_autoptr(Config) config =
-        configuration_read(controller->config_path, &controller->slurm_uid, error);
-    if (!config)
-        return false;
+    first_files = config_files_read(controller->config_path);
+    g_autoptr(Config) glanced = first_files.config ? NULL : config_glance(controller->config_path);
+    const struct config *config = first_files.config ?: glanced;
+    controller->configuration = configuration_new();
     controller->waits = waits_new();
     controller->diagnostics = diagnostics_new();
     if (!dir_claim(chosen.run_dir ?: SYSTEM_RUN_DIR, 0755, CONTROLLER_PID_FILE, error) ||
-        !store_place_choose(config, error) ||
-        !workers_start(controller, settled.store_place, error) ||
+        (!has_led && !store_place_choose(config, error)) ||
+        !workers_start(controller, startup.store_place, error) ||
         !port_open(controller, config, error))
         return false;
-    if (!store_is_shared(settled.store_place))
-        return cluster_serve(controller, g_steal_pointer(&config), error);
-    if (!leadership_seek(controller, settled.store_place, argv, lead_take, error))
+    if (!store_is_shared(startup.store_place))
+        return cluster_serve(controller, false, error);
+    if (first_files.failure)
+        g_warning("%s", first_files.failure->message);
+    if (!leadership_seek(controller, &startup, argv, lead_take, error))
         return false;
     leadership_roster_set(controller, config);
     return true;
@@ -191,7 +194,7 @@ static void hang_up_take(evutil_socket_t signal_number, short what, void *contex
 {
     struct controller *controller = context;
     if (controller->rounds)
-        reconfigure_unasked(controller);
+        reconfigure_unasked(controller, CONFIG_BY_ORDER);
 }
 
 int main(int argc, char **argv)

@@ -7,6 +7,7 @@ controller_sources = files(
   'commands.c',
   'complaint.c',
   'completions.c',
+  'configuration.c',
   'diagnostics.c',
   'feed.c',
   'hooks.c',

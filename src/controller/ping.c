@@ -1,4 +1,5 @@
 /* Says that this controller answers, and which standbys are ready. */
+#include "controller/configuration.h"
 #include "controller/requests.h"
 #include "store/lease.h"
 
@@ -33,6 +34,10 @@ static void pong_send(struct call *call)
     pong.host = (char *)g_get_host_name();
     pong.version = DROVER_VERSION;
     pong.time = g_get_real_time() / G_USEC_PER_SEC;
+    const char *unapplied = configuration_unapplied(call->controller);
+    if (unapplied && call_is_barred(call, PRIVATE_JOBS | PRIVATE_NODES | PRIVATE_PARTITIONS))
+        unapplied = "the controller's slurm.conf is not in force, and the stored one stays";
+    pong.unapplied_files = (char *)unapplied;
     if (roll) {
         pong.n_controllers = pong.n_are_up = g_strv_length(roll->hosts);
         pong.controllers = roll->hosts;

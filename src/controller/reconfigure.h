@@ -1,11 +1,9 @@
-/* Reading slurm.conf, at the start and again on request. */
+/* Reading the files again while the controller serves, on a thread, since that can hang. */
 #pragma once
 
 #include "controller/call.h"
+#include "controller/configuration.h"
 
-/* Blocks on files and name look-ups. Logs the file's notes. */
-struct config *configuration_read(const char *path, uint32_t *slurm_uid, GError **error);
-
-/* Each leaves the running configuration in force if the file is bad. */
 void reconfigure_serve(struct call *call);
-void reconfigure_unasked(struct controller *controller); /* The outcome is only logged. */
+/* The outcome is only logged. */
+void reconfigure_unasked(struct controller *controller, enum config_occasion occasion);

@@ -1,5 +1,6 @@
 #include "controller/restore.h"
 
+#include "controller/configuration.h"
 #include "controller/diagnostics.h"
 #include "controller/tokens.h"
 #include "model/bounds.h"
@@ -85,17 +86,19 @@ static bool tokens_restore(struct controller *controller, struct store *store, i
     return store_submissions_read(store, uptime - TOKEN_SECONDS, &visitor, error);
 }
 
-struct cluster *core_restore(struct controller *controller, struct store *store,
-                             struct config *config, struct instant now, GError **error)
+struct cluster *core_restore(struct controller *controller, struct store *store, struct instant now,
+                             GError **error)
 {
     struct store_identity identity;
     int64_t uptime;
     if (!store_identity_read(store, &identity, error) ||
         !store_uptime_read(store, &uptime, error) ||
-        !tokens_restore(controller, store, uptime, error)) {
-        config_free(config);
+        !tokens_restore(controller, store, uptime, error))
         return NULL;
-    }
+    bool is_from_files;
+    struct config *config = configuration_restore(controller, store, &is_from_files, error);
+    if (!config)
+        return NULL;
     controller->uptime_origin_us = now.steady_us - uptime * G_USEC_PER_SEC;
     int64_t since = now.wall_us / G_USEC_PER_SEC - config->min_job_age_seconds;
     g_autoptr(Cluster) cluster = cluster_new(config, identity.last_job_id, now);
@@ -114,6 +117,8 @@ struct cluster *core_restore(struct controller *controller, struct store *store,
         !store_steps_read(store, uptime - UNATTENDED_SECONDS, &visitor, error))
         return NULL;
 
+    if (is_from_files && !cluster_restore_check(cluster, error))
+        return NULL;
     g_autoptr(Lesson) lesson = lesson_new(cluster_restore_outcomes_wanted(cluster));
     if (!lesson_read(lesson, store, error))
         return NULL;

@@ -4,9 +4,9 @@
 #include "controller/controller.h"
 #include "store/store.h"
 
-/* Also replaces the controller's tokens and its uptime. Takes the config. */
-struct cluster *core_restore(struct controller *controller, struct store *store,
-                             struct config *config, struct instant now, GError **error);
+/* Also replaces the controller's tokens and its uptime. */
+struct cluster *core_restore(struct controller *controller, struct store *store, struct instant now,
+                             GError **error);
 int64_t uptime_now(const struct controller *controller); /* See store_uptime_read(). */
 
 /* The stored outcomes of some jobs, on their way from a reader to the core. */

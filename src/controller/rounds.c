@@ -3,6 +3,7 @@
 #include "controller/agents.h"
 #include "controller/call.h"
 #include "controller/completions.h"
+#include "controller/configuration.h"
 #include "controller/diagnostics.h"
 #include "controller/feed.h"
 #include "controller/hooks.h"
@@ -138,8 +139,8 @@ static void outage_begin(struct controller *controller, const GError *cause)
     rounds->flying.batch = batch_new();
 
     g_autoptr(GError) error = NULL;
-    struct config *config = cluster_dismantle(rounds->cluster);
-    rounds->cluster = core_restore(controller, rounds->store, config, instant_now(), &error);
+    cluster_free(rounds->cluster);
+    rounds->cluster = core_restore(controller, rounds->store, instant_now(), &error);
     if (!rounds->cluster) {
         g_prefix_error(&error, "cannot read the store either: ");
         leadership_abandon(controller, error);
@@ -298,6 +299,7 @@ static void round_close(evutil_socket_t unused, short what, void *context)
     const struct effect_sink sink = { job_save,   step_save,    node_save, timeline_add,
                                       order_send, job_progress, mail_send, .context = controller };
     cluster_effects_take(rounds->cluster, &sink);
+    configuration_save(controller);
     transactions_save(controller);
     registry_changes_take(cluster_registry(rounds->cluster), entity_save, controller);
     AUTO_MESSAGE Reservations *reservations = cluster_reservations_take(rounds->cluster);
@@ -313,8 +315,7 @@ static void round_close(evutil_socket_t unused, short what, void *context)
     sequels_run(&rounds->prompt_sequels, false);
 }
 
-bool rounds_start(struct controller *controller, const char *place, struct config *config,
-                  GError **error)
+bool rounds_start(struct controller *controller, const char *place, GError **error)
 {
     struct rounds *rounds = controller->rounds = g_new(struct rounds, 1);
     *rounds = (struct rounds){
@@ -331,13 +332,11 @@ bool rounds_start(struct controller *controller, const char *place, struct confi
     struct store_identity identity;
     rounds->writer = workers_new(controller->loop, 1, NULL, error);
     rounds->store = rounds->writer ? store_open_fenced(place, controller->epoch, error) : NULL;
-    if (!rounds->store || !store_identity_read(rounds->store, &identity, error)) {
-        config_free(config);
+    if (!rounds->store || !store_identity_read(rounds->store, &identity, error))
         return false;
-    }
     controller->generation = identity.generation;
     controller->epoch = controller->epoch ?: identity.epoch + 1;
-    rounds->cluster = core_restore(controller, rounds->store, config, instant_now(), error);
+    rounds->cluster = core_restore(controller, rounds->store, instant_now(), error);
     g_autoptr(GPtrArray) absent = g_ptr_array_new_with_free_func(g_free);
     if (!rounds->cluster || !store_absent_nodes_read(rounds->store, absent, error))
         return false;

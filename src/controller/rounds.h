@@ -14,9 +14,8 @@
 #include "controller/controller.h"
 #include "store/store.h"
 
-/* Restores the core from the store. Takes the config. */
-bool rounds_start(struct controller *controller, const char *place, struct config *config,
-                  GError **error);
+/* Restores the core from the store. */
+bool rounds_start(struct controller *controller, const char *place, GError **error);
 /* Lets the commit in flight finish, and its replies and orders leave. */
 void rounds_stop(struct controller *controller);
 

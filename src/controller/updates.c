@@ -1,25 +1,33 @@
 /* scontrol's changes to nodes, partitions and reservations. */
+#include "cluster/config_audit.h"
+#include "controller/configuration.h"
 #include "controller/requests.h"
 
 void node_update_serve(struct call *call)
 {
+    const NodeUpdate *update = call->request->node_update;
     g_autoptr(GError) error = NULL;
-    if (store_check(call, &error) &&
-        cluster_nodes_update(rounds_core(call->controller), &call->actor,
-                             call->request->node_update, &error))
-        call_reply(call, NULL);
-    else
-        call_fail(call, error);
+    if (store_check(call, &error)) {
+        struct cluster *cluster = rounds_core(call->controller);
+        g_autoptr(ConfigAudit) audit = config_audit_of_nodes(cluster, update->nodes);
+        /* One that fails for some nodes has still changed the others. */
+        cluster_nodes_update(cluster, &call->actor, update, &error);
+        config_audit_record(audit, cluster, &call->actor);
+    }
+    call_answer(call, NULL, error);
 }
 
 void partition_update_serve(struct call *call)
 {
+    struct cluster *cluster = rounds_core(call->controller);
+    g_autoptr(ConfigAudit) audit = config_audit_of_partitions(cluster);
     g_autoptr(GError) error = NULL;
-    if (cluster_partition_update(rounds_core(call->controller), call->request->partition_update,
-                                 &error))
-        call_reply(call, NULL);
-    else
-        call_fail(call, error);
+    if (store_check(call, &error) &&
+        cluster_partition_update(cluster, call->request->partition_update, &error)) {
+        config_audit_record(audit, cluster, &call->actor);
+        configuration_partitions_touch(call->controller);
+    }
+    call_answer(call, NULL, error);
 }
 
 void reservation_update_serve(struct call *call)

@@ -11,6 +11,7 @@
 #include "model/config_private.h"
 #include "model/fault.h"
 #include "model/hostlist.h"
+#include "model/names.h"
 #include "model/text.h"
 #include "proto/message.h"
 
@@ -124,15 +125,27 @@ static bool settings_read(struct config *config, const struct config_key *keys,
     return true;
 }
 
+/* `text` stands for the file's content, or is NULL to read it. */
+static GPtrArray *file_read(struct config *config, const char *path, const char *text,
+                            GError **error)
+{
+    struct config_private *private = config->private;
+    GPtrArray *lines = config_file_read(path, text, config->cluster_name, private->strings, error);
+    if (lines)
+        config_source_add(private->source, path, lines);
+    return lines;
+}
+
 /* The lines of a file beside slurm.conf, which need not exist. */
 static GPtrArray *neighbour_read(struct config *config, const char *slurm_conf, const char *name,
                                  GError **error)
 {
     g_autofree char *dir = g_path_get_dirname(slurm_conf);
     g_autofree char *path = g_build_filename(dir, name, NULL);
+    if (config->private->is_restored)
+        return config_source_lines(config->private->source, path);
     bool absent = access(path, F_OK) < 0 && errno == ENOENT;
-    return config_file_read(path, absent ? "" : NULL, config->cluster_name,
-                            config->private->strings, error);
+    return file_read(config, path, absent ? "" : NULL, error);
 }
 
 static bool cgroup_conf_read(struct config *config, const char *slurm_conf,
@@ -174,7 +187,8 @@ static bool plugstack_conf_read(const struct config *config, const char *slurm_c
 {
     g_autofree char *dir = g_path_get_dirname(slurm_conf);
     g_autofree char *beside = g_build_filename(dir, "plugstack.conf", NULL);
-    return config_plugstack_read(config->private->plugstack_path ?: beside, findings, error);
+    return config->private->is_restored ||
+           config_plugstack_read(config->private->plugstack_path ?: beside, findings, error);
 }
 
 /* Slurm obeys these merely because they are there. */
@@ -259,7 +273,8 @@ static bool lines_read(struct config *config, const GPtrArray *lines, const char
         if (!line_kinds[i].read(config, chosen, &findings, error))
             return false;
     }
-    unread_files_find(path, &findings);
+    if (!config->private->is_restored)
+        unread_files_find(path, &findings);
     g_autoptr(GPtrArray) devices = neighbour_read(config, path, "gres.conf", error);
     return devices && config_gres_read(config, devices, &findings, error) &&
            topology_conf_read(config, path, &findings, error) &&
@@ -289,6 +304,8 @@ static struct config *config_new(void)
         .hooks = HOOK_SETTINGS__INIT,
         .partition_defaults = PARTITION_INFO__INIT,
         .consumed = SELECT_CORE | CONSUME_MEMORY,
+        .source = message_new(&config_source__descriptor),
+        .written_partitions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, message_free),
         .strings = g_string_chunk_new(4096),
         .written = g_hash_table_new(NULL, NULL),
         .node_names = g_hash_table_new(g_str_hash, g_str_equal),
@@ -304,8 +321,7 @@ static struct config *config_read(const char *text, const char *path,
                                   const struct config_survey *survey, GError **error)
 {
     g_autoptr(Config) config = config_new();
-    g_autoptr(GPtrArray) lines =
-        config_file_read(path, text, NULL, config->private->strings, error);
+    g_autoptr(GPtrArray) lines = file_read(config, path, text, error);
     return lines && lines_read(config, lines, path, survey, error) ? g_steal_pointer(&config)
                                                                    : NULL;
 }
@@ -325,6 +341,41 @@ struct config *config_load(const char *path, GError **error)
     return config_parse(NULL, path, error);
 }
 
+struct config *config_from_source(const ConfigSource *source, GError **error)
+{
+    g_autoptr(Config) config = config_new();
+    struct config_private *private = config->private;
+    message_free(private->source);
+    private->source = message_copy(source);
+    private->is_restored = true;
+    const char *path = source->n_files ? private->source->files[0]->path : "";
+    g_autoptr(GPtrArray) lines = config_source_lines(private->source, path);
+    return lines_read(config, lines, path, NULL, error) ? g_steal_pointer(&config) : NULL;
+}
+
+struct config *config_glance(const char *path)
+{
+    static const char *const wanted =
+        "BackupAddr,BackupController,ControlAddr,ControlMachine,SlurmctldHost,SlurmctldPort,"
+        "StateSaveLocation,StoreURL";
+    struct config *config = config_new();
+    g_autoptr(GString) unsupported = g_string_new(NULL);
+    struct config_findings findings = { config->notes, unsupported };
+    config_presets_apply(config_cluster_keys, config->private);
+    g_autoptr(GPtrArray) lines = config_file_salvage(path, config->private->strings);
+    for (guint i = 0; i < lines->len; i++) {
+        const GArray *line = lines->pdata[i];
+        for (guint k = 0; k < line->len; k++) {
+            const struct config_pair *pair = config_line_pair(line, k);
+            const struct config_key *key = config_key_find(config_cluster_keys, pair->key);
+            if (key && names_hold(wanted, key->name))
+                config_pair_apply(config_cluster_keys, pair, config->private, &findings, NULL);
+        }
+    }
+    config_controllers_settle(config->private, NULL);
+    return config;
+}
+
 void config_free(struct config *config)
 {
     if (!config)
@@ -339,7 +390,9 @@ void config_free(struct config *config)
     g_hash_table_unref(private->host_names);
     g_hash_table_unref(private->node_sets);
     g_hash_table_unref(private->equipments);
+    g_hash_table_unref(private->written_partitions);
     g_string_chunk_free(private->strings);
+    message_free(private->source);
     g_free(private);
 }
 
@@ -362,29 +415,31 @@ bool config_name_check(const char *name, GError **error)
     return true;
 }
 
+void config_setting_add(Settings *settings, const char *key, const char *value)
+{
+    Setting *setting = message_new(&setting__descriptor);
+    message_text_set(&setting->key, key);
+    message_text_set(&setting->value, value);
+    settings->settings = g_renew(Setting *, settings->settings, settings->n_settings + 1);
+    settings->settings[settings->n_settings++] = setting;
+}
+
 static void keys_describe(const struct config *config, const struct config_key *keys,
-                          GPtrArray *settings)
+                          Settings *settings)
 {
     for (const struct config_key *key = keys; key->name; key++) {
         g_autoptr(GString) value = g_string_new(NULL);
         const char *written = g_hash_table_lookup(config->private->written, key);
-        if (key->is_alias || !config_key_format(value, key, config->private, written))
-            continue;
-        Setting *setting = message_new(&setting__descriptor);
-        message_text_set(&setting->key, key->name);
-        message_text_set(&setting->value, value->str);
-        g_ptr_array_add(settings, setting);
+        if (!key->is_alias && config_key_format(value, key, config->private, written))
+            config_setting_add(settings, key->name, value->str);
     }
 }
 
 Settings *config_describe(const struct config *config)
 {
-    GPtrArray *list = g_ptr_array_new();
-    keys_describe(config, config_cluster_keys, list);
-    keys_describe(config, config_cgroup_keys, list);
     Settings *settings = message_new(&settings__descriptor);
-    settings->n_settings = list->len;
-    settings->settings = (Setting **)g_ptr_array_free(list, false);
+    keys_describe(config, config_cluster_keys, settings);
+    keys_describe(config, config_cgroup_keys, settings);
     return settings;
 }
 

@@ -166,7 +166,8 @@ struct config {
     bool requires_time_limit;
     bool tries_all_partitions;
     bool refuses_shrinking;
-    bool keeps_partition_states; /* Over a reconfiguration. */
+    bool keeps_partition_states; /* These two are ReconfigFlags. */
+    bool keeps_partition_changes;
     bool users_delete_reservations;
     uint32_t least_memory_percent; /* Of RealMemory. A node that has less is drained. */
     bool trust_node_sizes;         /* SlurmdParameters=config_overrides */
@@ -225,6 +226,12 @@ struct config *config_load(const char *path, GError **error);
 /* The same for text that is already in memory, as if it were the file at `path`. */
 struct config *config_parse(const char *text, const char *path, GError **error);
 
+/*
+ * Of files that may not load, only the keys that say where the controllers and the store are. Lines
+ * that cannot be read are passed over, so this never fails.
+ */
+struct config *config_glance(const char *path);
+
 /* What a site's files ask for. The config's notes then hold all that will behave differently. */
 struct config_survey {
     support_visitor *used; /* Each other use of a key or word, with its file as the section. */
@@ -236,6 +243,11 @@ struct config *config_survey(const char *path, const struct config_survey *surve
 
 void config_free(struct config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
+
+static inline struct partition_config *config_partition(const struct config *config, size_t index)
+{
+    return &g_array_index(config->partitions, struct partition_config, index);
+}
 
 /* Each returns an index, or -1. */
 int config_node_find(const struct config *config, const char *name);
@@ -262,6 +274,8 @@ char *config_switch_path(const struct config *config, size_t node);
 
 /* Applies all of the settings or none. */
 bool config_partition_update(struct config *config, const PartitionUpdate *update, GError **error);
+
+Settings *config_partition_describe(const PartitionInfo *info); /* By its keys. Caller frees. */
 
 /* The settings in force, as `scontrol show config` prints them. Caller frees. */
 Settings *config_describe(const struct config *config);

@@ -403,7 +403,8 @@ static const struct config_key preempt_types[] = {
 
 static const struct config_key reconfigure_flags[] = {
     { "KeepNodeStateFuture", UNSUPPORTED },
-    { "KeepPartInfo", UNSUPPORTED },
+    { "KeepPartInfo", MEANS(true), KEY_CONFIG(keeps_partition_changes),
+      .remark = "A key that the file has changed takes the file's value." },
     { "KeepPartState", MEANS(true), KEY_CONFIG(keeps_partition_states) },
     { "KeepPowerSaveSettings", NOT_NEEDED(FOR_POWER_SAVING) },
     { 0 },

@@ -16,6 +16,7 @@ struct reader {
     GPtrArray *lines;
     GStringChunk *strings;
     const char *cluster_name;
+    bool skips_errors;
 };
 
 /* A file that is being read, and its current line with any continuations joined. */
@@ -272,20 +273,32 @@ static bool source_read(struct reader *reader, struct source *source, const char
     source->joints = joints;
     for (source->rest = content->str; *source->rest;) {
         line_take(source);
-        if (!line_read(reader, source, error))
+        if (!line_read(reader, source, error) && !reader->skips_errors)
             return false;
     }
     return true;
 }
 
+static bool file_read(struct reader *reader, const char *path, const char *text, GError **error)
+{
+    reader->lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    struct source source = { .path = g_string_chunk_insert(reader->strings, path) };
+    g_autofree char *loaded = text ? NULL : file_load(&source, error);
+    return (text ?: loaded) && source_read(reader, &source, text ?: loaded, error);
+}
+
 GPtrArray *config_file_read(const char *path, const char *text, const char *cluster_name,
                             GStringChunk *strings, GError **error)
 {
-    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    struct reader reader = { lines, strings, cluster_name };
-    struct source source = { .path = g_string_chunk_insert(strings, path) };
-    g_autofree char *loaded = text ? NULL : file_load(&source, error);
-    if (!(text ?: loaded) || !source_read(&reader, &source, text ?: loaded, error))
-        return NULL;
-    return g_steal_pointer(&lines);
+    struct reader reader = { .strings = strings, .cluster_name = cluster_name };
+    if (!file_read(&reader, path, text, error))
+        g_clear_pointer(&reader.lines, g_ptr_array_unref);
+    return reader.lines;
+}
+
+GPtrArray *config_file_salvage(const char *path, GStringChunk *strings)
+{
+    struct reader reader = { .strings = strings, .skips_errors = true };
+    file_read(&reader, path, NULL, NULL);
+    return reader.lines;
 }

@@ -22,6 +22,9 @@ struct config_pair {
 GPtrArray *config_file_read(const char *path, const char *text, const char *cluster_name,
                             GStringChunk *strings, GError **error);
 
+/* The same with whatever can be read of the file, which may be nothing. A line may be empty. */
+GPtrArray *config_file_salvage(const char *path, GStringChunk *strings);
+
 static inline const struct config_pair *config_line_pair(const GArray *line, size_t index)
 {
     return &g_array_index(line, struct config_pair, index);

@@ -120,7 +120,7 @@ const struct config_key config_partition_keys[] = {
     { "RootOnly", config_set_yes_no, INFO(root_only) },
     { "SelectTypeParameters", UNSUPPORTED_UNLESS("NONE"),
       .remark = "A partition may only repeat what the cluster has." },
-    { "Shared", .words = sharing },
+    { "Shared", .words = sharing, .is_alias = true },
     { "State", .words = states, INFO(state) },
     { "SuspendTime", UNSUPPORTED_UNLESS("-1 INFINITE NONE") },
     { "SuspendTimeout", NOT_NEEDED(FOR_POWER_SAVING) },
@@ -128,11 +128,6 @@ const struct config_key config_partition_keys[] = {
     { "TRESBillingWeights", config_set_weights, INFO(billing_weights), .is_text = true },
     { 0 },
 };
-
-static struct partition_config *partition_at(const struct config *config, size_t index)
-{
-    return &g_array_index(config->partitions, struct partition_config, index);
-}
 
 void config_partition_clear(void *partition)
 {
@@ -143,7 +138,7 @@ void config_partition_clear(void *partition)
 int config_partition_find(const struct config *config, const char *name)
 {
     for (guint i = 0; i < config->partitions->len; i++)
-        if (strcmp(partition_at(config, i)->info->name, name) == 0)
+        if (strcmp(config_partition(config, i)->info->name, name) == 0)
             return (int)i;
     return -1;
 }
@@ -151,7 +146,7 @@ int config_partition_find(const struct config *config, const char *name)
 int config_partition_default(const struct config *config)
 {
     for (guint i = 0; i < config->partitions->len; i++)
-        if (partition_at(config, i)->info->is_default)
+        if (config_partition(config, i)->info->is_default)
             return (int)i;
     return -1;
 }
@@ -175,8 +170,7 @@ static void cluster_memory_inherit(PartitionInfo *info, const PartitionInfo *clu
                                     info->max_memory_per_node == cluster->max_memory_per_node;
 }
 
-/* Puts a copy of `draft` at `index`, which is one past the last for a new partition. */
-static bool partition_store(struct config *config, guint index, PartitionInfo draft, GError **error)
+bool config_partition_store(struct config *config, guint index, PartitionInfo draft, GError **error)
 {
     if (draft.max_nodes && draft.min_nodes > draft.max_nodes)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "MinNodes=%u is above MaxNodes=%u",
@@ -195,7 +189,7 @@ static bool partition_store(struct config *config, guint index, PartitionInfo dr
     struct partition_config partition = { message_copy(&draft), nodes };
     int old_default = config_partition_default(config);
     if (draft.is_default && old_default >= 0)
-        partition_at(config, (size_t)old_default)->info->is_default = false;
+        config_partition(config, (size_t)old_default)->info->is_default = false;
     if (index < config->partitions->len)
         g_array_remove_index(config->partitions, index);
     g_array_insert_val(config->partitions, index, partition);
@@ -211,11 +205,23 @@ static bool partition_add(struct config *config, const PartitionInfo *draft,
         return fault_set(error, FAULT__CODE__BAD_INPUT, "%s is defined twice", draft->name);
     int old_default = config_partition_default(config);
     if (draft->is_default && old_default >= 0)
-        g_ptr_array_add(config->notes,
-                        config_pair_remark(first, "%s replaces %s as the default partition",
-                                           draft->name,
-                                           partition_at(config, (size_t)old_default)->info->name));
-    return partition_store(config, config->partitions->len, *draft, error);
+        g_ptr_array_add(
+            config->notes,
+            config_pair_remark(first, "%s replaces %s as the default partition", draft->name,
+                               config_partition(config, (size_t)old_default)->info->name));
+    if (!config_partition_store(config, config->partitions->len, *draft, error))
+        return false;
+    PartitionInfo *written = message_copy(draft);
+    g_hash_table_insert(config->private->written_partitions, written->name, written);
+    return true;
+}
+
+PartitionInfo config_partition_blank(const struct config *config, const char *name)
+{
+    PartitionInfo blank = config->private->partition_defaults;
+    config_presets_apply(config_partition_keys, &blank);
+    blank.name = (char *)name;
+    return blank;
 }
 
 /* Whether it is a SelectTypeParameters that says no more than the cluster's. */
@@ -245,8 +251,7 @@ static bool line_apply(const struct config *config, const GArray *line, Partitio
 bool config_partitions_read(struct config *config, const GPtrArray *lines,
                             struct config_findings *findings, GError **error)
 {
-    PartitionInfo defaults = config->private->partition_defaults;
-    config_presets_apply(config_partition_keys, &defaults);
+    PartitionInfo defaults = config_partition_blank(config, "");
     for (guint i = 0; i < lines->len; i++) {
         const struct config_pair *first = config_line_pair(lines->pdata[i], 0);
         PartitionInfo draft = defaults;
@@ -279,11 +284,9 @@ static bool partition_create(struct config *config, const PartitionUpdate *updat
     if (config_partition_find(config, update->name) >= 0)
         return fault_set(error, FAULT__CODE__INVALID_PARTITION, "partition %s exists already",
                          update->name);
-    PartitionInfo draft = config->private->partition_defaults;
-    config_presets_apply(config_partition_keys, &draft);
-    draft.name = update->name;
+    PartitionInfo draft = config_partition_blank(config, update->name);
     return config_name_check(draft.name, error) && settings_apply(update, &draft, error) &&
-           partition_store(config, config->partitions->len, draft, error);
+           config_partition_store(config, config->partitions->len, draft, error);
 }
 
 bool config_partition_refuse(const struct config *config, const char *name, GError **error)
@@ -296,7 +299,7 @@ bool config_partition_refuse(const struct config *config, const char *name, GErr
     g_autoptr(GString) known = g_string_new(NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < config->partitions->len; i++) {
-        const PartitionInfo *partition = partition_at(config, i)->info;
+        const PartitionInfo *partition = config_partition(config, i)->info;
         if (partition->hidden)
             continue;
         g_string_append_printf(known, "%s%s", known->len ? ", " : "", partition->name);
@@ -321,12 +324,43 @@ bool config_partition_update(struct config *config, const PartitionUpdate *updat
         g_array_remove_index(config->partitions, (guint)index);
         return true;
     }
-    const PartitionInfo *info = partition_at(config, (size_t)index)->info;
+    const PartitionInfo *info = config_partition(config, (size_t)index)->info;
     PartitionInfo draft = *info;
     if (!settings_apply(update, &draft, error))
         return false;
     if (draft.default_time != info->default_time && draft.default_time > draft.max_time)
         return fault_set(error, FAULT__CODE__INVALID_TIME_LIMIT,
                          "DefaultTime is above the MaxTime of %u minutes", draft.max_time);
-    return partition_store(config, (guint)index, draft, error);
+    return config_partition_store(config, (guint)index, draft, error);
+}
+
+/* False for a key that has no value of its own. */
+static bool value_format(GString *out, const struct config_key *key, const PartitionInfo *info)
+{
+    const void *member = config_key_member(key, (void *)info);
+    if (key->words == states)
+        g_string_append(out, message_enum_name(&partition_info__state__descriptor, info->state));
+    else if (key->words == sharing && !key->is_alias)
+        oversubscribe_format(out, info);
+    else if (key->set == preempt_mode_set)
+        preempt_mode_format(out, info->preempt_mode);
+    else if (key->set == config_set_yes_no)
+        g_string_append(out, *(const protobuf_c_boolean *)member ? "YES" : "NO");
+    else if (key->set == config_set_minutes && *(const uint32_t *)member)
+        minutes_format(out, *(const uint32_t *)member, DURATION_FULL);
+    else if (key->set == config_set_text || key->is_text)
+        g_string_append(out, *(char *const *)member);
+    else
+        return key->set != priority_set && config_key_format(out, key, info, NULL);
+    return true;
+}
+
+Settings *config_partition_describe(const PartitionInfo *info)
+{
+    Settings *settings = message_new(&settings__descriptor);
+    g_autoptr(GString) value = g_string_new(NULL);
+    for (const struct config_key *key = config_partition_keys + 1; key->name; key++)
+        if (value_format(g_string_truncate(value, 0), key, info))
+            config_setting_add(settings, key->name, value->str);
+    return settings;
 }

@@ -5,6 +5,7 @@
 
 #include "model/config.h"
 #include "model/config_key.h"
+#include "proto/config.pb-c.h"
 
 /* The target of the keys of slurm.conf and cgroup.conf, and the owner of all that they point to. */
 struct config_private {
@@ -30,6 +31,10 @@ struct config_private {
     const char *backup_address;
     const char *plugstack_path;
     uint32_t hook_seconds; /* PrologEpilogTimeout */
+
+    ConfigSource *source;
+    bool is_restored;               /* Its lines come from the source, and not from files. */
+    GHashTable *written_partitions; /* By name: each PartitionInfo as its line has it. */
 
     GStringChunk *strings;
     GHashTable *written;    /* From a row of a table to the value that the files gave it. */
@@ -82,11 +87,22 @@ bool config_traffic_read(struct config *config, const GPtrArray *lines, const ch
 bool config_plugstack_read(const char *path, struct config_findings *findings, GError **error);
 bool config_controllers_settle(struct config_private *private, GError **error);
 
+void config_setting_add(Settings *settings, const char *key, const char *value);
+
 config_setter config_set_gres;
 config_setter config_set_program, config_set_programs, config_set_exit_codes;
 void config_hooks_settle(struct config_private *private);
 void config_equipment_free(void *data);
 void config_partition_clear(void *partition);
+PartitionInfo config_partition_blank(const struct config *config, const char *name); /* Borrows. */
+/* Puts a copy of `draft` at `index`, which is one past the last for a new partition. */
+bool config_partition_store(struct config *config, guint index, PartitionInfo draft,
+                            GError **error);
+
+/* Lines are as config_file_read() gives them. Those that are returned borrow from the source. */
+void config_source_add(ConfigSource *source, const char *path, const GPtrArray *lines);
+GPtrArray *config_source_lines(const ConfigSource *source, const char *path);
+struct config *config_from_source(const ConfigSource *source, GError **error);
 
 /* Adds the node, the members of the set, or ALL. False if there is no such name. */
 bool config_name_select(const struct config *config, const char *name, struct bitmap *nodes);

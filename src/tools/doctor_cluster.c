@@ -36,6 +36,10 @@ static bool link_check(void)
     }
     const Pong *pong = reply->pong;
     doctor_ok("controller", "Drover %s answers from %s", pong->version, pong->host);
+    if (*pong->unapplied_files) {
+        doctor_problem("configuration", "%s", pong->unapplied_files);
+        doctor_advise("put the right files on that host, and run scontrol reconfigure");
+    }
     int64_t offset = time(NULL) - pong->time;
     if (pong->time && ABS(offset) > CLOCK_SLACK_SECONDS) {
         doctor_note("clock", "this host's is %" PRId64 " s %s the controller's", ABS(offset),

@@ -66,7 +66,7 @@ static void key_check(const char *path)
     doctor_advise("every host needs a copy, with mode 400, of the one that drover init wrote");
 }
 
-/* Returns NULL unless the controller could start with it. */
+/* Returns NULL unless it loads. */
 static struct config *config_check(const char *path)
 {
     if (file_is_private("configuration", path))
@@ -82,7 +82,7 @@ static struct config *config_check(const char *path)
     g_auto(GStrv) lines = g_strsplit(error->message, "\n", -1);
     for (char **line = lines; *line; line++)
         doctor_problem("configuration", "%s", *line);
-    doctor_advise("correct it, or the controller can neither reconfigure nor start again");
+    doctor_advise("correct it: until then, the controller keeps the configuration in its store");
     return NULL;
 }
 

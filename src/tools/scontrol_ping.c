@@ -80,6 +80,8 @@ bool scontrol_ping(const struct scontrol *scontrol, char **words)
         contact_print(scontrol, &(struct contact){ pong->host, 0, 1, true, latency });
     else if (!scontrol->json)
         tool_note("%s leads", pong->host);
+    if (*pong->unapplied_files)
+        tool_say("warning: %s", pong->unapplied_files);
     return true;
 }
 
