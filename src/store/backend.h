@@ -12,6 +12,7 @@ struct store {
     char *name; /* A file or a URL. */
     enum store_access access;
     uint64_t fence; /* The epoch that each transaction checks, or 0. */
+    _Atomic uint64_t statements_run;
     void *connection;
     GHashTable *prepared; /* By the address of the text. */
 };
@@ -40,9 +41,10 @@ struct backend {
     int64_t (*column_number)(void *cursor, int column);
     ProtobufCBinaryData (*column_bytes)(void *cursor, int column);
 
-    const char *begin[2]; /* By access. A reader's transaction sees one moment throughout. */
-    const char *tables;   /* -> the name of each table of the schema */
-    const char *fence;    /* epoch -> epoch, if the lease has it; it then keeps it until the end */
+    const char *begin[2];      /* By access. A reader's transaction sees one moment throughout. */
+    const char *tables;        /* -> the name of each table of the schema */
+    const char *replica_waits; /* -> how many commits wait for a replica; NULL if none can */
+    const char *fence; /* epoch -> epoch, if the lease has it; it then keeps it until the end */
 };
 
 extern const struct backend sqlite_backend, postgres_backend;

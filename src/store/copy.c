@@ -2,6 +2,7 @@
 #include "store/copy.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "model/fault.h"
 #include "store/backend.h"
@@ -140,4 +141,18 @@ bool store_copy(struct copy *copy, GError **error)
                 schema_steps_run(target, &schema, 0, error) &&
                 tables_copy(copy, source, target, error) && target_settle(copy, target, error);
     return transaction_end(target, done, error);
+}
+
+bool store_backup_hand_over(const struct store *store, const char *name, GError **error)
+{
+    if (store_is_shared(store->name))
+        return fault_set(error, FAULT__CODE__BAD_INPUT, "this controller's store is in PostgreSQL");
+    if (!g_str_has_prefix(name, HANDED_BACKUP_PREFIX) || strchr(name, '/'))
+        return fault_set(error, FAULT__CODE__BAD_INPUT, "\"%.80s\" is no name for a backup", name);
+    g_autofree char *directory = g_path_get_dirname(store->name);
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    bool done = store_copy(&(struct copy){ COPY_BACKUP, store->name, path, time(NULL) }, error);
+    if (!done)
+        unlink(path);
+    return done;
 }

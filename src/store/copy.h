@@ -21,3 +21,10 @@ struct copy {
 
 /* Reads the source as it was at one moment, even while it is written. All or nothing. */
 bool store_copy(struct copy *copy, GError **error);
+
+/*
+ * For SQLite on a network file system, which only the controller can open: makes a backup in the
+ * store's own directory, for `drover backup` to take from there.
+ */
+#define HANDED_BACKUP_PREFIX STORE_FILE ".backup-"
+bool store_backup_hand_over(const struct store *store, const char *name, GError **error);

@@ -74,6 +74,7 @@ void store_close(struct store *store)
 bool database_query(struct store *store, enum statement statement, const struct value *arguments,
                     row_visitor *visit, void *context, GError **error)
 {
+    store->statements_run++;
     return store->backend->query(store, statements[statement], arguments, visit, context, error);
 }
 
@@ -126,6 +127,30 @@ bool transaction_end(struct store *store, bool keep, GError **error)
     /* Some failures have rolled back already, and then this fails harmlessly. */
     store->backend->script_run(store, "ROLLBACK", NULL);
     return false;
+}
+
+bool store_snapshot_begin(struct store *store, GError **error)
+{
+    return transaction_begin(store, error);
+}
+
+void store_snapshot_end(struct store *store)
+{
+    transaction_end(store, false, NULL);
+}
+
+uint64_t store_progress(const struct store *store)
+{
+    return store->statements_run;
+}
+
+bool store_replica_wait_find(struct store *store, bool *is_waiting, GError **error)
+{
+    const char *text = store->backend->replica_waits;
+    int64_t count = 0;
+    bool done = !text || store->backend->query(store, text, NULL, number_take, &count, error);
+    *is_waiting = count;
+    return done;
 }
 
 bool database_damage(const struct store *store, const char *symptom, GError **error)

@@ -384,6 +384,8 @@ const struct backend postgres_backend = {
     .column_bytes = column_bytes,
     .begin = { [STORE_WRITE] = "BEGIN",
                [STORE_READ] = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" },
+    .replica_waits = "SELECT count(*) FROM pg_stat_activity"
+                     " WHERE datname = current_database() AND wait_event = 'SyncRep'",
     .tables = "SELECT tablename::text " OWN_TABLES " AND tablename NOT LIKE 'drover%'",
     /* This lock holds off a new epoch, which is the key, and lets the beat go on. */
     .fence = "SELECT epoch FROM drover_lease WHERE epoch = ?1 FOR KEY SHARE",

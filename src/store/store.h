@@ -76,6 +76,15 @@ void batch_room_demand(struct batch *batch);
 /* Durable when it succeeds. After a failure, the batch may be given more and be tried again. */
 bool store_commit(struct store *store, const struct batch *batch, GError **error);
 
+/* A count that rises while a commit moves. Any thread may ask. */
+uint64_t store_progress(const struct store *store);
+/* Whether another connection's commit is waiting for a synchronous replica. */
+bool store_replica_wait_find(struct store *store, bool *is_waiting, GError **error);
+
+/* Between these two, a connection that reads sees the store as it was at one moment. */
+bool store_snapshot_begin(struct store *store, GError **error);
+void store_snapshot_end(struct store *store);
+
 /* What is read back. Each argument of a visitor is borrowed for the call. */
 struct store_visitor {
     void (*node)(void *context, const NodeRecord *record);
