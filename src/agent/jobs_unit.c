@@ -12,17 +12,19 @@ bool jobs_unit_use(const char *unit, GError **error)
     if (!systemctl)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "--jobs-unit needs systemctl in PATH");
     char *const arguments[] = {
-        systemctl, "show", "--property=MainPID,Delegate", "--", (char *)unit, NULL,
+        systemctl, "show", "--property=ControlGroup,Delegate,ActiveState", "--", (char *)unit, NULL,
     };
     g_autoptr(GByteArray) output = g_byte_array_new();
     if (!probe_run(arguments, SYSTEMCTL_SECONDS, output, error))
         return false;
     const char *text = (char *)g_byte_array_append(output, (const uint8_t *)"", 1)->data;
-    const char *digits = strstr(text, "MainPID=");
-    uint64_t pid = digits ? g_ascii_strtoull(digits + strlen("MainPID="), NULL, 10) : 0;
-    if (pid == 0 || !strstr(text, "Delegate=yes"))
+    g_auto(GStrv) properties = g_strsplit(text, "\n", -1);
+    const char *cgroup = g_environ_getenv(properties, "ControlGroup");
+    if (!cgroup || *cgroup != '/' ||
+        g_strcmp0(g_environ_getenv(properties, "ActiveState"), "active") != 0 ||
+        g_strcmp0(g_environ_getenv(properties, "Delegate"), "yes") != 0)
         return fault_set(error, FAULT__CODE__INVALID_CONFIG,
                          "the jobs' unit %s must be running, and have Delegate=yes", unit);
-    cgroup_place_borrow((pid_t)pid);
+    cgroup_place_borrow(cgroup);
     return true;
 }

@@ -1,3 +1,4 @@
+executable('drover-anchor', 'anchor.c', install: true)
 executable('drover-copy', 'copy.c', dependencies: model, install: true)
 executable(
   'drover-hook', 'hook_main.c', 'hook_programs.c',

@@ -10,7 +10,7 @@
 
 static const char *const controllers[] = { "memory", "cpuset", "pids" };
 
-static pid_t keeper_pid; /* 0 while the place is this process's own. */
+static char *borrowed; /* NULL while the place is this process's own. */
 
 static bool list_has(const char *list, const char *separators, const char *word)
 {
@@ -27,8 +27,7 @@ static char **lines_read(const char *path)
 /* Each reads "4:cpu,cpuacct:/a/b", or "0::/a/b" for the unified hierarchy. */
 static char **memberships_read(void)
 {
-    g_autofree char *path = keeper_pid ? g_strdup_printf("/proc/%d/cgroup", keeper_pid) : NULL;
-    return lines_read(path ?: "/proc/self/cgroup");
+    return lines_read("/proc/self/cgroup");
 }
 
 static char *membership_find(const char *controller)
@@ -86,35 +85,45 @@ static struct cgroup_dir member_open(const char *controller, const char *member)
 
 struct cgroup_dir cgroup_place_find(const char *controller)
 {
+    struct cgroup_dir place = member_open(controller, borrowed);
+    if (place.fd >= 0)
+        return place;
     g_autofree char *member = membership_find(controller);
     if (member && !controller && g_str_has_suffix(member, "/" LEAF))
         *strrchr(member, '/') = '\0';
     return member_open(controller, member);
 }
 
-void cgroup_place_borrow(pid_t keeper)
+void cgroup_place_borrow(const char *cgroup)
 {
-    keeper_pid = keeper;
+    borrowed = g_strdup(cgroup);
+}
+
+static bool place_join(const struct cgroup_dir *place, pid_t pid, GError **error)
+{
+    g_auto(CgroupDir) leaf = cgroup_dir_child(place, LEAF);
+    return cgroup_dir_write_number(leaf.fd >= 0 ? &leaf : place, "cgroup.procs", (uint64_t)pid,
+                                   error);
 }
 
 bool cgroup_place_admit(pid_t child, GError **error)
 {
-    if (!keeper_pid)
+    if (!borrowed)
         return true;
+    bool is_admitted = false;
     g_auto(GStrv) lines = memberships_read();
-    if (!*lines)
-        return fault_set(error, FAULT__CODE__SYSTEM,
-                         "process %d, which held the jobs' cgroups, has gone", keeper_pid);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
         if (g_strv_length(fields) < 3)
             continue;
         fields[1][strcspn(fields[1], ",")] = '\0';
-        g_auto(CgroupDir) dir = member_open(*fields[1] ? fields[1] : NULL, fields[2]);
-        if (dir.fd >= 0 && !cgroup_dir_write_number(&dir, "cgroup.procs", (uint64_t)child, error))
+        g_auto(CgroupDir) place = member_open(*fields[1] ? fields[1] : NULL, borrowed);
+        if (place.fd >= 0 && !place_join(&place, child, error))
             return false;
+        is_admitted |= place.fd >= 0;
     }
-    return true;
+    return is_admitted ||
+           fault_set(error, FAULT__CODE__SYSTEM, "the jobs' cgroup %s has gone", borrowed);
 }
 
 bool cgroup_lists_controller(const struct cgroup_dir *dir, const char *file, const char *controller)
@@ -136,12 +145,12 @@ static GArray *processes_of(const struct cgroup_dir *dir)
  */
 static bool may_vacate(const GArray *pids)
 {
-    if (keeper_pid || (pids->len == 1 && g_array_index(pids, pid_t, 0) == getpid()))
+    if (borrowed || (pids->len == 1 && g_array_index(pids, pid_t, 0) == getpid()))
         return true;
     for (guint i = 0; i < pids->len; i++)
         if (g_array_index(pids, pid_t, i) == 0)
             return false;
-    g_auto(GStrv) hierarchies = lines_read("/proc/self/cgroup");
+    g_auto(GStrv) hierarchies = memberships_read();
     bool pure_v2 = hierarchies[0] && g_str_has_prefix(hierarchies[0], "0::");
     return pure_v2 && access("/run/systemd/system", F_OK) < 0;
 }

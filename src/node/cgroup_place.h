@@ -5,9 +5,12 @@
 
 #include "node/cgroup_dir.h"
 
-/* From now on, the place is that of another process, whose cgroups were delegated to this one. */
-void cgroup_place_borrow(pid_t keeper);
-/* Moves a child beside the keeper in every hierarchy. Does nothing unless the place is borrowed. */
+/*
+ * From now on, the place is a cgroup that was delegated to this process, such as
+ * "/system.slice/a.service", in each hierarchy that has it.
+ */
+void cgroup_place_borrow(const char *cgroup);
+/* Moves a child there in each of those hierarchies. Does nothing unless the place is borrowed. */
 bool cgroup_place_admit(pid_t child, GError **error);
 
 /*
