@@ -26,6 +26,21 @@ static bool address_make(struct sockaddr_un *address, const char *dir, const cha
     return *dir_fd >= 0;
 }
 
+/* Its directory may be another user's, who could put a link in its place before a plain chmod(). */
+static bool socket_publish(const char *path)
+{
+    AUTO_FD int file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0)
+        return false;
+    if (!S_ISSOCK(status.st_mode) || status.st_nlink != 1) {
+        errno = ENOTSOCK;
+        return false;
+    }
+    g_autofree char *held = g_strdup_printf("/proc/self/fd/%d", file);
+    return chmod(held, 0666) == 0;
+}
+
 int local_listen(const char *dir, const char *name, GError **error)
 {
     AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -34,7 +49,7 @@ int local_listen(const char *dir, const char *name, GError **error)
     if (fd < 0 || !address_make(&address, dir, name, &dir_fd) ||
         (unlink(address.sun_path) < 0 && errno != ENOENT) ||
         bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        chmod(address.sun_path, 0666) < 0 || listen(fd, SOMAXCONN) < 0) {
+        !socket_publish(address.sun_path) || listen(fd, SOMAXCONN) < 0) {
         fault_set_errno(error, "cannot listen on %s/%s", dir, name);
         return -1;
     }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "model/fault.h"
 #include "model/fd.h"
@@ -36,6 +37,11 @@ bool pid_file_claim(const char *dir, const char *name, GError **error)
     AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (fd < 0)
         return fault_set_errno(error, "cannot open %s", path);
+    /* The directory may be another user's, and the file is about to be emptied. */
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1)
+        return fault_set(error, FAULT__CODE__ACCESS_DENIED,
+                         "%s is a hard link or no plain file: remove it", path);
     if (!lock_take(fd)) {
         if (errno != EAGAIN && errno != EACCES)
             return fault_set_errno(error, "cannot lock %s", path);
@@ -52,7 +58,7 @@ bool pid_file_claim(const char *dir, const char *name, GError **error)
 pid_t pid_file_holder(const char *dir, const char *name)
 {
     g_autofree char *path = g_build_filename(dir, name, NULL);
-    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     return fd < 0 ? 0 : lock_holder(fd);
 }
 
@@ -63,7 +69,7 @@ static void wait_interrupt(int signal_number)
 bool pid_file_await(const char *dir, const char *name, unsigned seconds)
 {
     g_autofree char *path = g_build_filename(dir, name, NULL);
-    AUTO_FD int fd = open(path, O_RDWR | O_CLOEXEC);
+    AUTO_FD int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     sigaction(SIGALRM, &(struct sigaction){ .sa_handler = wait_interrupt }, NULL);
     alarm(seconds);
     bool released = fd < 0 || fcntl(fd, F_SETLKW, &whole_file) == 0;

@@ -10,6 +10,7 @@ node_sources = files(
   'descendants.c',
   'device_access.c',
   'device_filter.c',
+  'file_loan.c',
   'governor.c',
   'gpu_binding.c',
   'kernel.c',

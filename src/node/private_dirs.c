@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -60,8 +61,21 @@ static bool folder_make(struct private_dirs *dirs, const char *name, GError **er
     return true;
 }
 
+/* Were it refused, any user could drain the node by taking the name first. */
+static void squatter_evict(const char *home)
+{
+    struct stat status;
+    if (lstat(home, &status) < 0 || status.st_uid == geteuid())
+        return;
+    g_autofree char *unique = g_uuid_string_random();
+    g_autofree char *aside = g_strconcat(home, ".", unique, NULL);
+    if (rename(home, aside) == 0)
+        g_warning("%s belonged to uid %u, and is now %s", home, status.st_uid, aside);
+}
+
 static bool home_make(struct private_dirs *dirs, const char *base, const char *home, GError **error)
 {
+    squatter_evict(home);
     if (g_mkdir_with_parents(base, 0755) < 0 || (mkdir(home, 0700) < 0 && errno != EEXIST))
         return fault_set_errno(error, "cannot make %s", home);
     dirs->home = home_open(home, error);
@@ -72,7 +86,8 @@ static bool home_make(struct private_dirs *dirs, const char *base, const char *h
 static bool namespace_make(struct private_dirs *dirs, GError **error)
 {
     AUTO_FD int host_mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    if (host_mounts < 0 || unshare(CLONE_NEWNS) < 0)
+    /* The working directory comes along. By name, whoever owns the base could swap it. */
+    if (host_mounts < 0 || fchdir(dirs->lock) < 0 || unshare(CLONE_NEWNS) < 0)
         return fault_set_errno(error, "cannot make a mount namespace for private folders");
     dirs->host_mounts = fd_take(&host_mounts);
     return mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0 ||
@@ -89,10 +104,8 @@ static bool dir_mount(const char *target, size_t index)
            mount(source, target, NULL, MS_BIND, NULL) == 0;
 }
 
-static bool dirs_mount(const struct private_dirs *dirs, char *const *targets, GError **error)
+static bool dirs_mount(char *const *targets, GError **error)
 {
-    if (chdir(dirs->path) < 0)
-        return fault_set_errno(error, "cannot enter %s", dirs->path);
     for (size_t i = 0; targets[i]; i++)
         if (!dir_mount(targets[i], i))
             return fault_set_errno(error, "cannot give the job its own %s", targets[i]);
@@ -116,7 +129,7 @@ struct private_dirs *private_dirs_enter(const NodeSettings *settings, const char
     struct private_dirs *dirs = g_new(struct private_dirs, 1);
     *dirs = (struct private_dirs){ g_build_filename(home, name, NULL), -1, -1, -1 };
     if (home_make(dirs, settings->private_base, home, error) && folder_make(dirs, name, error) &&
-        namespace_make(dirs, error) && dirs_mount(dirs, targets, error) &&
+        namespace_make(dirs, error) && dirs_mount(targets, error) &&
         needed_check(needed, settings->private_dirs, error))
         return dirs;
     private_dirs_leave(dirs);

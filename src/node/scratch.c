@@ -35,6 +35,11 @@ struct removal {
 
 static bool tree_remove(struct removal *removal, int parent, const char *name, unsigned depth)
 {
+    /* A mount point says EBUSY. What is mounted there is not the job's, and may hang. */
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
+        return true;
+    if (errno == EBUSY)
+        return false;
     if (depth == MAX_DEPTH) {
         g_autofree char *unique = g_uuid_string_random();
         removal->hoisted += renameat(parent, name, removal->top, unique) == 0;

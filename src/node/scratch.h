@@ -8,7 +8,7 @@
 #define SCRATCH_PREFIX "/dev/shm/drover-step."
 
 char *scratch_create(uid_t owner, gid_t group, GError **error); /* Its path. Caller frees. */
-/* Removes only what the owner could, and follows no link. Fails with errno. */
+/* Removes only what the owner could, and enters no link or mount. Fails with errno. */
 bool scratch_remove(const char *path, uid_t owner);
 /* The same for any folder, with the caller's own rights. One that is missing counts as removed. */
 bool scratch_tree_remove(int parent, const char *name);

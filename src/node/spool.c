@@ -11,6 +11,7 @@
 #include "model/fault.h"
 #include "model/fd.h"
 #include "model/units.h"
+#include "node/file_loan.h"
 #include "proto/message.h"
 
 #define MARK_PREFIX "job"
@@ -64,13 +65,35 @@ static void marks_spread(int folder)
         ioctl(folder, FS_IOC_SETFLAGS, &(int){ flags | FS_TOPDIR_FL });
 }
 
+/* Root follows the names in it, so nobody else may be able to change them. */
+static bool spool_secure(const struct spool *spool, GError **error)
+{
+    struct stat status;
+    if (fstat(spool->fd, &status) < 0)
+        return fault_set_errno(error, "cannot examine the spool %s", spool->path);
+    if (status.st_uid != geteuid())
+        return fault_set(error, FAULT__CODE__ACCESS_DENIED,
+                         "the spool %s belongs to uid %u, and must belong to the agent's, %u",
+                         spool->path, status.st_uid, geteuid());
+    mode_t others = S_IWGRP | S_IWOTH;
+    if (status.st_mode & others && fchmod(spool->fd, status.st_mode & ALLPERMS & ~others) < 0)
+        return fault_set_errno(error, "cannot close the spool %s to others", spool->path);
+    if ((mkdirat(spool->fd, SPOOL_SOCKETS, 0700) < 0 && errno != EEXIST) ||
+        fstatat(spool->fd, SPOOL_SOCKETS, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return fault_set_errno(error, "cannot make %s/" SPOOL_SOCKETS, spool->path);
+    return (S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+            !(status.st_mode & (S_IRWXG | S_IRWXO))) ||
+           fault_set(error, FAULT__CODE__ACCESS_DENIED,
+                     "%s/" SPOOL_SOCKETS " is open to others: remove it", spool->path);
+}
+
 bool spool_open(struct spool *spool, const char *path, GError **error)
 {
     *spool = (struct spool){ path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) };
     if (spool->fd < 0)
         return fault_set_errno(error, "cannot open the spool %s", path);
-    if (mkdirat(spool->fd, SPOOL_SOCKETS, 0700) < 0 && errno != EEXIST)
-        return fault_set_errno(error, "cannot make %s/" SPOOL_SOCKETS, path);
+    if (!spool_secure(spool, error))
+        return false;
     marks_spread(spool->fd);
     return true;
 }
@@ -91,7 +114,7 @@ GArray *spool_marks(const struct spool *spool, GError **error)
 
 static int mark_open(const struct spool *spool, const char *name)
 {
-    return openat(spool->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return openat(spool->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 static int mark_lock(const struct spool *spool, const char *name)
@@ -188,7 +211,8 @@ bool spool_mark_remove(struct spool *spool, const AttemptId *id, GError **error)
 static int entry_write(const struct spool *spool, const char *entry, mode_t mode,
                        ProtobufCBinaryData content)
 {
-    AUTO_FD int file = openat(spool->fd, entry, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    AUTO_FD int file =
+        openat(spool->fd, entry, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
     for (size_t done = 0; file >= 0 && done < content.len;) {
         ssize_t written = write(file, content.data + done, content.len - done);
         if (written < 0) {
@@ -207,7 +231,7 @@ char *spool_script_write(const struct spool *spool, const AttemptId *id, Protobu
 {
     struct entry entry = entry_join(attempt_name(id).text, SCRIPT_FILE);
     AUTO_FD int file = entry_write(spool, entry.text, 0500, text);
-    if (file < 0 || fchown(file, owner, (gid_t)-1) < 0) {
+    if (file < 0 || !file_lend(file, owner)) {
         fault_set_errno(error, "cannot write %s/%s", spool->path, entry.text);
         return NULL;
     }
@@ -217,9 +241,10 @@ char *spool_script_write(const struct spool *spool, const AttemptId *id, Protobu
 bool spool_owner_read(const struct spool *spool, const AttemptId *id, uid_t *owner, int64_t *since)
 {
     struct stat script;
-    if (fstatat(spool->fd, entry_join(attempt_name(id).text, SCRIPT_FILE).text, &script, 0) < 0)
+    g_autofree char *path = g_build_filename(spool->path, attempt_name(id).text, SCRIPT_FILE, NULL);
+    if (lstat(path, &script) < 0)
         return false;
-    *owner = script.st_uid;
+    *owner = file_borrower(path, &script);
     *since = script.st_mtim.tv_sec * G_USEC_PER_SEC + script.st_mtim.tv_nsec / 1000;
     return true;
 }

@@ -47,7 +47,8 @@ bool spool_mark_has_begun(const struct spool *spool, const AttemptId *id);
 bool spool_mark_withdraw(const struct spool *spool, const AttemptId *id);
 bool spool_mark_remove(struct spool *spool, const AttemptId *id, GError **error);
 
-/* Returns the path of a script that only that user can read and run. Caller frees. */
+/* Returns the path of a script that only that user can read and run: see file_loan.h. Caller frees.
+ */
 char *spool_script_write(const struct spool *spool, const AttemptId *id, ProtobufCBinaryData text,
                          uid_t owner, GError **error);
 

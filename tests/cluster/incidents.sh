@@ -182,13 +182,19 @@ test_a_fault_of_the_node_drains_it_and_moves_the_job() {
     scontrol update NodeName=n1 State=RESUME
 }
 
-test_a_user_who_spoils_the_script_fails_only_the_job() {
+test_a_user_can_neither_spoil_nor_grow_the_script() {
     needs_root
     local job
     gate input
     job=$(as ada sbatch --parsable -w n1 -i input -o out --wrap true)
     eventually test -e out
-    as ada chmod 0 "$CLUSTER/nodes/n1/spool/job$job.0/slurm_script"
+    local script=$CLUSTER/nodes/n1/spool/job$job.0/slurm_script
+    refused 1 'not permitted' as ada chmod u+w "$script"
+    refused 1 'Permission denied' as ada truncate -s 1M "$script"
+    refused 1 'Permission denied' as bob cat "$script"
+    expect_match true as ada cat "$script"
+    chown ada "$script" # As on a spool without ACLs, where spoiling it fails only the job.
+    as ada chmod 0 "$script"
     : >input
     await_end "$job"
     expect_match 'ended FAILED.*slurm_script: Permission denied' why "$job"

@@ -81,7 +81,7 @@ test_bad_lines_are_refused_by_name() {
 
 test_folders_that_cannot_be_private_drain_the_node_with_the_cause() {
     folder_enter
-    install -d -o ada "$BASE/drover.test.n3"
+    install -d -m 777 "$BASE/drover.test.n3"
     reconfigure "BasePath=$BASE" 'NodeName=n1 Dirs=/absent' 'NodeName=n2 Dirs=/run'
     local node
     for node in n1 n2 n3; do submit -w $node --wrap true; done
