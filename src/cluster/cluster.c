@@ -2,6 +2,7 @@
 #include "cluster/node_life.h"
 #include "cluster/policy.h"
 #include "cluster/preemption.h"
+#include "cluster/relays.h"
 #include "cluster/reservations.h"
 
 struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct instant now)
@@ -30,6 +31,7 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
         .preemptors = preemptors_new(),
         .gang = gang_new(),
         .vigils = vigils_new(),
+        .relays = relays_new(now.steady_us),
         .stirred = g_ptr_array_new(),
         .watches = watches_new(),
         .learned = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
@@ -62,6 +64,7 @@ void cluster_free(struct cluster *cluster)
     gang_free(cluster->gang);
     g_ptr_array_unref(cluster->stirred);
     heap_clear(&cluster->vigils);
+    relays_free(cluster->relays);
     message_free(cluster->batch_view);
     g_hash_table_unref(cluster->habits);
     backfill_free(cluster->backfill);

@@ -28,6 +28,7 @@ struct actor {
     bool is_admin;
     bool is_operator;    /* See actor_is_operator(). */
     const char *host;    /* Where its job is submitted from, if it has one. */
+    const char *relay;   /* The agent that it calls through, as in Job, or NULL. */
     const char *granted; /* The fields that job_submit.lua set, as in "terms.nice", or NULL. */
     const char *name;    /* The caller's, or NULL if the name service has not given one. */
     bool is_unverified;  /* It may not be the user whom the registry knows by this uid. */
@@ -179,6 +180,8 @@ struct visit *cluster_step_request(struct cluster *cluster, const struct actor *
 void *cluster_news_next(struct cluster *cluster);
 /* `hung_up` means that the command is known to have gone, and has not merely been cut off. */
 void cluster_visit_end(struct cluster *cluster, struct visit *visit, bool hung_up);
+/* An agent, named as in Job.relay, has linked or gone. */
+void cluster_relay_set(struct cluster *cluster, const char *name, bool is_linked);
 
 /* Borrowed until the cluster is next called. */
 struct visit_report {

@@ -30,6 +30,7 @@ void node_free(void *data)
     message_free(node->agent);
     g_hash_table_unref(node->jobs);
     g_array_unref(node->stale);
+    g_free(node->twin_note);
     g_free(node);
 }
 

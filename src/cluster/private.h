@@ -151,6 +151,9 @@ struct node {
     int64_t registration_time;
     int64_t last_busy_time;
     int64_t clock_offset_seconds;
+    char *twin_note; /* These three are for twins.c. */
+    int64_t twin_us;
+    int64_t contested_us; /* When a twin last found its agent alive. */
     bool connected;
     bool silent; /* It has been given up for lost. */
     bool unsaved;
@@ -205,6 +208,7 @@ struct cluster {
     bool plan_is_stale;
     GHashTable *habits; /* By uid. See adaptive.c. */
 
+    struct relays *relays;
     struct heap vigils; /* Those with a deadline, on the steady clock. */
     GPtrArray *stirred; /* Jobs whose waiting steps may now fit. */
     Step *batch_view;   /* What cluster_step_find() last lent. */

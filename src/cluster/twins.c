@@ -1,0 +1,100 @@
+#include "cluster/twins.h"
+
+#include "cluster/private.h"
+
+enum {
+    RESTART_SECONDS = 10, /* What an agent that has just gone is given to come back. */
+    NOTE_SECONDS = 60,    /* A twin calls about once a second. */
+};
+
+static struct node *node_claimed(const struct cluster *cluster, const Registration *registration)
+{
+    int index = config_node_find(cluster->config, registration->node);
+    if (index < 0)
+        index = config_node_find_by_host(cluster->config, registration->node);
+    return index < 0 ? NULL : cluster_node(cluster, (size_t)index);
+}
+
+const char *cluster_node_claimed(const struct cluster *cluster, const Registration *registration)
+{
+    const struct node *node = node_claimed(cluster, registration);
+    return node ? node->record->name : NULL;
+}
+
+/* Older agents and stores do not give these. */
+static bool both_known_and_unequal(const char *first, const char *second)
+{
+    return *first && *second && !g_str_equal(first, second);
+}
+
+/* A node that has rebooted has a new incarnation too, but is where it was. */
+static bool agent_is_elsewhere(const NodeRecord *record, const Registration *agent,
+                               const char *address)
+{
+    return agent->incarnation != record->incarnation &&
+           (both_known_and_unequal(address, record->agent_address) ||
+            both_known_and_unequal(agent->spool_dir, record->spool_dir));
+}
+
+/* A replacement starts once the old agent has been seen to go. */
+static bool agent_is_replacement(const struct cluster *cluster, const struct node *node,
+                                 const Registration *agent)
+{
+    int64_t alive_us = MAX(node->heard_us, node->contested_us);
+    uint64_t silent_seconds = (uint64_t)(cluster->clock.steady_us - alive_us) / G_USEC_PER_SEC;
+    return node->agent && agent->agent_uptime_seconds >= RESTART_SECONDS &&
+           agent->agent_uptime_seconds <= silent_seconds;
+}
+
+static bool twin_refuse(struct cluster *cluster, struct node *node, const Registration *twin,
+                        const char *address, const char *obstacle, GError **error)
+{
+    g_free(node->twin_note);
+    node->twin_note = g_strdup_printf(
+        "A second agent claims its name, and is refused: stop or rename the one at %s%s%.255s",
+        address, *twin->spool_dir ? " with the spool " : "", twin->spool_dir);
+    node->twin_us = cluster->clock.steady_us;
+    return fault_set(error, FAULT__CODE__DISABLED, "another agent, at %s, is already node %s, %s",
+                     node->record->agent_address, node->record->name, obstacle);
+}
+
+bool cluster_node_claim_check(struct cluster *cluster, const Registration *registration,
+                              const char *address, enum old_link old_link, GError **error)
+{
+    struct node *node = node_claimed(cluster, registration);
+    if (!node)
+        return true;
+    if (old_link == OLD_LINK_IN_DOUBT)
+        return fault_set(error, FAULT__CODE__UNREACHABLE,
+                         "node %s still has a link from %s, which is being tested",
+                         node->record->name, node->record->agent_address);
+    if (old_link == OLD_LINK_ALIVE) {
+        node->contested_us = cluster->clock.steady_us;
+        return twin_refuse(cluster, node, registration, address,
+                           "and is alive: give each host its own name, or --node", error);
+    }
+    /* A node that is given up loses its jobs, so this wait ends with SlurmdTimeout. */
+    return g_hash_table_size(node->jobs) == 0 ||
+           !agent_is_elsewhere(node->record, registration, address) ||
+           agent_is_replacement(cluster, node, registration) ||
+           twin_refuse(cluster, node, registration, address,
+                       "and may still run its jobs: if it has gone for good, set the node DOWN "
+                       "and then RESUME it",
+                       error);
+}
+
+void cluster_node_claim_grant(struct cluster *cluster, const Registration *registration,
+                              const char *address)
+{
+    struct node *node = node_claimed(cluster, registration);
+    g_clear_pointer(&node->twin_note, g_free); /* A twin that is still there soon calls again. */
+    message_text_set(&node->record->agent_address, address);
+    message_text_set(&node->record->spool_dir, registration->spool_dir);
+    effect_node_save(cluster, node);
+}
+
+const char *node_twin_note(const struct cluster *cluster, const struct node *node)
+{
+    bool is_fresh = (cluster->clock.steady_us - node->twin_us) / G_USEC_PER_SEC < NOTE_SECONDS;
+    return is_fresh ? node->twin_note : NULL;
+}
