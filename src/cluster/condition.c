@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "cluster/node_life.h"
+#include "cluster/twins.h"
 #include "model/hook_note.h"
 #include "model/units.h"
 
@@ -140,6 +141,10 @@ void node_notes_fill(const struct cluster *cluster, const struct actor *reader,
 {
     const NodeRecord *record = node->record;
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    const char *twin = node_twin_note(cluster, node);
+    info->has_twin = twin != NULL;
+    if (twin)
+        note_add(notes, "%s", twin);
     size_notes_add(cluster, node, notes);
     hook_note_add(reader, record->health_note, notes);
     if (record->drain || record->n_remnants)

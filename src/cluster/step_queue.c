@@ -324,7 +324,7 @@ static struct step_demand *demand_admit(struct cluster *cluster, struct job *job
     if (!mpi || !job_check(cluster, job, create, error))
         return NULL;
     if (!roster_obtain(cluster, job)) {
-        fault_set(error, FAULT__CODE__STORE, "the job's record of its nodes is damaged");
+        fault_set(error, FAULT__CODE__SYSTEM, "the job's record of its nodes is damaged");
         return NULL;
     }
     g_autoptr(StepDemand) demand = demand_read(cluster, job, create, error);
@@ -353,7 +353,7 @@ struct visit *cluster_step_request(struct cluster *cluster, const struct actor *
         step_payload_restore(cluster, step, create->payload);
     }
 
-    struct visit *visit = visit_new(job->record.id, holder);
+    struct visit *visit = visit_new(actor, job->record.id, holder);
     visit->attends = true;
     if (step) {
         visit_join(cluster, visit, &step->vigil);

@@ -51,6 +51,7 @@ struct visit {
     GList link;      /* In its vigil or its line. */
     GList news_link; /* Its data is set while it is among the effects. */
     bool attends;
+    const char *relay; /* As in Job. */
     GError *refusal;
 
     /* These are for one that waits for a step. */
@@ -97,7 +98,7 @@ void lines_stir(struct cluster *cluster, struct job *job);
 void lines_prune(struct cluster *cluster, struct job *job);
 
 /* visits.c */
-struct visit *visit_new(uint64_t job_id, void *holder);
+struct visit *visit_new(const struct actor *actor, uint64_t job_id, void *holder);
 void visit_join(struct cluster *cluster, struct visit *visit, struct vigil *vigil);
 void vigil_timer_set(struct cluster *cluster, struct vigil *vigil, int seconds); /* -1 stops it. */
 void vigil_tell(struct cluster *cluster, const struct vigil *vigil);

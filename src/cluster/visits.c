@@ -1,6 +1,7 @@
 /* The commands that attend jobs and steps, and the end of what nobody attends any more. */
 #include <inttypes.h>
 
+#include "cluster/relays.h"
 #include "cluster/scheduler.h"
 #include "cluster/steps.h"
 
@@ -80,16 +81,60 @@ static void vigil_abandon(struct cluster *cluster, const struct vigil *vigil, co
                  (struct conclusion){ .state = JOB__STATE__CANCELLED, .cause = cause });
 }
 
+static char **vigil_relay(const struct vigil *vigil)
+{
+    return vigil->step ? &vigil->step->record->relay : &vigil->job->record.relay;
+}
+
+void cluster_relay_set(struct cluster *cluster, const char *name, bool is_linked)
+{
+    relay_state_set(cluster->relays, name,
+                    (struct relay_state){ is_linked, cluster->clock.steady_us });
+}
+
+/* For how long the command has had a way to call. An absent agent gets as long as a node does. */
+static int64_t relay_open_seconds(const struct cluster *cluster, const struct vigil *vigil)
+{
+    struct relay_state relay = relay_state_get(cluster->relays, *vigil_relay(vigil));
+    int64_t seconds = (cluster->clock.steady_us - relay.since_us) / G_USEC_PER_SEC;
+    uint32_t timeout = cluster->config->node_timeout_seconds;
+    if (relay.is_linked)
+        return seconds;
+    return timeout ? MAX(seconds - timeout, 0) : 0;
+}
+
+/* For how long a step's srun, which may be one of its job's processes, has been free to run. */
+static int64_t job_running_seconds(const struct cluster *cluster, const struct job *job)
+{
+    int64_t resumed = job->record.run->suspend_time;
+    if (job->record.state == JOB__STATE__SUSPENDED)
+        return 0;
+    return resumed && resumed <= cluster->now ? cluster->now - resumed : INT64_MAX;
+}
+
+/* Silence shows that a command has gone only if it could have called all the while. */
+static void vigil_expire(struct cluster *cluster, struct vigil *vigil)
+{
+    int limit = unattended_seconds(cluster, vigil);
+    int64_t could_call = relay_open_seconds(cluster, vigil);
+    if (vigil->step)
+        could_call = MIN(could_call, job_running_seconds(cluster, vigil->job));
+    if (could_call < limit) {
+        vigil_timer_set(cluster, vigil, limit - (int)could_call);
+        return;
+    }
+    g_autofree char *cause =
+        g_strdup_printf("nothing was heard of the command that started it for %d s", limit);
+    vigil_abandon(cluster, vigil, cause);
+}
+
 void vigils_expire(struct cluster *cluster)
 {
     struct vigil *vigil;
     while ((vigil = heap_first(&cluster->vigils)) && vigil->due_us <= cluster->clock.steady_us) {
         vigil_timer_set(cluster, vigil, -1);
-        g_autofree char *cause =
-            g_strdup_printf("nothing was heard of the command that started it for %d s",
-                            unattended_seconds(cluster, vigil));
         if (vigil_is_kept(vigil))
-            vigil_abandon(cluster, vigil, cause);
+            vigil_expire(cluster, vigil);
         else if (vigil->step)
             step_forget(cluster, vigil->step);
     }
@@ -101,11 +146,23 @@ int64_t vigils_next_due(const struct cluster *cluster)
     return vigil ? vigil->due_us : NEVER;
 }
 
-struct visit *visit_new(uint64_t job_id, void *holder)
+struct visit *visit_new(const struct actor *actor, uint64_t job_id, void *holder)
 {
     struct visit *visit = g_new(struct visit, 1);
-    *visit = (struct visit){ holder, job_id, .link = { .data = visit } };
+    *visit = (struct visit){ holder, job_id, .link = { .data = visit },
+                             .relay = g_intern_string(actor->relay ?: "") };
     return visit;
+}
+
+static void vigil_relay_note(struct cluster *cluster, const struct vigil *vigil, const char *relay)
+{
+    if (g_str_equal(*vigil_relay(vigil), relay))
+        return;
+    message_text_set(vigil_relay(vigil), relay);
+    if (vigil->step)
+        effect_step_save(cluster, vigil->step);
+    else
+        effect_job_save(cluster, vigil->job);
 }
 
 void visit_join(struct cluster *cluster, struct visit *visit, struct vigil *vigil)
@@ -113,8 +170,10 @@ void visit_join(struct cluster *cluster, struct visit *visit, struct vigil *vigi
     visit->vigil = vigil;
     g_queue_push_tail_link(&vigil->visits, &visit->link);
     vigil->attendants += visit->attends;
-    if (visit->attends && vigil_is_kept(vigil))
-        vigil_timer_set(cluster, vigil, -1);
+    if (!visit->attends || !vigil_is_kept(vigil))
+        return;
+    vigil_timer_set(cluster, vigil, -1);
+    vigil_relay_note(cluster, vigil, visit->relay);
 }
 
 void cluster_visit_end(struct cluster *cluster, struct visit *visit, bool hung_up)
@@ -180,7 +239,7 @@ struct visit *cluster_attend(struct cluster *cluster, const struct actor *actor,
         step_payload_restore(cluster, step, attend->payload);
     if (!step && !job->vigil)
         job_vigil_begin(cluster, job);
-    struct visit *visit = visit_new(job->record.id, holder);
+    struct visit *visit = visit_new(actor, job->record.id, holder);
     visit->attends = !attend->only_watch;
     visit_join(cluster, visit, step ? &step->vigil : job->vigil);
     return visit;
