@@ -13,6 +13,7 @@
 #include "model/fd.h"
 #include "model/job.h"
 #include "model/job_environment.h"
+#include "model/task_set.h"
 #include "model/text.h"
 #include "model/units.h"
 #include "node/hook.h"
@@ -113,9 +114,11 @@ static void facts_append(GString *out, const struct completion *completion)
         { "ArrayJobId", "ARRAYJOBID",
           job->array ? printed(pool, "%" PRIu64, job->array->job_id) : NULL },
         { "ArrayTaskId", "ARRAYTASKID",
-          !job->array          ? NULL
-          : *job->array->tasks ? job->array->tasks
-                               : printed(pool, "%u", job->array->task) },
+          !job->array ? NULL
+          : *job->array->tasks
+              ? printed(pool, "%.*s", (int)task_text_readable_length(job->array->tasks),
+                        job->array->tasks)
+              : printed(pool, "%u", job->array->task) },
         { "DerivedExitCode", "DERIVED_EC", exit_code(pool, run->derived_wait_status) },
         { "ExitCode", "EXITCODE", exit_code(pool, job->wait_status) },
         { NULL, "PATH", "/usr/bin:/bin" },

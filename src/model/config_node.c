@@ -377,21 +377,26 @@ bool config_name_select(const struct config *config, const char *name, struct bi
     return true;
 }
 
+struct node_search {
+    const struct config *config;
+    struct bitmap *nodes;
+    GError *failure;
+};
+
+static bool name_select(const char *name, void *context)
+{
+    struct node_search *search = context;
+    return config_name_select(search->config, name, search->nodes) ||
+           fault_set(&search->failure, FAULT__CODE__INVALID_NODE, "there is no node \"%s\"", name);
+}
+
 struct bitmap *config_nodes_select(const struct config *config, const char *hosts, GError **error)
 {
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(GPtrArray) names = hostlist_parse(hosts, &failure);
-    if (!names) {
-        fault_set(error, FAULT__CODE__INVALID_NODE, "%s", failure->message);
-        return NULL;
-    }
     g_autoptr(Bitmap) nodes = bitmap_new(config->nodes->len);
-    for (guint i = 0; i < names->len; i++) {
-        if (!config_name_select(config, names->pdata[i], nodes)) {
-            fault_set(error, FAULT__CODE__INVALID_NODE, "there is no node \"%s\"",
-                      (char *)names->pdata[i]);
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&nodes);
+    struct node_search search = { config, nodes };
+    if (hostlist_visit(hosts, name_select, &search, &search.failure) && !search.failure)
+        return g_steal_pointer(&nodes);
+    fault_set(error, FAULT__CODE__INVALID_NODE, "%s", search.failure->message);
+    g_error_free(search.failure);
+    return NULL;
 }

@@ -76,26 +76,52 @@ static void number_append(GString *name, uint64_t number, int width)
         g_string_insert_c(name, (gssize)start, '0');
 }
 
-/* Adds each name that begins with `name` and goes on as the checked term does, up to a limit. */
-static void term_expand(const char *term, GString *name, GPtrArray *names, size_t limit)
+/* Visits each name that begins with `name` and goes on as the checked term does. */
+static bool term_expand(const char *term, GString *name, host_visitor *visit, void *context)
 {
     size_t plain = strcspn(term, SEPARATORS "[");
     g_string_append_len(name, term, (gssize)plain);
     term += plain;
-    if (*term != '[') {
-        g_ptr_array_add(names, g_strndup(name->str, name->len));
-        return;
-    }
+    if (*term != '[')
+        return visit(name->str, context);
     const char *rest = strchr(term, ']') + 1;
     size_t prefix_length = name->len;
     while (++term < rest) {
         struct range range = { 0 };
         range_read(&term, &range);
-        for (uint64_t number = range.first; number <= range.last && names->len < limit; number++) {
+        for (uint64_t number = range.first; number <= range.last; number++) {
             number_append(g_string_truncate(name, prefix_length), number, range.width);
-            term_expand(rest, name, names, limit);
+            if (!term_expand(rest, name, visit, context))
+                return false;
         }
     }
+    return true;
+}
+
+/* Whether the checked term expands to the name, among others. */
+static bool term_holds(const char *term, const char *name)
+{
+    size_t plain = strcspn(term, SEPARATORS "[");
+    if (strncmp(term, name, plain) != 0)
+        return false;
+    term += plain;
+    name += plain;
+    if (*term != '[')
+        return !*name;
+    const char *rest = strchr(term, ']') + 1;
+    while (++term < rest) {
+        struct range range = { 0 };
+        range_read(&term, &range);
+        uint64_t number = 0;
+        for (int width = 1; width <= MAX_DIGITS && g_ascii_isdigit(name[width - 1]); width++) {
+            number = number * 10 + (uint64_t)g_ascii_digit_value(name[width - 1]);
+            bool is_so_written = width == range.width || (width > range.width && *name != '0');
+            if (is_so_written && number >= range.first && number <= range.last &&
+                term_holds(rest, name + width))
+                return true;
+        }
+    }
+    return false;
 }
 
 static bool separators_skip(const char **text)
@@ -104,35 +130,60 @@ static bool separators_skip(const char **text)
     return **text;
 }
 
-static GPtrArray *list_expand(const char *text, size_t limit, GError **error)
+bool hostlist_count(const char *text, uint64_t *total, GError **error)
 {
-    uint64_t total = 0;
+    *total = 0;
     uint64_t count;
-    for (const char *rest = text; separators_skip(&rest); total += count)
+    for (const char *rest = text; separators_skip(&rest); *total += count)
         if (!term_measure(&rest, &count, error))
-            return NULL;
-    if (total > MAX_HOSTS) {
-        fault_set(error, FAULT__CODE__TOO_LARGE,
-                  "the host list \"%.80s\" is over the limit of %u names", text, MAX_HOSTS);
-        return NULL;
-    }
+            return false;
+    return *total <= MAX_HOSTS ||
+           fault_set(error, FAULT__CODE__TOO_LARGE,
+                     "the host list \"%.80s\" is over the limit of %u names", text, MAX_HOSTS);
+}
 
-    GPtrArray *names = g_ptr_array_new_full((guint)MIN(total, limit), g_free);
+bool hostlist_visit(const char *text, host_visitor *visit, void *context, GError **error)
+{
+    uint64_t count;
+    if (!hostlist_count(text, &count, error))
+        return false;
     g_autoptr(GString) name = g_string_new(NULL);
-    for (; names->len < limit && separators_skip(&text); term_measure(&text, &count, NULL))
-        term_expand(text, g_string_truncate(name, 0), names, limit);
-    return names;
+    while (separators_skip(&text) && term_expand(text, g_string_truncate(name, 0), visit, context))
+        term_measure(&text, &count, NULL);
+    return true;
+}
+
+bool hostlist_holds(const char *text, const char *name)
+{
+    for (uint64_t count; separators_skip(&text); term_measure(&text, &count, NULL))
+        if (term_holds(text, name))
+            return true;
+    return false;
+}
+
+static bool name_add(const char *name, void *names)
+{
+    g_ptr_array_add(names, g_strdup(name));
+    return true;
 }
 
 GPtrArray *hostlist_parse(const char *text, GError **error)
 {
-    return list_expand(text, MAX_HOSTS, error);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    return hostlist_visit(text, name_add, names, error) ? g_steal_pointer(&names) : NULL;
+}
+
+static bool name_keep(const char *name, void *kept)
+{
+    *(char **)kept = g_strdup(name);
+    return false;
 }
 
 char *hostlist_first(const char *text)
 {
-    g_autoptr(GPtrArray) names = list_expand(text, 1, NULL);
-    return g_strdup(names && names->len ? names->pdata[0] : "");
+    char *first = NULL;
+    hostlist_visit(text, name_keep, &first, NULL);
+    return first ?: g_strdup("");
 }
 
 static struct host host_split(const char *name)

@@ -5,6 +5,7 @@
 #include "model/bounds.h"
 #include "model/fault.h"
 #include "model/hostlist.h"
+#include "model/task_set.h"
 #include "model/text.h"
 #include "model/units.h"
 
@@ -201,7 +202,8 @@ void job_id_format(GString *out, const Job *job)
         count_format(g_string_append_c(out, '_'), array->task);
         return;
     }
-    g_string_append(g_string_append(out, "_["), array->tasks);
+    g_string_append_len(g_string_append(out, "_["), array->tasks,
+                        (gssize)task_text_readable_length(array->tasks));
     if (array->throttle)
         count_format(g_string_append_c(out, '%'), array->throttle);
     g_string_append_c(out, ']');

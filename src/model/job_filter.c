@@ -1,6 +1,7 @@
 #include "model/job_filter.h"
 
 #include "model/entity.h"
+#include "model/fault.h"
 #include "model/hostlist.h"
 #include "model/job.h"
 #include "model/license.h"
@@ -9,63 +10,94 @@
 #include "model/units.h"
 #include "proto/message.h"
 
+enum {
+    MAX_EXPANDED_HOSTS = 30000,    /* A longer list is searched as it is written. */
+    MAX_TASK_LIST_BYTES = 8 << 20, /* Of all the lists of tasks in one filter, in memory. */
+};
+
 /* All the references to one id. */
 struct wanted_job {
     uint64_t id;
     bool whole;
-    GPtrArray *task_sets;
+    GString *text; /* The tasks that are named, as one list, or NULL. */
+    struct task_set *tasks;
 };
 
 struct job_matcher {
-    JobFilter *filter;
+    JobFilter *filter; /* Without its jobs. */
     GHashTable *jobs;  /* NULL unless the filter names some. */
-    GHashTable *nodes; /* Likewise. */
+    GHashTable *nodes; /* NULL unless it names a few. */
 };
 
 static void wanted_job_free(void *data)
 {
     struct wanted_job *wanted = data;
-    g_ptr_array_unref(wanted->task_sets);
+    if (wanted->text)
+        g_string_free(wanted->text, true);
+    task_set_free(wanted->tasks);
     g_free(wanted);
 }
 
-static bool job_want(GHashTable *jobs, const JobRef *ref, GError **error)
+static void job_want(GHashTable *jobs, const JobRef *ref)
 {
     struct wanted_job *wanted = g_hash_table_lookup(jobs, &ref->id);
     if (!wanted) {
-        wanted = g_new0(struct wanted_job, 1);
-        wanted->id = ref->id;
-        wanted->task_sets = g_ptr_array_new_with_free_func((GDestroyNotify)task_set_free);
+        wanted = g_new(struct wanted_job, 1);
+        *wanted = (struct wanted_job){ .id = ref->id };
         g_hash_table_insert(jobs, &wanted->id, wanted);
     }
-    if (!*ref->tasks) {
+    if (!*ref->tasks)
         wanted->whole = true;
-        return true;
+    else if (wanted->text)
+        g_string_append(g_string_append_c(wanted->text, ','), ref->tasks);
+    else
+        wanted->text = g_string_new(ref->tasks);
+}
+
+static bool jobs_want(GHashTable *jobs, const JobFilter *filter, GError **error)
+{
+    for (size_t i = 0; i < filter->n_jobs; i++)
+        job_want(jobs, filter->jobs[i]);
+    size_t bytes = 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, jobs);
+    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+        struct wanted_job *wanted = value;
+        if (!wanted->text)
+            continue;
+        if (!(wanted->tasks = task_set_parse(wanted->text->str, NULL, error)))
+            return false;
+        if ((bytes += task_set_bytes(wanted->tasks)) > MAX_TASK_LIST_BYTES)
+            return fault_set(error, FAULT__CODE__TOO_LARGE,
+                             "the lists of tasks take over %d bytes: name fewer arrays at once",
+                             MAX_TASK_LIST_BYTES);
     }
-    struct task_set *tasks = task_set_parse(ref->tasks, NULL, error);
-    if (tasks)
-        g_ptr_array_add(wanted->task_sets, tasks);
-    return tasks != NULL;
+    return true;
+}
+
+static bool node_want(const char *name, void *nodes)
+{
+    g_hash_table_add(nodes, g_strdup(name));
+    return true;
 }
 
 struct job_matcher *job_matcher_new(const JobFilter *filter, GError **error)
 {
+    JobFilter conditions = filter ? *filter : (JobFilter)JOB_FILTER__INIT;
+    conditions.n_jobs = 0;
     g_autoptr(JobMatcher) matcher = g_new0(struct job_matcher, 1);
-    filter = matcher->filter = filter ? message_copy(filter) : message_new(&job_filter__descriptor);
-
-    if (filter->n_jobs)
+    matcher->filter = message_copy(&conditions);
+    if (filter && filter->n_jobs) {
         matcher->jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, wanted_job_free);
-    for (size_t i = 0; i < filter->n_jobs; i++)
-        if (!job_want(matcher->jobs, filter->jobs[i], error))
+        if (!jobs_want(matcher->jobs, filter, error))
             return NULL;
-
-    if (*filter->nodes) {
-        g_autoptr(GPtrArray) names = hostlist_parse(filter->nodes, error);
-        if (!names)
-            return NULL;
+    }
+    uint64_t hosts;
+    if (!hostlist_count(conditions.nodes, &hosts, error))
+        return NULL;
+    if (hosts && hosts <= MAX_EXPANDED_HOSTS) {
         matcher->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        for (guint i = 0; i < names->len; i++)
-            g_hash_table_add(matcher->nodes, g_steal_pointer(&names->pdata[i]));
+        hostlist_visit(conditions.nodes, node_want, matcher->nodes, NULL);
     }
     return g_steal_pointer(&matcher);
 }
@@ -80,24 +112,43 @@ void job_matcher_free(struct job_matcher *matcher)
     g_free(matcher);
 }
 
-static bool tasks_match(const struct wanted_job *wanted, const ArrayPart *array)
+static const struct wanted_job *wanted_job_find(const struct job_matcher *matcher, uint64_t id)
 {
-    g_autoptr(TaskSet) tasks = *array->tasks ? task_set_parse(array->tasks, NULL, NULL) : NULL;
-    for (guint i = 0; i < wanted->task_sets->len; i++) {
-        const struct task_set *set = wanted->task_sets->pdata[i];
-        if (tasks ? task_set_intersects(set, tasks) : task_set_contains(set, array->task))
-            return true;
-    }
-    return false;
+    return matcher->jobs ? g_hash_table_lookup(matcher->jobs, &id) : NULL;
 }
 
-static bool id_matches(GHashTable *jobs, const Job *job)
+const struct task_set *job_matcher_tasks(const struct job_matcher *matcher, uint64_t id)
 {
-    const struct wanted_job *wanted = g_hash_table_lookup(jobs, &job->id);
-    if (wanted && wanted->whole)
+    const struct wanted_job *wanted = wanted_job_find(matcher, id);
+    return wanted && !wanted->whole ? wanted->tasks : NULL;
+}
+
+bool job_matcher_names_whole(const struct job_matcher *matcher, uint64_t id)
+{
+    const struct wanted_job *wanted = wanted_job_find(matcher, id);
+    return wanted && wanted->whole;
+}
+
+size_t job_matcher_effort(const struct job_matcher *matcher)
+{
+    const JobFilter *filter = matcher->filter;
+    size_t unpacked = filter->n_wckeys + filter->n_reservations + filter->n_licenses;
+    size_t words = filter->n_users + filter->n_groups + filter->n_states + filter->n_names +
+                   filter->n_accounts + filter->n_qos + filter->n_partitions + unpacked;
+    return 1 + words / 8 + (unpacked || *filter->nodes ? 10 : 0);
+}
+
+static bool id_matches(const struct job_matcher *matcher, const Job *job)
+{
+    const ArrayPart *array = job->array;
+    if (job_matcher_names_whole(matcher, job->id) ||
+        (array && job_matcher_names_whole(matcher, array->job_id)))
         return true;
-    wanted = job->array ? g_hash_table_lookup(jobs, &job->array->job_id) : NULL;
-    return wanted && (wanted->whole || tasks_match(wanted, job->array));
+    const struct task_set *wanted = array ? job_matcher_tasks(matcher, array->job_id) : NULL;
+    if (!wanted || !*array->tasks)
+        return wanted && task_set_contains(wanted, array->task);
+    g_autoptr(TaskSet) tasks = task_set_parse(array->tasks, NULL, NULL);
+    return tasks && task_set_intersects(wanted, tasks);
 }
 
 static bool number_matches(const uint32_t *wanted, size_t count, uint32_t number)
@@ -144,13 +195,24 @@ static bool state_matches(const JobFilter *filter, const Job *job)
     return false;
 }
 
-static bool node_matches(GHashTable *nodes, const Job *job)
+struct node_search {
+    const struct job_matcher *matcher;
+    bool found;
+};
+
+static bool node_try(const char *name, void *context)
 {
-    g_autoptr(GPtrArray) names = job->run ? hostlist_parse(job->run->nodes, NULL) : NULL;
-    for (guint i = 0; names && i < names->len; i++)
-        if (g_hash_table_contains(nodes, names->pdata[i]))
-            return true;
-    return false;
+    struct node_search *search = context;
+    const struct job_matcher *matcher = search->matcher;
+    search->found = matcher->nodes ? g_hash_table_contains(matcher->nodes, name)
+                                   : hostlist_holds(matcher->filter->nodes, name);
+    return !search->found;
+}
+
+static bool node_matches(const struct job_matcher *matcher, const Job *job)
+{
+    struct node_search search = { matcher };
+    return job->run && hostlist_visit(job->run->nodes, node_try, &search, NULL) && search.found;
 }
 
 static bool wckey_matches(const JobFilter *filter, ProtobufCBinaryData packed)
@@ -191,12 +253,12 @@ bool job_matches(struct job_matcher *matcher, const Job *job, ProtobufCBinaryDat
 {
     const JobFilter *filter = matcher->filter;
     const Terms *terms = job->terms;
-    return job_may_match(matcher, job) && (!matcher->jobs || id_matches(matcher->jobs, job)) &&
+    return job_may_match(matcher, job) && (!matcher->jobs || id_matches(matcher, job)) &&
            word_matches(filter->names, filter->n_names, terms->name, filter->any_case) &&
            word_matches(filter->accounts, filter->n_accounts, terms->account, filter->any_case) &&
            word_matches(filter->qos, filter->n_qos, qos_name_shown(terms->qos), true) &&
            (!filter->n_partitions || partition_matches(filter, job_partition(job))) &&
-           (!matcher->nodes || node_matches(matcher->nodes, job)) &&
+           (!*filter->nodes || node_matches(matcher, job)) &&
            (!(filter->n_reservations + filter->n_licenses) ||
             privileges_match(filter, job, shape)) &&
            (!filter->n_wckeys || wckey_matches(filter, details));
@@ -206,7 +268,8 @@ void job_ref_format(GString *out, const JobRef *ref)
 {
     count_format(out, ref->id);
     if (*ref->tasks)
-        g_string_append_printf(out, strpbrk(ref->tasks, ",-") ? "_[%s]" : "_%s", ref->tasks);
+        g_string_append_printf(out, strpbrk(ref->tasks, ",-") ? "_[%.*s]" : "_%.*s",
+                               (int)task_text_readable_length(ref->tasks), ref->tasks);
     if (ref->has_step)
         step_id_format(g_string_append_c(out, '.'), ref->step);
 }

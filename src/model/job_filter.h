@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "model/task_set.h"
 #include "proto/call.pb-c.h"
 
 struct job_matcher;
@@ -14,6 +15,10 @@ struct job_matcher *job_matcher_new(const JobFilter *filter, GError **error);
 void job_matcher_free(struct job_matcher *matcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobMatcher, job_matcher_free)
 
+bool job_matcher_names_whole(const struct job_matcher *matcher, uint64_t id);
+/* The tasks that it names of an array. NULL if it names the whole, or none of it. */
+const struct task_set *job_matcher_tasks(const struct job_matcher *matcher, uint64_t id);
+size_t job_matcher_effort(const struct job_matcher *matcher); /* Of a test. 1 for a plain filter. */
 bool job_matcher_reads_details(const struct job_matcher *matcher);
 /* A quick first test, by owner and state alone. */
 bool job_may_match(const struct job_matcher *matcher, const Job *job);

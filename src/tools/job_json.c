@@ -4,6 +4,7 @@
 #include "model/gres.h"
 #include "model/hostlist.h"
 #include "model/job.h"
+#include "model/task_set.h"
 #include "tools/cluster_info.h"
 #include "tools/step_row.h"
 #include "tools/tool.h"
@@ -151,7 +152,10 @@ static struct cell sharing(const void *row)
 
 JOB_GETTER(job_json_array_id, cell_count(job->array ? (int64_t)job->array->job_id : 0));
 JOB_GETTER(job_json_task, job->array && !*job->array->tasks ? job_cell_task(row) : cell_absent());
-JOB_GETTER(job_json_tasks, cell_text(job->array ? job->array->tasks : NULL));
+JOB_GETTER(job_json_tasks,
+           job->array ? cell_printf("%.*s", (int)task_text_readable_length(job->array->tasks),
+                                    job->array->tasks)
+                      : cell_text(NULL));
 JOB_GETTER(job_json_throttle, cell_count(job->array ? job->array->throttle : 0));
 JOB_GETTER(job_json_hold, cell_count(job->terms->hold != TERMS__HOLD__NOT_HELD));
 JOB_GETTER(job_json_memory_per_cpu,

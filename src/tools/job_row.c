@@ -8,6 +8,7 @@
 #include "model/gres.h"
 #include "model/hostlist.h"
 #include "model/job.h"
+#include "model/task_set.h"
 #include "model/text.h"
 #include "proto/message.h"
 #include "tools/step_row.h"
@@ -46,8 +47,9 @@ static char *tasks_abridge(const char *tasks)
 {
     uint64_t limit = 64;
     count_parse(getenv("SLURM_BITSTR_LEN") ?: "", 0, INT32_MAX, &limit, NULL);
-    if (limit < sizeof("...") || strlen(tasks) < limit)
-        return g_strdup(tasks);
+    size_t length = task_text_readable_length(tasks);
+    if (limit < sizeof("...") || length < limit)
+        return g_strndup(tasks, length);
     return g_strdup_printf("%.*s...", (int)(limit - sizeof("...")), tasks);
 }
 

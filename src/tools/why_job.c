@@ -335,6 +335,7 @@ static void array_print(const struct story *story, uint64_t id)
         const struct cohort *cohort = &g_array_index(story->cohorts, struct cohort, i);
         g_autoptr(GString) tasks = g_string_new(NULL);
         task_set_format(tasks, cohort->tasks);
+        g_string_truncate(tasks, task_text_readable_length(tasks->str));
         why_line(NULL, "  %" PRIu64 "_[%s] %s", id, tasks->str, cohort->verdict);
     }
 }

@@ -91,6 +91,18 @@ static void test_folding_loses_nothing(void)
     }
 }
 
+static void test_holds(void)
+{
+    static const char list[] = "login,n[1-12,098-100],r[1-2]x[08-10],a[1-11][0-1]";
+    g_autoptr(GPtrArray) names = hostlist_parse(list, NULL);
+    for (guint i = 0; i < names->len; i++)
+        g_assert_true(hostlist_holds(list, names->pdata[i]));
+    static const char *const others[] = { "",    "log",  "login1", "n",     "n0",     "n01", "n13",
+                                          "n98", "n101", "r1x8",   "r3x08", "r1x08y", "a12", "a1" };
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        g_assert_false(hostlist_holds(list, others[i]));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -98,5 +110,6 @@ int main(int argc, char **argv)
     g_test_add_func("/hostlist/fold", test_fold);
     g_test_add_func("/hostlist/refusals", test_refusals);
     g_test_add_func("/hostlist/folding-loses-nothing", test_folding_loses_nothing);
+    g_test_add_func("/hostlist/holds", test_holds);
     return g_test_run();
 }

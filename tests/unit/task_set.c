@@ -1,4 +1,6 @@
 #include "model/task_set.h"
+#include "model/bitmap.h"
+#include "model/bounds.h"
 #include "model/fault.h"
 
 enum { SPAN = 64 };
@@ -29,6 +31,7 @@ static void test_text(void)
         { "1-4000000,2-5000000,7-900000:3", "1-5000000", 5000000, 1, 0 },
         { "0-2000000000:1000000000,1", "0-1,1000000000,2000000000", 4, 1, 0 },
         { "0-60000:2,1-60000:2", "0-60000", 60001, 1, 0 },
+        { "0-9999999:4,2-9999999:4", "0-9999998:2", 5000000, 2, 0 },
         { "1-20000000:2%50", "1-19999999:2", 10000000, 2, 50 },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -46,7 +49,7 @@ static void test_refusals(void)
 {
     static const char *const cases[] = {
         "",     "5-2",        "1-", "1-4:0", "a",      "1 2",        ",",
-        "[1-2", "0-10000000", "%2", "-1",    "1-2%3x", "2147483648", "0-9999999:3,1-9999999:3"
+        "[1-2", "0-10000000", "%2", "-1",    "1-2%3x", "2147483648", "0-99999999:30,1-99999999:30"
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
@@ -121,6 +124,90 @@ static void test_every_other_task_leaves_two_runs(void)
     g_assert_cmpstr(kept_text, ==, "1-9999999:2");
 }
 
+enum { BIG_SPAN = 300000 };
+
+static void assert_holds_bits(const struct task_set *set, const struct bitmap *bits, uint32_t base)
+{
+    g_assert_cmpuint(task_set_count(set), ==, bitmap_count(bits));
+    if (!task_set_count(set))
+        return;
+    g_autofree char *text = formatted(set);
+    g_autoptr(TaskSet) read_back = task_set_parse(text, NULL, NULL);
+    g_assert_cmpuint(task_set_count(read_back), ==, task_set_count(set));
+    uint32_t task = 0;
+    BITMAP_FOREACH(bit, bits) {
+        g_assert_true(task_set_next(read_back, task, &task));
+        g_assert_cmpuint(task++, ==, base + bit);
+        g_assert_true(task_set_contains(set, base + (uint32_t)bit));
+    }
+    g_assert_cmpuint(task_set_max(set), ==, task - 1);
+}
+
+static struct task_set *random_stride(GRand *random, uint32_t base, struct bitmap *bits)
+{
+    static const uint32_t steps[] = { 1, 2, 3, 4, 5, 7, 11, 63, 64, 65, 1000 };
+    uint32_t step = steps[g_rand_int_range(random, 0, G_N_ELEMENTS(steps))];
+    uint32_t first = g_rand_int_range(random, 0, g_rand_boolean(random) ? 9 : BIG_SPAN);
+    uint32_t last = g_rand_int_range(random, step > 1 ? BIG_SPAN - 99 : (int)first, BIG_SPAN);
+    last = MAX(first, last);
+    for (uint32_t bit = first; bit <= last; bit += step)
+        bitmap_set(bits, bit);
+    g_autofree char *text = g_strdup_printf("%u-%u:%u", base + first, base + last, step);
+    return task_set_parse(text, NULL, NULL);
+}
+
+/* Moves tasks from one set to another, as cancelling parts of an array does. */
+static void test_crossing_strides_agree_with_a_bitmap(void)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int round = 0; round < 10; round++) {
+        uint32_t base = round % 2 ? MAX_ARRAY_INDEX - BIG_SPAN + 1 : 0;
+        g_autoptr(Bitmap) left_bits = bitmap_new(BIG_SPAN);
+        g_autoptr(Bitmap) gone_bits = bitmap_new(BIG_SPAN);
+        g_autoptr(TaskSet) left = task_set_new();
+        g_autoptr(TaskSet) gone = task_set_new();
+        for (int i = 0; i < 9; i++) {
+            g_autoptr(Bitmap) bits = bitmap_new(BIG_SPAN);
+            g_autoptr(TaskSet) stride = random_stride(random, base, bits);
+            if (i < 4) {
+                task_set_merge(left, stride);
+                bitmap_add(left_bits, bits);
+                continue;
+            }
+            uint32_t single = g_rand_int_range(random, 0, BIG_SPAN);
+            task_set_remove(left, base + single);
+            bitmap_clear(left_bits, single);
+            task_set_add(gone, base + single);
+            bitmap_set(gone_bits, single);
+
+            g_autoptr(TaskSet) taken = task_set_extract(left, stride);
+            task_set_merge(gone, taken);
+            bitmap_keep(bits, left_bits);
+            bitmap_remove(left_bits, bits);
+            bitmap_add(gone_bits, bits);
+            assert_holds_bits(taken, bits, base);
+            assert_holds_bits(left, left_bits, base);
+            assert_holds_bits(gone, gone_bits, base);
+        }
+    }
+}
+
+static void test_crossing_strides_stay_small(void)
+{
+    g_autoptr(TaskSet) set = task_set_parse("1-10000000", NULL, NULL);
+    for (const char *step = "2357"; *step; step++) {
+        g_autofree char *text = g_strdup_printf("0-10000000:%c", *step);
+        g_autoptr(TaskSet) wanted = task_set_parse(text, NULL, NULL);
+        task_set_free(task_set_extract(set, wanted));
+    }
+    g_assert_cmpuint(task_set_count(set), ==, 2285713); /* 48 in each 210, and 9999991. */
+    g_autofree char *text = formatted(set);
+    g_assert_cmpuint(strlen(text), <, 4000);
+    text[task_text_readable_length(text)] = '\0';
+    g_assert_true(g_str_has_prefix(text, "1,11,13,17,19,23,29,"));
+    g_assert_true(g_str_has_suffix(text, ",..."));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -129,5 +216,8 @@ int main(int argc, char **argv)
     g_test_add_func("/task-set/agrees-with-a-bitmap", test_agrees_with_a_bitmap);
     g_test_add_func("/task-set/every-other-task-leaves-two-runs",
                     test_every_other_task_leaves_two_runs);
+    g_test_add_func("/task-set/crossing-strides-agree-with-a-bitmap",
+                    test_crossing_strides_agree_with_a_bitmap);
+    g_test_add_func("/task-set/crossing-strides-stay-small", test_crossing_strides_stay_small);
     return g_test_run();
 }
