@@ -2,6 +2,7 @@
 
 #include "link/daemon.h"
 #include "link/local.h"
+#include "link/request_kind.h"
 #include "model/bounds.h"
 #include "model/fault.h"
 #include "model/fd.h"
@@ -56,11 +57,13 @@ static void command_drop(struct command *command)
     g_hash_table_remove(command->relay->commands, &command->call);
 }
 
-static void command_refuse(struct command *command, const GError *error)
+/* With `lacks_room`, a command that is to wait in any case goes on asking. */
+static void command_refuse(struct command *command, const GError *error, bool lacks_room)
 {
     Fault fault = fault_from(error);
     Reply reply = REPLY__INIT;
     reply.fault = &fault;
+    reply.lacks_room = lacks_room;
     channel_send(command->channel, &reply);
     channel_pause(command->channel, true);
     command->state = COMMAND_REFUSED;
@@ -75,7 +78,7 @@ static bool request_check(struct command *command, size_t size, GError **error)
     /* The backlog outlasts the commands that made it, so their claims do not bound it. */
     uid_t uid = command->caller->uid;
     size_t backlog = uplink_backlog(command->relay->uplink, uid);
-    return claim_resize(&command->claim, channel_unsent(command->channel) + size, error) &&
+    return claim_message_admit(&command->claim, channel_unsent(command->channel) + size, error) &&
            user_bytes_check(uid, backlog + size, "the link to the controller", error) &&
            uplink_room_check(command->relay->uplink, error);
 }
@@ -89,7 +92,7 @@ static bool request_admit(struct command *command, size_t size)
         return false;
     }
     if (!request_check(command, size, &error))
-        command_refuse(command, error);
+        command_refuse(command, error, false);
     return !error;
 }
 
@@ -107,6 +110,11 @@ static void request_pass(void *context, const uint8_t *frame, size_t size)
     request.call = command->call;
     request.caller = command->caller;
     request.request = (ProtobufCBinaryData){ .len = size, .data = (uint8_t *)frame };
+    g_autoptr(GError) error = NULL;
+    if (!claim_kind_set(&command->claim, request_claim_kind(request.request), &error)) {
+        command_refuse(command, error, true);
+        return;
+    }
     uplink_send_for(command->relay->uplink, command->caller->uid,
                     FROM_AGENT_OF(REQUEST, .request = &request));
     command->state = COMMAND_WAITING;
@@ -155,7 +163,7 @@ static void command_accept(void *context, int accepted)
     };
     g_hash_table_insert(relay->commands, &command->call, command);
     if (!claim_open(&command->claim, relay->quotas, caller->uid, &error))
-        command_refuse(command, error);
+        command_refuse(command, error, true);
 }
 
 struct relay *relay_new(struct event_base *loop, const char *run_dir, struct uplink *uplink,
@@ -181,7 +189,8 @@ void relay_reply_deliver(struct relay *relay, const RelayedReply *reply)
     if (!command || !command_is_calling(command))
         return;
     command->state = reply->more ? COMMAND_READING : COMMAND_IDLE;
-    if (claim_resize(&command->claim, channel_unsent(command->channel) + reply->reply.len, NULL))
+    if (claim_message_admit(&command->claim, channel_unsent(command->channel) + reply->reply.len,
+                            NULL))
         channel_send_packed(command->channel, reply->reply.data, reply->reply.len);
     else
         command_drop(command);

@@ -94,7 +94,8 @@ static void applicant_accept(void *context, int accepted)
         return;
     }
     struct claim claim;
-    claim_open(&claim, streams->quotas, caller->uid, &error);
+    if (claim_open(&claim, streams->quotas, caller->uid, &error))
+        claim_kind_set(&claim, CLAIM_RUNNING, &error);
     struct applicant *applicant = g_new(struct applicant, 1);
     *applicant = (struct applicant){
         .streams = streams,

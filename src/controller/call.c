@@ -5,6 +5,7 @@
 #include "controller/diagnostics.h"
 #include "controller/requests.h"
 #include "controller/submit_script.h"
+#include "link/request_kind.h"
 #include "model/bounds.h"
 #include "model/fault.h"
 #include "proto/packer.h"
@@ -12,6 +13,8 @@
 enum {
     UNREAD_SECONDS = 1800, /* How long a listing waits for a reader, such as a pager. */
     MAX_INPUT_TURNS = 256, /* A busy link is never quite empty. */
+    PIECE_BYTES = 1 << 20,
+    LONGEST_WHOLE_REPLY = 4 * PIECE_BYTES, /* For a command that takes pieces. */
 };
 
 static struct call *call_hold(struct call *call)
@@ -28,6 +31,8 @@ static void call_release(struct call *call)
         call->state_free(call->state);
     g_clear_pointer(&call->timer, event_free);
     g_clear_pointer(&call->reply, g_bytes_unref);
+    g_clear_pointer(&call->unsent, g_bytes_unref);
+    g_clear_error(&call->refusal);
     g_ptr_array_unref(call->notes);
     g_clear_pointer(&call->rulings, g_ptr_array_unref);
     message_free((Caller *)call->actor.caller);
@@ -110,15 +115,21 @@ static void budget_free(void *budget, void *memory)
     g_free(memory);
 }
 
+static void refusal_send(struct call *call)
+{
+    call_fail(call, call->refusal);
+}
+
 void line_call(struct line *line, struct controller *controller, const Caller *caller,
                ProtobufCBinaryData request)
 {
     /* Two bytes of a request can unpack into a hundred. */
     size_t budget = 2 * (size_t)MAX_FRAME_BYTES;
     ProtobufCAllocator allocator = { budget_alloc, budget_free, &budget };
-    struct call *call = call_new(line, controller, message_copy(caller),
-                                 request__unpack(&allocator, request.len, request.data));
-    call->on_turn = request_dispatch;
+    struct call *call = call_new(line, controller, message_copy(caller), NULL);
+    if (request_size_check(request, &call->refusal))
+        call->request = request__unpack(&allocator, request.len, request.data);
+    call->on_turn = call->refusal ? refusal_send : request_dispatch;
     turn_ask(-1, 0, call);
 }
 
@@ -167,6 +178,39 @@ static void reply_release(void *data, bool lost)
     call_release(call);
 }
 
+static void piece_send(struct call *call)
+{
+    g_autoptr(GBytes) unsent = g_steal_pointer(&call->unsent);
+    ProtobufCBinaryData piece = binary_borrow(unsent);
+    piece.len = MIN(piece.len, PIECE_BYTES);
+    if (piece.len)
+        call->unsent =
+            g_bytes_new_from_bytes(unsent, piece.len, g_bytes_get_size(unsent) - piece.len);
+    call_reply_more(call, REPLY_OF(PIECE, .piece = piece),
+                    piece.len ? piece_send : call->after_pieces);
+}
+
+/* A user may always have one long answer on its way, and more of them within the quota. */
+static void pieces_begin(struct call *call, GBytes *packed, call_step *next)
+{
+    uint32_t uid = call->actor.caller->uid;
+    size_t held = 0;
+    for (const GList *link = call->controller->calls.head; link; link = link->next) {
+        const struct call *other = link->data;
+        if (other->unsent && other->actor.caller->uid == uid)
+            held += other->whole_size;
+    }
+    g_autoptr(GError) error = NULL;
+    call->whole_size = g_bytes_get_size(packed);
+    if (held && !user_bytes_check(uid, held + call->whole_size, "the controller", &error)) {
+        call_fail(call, error);
+        return;
+    }
+    call->unsent = g_bytes_ref(packed);
+    call->after_pieces = next;
+    piece_send(call);
+}
+
 void call_reply_more(struct call *call, Reply *reply, call_step *next)
 {
     reply->more = next != NULL;
@@ -180,7 +224,16 @@ void call_reply_more(struct call *call, Reply *reply, call_step *next)
     message_pack_over(bytes, reply);
     g_autoptr(GBytes) packed = g_string_free_to_bytes(bytes);
     g_ptr_array_set_size(call->notes, 0);
+    call_reply_packed(call, packed, next);
+}
+
+void call_reply_packed(struct call *call, GBytes *packed, call_step *next)
+{
     diagnostics_call_count(call);
+    if (g_bytes_get_size(packed) > LONGEST_WHOLE_REPLY && call_joins_replies(call)) {
+        pieces_begin(call, packed, next);
+        return;
+    }
     if (g_bytes_get_size(packed) > MAX_REPLY_BYTES) {
         call_refuse(call, FAULT__CODE__TOO_LARGE, "the reply of %zu bytes is over the limit of %u",
                     g_bytes_get_size(packed), MAX_REPLY_BYTES);
@@ -188,7 +241,7 @@ void call_reply_more(struct call *call, Reply *reply, call_step *next)
     }
     if (!next)
         call_quiet(call);
-    call->reply = g_steal_pointer(&packed);
+    call->reply = g_bytes_ref(packed);
     call->next = next;
     rounds_defer(call->controller, call->reply_need, reply_release, call_hold(call));
 }
@@ -289,7 +342,7 @@ static void call_repeat(struct call *old)
 {
     struct controller *controller = old->controller;
     struct line *line = old->line;
-    bool is_half_told = old->has_replied && !old->may_repeat;
+    bool is_half_told = (old->has_replied || old->has_acted) && !old->may_repeat;
     Caller *caller = message_copy(old->actor.caller);
     Request *request = old->request ? message_copy(old->request) : NULL;
     call_end(old);

@@ -44,6 +44,7 @@ struct call {
     GDestroyNotify state_free; /* When no thread can be using it. */
     call_step *on_end;         /* At once, to let go of the core and of lists. */
     bool may_repeat;           /* It can begin again even after it has replied. */
+    bool has_acted;            /* Some of its work may be stored, so it cannot begin again. */
     bool hung_up;              /* Why on_end is called. */
 
     /* For call.c. */
@@ -53,7 +54,11 @@ struct call {
     unsigned holds;
     bool has_replied;
     unsigned turns_waited;
+    GError *refusal; /* Of a request that was not unpacked. */
     GBytes *reply;
+    GBytes *unsent; /* These three are for a reply that goes in pieces. */
+    size_t whole_size;
+    call_step *after_pieces;
     call_step *next;
     call_step *on_drained;
     call_step *on_turn;
@@ -61,6 +66,11 @@ struct call {
     struct turn turn;
     struct task *task;
 };
+
+static inline bool call_joins_replies(const struct call *call)
+{
+    return call->request && call->request->joins_replies;
+}
 
 /* A reply with one member of its body set, as in REPLY_OF(PONG, .pong = &pong). */
 #define REPLY_OF(body, member)                                                                     \
@@ -70,6 +80,8 @@ struct call {
 /* Each waits for the round's commit. A NULL reply is a plain success. */
 void call_reply(struct call *call, Reply *reply);
 void call_reply_more(struct call *call, Reply *reply, call_step *next);
+/* A Reply that has its `cluster`, and its `more` if there is a next step. */
+void call_reply_packed(struct call *call, GBytes *packed, call_step *next);
 void call_fail(struct call *call, const GError *error);
 void call_answer(struct call *call, Reply *reply, const GError *error); /* Fails if there is one. */
 void call_refuse(struct call *call, Fault__Code code, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -5,7 +5,7 @@
 #include "link/channel.h"
 #include "link/daemon.h"
 #include "link/local.h"
-#include "link/quota.h"
+#include "link/request_kind.h"
 #include "model/fault.h"
 #include "model/fd.h"
 
@@ -49,6 +49,7 @@ static void command_refuse(struct command *command, const GError *error)
     Fault fault = fault_from(error);
     Reply reply = REPLY__INIT;
     reply.fault = &fault;
+    reply.lacks_room = fault.code == FAULT__CODE__UNREACHABLE;
     channel_send(command->channel, &reply);
     channel_pause(command->channel, true);
     claim_resize(&command->claim, 0, NULL);
@@ -64,7 +65,7 @@ static bool request_admit(struct command *command, size_t size)
         return false;
     }
     g_autoptr(GError) error = NULL;
-    if (!claim_resize(&command->claim, size, &error))
+    if (!claim_message_admit(&command->claim, size, &error))
         command_refuse(command, error);
     return !error;
 }
@@ -79,9 +80,14 @@ static void request_take(void *context, const uint8_t *frame, size_t size)
     struct command *command = context;
     if (!request_admit(command, size))
         return;
+    ProtobufCBinaryData request = { size, (uint8_t *)frame };
+    g_autoptr(GError) error = NULL;
+    if (!claim_kind_set(&command->claim, request_claim_kind(request), &error)) {
+        command_refuse(command, error);
+        return;
+    }
     channel_silence_limit(command->channel, 0);
-    line_call(&command->line, command->commands->controller, command->caller,
-              (ProtobufCBinaryData){ size, (uint8_t *)frame });
+    line_call(&command->line, command->commands->controller, command->caller, request);
 }
 
 static void reply_send(struct line *line, ProtobufCBinaryData reply, bool more)

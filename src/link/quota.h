@@ -9,16 +9,23 @@
 
 enum {
     MAX_USER_BYTES = 4 * MAX_FRAME_BYTES,
-    /* A reply up to this is sent even over the limit, since it may tell of a change. */
+    /* A message up to this passes even over the limit, since it may order or tell of a change. */
     SMALL_REPLY_BYTES = 16 << 10,
 };
 
 struct quotas;
 
+/*
+ * Calls that last may fill only part of a quota, so that a short command such as scancel always has
+ * room. Those that wait leave some more for those of jobs that have started.
+ */
+enum claim_kind { CLAIM_BRIEF, CLAIM_RUNNING, CLAIM_WAITING };
+
 /* One connection's part of its user's quota. */
 struct claim {
     struct quota *quota;
     size_t bytes;
+    enum claim_kind kind;
 };
 
 struct quotas *quotas_new(const char *daemon); /* Borrows the name, as in "the controller". */
@@ -29,6 +36,9 @@ struct quotas *quotas_new(const char *daemon); /* Borrows the name, as in "the c
  */
 bool claim_open(struct claim *claim, struct quotas *quotas, uid_t uid, GError **error);
 bool claim_resize(struct claim *claim, size_t bytes, GError **error);
+/* The same for a request or a reply, of which a small one is always let through. */
+bool claim_message_admit(struct claim *claim, size_t bytes, GError **error);
+bool claim_kind_set(struct claim *claim, enum claim_kind kind, GError **error);
 void claim_release(struct claim *claim);
 
 /* The same failure, for bytes that are counted elsewhere. */

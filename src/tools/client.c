@@ -16,6 +16,7 @@ enum {
     ANSWER_SECONDS = 60,
     FIRST_PAUSE_US = 5000,
     LONGEST_PAUSE_US = 200000,
+    CROWDED_PAUSE_US = 2000000,
 };
 
 /* What may be done when a call breaks after the request has left. */
@@ -29,6 +30,7 @@ struct call {
     int64_t start_us;
     bool sent;
     bool answered;
+    bool lacks_room; /* The last try was refused for the user's other commands. */
 };
 
 static const char *cluster_name = "";
@@ -143,6 +145,14 @@ static void patience_set(const Request *request)
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 }
 
+/* The later replies to these may be read by whoever takes the socket over. */
+static bool request_is_handed_over(const Request *request)
+{
+    return request->body_case == REQUEST__BODY_SUBMIT ||
+           request->body_case == REQUEST__BODY_STEP_CREATE ||
+           request->body_case == REQUEST__BODY_SUBSCRIBE;
+}
+
 static bool request_send(Request *request, GError **error)
 {
     if (connection < 0 && !connection_open(error))
@@ -152,17 +162,49 @@ static bool request_send(Request *request, GError **error)
     return frame_send(connection, request, error);
 }
 
+/* Reads the other pieces of a long reply, and returns it whole. */
+static Reply *pieces_join(Reply *reply, struct arena *arena, GError **error)
+{
+    g_autoptr(GString) packed = g_string_new(NULL);
+    g_autoptr(Arena) scratch = arena_new();
+    while (reply && reply->body_case == REPLY__BODY_PIECE && reply->piece.len) {
+        g_string_append_len(packed, (char *)reply->piece.data, (gssize)reply->piece.len);
+        arena_reset(scratch);
+        reply = frame_skim(connection, &reply__descriptor, scratch, error);
+    }
+    if (reply && reply->fault)
+        fault_set_from(error, reply->fault);
+    if (!reply || reply->fault)
+        return NULL;
+    Reply *whole = message_unpack(&reply__descriptor, packed->str, packed->len, arena);
+    if (whole)
+        whole->more = reply->more;
+    else
+        fault_set(error, FAULT__CODE__BAD_MESSAGE, "the pieces of the answer do not fit together");
+    return whole;
+}
+
+static Reply *reply_receive(struct arena *arena, GError **error)
+{
+    Reply *reply = frame_skim(connection, &reply__descriptor, arena, error);
+    return reply && reply->body_case == REPLY__BODY_PIECE ? pieces_join(reply, arena, error)
+                                                          : reply;
+}
+
 static bool call_try(struct call *call, GError **error)
 {
+    call->lacks_room = false;
+    call->request->joins_replies = !request_is_handed_over(call->request);
     if (!request_send(call->request, error))
         return false;
 
     for (bool more = true; more && connection >= 0;) {
-        Reply *reply = frame_skim(connection, &reply__descriptor, call->arena, error);
+        Reply *reply = reply_receive(call->arena, error);
         /* An agent answers UNREACHABLE only for a request that it did not pass on. */
         call->sent |= !reply || !reply->fault;
         if (!reply)
             return false;
+        call->lacks_room = reply->lacks_room;
         if (*reply->cluster)
             cluster_heard = g_intern_string(reply->cluster);
         for (size_t i = 0; i < reply->n_notes; i++)
@@ -190,8 +232,13 @@ static bool call_may_repeat(const struct call *call)
 }
 
 /* Asks again afterwards, since a command that was suspended meanwhile may outlast its token. */
-static bool repeat_await(const struct call *call, gulong pause_us)
+static bool repeat_await(struct call *call, gulong pause_us)
 {
+    /* A wait for a job loses nothing by taking its turn, as if it had been cut off. */
+    if (call->lacks_room && call->request->body_case == REQUEST__BODY_JOB_WAIT) {
+        call->sent = true;
+        pause_us = (gulong)g_random_int_range(CROWDED_PAUSE_US / 2, CROWDED_PAUSE_US);
+    }
     if (call_may_repeat(call))
         g_usleep(pause_us);
     return call_may_repeat(call);

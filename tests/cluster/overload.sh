@@ -8,7 +8,7 @@ PartitionName=main Nodes=n1 Default=YES
 END
 }
 
-# With 2,000 descriptors, a daemon allows each user 500 connections.
+# With 2,000 descriptors, a daemon allows each user 625 connections, of which 500 may wait.
 cluster_start() {
     config >"$LAB/slurm.conf"
     prlimit --nofile=2000 drover up --dir "$CLUSTER" --config "$LAB/slurm.conf" && eval "$(drover env --dir "$CLUSTER")"
@@ -34,7 +34,7 @@ test_idle_connections() {
     needs_root
     ulimit -n 4000
     for socket in "$DIRECT" "$RELAYED"; do
-        expect "$(lines 'bob: ok' 'ada: 500 served')" raw_request "$socket" idle 2500 ping
+        expect "$(lines 'bob: ok' 'ada: 625 served')" raw_request "$socket" idle 2500 ping
     done
 }
 
@@ -48,3 +48,26 @@ test_unread_replies() {
         expect "$(lines 'bob: ok' 'ada: 16 served')" raw_request "$socket" hoard 20 script_query ".job.id=$job"
     done
 }
+
+# crowd_cancels RUN_DIR: with as many commands waiting as may, scancel has room and sbatch -W waits.
+crowd_cancels() {
+    local held waiters=()
+    held=$(as ada sbatch --parsable -H --wrap true)
+    export DROVER_RUN_DIR=$1
+    for _ in {1..500}; do
+        as ada drover wait "$held" 2>/dev/null &
+        waiters+=($!)
+    done
+    eventually waiting_is_refused
+    as ada sbatch -QW -o /dev/null -d "afterany:$held" --wrap 'exit 3' &
+    eventually expect 2 bash -c 'squeue -h | wc -l'
+    as ada scancel "$held"
+    local status=0
+    wait $! || status=$?
+    expect 3 echo $status
+    wait "${waiters[@]}" || true
+}
+waiting_is_refused() { as ada timeout 20 srun -I true 2>&1 | grep 'limit of 500 commands that wait'; }
+
+test_waiters_leave_room() { needs_root && crowd_cancels "${DIRECT%/*}"; }
+test_relayed_waiters_leave_room() { needs_root && crowd_cancels "${RELAYED%/*}"; }
