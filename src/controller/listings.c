@@ -23,6 +23,8 @@ static struct listing *listing_begin(struct call *call, const JobParts *parts)
 {
     struct listing *listing = g_new0(struct listing, 1);
     listing->page = page_new(parts, &call->actor);
+    if (call_joins_replies(call))
+        page_parts_allow(listing->page);
     call->state = listing;
     call->state_free = listing_free;
     return listing;
@@ -112,7 +114,8 @@ static void history_page_fetch(struct call *call);
 static void history_page_send(struct call *call)
 {
     const struct listing *listing = call->state;
-    page_send(call, history_is_over(listing->history) ? NULL : history_page_fetch);
+    bool is_over = history_is_over(listing->history) && !page_steps_go_on(listing->page);
+    page_send(call, is_over ? NULL : history_page_fetch);
 }
 
 static void history_page_fetch(struct call *call)

@@ -65,7 +65,7 @@ enum statement {
     SQL_BLOCKS_OF_TASKS,   /* array id, first task, last task -> block */
     SQL_STEP_PUT,          /* job id, attempt, id, uptime when closed, record */
     SQL_STEPS_OPEN,        /* closed since which uptime -> job id, record */
-    SQL_STEPS_OF_JOB,      /* job id, attempt -> id, record */
+    SQL_STEPS_OF_JOB,      /* job id, attempt, first id, how many -> id, record */
     SQL_TIMELINE_PUT,      /* job id, time, text */
     SQL_TIMELINE_GET,      /* job id -> time, text */
     SQL_JOBS_OLD,          /* closed before, how many -> id, submission id */

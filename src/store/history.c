@@ -8,7 +8,7 @@
 #include "model/bounds.h"
 #include "model/job.h"
 #include "model/job_filter.h"
-#include "model/task_set.h"
+#include "model/task_coverage.h"
 #include "store/database.h"
 
 enum { ROWS_PER_READ = 50000 };
@@ -24,6 +24,12 @@ struct history {
     guint next_block;
     int64_t next_id;
     int64_t next_attempt;
+
+    /* Tasks that leave a range during the search get rows with new ids. */
+    int64_t first_new_id;
+    int64_t first_unsought_id;
+    bool has_met_array; /* Since the last blocks were found. */
+    struct task_coverage *listed;
 
     struct page *page; /* These three belong to one read. */
     unsigned rows_seen;
@@ -46,6 +52,7 @@ struct history *history_new(const HistoryQuery *query, GError **error)
         .filter = query->filter ?: &everything,
         .until = query->until ?: INT64_MAX,
         .scratch = arena_new(),
+        .listed = task_coverage_new(),
     };
     if (filter_needs_records(history->filter)) {
         JobFilter timeless = *history->filter;
@@ -64,6 +71,7 @@ void history_free(struct history *history)
     g_clear_pointer(&history->matcher, job_matcher_free);
     g_clear_pointer(&history->blocks, g_array_unref);
     arena_free(history->scratch);
+    task_coverage_free(history->listed);
     g_free(history);
 }
 
@@ -162,6 +170,29 @@ static bool window_matches(const struct history *history, struct row *row)
     return began && began <= history->until && ended >= history->query->since;
 }
 
+/* Says whether a row of an array is new to the listing, and notes the tasks of a waiting range. */
+static bool tasks_admit(struct history *history, struct row *row, const struct packed_job *job)
+{
+    uint64_t array_id = (uint64_t)row_number(row, COLUMN_ARRAY_ID);
+    uint32_t first = (uint32_t)row_number(row, COLUMN_TASK);
+    bool is_range = row_number(row, COLUMN_TASK) == NO_SINGLE_TASK;
+    bool may_divide = is_range && row_number(row, COLUMN_STATE) == JOB__STATE__PENDING;
+    bool is_new = (int64_t)job->id >= history->first_new_id;
+    g_autoptr(TaskSet) tasks = NULL;
+    if (may_divide || (is_range && is_new)) {
+        AUTO_MESSAGE Job *record =
+            message_unpack(&job__descriptor, job->job.data, job->job.len, NULL);
+        tasks = record && record->array ? task_set_parse(record->array->tasks, NULL, NULL) : NULL;
+    }
+    if (tasks)
+        task_set_next(tasks, 0, &first);
+    if (is_new && task_coverage_holds(history->listed, array_id, first))
+        return false;
+    if (tasks && may_divide)
+        task_coverage_add(history->listed, array_id, tasks);
+    return true;
+}
+
 static enum row_verdict job_consider(struct row *row, void *context)
 {
     struct history *history = context;
@@ -174,6 +205,8 @@ static enum row_verdict job_consider(struct row *row, void *context)
         history->stopped = true;
         return ROW_ENOUGH;
     }
+    int64_t array_id = row_number(row, COLUMN_ARRAY_ID);
+    history->has_met_array |= array_id && array_id < history->first_new_id;
     if (!user_matches(history->filter, job.uid) || !window_matches(history, row))
         return ROW_NEXT;
 
@@ -190,6 +223,8 @@ static enum row_verdict job_consider(struct row *row, void *context)
         if (!job_matches(history->matcher, record, job.shape, job.details))
             return ROW_NEXT;
     }
+    if (array_id && !tasks_admit(history, row, &job))
+        return ROW_NEXT;
     if (supersedes)
         page_last_drop(history->page);
     page_add_packed(history->page, &job);
@@ -207,27 +242,67 @@ static bool block_read(struct history *history, struct store *store, GError **er
         return false;
     if (!history->stopped) {
         history->next_block++;
-        history->next_id = end_id;
+        history->next_id = MAX(history->next_id, end_id);
         history->next_attempt = 0;
     }
     return true;
 }
 
-bool history_read(struct history *history, struct store *store, struct page *page, GError **error)
+static enum row_verdict next_id_take(struct row *row, void *id)
 {
-    if (!history->blocks) {
-        history->blocks = g_array_new(false, false, sizeof(int64_t));
-        if (!blocks_find(history, store, error))
-            return false;
-        g_array_sort(history->blocks, block_compare);
-    }
-    history->page = page;
+    *(int64_t *)id = row_number(row, 2) + 1;
+    return ROW_ENOUGH;
+}
+
+static bool next_id_read(struct store *store, int64_t *id, GError **error)
+{
+    return database_query(store, SQL_IDENTITY_GET, NULL, next_id_take, id, error);
+}
+
+static bool search_begin(struct history *history, struct store *store, GError **error)
+{
+    history->blocks = g_array_new(false, false, sizeof(int64_t));
+    if (!next_id_read(store, &history->first_new_id, error) || !blocks_find(history, store, error))
+        return false;
+    history->first_unsought_id = history->first_new_id;
+    g_array_sort(history->blocks, block_compare);
+    return true;
+}
+
+/* Adds the blocks of the ids that have been given meanwhile, if tasks may have moved to them. */
+static bool search_extend(struct history *history, struct store *store, GError **error)
+{
+    if (!history->has_met_array)
+        return true;
+    history->has_met_array = false;
+    int64_t first = history->first_unsought_id;
+    if (!next_id_read(store, &history->first_unsought_id, error))
+        return false;
+    for (int64_t block = first / BLOCK_IDS;
+         first < history->first_unsought_id && block * BLOCK_IDS < history->first_unsought_id;
+         block++)
+        g_array_append_val(history->blocks, block);
+    return true;
+}
+
+static bool jobs_read(struct history *history, struct store *store, GError **error)
+{
+    if (!history->blocks && !search_begin(history, store, error))
+        return false;
     history->rows_seen = 0;
     history->stopped = false;
     while (!history->stopped && !history_is_over(history))
-        if (!block_read(history, store, error))
+        if (!block_read(history, store, error) ||
+            (history_is_over(history) && !search_extend(history, store, error)))
             return false;
-    return page_steps_read(page, store, error) &&
+    return true;
+}
+
+bool history_read(struct history *history, struct store *store, struct page *page, GError **error)
+{
+    history->page = page;
+    return (page_steps_go_on(page) || jobs_read(history, store, error)) &&
+           page_steps_read(page, store, error) &&
            (!page_wants_timeline(page) || page_timeline_read(page, store, error));
 }
 

@@ -16,6 +16,9 @@ struct history *history_new(const HistoryQuery *query, GError **error); /* Borro
 void history_free(struct history *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_free)
 
-/* Adds the next jobs to an empty page. A long run of misses may leave it empty before the end. */
+/*
+ * Adds the next jobs to an empty page, or the next steps to one whose steps go on. A long run of
+ * misses may leave it empty before the end.
+ */
 bool history_read(struct history *history, struct store *store, struct page *page, GError **error);
 bool history_is_over(const struct history *history);

@@ -5,7 +5,12 @@
 #include "proto/packer.h"
 #include "store/database.h"
 
-enum { PAGE_BYTES = 64 << 10, USUAL_STEP_BYTES = 128 };
+enum {
+    PAGE_BYTES = 64 << 10,
+    USUAL_STEP_BYTES = 128,
+    PART_STEP_BYTES = 512 << 10, /* A page with more steps than this is sent in parts. */
+    STEPS_PER_QUERY = 4096,
+};
 
 /* A job of the page that has steps in the store. */
 struct stepped {
@@ -28,6 +33,14 @@ struct page {
     GArray *steps;
     GArray *stepped;
     GPtrArray *timeline;
+
+    bool is_divisible;
+    struct arena *part_arena; /* For the steps and the timeline. */
+    size_t step_bytes;
+    guint first_job;    /* Of this part. */
+    guint next_stepped; /* These two say where the reading of steps goes on. */
+    int64_t next_step;
+    unsigned steps_seen; /* By the last query. */
 };
 
 struct timeline_reading {
@@ -43,6 +56,7 @@ struct page *page_new(const JobParts *parts, const struct actor *reader)
         .reader = reader->caller->uid,
         .reader_is_admin = reader->is_admin,
         .arena = arena_new(),
+        .part_arena = arena_new(),
         .scratch = g_string_new(NULL),
         .ids = g_array_new(false, false, sizeof(uint64_t)),
         .owners = g_array_new(false, false, sizeof(uint32_t)),
@@ -61,6 +75,7 @@ void page_free(struct page *page)
     if (!page)
         return;
     arena_free(page->arena);
+    arena_free(page->part_arena);
     g_array_unref(page->ids);
     g_array_unref(page->owners);
     g_array_unref(page->jobs);
@@ -132,23 +147,61 @@ void page_step_add(struct page *page, const Step *step)
     part_append(page, page->steps, message_pack_in(step, page->arena));
 }
 
+void page_parts_allow(struct page *page)
+{
+    page->is_divisible = true;
+}
+
+/* One that cannot be divided stops only once it is too long to send. */
+static bool part_is_full(const struct page *page)
+{
+    return page->step_bytes > (page->is_divisible ? PART_STEP_BYTES : MAX_REPLY_BYTES);
+}
+
 static enum row_verdict step_take(struct row *row, void *context)
 {
     struct page *page = context;
     int64_t id = row_number(row, 0);
-    if (id < FIRST_COPY_STEP || id == STEP_INTERACTIVE)
-        part_append(page, page->steps, binary_copy_in(row_bytes(row, 1), page->arena));
-    return ROW_NEXT;
+    page->next_step = id + 1;
+    page->steps_seen++;
+    if (id >= FIRST_COPY_STEP && id != STEP_INTERACTIVE)
+        return ROW_NEXT;
+    ProtobufCBinaryData step = binary_copy_in(row_bytes(row, 1), page->part_arena);
+    part_append(page, page->steps, step);
+    page->step_bytes += step.len;
+    return part_is_full(page) ? ROW_ENOUGH : ROW_NEXT;
+}
+
+bool page_steps_go_on(const struct page *page)
+{
+    return page->next_stepped < page->stepped->len;
+}
+
+static const struct stepped *stepped_next(const struct page *page)
+{
+    return &g_array_index(page->stepped, struct stepped, page->next_stepped);
+}
+
+/* The index of the first job that is not complete with this part. */
+static guint jobs_end(const struct page *page)
+{
+    return page_steps_go_on(page) ? stepped_next(page)->index : page->ids->len;
 }
 
 bool page_steps_read(struct page *page, struct store *store, GError **error)
 {
-    for (guint i = 0; i < page->stepped->len; i++) {
-        const struct stepped *job = &g_array_index(page->stepped, struct stepped, i);
-        uint64_t id = g_array_index(page->ids, uint64_t, job->index);
-        if (!database_query(store, SQL_STEPS_OF_JOB, VALUES(NUMBER(id), NUMBER(job->attempt)),
-                            step_take, page, error))
+    while (page_steps_go_on(page) && !part_is_full(page)) {
+        const struct stepped *job = stepped_next(page);
+        const struct value range[] = { NUMBER(g_array_index(page->ids, uint64_t, job->index)),
+                                       NUMBER(job->attempt), NUMBER(page->next_step),
+                                       NUMBER(STEPS_PER_QUERY) };
+        page->steps_seen = 0;
+        if (!database_query(store, SQL_STEPS_OF_JOB, range, step_take, page, error))
             return false;
+        if (page->steps_seen < STEPS_PER_QUERY && !part_is_full(page)) {
+            page->next_stepped++;
+            page->next_step = 0;
+        }
     }
     return true;
 }
@@ -180,11 +233,16 @@ bool page_is_full(const struct page *page)
 
 void page_clear(struct page *page)
 {
-    page_truncate(page, 0);
     g_array_set_size(page->steps, 0);
     g_ptr_array_set_size(page->timeline, 0);
+    arena_reset(page->part_arena);
+    page->step_bytes = 0;
+    page->first_job = jobs_end(page);
+    if (page_steps_go_on(page))
+        return;
+    page_truncate(page, 0);
     arena_reset(page->arena);
-    page->bytes = 0;
+    page->bytes = page->first_job = page->next_stepped = 0;
 }
 
 bool page_wants_timeline(const struct page *page)
@@ -195,7 +253,7 @@ bool page_wants_timeline(const struct page *page)
 static enum row_verdict entry_take(struct row *row, void *context)
 {
     struct timeline_reading *reading = context;
-    struct arena *arena = reading->page->arena;
+    struct arena *arena = reading->page->part_arena;
     g_autofree char *text = row_text(row, 1);
     if (!reading->page->reader_is_admin)
         text[hook_note_public_length(text)] = '\0';
@@ -216,7 +274,7 @@ static enum row_verdict entry_take(struct row *row, void *context)
 bool page_timeline_read(struct page *page, struct store *store, GError **error)
 {
     struct timeline_reading reading = { page };
-    for (guint i = 0; i < page->ids->len; i++) {
+    for (guint i = page->first_job; i < jobs_end(page); i++) {
         uint64_t id = g_array_index(page->ids, uint64_t, i);
         /* It may quote the script, and so is as private as that. */
         bool may_read =
@@ -231,15 +289,20 @@ bool page_timeline_read(struct page *page, struct store *store, GError **error)
     return true;
 }
 
+/* What this part has of a column, which is empty or has an entry for each job. */
+static ProtobufCBinaryData *column_part(const struct page *page, GArray *column, size_t *count)
+{
+    *count = column->len ? jobs_end(page) + page_steps_go_on(page) - page->first_job : 0;
+    return *count ? &g_array_index(column, ProtobufCBinaryData, page->first_job) : NULL;
+}
+
 JobPage page_message(const struct page *page)
 {
     JobPage message = JOB_PAGE__INIT;
-    message.n_jobs = page->jobs->len;
-    message.jobs = (void *)page->jobs->data;
-    message.n_shapes = page->shapes->len;
-    message.shapes = (void *)page->shapes->data;
-    message.n_details = page->details->len;
-    message.details = (void *)page->details->data;
+    message.jobs = column_part(page, page->jobs, &message.n_jobs);
+    message.shapes = column_part(page, page->shapes, &message.n_shapes);
+    message.details = column_part(page, page->details, &message.n_details);
+    message.steps_go_on = page_steps_go_on(page);
     message.n_steps = page->steps->len;
     message.steps = (void *)page->steps->data;
     message.n_timeline = page->timeline->len;

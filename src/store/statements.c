@@ -94,7 +94,8 @@ const char *const statements[STATEMENT_COUNT] = {
         " ON CONFLICT (job_id, attempt, id) DO UPDATE SET closed = ?4, record = ?5",
     [SQL_STEPS_OPEN] = "SELECT job_id, record FROM step WHERE closed >= ?1 ORDER BY closed",
     [SQL_STEPS_OF_JOB] =
-        "SELECT id, record FROM step WHERE job_id = ?1 AND attempt = ?2 ORDER BY id",
+        "SELECT id, record FROM step WHERE job_id = ?1 AND attempt = ?2 AND id >= ?3"
+        " ORDER BY id LIMIT ?4",
     [SQL_TIMELINE_PUT] =
         "INSERT INTO timeline VALUES (?1,"
         "  coalesce((SELECT max(number) FROM timeline WHERE job_id = ?1 AND number > ?4), ?4) + 1,"

@@ -184,7 +184,8 @@ struct reader {
     struct arena *page;
     struct arena *record; /* Reset for each job, so that all are unpacked into warm memory. */
     GPtrArray *steps;     /* Those of the job at hand. */
-    size_t next_step;     /* In the page. */
+    GArray *packed_steps; /* Those of the page, after any that earlier pages left over. */
+    guint next_step;
     bool damaged;
 };
 
@@ -197,7 +198,7 @@ static const void *part_unpack(const struct reader *reader, const ProtobufCBinar
 }
 
 /* Takes the job's steps from those of the page, which are in the order of its jobs. */
-static bool steps_read(struct reader *reader, const JobPage *page, struct job_row *row)
+static bool steps_read(struct reader *reader, struct job_row *row)
 {
     const Job *job = row->job;
     GPtrArray *steps = reader->steps;
@@ -206,9 +207,10 @@ static bool steps_read(struct reader *reader, const JobPage *page, struct job_ro
         job_batch_step_fill(job, job->run->batch, reader->record);
         g_ptr_array_add(steps, job->run->batch);
     }
-    for (; reader->next_step < page->n_steps; reader->next_step++) {
-        Step *step =
-            message_skim(&step__descriptor, page->steps[reader->next_step], reader->record);
+    for (; reader->next_step < reader->packed_steps->len; reader->next_step++) {
+        ProtobufCBinaryData packed =
+            g_array_index(reader->packed_steps, ProtobufCBinaryData, reader->next_step);
+        Step *step = message_skim(&step__descriptor, packed, reader->record);
         if (!step)
             return false;
         if (step->job_id != job->id || step->attempt != job->attempt)
@@ -241,7 +243,7 @@ static bool job_read(struct reader *reader, const JobPage *page, size_t index)
     };
     if (!job || !job->terms || !row.shape || !row.details)
         return false;
-    if ((reader->query->needs & JOB_STEPS) && !steps_read(reader, page, &row))
+    if ((reader->query->needs & JOB_STEPS) && !steps_read(reader, &row))
         return false;
     timeline_find(page, &row);
     if (job->array && *job->array->tasks)
@@ -255,9 +257,17 @@ static void page_read(Reply *reply, void *context)
     struct reader *reader = context;
     reader->query->view->cluster = g_intern_string(reply->cluster);
     reader->query->view->now = time(NULL);
+    if (reply->body_case != REPLY__BODY_JOBS)
+        return;
+    const JobPage *page = reply->jobs;
+    g_array_append_vals(reader->packed_steps, page->steps, (guint)page->n_steps);
+    for (size_t i = 0; i + page->steps_go_on < page->n_jobs; i++)
+        reader->damaged |= !job_read(reader, page, i);
+    /* A job is handed over with all of its steps, so their pages are kept until then. */
+    if (page->steps_go_on)
+        return;
     reader->next_step = 0;
-    for (size_t i = 0; reply->body_case == REPLY__BODY_JOBS && i < reply->jobs->n_jobs; i++)
-        reader->damaged |= !job_read(reader, reply->jobs, i);
+    g_array_set_size(reader->packed_steps, 0);
     arena_reset(reader->page);
 }
 
@@ -275,9 +285,12 @@ bool job_query_run(const struct job_query *query, GError **error)
     g_autoptr(Arena) page = arena_new();
     g_autoptr(Arena) record = arena_new();
     g_autoptr(GPtrArray) steps = g_ptr_array_new();
-    struct reader reader = { query,
-                             live ? request->queue_query->filter : request->history_query->filter,
-                             page, record, steps };
+    g_autoptr(GArray) packed_steps = g_array_new(false, false, sizeof(ProtobufCBinaryData));
+    struct reader reader = {
+        query, live ? request->queue_query->filter : request->history_query->filter,
+        page,  record,
+        steps, packed_steps
+    };
     *slot = &parts;
     bool received = client_stream(request, page, page_read, &reader, error);
     *slot = NULL;

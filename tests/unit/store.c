@@ -496,6 +496,70 @@ static void test_steps(struct lab *lab, const void *unused)
     g_assert_cmpstr(text->str, ==, "1:0 1:1 ");
 }
 
+static void test_steps_in_parts(struct lab *lab, const void *unused)
+{
+    enum { STEPS = 1500 };
+    g_autofree char *name = g_strnfill(1000, 'n');
+    Step step = STEP__INIT;
+    step.name = name;
+    for (step.job_id = 1; step.job_id <= 3; step.job_id++) {
+        uint32_t count = step.job_id == 2 ? STEPS : 2;
+        job_put(lab, (struct sketch){ step.job_id, 0, ADA, JOB__STATE__RUNNING, 100, 100,
+                                      .steps = count });
+        for (step.id = 0; step.id < count; step.id++)
+            batch_step_put(lab->batch, &step, 0);
+    }
+    commit(lab);
+
+    JobParts parts = JOB_PARTS__INIT;
+    parts.steps = true;
+    const HistoryQuery query = HISTORY_QUERY__INIT;
+    g_autoptr(History) history = history_new(&query, NULL);
+    g_autoptr(Page) page = page_for(ADA, &parts);
+    page_parts_allow(page);
+    g_autoptr(GString) shape = g_string_new(NULL);
+    uint32_t next_ids[4] = { 0 };
+    for (; !history_is_over(history) || page_steps_go_on(page); page_clear(page)) {
+        g_assert_true(history_read(history, lab->store, page, NULL));
+        JobPage message = page_message(page);
+        g_string_append_printf(shape, "%zu%s", message.n_jobs, message.steps_go_on ? "+" : " ");
+        for (size_t i = 0; i < message.n_steps; i++) {
+            AUTO_MESSAGE Step *each =
+                step__unpack(NULL, message.steps[i].len, message.steps[i].data);
+            g_assert_cmpuint(each->id, ==, next_ids[each->job_id]++);
+        }
+    }
+    g_assert_cmpstr(shape->str, ==, "2+1+1 1 ");
+    g_assert_cmpuint(next_ids[1] + next_ids[2] + next_ids[3], ==, STEPS + 4);
+}
+
+/* Between two pages, a task leaves a range that has been listed and one that has not. */
+static void test_tasks_that_move(struct lab *lab, const void *unused)
+{
+    g_autofree char *name = g_strnfill(70000, 'n');
+    job_put(lab, (struct sketch){ 1, .eligible = 100, .array = 1, .tasks = "1-9", .name = name });
+    job_put(lab, (struct sketch){ 2, .eligible = 100, .array = 2, .tasks = "1-9" });
+    batch_identity_put(lab->batch, 0, 2);
+    commit(lab);
+    const HistoryQuery query = HISTORY_QUERY__INIT;
+    g_autoptr(History) history = history_new(&query, NULL);
+    g_autoptr(Page) page = page_for(ADA, NULL);
+    g_assert_true(history_read(history, lab->store, page, NULL));
+    g_assert_cmpuint(page_last_id(page), ==, 1);
+
+    job_put(lab, (struct sketch){ 1, .eligible = 100, .array = 1, .tasks = "2-9" });
+    job_put(lab, (struct sketch){ 3, .eligible = 100, .array = 1, .task = 1 });
+    job_put(lab, (struct sketch){ 2, .eligible = 100, .array = 2, .tasks = "2-9" });
+    job_put(lab, (struct sketch){ 5000, .eligible = 100, .array = 2, .task = 1 });
+    batch_identity_put(lab->batch, 0, 5000);
+    commit(lab);
+    page_clear(page);
+    g_assert_true(history_read(history, lab->store, page, NULL));
+    g_assert_true(history_is_over(history));
+    g_assert_cmpuint(page_message(page).n_jobs, ==, 2);
+    g_assert_cmpuint(page_last_id(page), ==, 5000);
+}
+
 static void test_purge(struct lab *lab, const void *unused)
 {
     submission_put(lab, 1, 100, "old");
@@ -678,6 +742,8 @@ int main(int argc, char **argv)
         { "/store/pages", test_pages },
         { "/store/parts", test_parts },
         { "/store/steps", test_steps },
+        { "/store/steps-in-parts", test_steps_in_parts },
+        { "/store/tasks-that-move", test_tasks_that_move },
         { "/store/purge", test_purge },
         { "/store/outages", test_outages },
         { "/store/failed-commit", test_failed_commit, ON_SQLITE },
