@@ -11,6 +11,7 @@ struct ledger {
     GHashTable *by_entity;
     GHashTable *unsaved; /* A set of labels. */
     struct tally *root;
+    uint64_t openings;
     size_t node_count;
     int64_t now;
     double decay; /* Per second. */
@@ -275,6 +276,7 @@ static void reset_follow(void *entity, void *tally, void *ledger)
 void ledger_reopen(struct ledger *ledger, const struct registry *registry,
                    const struct config *config)
 {
+    ledger->openings++;
     g_hash_table_foreach(ledger->tallies, tally_close, ledger);
     g_hash_table_remove_all(ledger->by_entity);
     const struct priority_config *priority = &config->priority;
@@ -297,6 +299,11 @@ void ledger_reopen(struct ledger *ledger, const struct registry *registry,
         ledger_tally(ledger, registry_find(registry, ENTITY__KIND__ACCOUNT, ROOT_ACCOUNT));
     g_hash_table_foreach_remove(ledger->tallies, tally_is_orphan, ledger);
     g_hash_table_foreach(ledger->by_entity, reset_follow, ledger);
+}
+
+uint64_t ledger_openings(const struct ledger *ledger)
+{
+    return ledger->openings;
 }
 
 struct tally *ledger_tally(const struct ledger *ledger, const Entity *entity)

@@ -64,6 +64,7 @@ void ledger_time_set(struct ledger *ledger, int64_t now);
  */
 void ledger_reopen(struct ledger *ledger, const struct registry *registry,
                    const struct config *config);
+uint64_t ledger_openings(const struct ledger *ledger); /* How often that has been called. */
 
 struct tally *ledger_tally(const struct ledger *ledger, const Entity *entity); /* Or NULL. */
 struct tally *ledger_root(const struct ledger *ledger);

@@ -230,6 +230,11 @@ uint64_t registry_revision(const struct registry *registry)
     return registry->revision;
 }
 
+size_t registry_size(const struct registry *registry)
+{
+    return g_hash_table_size(registry->with_deleted->entities);
+}
+
 bool registry_is_pristine(const struct registry *registry)
 {
     return g_hash_table_size(registry->entities) == BUILT_IN_ENTITIES;

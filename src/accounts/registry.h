@@ -17,6 +17,7 @@ void registry_free(struct registry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
 void registry_restore(struct registry *registry, const Entity *entity);
 uint64_t registry_revision(const struct registry *registry);
+size_t registry_size(const struct registry *registry);      /* Its entities, deleted or not. */
 bool registry_is_pristine(const struct registry *registry); /* It has only what it began with. */
 /* Only for reading: the registry as of its last commit, with all that it has ever deleted. */
 struct registry *registry_with_deleted(const struct registry *registry);

@@ -7,7 +7,7 @@ struct registry *cluster_registry(struct cluster *cluster)
     return cluster->registry;
 }
 
-static struct asker asker_of(const struct cluster *cluster, const struct actor *actor)
+struct asker cluster_asker(const struct cluster *cluster, const struct actor *actor)
 {
     return (struct asker){
         .uid = actor->is_unverified ? NO_UID : actor->caller->uid,
@@ -18,13 +18,6 @@ static struct asker asker_of(const struct cluster *cluster, const struct actor *
         .hides_users = cluster->config->private_data & PRIVATE_USERS,
         .hides_accounts = cluster->config->private_data & PRIVATE_ACCOUNTS,
     };
-}
-
-AccountRows *cluster_accounts_list(struct cluster *cluster, const struct actor *actor,
-                                   const AccountQuery *query, GError **error)
-{
-    struct asker asker = asker_of(cluster, actor);
-    return registry_list(cluster->registry, &asker, query, error);
 }
 
 /* Each association and QOS that an unfinished job has, to one such job. */
@@ -81,7 +74,7 @@ AccountRows *cluster_accounts_change(struct cluster *cluster, const struct actor
     for (size_t i = 0; i < change->n_edits; i++)
         deletes |= change->edits[i]->verb == ACCOUNT_EDIT__VERB__DELETE;
     g_autoptr(GHashTable) used = deletes ? entities_in_use(cluster) : NULL;
-    struct asker asker = asker_of(cluster, actor);
+    struct asker asker = cluster_asker(cluster, actor);
     AUTO_MESSAGE AccountRows *touched = message_new(&account_rows__descriptor);
     bool is_sound = true;
     for (size_t i = 0; is_sound && i < change->n_edits; i++)

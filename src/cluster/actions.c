@@ -1,22 +1,10 @@
 /* What scancel and scontrol do to jobs. */
+#include "cluster/actions.h"
+
 #include <signal.h>
 
 #include "cluster/preemption.h"
 #include "cluster/steps.h"
-#include "model/job_filter.h"
-
-/* One request, as it goes through its jobs. */
-struct errand {
-    struct cluster *cluster;
-    const struct actor *actor;
-    JobAction action;
-    const struct action_kind *kind;
-    struct job_matcher *matcher; /* The filter without its ids. */
-    GPtrArray *notes;
-    GPtrArray *faults;
-    uint64_t done;
-    uint32_t step; /* For the kinds of action that are aimed at one. */
-};
 
 enum { MAX_NOTICE_BYTES = 1024 };
 
@@ -315,13 +303,18 @@ static bool job_is_in_reach(const struct errand *errand, const struct job *job)
            uid_coordinates(errand->cluster, errand->actor->caller->uid, job);
 }
 
-static bool job_is_visible(const struct errand *errand, const struct job *job)
+bool errand_may_see(const struct errand *errand, const struct job *job)
 {
     return cluster_job_is_visible(errand->cluster, errand->actor, job->record.uid,
                                   job_terms(job)->account);
 }
 
-static bool right_check(const struct errand *errand, const struct job *job, GError **error)
+Fault__Code errand_denial(const struct errand *errand)
+{
+    return errand->kind->denial;
+}
+
+bool errand_right_check(const struct errand *errand, const struct job *job, GError **error)
 {
     if (errand->kind->admin_only && !actor_is_operator(errand->actor))
         return fault_set(error, errand->kind->denial, "only an administrator may do that");
@@ -330,8 +323,7 @@ static bool right_check(const struct errand *errand, const struct job *job, GErr
                      job->record.uid, errand->actor->caller->uid);
 }
 
-static bool job_act(struct errand *errand, struct job *job, const struct task_set *tasks,
-                    GError **error)
+bool errand_do(struct errand *errand, struct job *job, const struct task_set *tasks, GError **error)
 {
     struct cluster *cluster = errand->cluster;
     const struct action_kind *kind = errand->kind;
@@ -339,6 +331,8 @@ static bool job_act(struct errand *errand, struct job *job, const struct task_se
     if (refusal)
         return fault_set(error, refusal, "the job is %s", job_state_name(job->record.state));
     if (kind->check && !kind->check(errand, job, error))
+        return false;
+    if (tasks && !array_split_check(job, tasks, error))
         return false;
     g_autoptr(Revision) revision = NULL;
     if (!kind->apply && !(revision = revision_new(cluster, errand->actor, job, tasks,
@@ -352,52 +346,11 @@ static bool job_act(struct errand *errand, struct job *job, const struct task_se
         revision_apply(cluster, job, revision);
         deed_record(errand, job, "updated");
     }
-    errand->done++;
     return true;
 }
 
-/* Takes the label. */
-static void fault_report(struct errand *errand, char *label, const GError *error)
-{
-    JobFault *report = message_new(&job_fault__descriptor);
-    Fault fault = fault_from(error);
-    report->job = label;
-    report->fault = message_copy(&fault);
-    g_ptr_array_add(errand->faults, report);
-}
-
-/* Tasks of an array that have ended are passed over, unless that leaves nothing to do. */
-static bool picks_act(struct errand *errand, const GArray *picks, GError **error)
-{
-    uint64_t before = errand->done + errand->faults->len;
-    g_autoptr(GError) ended = NULL;
-    for (guint i = 0; i < picks->len; i++) {
-        const struct pick *pick = &g_array_index(picks, struct pick, i);
-        struct job *job = job_find(errand->cluster, pick->id);
-        g_autoptr(GError) fault = NULL;
-        /* This comes first, so that a filter cannot be used to test a guess. */
-        if (!job_is_visible(errand, job))
-            return hidden_job_refuse(errand->kind->denial, error);
-        if (!job_is_matched(errand->matcher, job))
-            continue;
-        if (!right_check(errand, job, error))
-            return false;
-        if (job_act(errand, job, pick->tasks, &fault))
-            continue;
-        if (picks->len > 1 && fault_code(fault) != FAULT__CODE__ALREADY_DONE) {
-            fault_report(errand, job_label(job), fault);
-        } else if (!ended) {
-            ended = g_steal_pointer(&fault);
-        }
-    }
-    if (!ended || errand->done + errand->faults->len > before)
-        return true;
-    g_propagate_error(error, g_steal_pointer(&ended));
-    return false;
-}
-
 /* To cancel a step is to kill it. */
-static bool step_aim(struct errand *errand, const JobRef *ref, GError **error)
+bool errand_step_aim(struct errand *errand, const JobRef *ref, GError **error)
 {
     JobAction *action = &errand->action;
     bool updates = action->kind == JOB_ACTION__KIND__UPDATE;
@@ -414,48 +367,17 @@ static bool step_aim(struct errand *errand, const JobRef *ref, GError **error)
     return true;
 }
 
-/* A hidden array answers alike for the tasks that it has and those that it lacks. */
-static bool picks_find(const struct errand *errand, const JobRef *ref, GArray *picks,
-                       GError **error)
-{
-    g_autoptr(GError) absence = NULL;
-    if (picks_add(errand->cluster, picks, ref, &absence))
-        return true;
-    if (cluster_job_id_check(errand->cluster, errand->actor, ref->id, errand->kind->denial, error))
-        g_propagate_error(error, g_steal_pointer(&absence));
-    return false;
-}
-
-static void ref_act(struct errand *errand, const JobRef *ref)
-{
-    struct errand aimed = *errand;
-    g_autoptr(GArray) picks = picks_new();
-    g_autoptr(GError) fault = NULL;
-    if ((ref->has_step && !step_aim(&aimed, ref, &fault)) ||
-        !picks_find(&aimed, ref, picks, &fault) || !picks_act(&aimed, picks, &fault))
-        fault_report(errand, ref_label(ref), fault);
-    errand->done = aimed.done;
-}
-
 /* Whoever names a job's owner means that job, and so is told if it is out of reach. */
 static bool job_is_meant(const struct errand *errand, const struct job *job)
 {
     return job_is_in_reach(errand, job) ||
-           (errand->action.filter->n_users && job_is_visible(errand, job));
+           (errand->action.filter->n_users && errand_may_see(errand, job));
 }
 
-/* Without ids, an action is for the jobs that are meant and that it applies to. */
-static void queue_act(struct errand *errand)
+bool errand_applies(const struct errand *errand, const struct job *job)
 {
-    JOB_FOREACH(job, errand->cluster) {
-        enum phase phase = phase_of(job);
-        g_autoptr(GError) fault = NULL;
-        if (phase == PHASE_ENDED || errand->kind->refusals[phase] || !job_is_meant(errand, job) ||
-            !job_is_matched(errand->matcher, job))
-            continue;
-        if (!right_check(errand, job, &fault) || !job_act(errand, job, NULL, &fault))
-            fault_report(errand, job_label(job), fault);
-    }
+    enum phase phase = phase_of(job);
+    return phase != PHASE_ENDED && !errand->kind->refusals[phase] && job_is_meant(errand, job);
 }
 
 static bool action_check(const JobAction *action, GError **error)
@@ -470,31 +392,13 @@ static bool action_check(const JobAction *action, GError **error)
            fault_set(error, FAULT__CODE__BAD_INPUT, "there is no signal %u", action->signal);
 }
 
-JobActionResult *cluster_jobs_act(struct cluster *cluster, const struct actor *actor,
-                                  const JobAction *action, GPtrArray *notes, GError **error)
+bool errand_prepare(struct errand *errand, GError **error)
 {
+    const JobAction *action = &errand->action;
     if (!action_check(action, error))
-        return NULL;
-    JobFilter conditions = *action->filter;
-    conditions.n_jobs = 0;
-    g_autoptr(JobMatcher) matcher = job_matcher_new(&conditions, error);
-    if (!matcher)
-        return NULL;
-    struct errand errand = { cluster, actor, *action,          &kinds[action->kind],
-                             matcher, notes, g_ptr_array_new() };
-    if (action->kind == JOB_ACTION__KIND__SIGNAL && action->signal == SIGKILL &&
-        action->scope != JOB_ACTION__SCOPE__BATCH)
-        errand.kind = &kinds[JOB_ACTION__KIND__CANCEL];
-
-    for (size_t i = 0; i < action->filter->n_jobs; i++)
-        ref_act(&errand, action->filter->jobs[i]);
-    if (action->filter->n_jobs == 0)
-        queue_act(&errand);
-    reviews_run(cluster);
-
-    JobActionResult *result = message_new(&job_action_result__descriptor);
-    result->done = errand.done;
-    result->n_faults = errand.faults->len;
-    result->faults = (JobFault **)g_ptr_array_free(errand.faults, false);
-    return result;
+        return false;
+    bool kills = action->kind == JOB_ACTION__KIND__SIGNAL && action->signal == SIGKILL &&
+                 action->scope != JOB_ACTION__SCOPE__BATCH;
+    errand->kind = &kinds[kills ? JOB_ACTION__KIND__CANCEL : action->kind];
+    return true;
 }

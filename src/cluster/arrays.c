@@ -17,6 +17,7 @@ struct array *array_obtain(struct cluster *cluster, uint64_t id)
     array = g_new(struct array, 1);
     *array = (struct array){
         .id = id,
+        .records = job_index_new(),
         .singles = g_hash_table_new(NULL, NULL),
         .ranges = g_ptr_array_new(),
         .throttled = ranked_jobs_new(),
@@ -31,6 +32,7 @@ struct array *array_obtain(struct cluster *cluster, uint64_t id)
 void array_free(void *data)
 {
     struct array *array = data;
+    job_index_free(array->records);
     g_hash_table_unref(array->singles);
     g_ptr_array_unref(array->ranges);
     heap_clear(&array->throttled);
@@ -57,14 +59,9 @@ const struct job *array_any_record(const struct array *array)
 GPtrArray *array_records(const struct array *array)
 {
     GPtrArray *records = g_ptr_array_new();
-    GHashTableIter singles;
-    void *job;
-    g_hash_table_iter_init(&singles, array->singles);
-    while (g_hash_table_iter_next(&singles, NULL, &job))
+    for (struct job *job = job_index_after(array->records, 0); job;
+         job = job_index_after(array->records, job->record.id))
         g_ptr_array_add(records, job);
-    for (guint i = 0; i < array->ranges->len; i++)
-        g_ptr_array_add(records, g_ptr_array_index(array->ranges, i));
-    jobs_sort(records);
     return records;
 }
 
@@ -116,6 +113,7 @@ void array_join(struct cluster *cluster, struct job *job, const ArrayPart *part,
     member_enrol(job);
 
     struct array *array = member->array;
+    job_index_add(array->records, job);
     if (job->record.run)
         array->last_start = MAX(array->last_start, job->record.run->start_time);
     if (job_is_over(job))
@@ -126,6 +124,7 @@ void array_join(struct cluster *cluster, struct job *job, const ArrayPart *part,
 
 void array_leave(struct job *job)
 {
+    job_index_remove(job_array(job)->records, job);
     member_withdraw(job);
     message_text_set(&job->record.array->tasks, NULL);
     g_free(g_steal_pointer(&job->record.array));
@@ -186,6 +185,18 @@ static struct job *task_detach(struct cluster *cluster, struct job *range, uint3
     job_tally(cluster, range, -1);
     task_set_remove(member->tasks, task);
     return record_branch(cluster, range, NULL, task);
+}
+
+bool array_split_check(const struct job *job, const struct task_set *tasks, GError **error)
+{
+    const ArrayPart *part = job->record.array;
+    return part->max - part->min < MAX_MASK_SPAN || task_set_count(tasks) == 1 ||
+           task_set_count(tasks) == job_task_count(job) ||
+           task_set_cuts(job_range(job), tasks) <= MAX_TASK_RUNS ||
+           fault_set(error, FAULT__CODE__TOO_LARGE,
+                     "that would cut the array into over %u ranges, which is the limit for one "
+                     "whose indexes lie %u or more apart",
+                     MAX_TASK_RUNS, MAX_MASK_SPAN);
 }
 
 struct job *array_split(struct cluster *cluster, struct job *job, const struct task_set *tasks)

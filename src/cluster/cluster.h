@@ -148,8 +148,6 @@ void cluster_outcome_learn(struct cluster *cluster, const struct outcome *outcom
 /* Events from commands. Each checks the actor's right to the job, and may add to `notes`. */
 Submitted *cluster_submit(struct cluster *cluster, const struct actor *actor, const Submit *submit,
                           GPtrArray *notes, GError **error);
-JobActionResult *cluster_jobs_act(struct cluster *cluster, const struct actor *actor,
-                                  const JobAction *action, GPtrArray *notes, GError **error);
 bool cluster_nodes_update(struct cluster *cluster, const struct actor *actor,
                           const NodeUpdate *update, GError **error);
 bool cluster_partition_update(struct cluster *cluster, const PartitionUpdate *update,
@@ -161,6 +159,23 @@ bool cluster_config_merge(struct cluster *cluster, struct config *config, GError
 
 bool cluster_job_finish(struct cluster *cluster, const struct actor *actor, const JobFinish *finish,
                         GError **error);
+
+/*
+ * An action on jobs, a record at a time. It borrows its arguments, stays valid from one round to
+ * the next, and must be freed before the cluster is.
+ */
+struct action_run;
+struct action_run *action_run_new(struct cluster *cluster, const struct actor *actor,
+                                  const JobAction *action, GPtrArray *notes, GError **error);
+bool action_run_step(struct action_run *run); /* False once it is done. */
+/*
+ * Goes before a round that it is to outlast. Until it is freed, nothing starts for the users whose
+ * jobs it has touched, or else a half-cancelled queue would start what is about to be cancelled.
+ */
+void action_run_pause(struct action_run *run);
+/* Moves its new faults, each a JobFault, and returns how many records it has acted on in all. */
+uint64_t action_run_collect(struct action_run *run, GPtrArray *faults);
+void action_run_free(struct action_run *run);
 
 /*
  * A visit is a command's stay with a job or a step: see Attend. Its `holder` is the driver's name
@@ -204,12 +219,16 @@ void cluster_groups_list(const struct cluster *cluster, GPtrArray *names); /* Ap
 void cluster_group_learn(struct cluster *cluster, const char *name, uint32_t gid);
 AccountRows *cluster_accounts_change(struct cluster *cluster, const struct actor *actor,
                                      const AccountChange *change, GError **error);
-AccountRows *cluster_accounts_list(struct cluster *cluster, const struct actor *actor,
-                                   const AccountQuery *query, GError **error);
-Standings *cluster_standings(struct cluster *cluster, const struct actor *actor,
-                             const StandingQuery *query);
+struct asker cluster_asker(const struct cluster *cluster, const struct actor *actor);
 PriorityPage *cluster_priorities_list(struct cluster *cluster, const struct actor *actor,
                                       const PriorityQuery *query, GError **error);
+
+/* For sshare. It borrows the actor, and stays valid from one round to the next. */
+struct standings_cursor;
+struct standings_cursor *standings_cursor_new(struct cluster *cluster, const struct actor *actor,
+                                              const StandingQuery *query);
+Standings *standings_cursor_step(struct standings_cursor *cursor); /* NULL until the last step. */
+void standings_cursor_free(struct standings_cursor *cursor);
 
 /* Reservations. An update returns the reservation's name, for the caller to free. */
 char *cluster_reservation_update(struct cluster *cluster, const struct actor *actor,

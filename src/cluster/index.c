@@ -90,14 +90,18 @@ struct job *job_find(const struct cluster *cluster, uint64_t id)
     return entry && entry->id == id ? entry->job : NULL;
 }
 
-struct job *job_after(const struct cluster *cluster, uint64_t id)
+struct job *job_index_after(struct job_index *index, uint64_t id)
 {
-    struct job_index *index = cluster->jobs;
     for (index->finger = position_after(index, id); index->finger < index->entries->len;
          index->finger++)
         if (entry_at(index, index->finger)->job)
             return entry_at(index, index->finger)->job;
     return NULL;
+}
+
+struct job *job_after(const struct cluster *cluster, uint64_t id)
+{
+    return job_index_after(cluster->jobs, id);
 }
 
 struct job *job_of_user_after(const struct cluster *cluster, uint32_t uid, uint64_t id)

@@ -1,7 +1,13 @@
 /* Listings of the queue. A cursor holds ids and no pointers, so jobs may come and go under it. */
 #include "cluster/preemption.h"
+#include "cluster/selection.h"
+#include "model/task_coverage.h"
 
-enum { MISSES_PER_PAUSE = 10000 };
+enum {
+    EFFORT_PER_PAUSE = 10000, /* In tests of one job against a plain filter. */
+    TASK_BYTES_PER_EFFORT = 64,
+    MAX_NAMED_RECORDS = 20000, /* If ids name more, the whole queue is gone through. */
+};
 
 struct queue_cursor {
     struct cluster *cluster;
@@ -16,9 +22,11 @@ struct queue_cursor {
     bool has_forecast;
     int64_t owner; /* The one user that the filter names, or -1. */
 
-    GArray *picks; /* What the filter's ids named, in order. They are listed first. */
-    guint next_pick;
+    GArray *named; /* The ids of the records that the filter named, in order. They come first. */
+    guint next_named;
     uint64_t scanned; /* Then every job after this id is tried, such as tasks that start late. */
+    struct task_coverage *listed;
+    size_t effort; /* Since the last pause. */
 
     /* What the last record borrows. */
     struct job_copy copy;
@@ -38,7 +46,8 @@ void queue_cursor_free(struct queue_cursor *cursor)
     if (!cursor)
         return;
     g_clear_pointer(&cursor->matcher, job_matcher_free);
-    g_array_unref(cursor->picks);
+    g_array_unref(cursor->named);
+    task_coverage_free(cursor->listed);
     g_ptr_array_unref(cursor->steps);
     g_string_free(cursor->tasks, true);
     g_string_free(cursor->nodes, true);
@@ -48,46 +57,37 @@ void queue_cursor_free(struct queue_cursor *cursor)
     g_free(cursor);
 }
 
-static int picks_compare(const void *first, const void *second)
+static int ids_compare(const void *first, const void *second)
 {
-    return ORDER_OF(((const struct pick *)first)->id, ((const struct pick *)second)->id);
+    return ORDER_OF(*(const uint64_t *)first, *(const uint64_t *)second);
 }
 
-/* Sorts the picks, and joins those of one record. */
-static void picks_join(GArray *picks)
+/* False if they are too many. */
+static bool named_records_find(struct queue_cursor *cursor, const JobFilter *filter)
 {
-    g_array_sort(picks, picks_compare);
-    guint kept = 0;
-    for (guint i = 0; i < picks->len; i++) {
-        struct pick *pick = &g_array_index(picks, struct pick, i);
-        struct pick *last = kept ? &g_array_index(picks, struct pick, kept - 1) : NULL;
-        struct task_set *tasks = g_steal_pointer(&pick->tasks);
-        if (!last || last->id != pick->id) {
-            g_array_index(picks, struct pick, kept++) = (struct pick){ pick->id, tasks };
-            continue;
+    for (size_t i = 0; i < filter->n_jobs; i++) {
+        uint64_t id = filter->jobs[i]->id, after = 0;
+        const struct task_set *tasks = job_matcher_tasks(cursor->matcher, id);
+        for (const struct job *job;
+             id && (job = job_named_after(cursor->cluster, id, tasks, after));) {
+            after = job->record.id;
+            if (g_array_append_val(cursor->named, after)->len > MAX_NAMED_RECORDS)
+                return false;
         }
-        if (tasks && last->tasks)
-            task_set_merge(last->tasks, tasks);
-        else
-            g_clear_pointer(&last->tasks, task_set_free);
-        g_clear_pointer(&tasks, task_set_free);
     }
-    g_array_set_size(picks, kept);
+    return true;
 }
 
 static bool ids_resolve(struct queue_cursor *cursor, const JobFilter *filter, GError **error)
 {
-    g_autoptr(GHashTable) whole = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (size_t i = 0; i < filter->n_jobs; i++) {
-        JobRef *ref = filter->jobs[i];
-        if (!*ref->tasks && !g_hash_table_add(whole, &ref->id))
-            continue;
-        bool must_exist = filter->n_jobs == 1 && !array_find(cursor->cluster, ref->id);
-        if (!picks_add(cursor->cluster, cursor->picks, ref, must_exist ? error : NULL) &&
-            must_exist)
-            return false;
+    if (!named_records_find(cursor, filter)) {
+        g_array_set_size(cursor->named, 0);
+        return true;
     }
-    picks_join(cursor->picks);
+    if (filter->n_jobs == 1 && !cursor->named->len &&
+        !array_find(cursor->cluster, filter->jobs[0]->id))
+        return ref_absence_refuse(filter->jobs[0], error);
+    g_array_sort(cursor->named, ids_compare);
     cursor->scanned = cursor->cluster->last_job_id;
     return true;
 }
@@ -119,7 +119,8 @@ struct queue_cursor *queue_cursor_new(struct cluster *cluster, const struct acto
         .wants_steps = query->parts && query->parts->steps,
         .owner = filter && filter->n_users == 1 ? (int64_t)*filter->users : -1,
         .steps = g_ptr_array_new(),
-        .picks = picks_new(),
+        .named = g_array_new(false, false, sizeof(uint64_t)),
+        .listed = task_coverage_new(),
         .tasks = g_string_new(NULL),
         .nodes = g_string_new(NULL),
     };
@@ -136,10 +137,12 @@ static bool job_is_hidden(const struct cluster *cluster, const struct job *job)
     return shape_prospects(job->shape)->len > 0;
 }
 
-/* Shows a range as just the tasks that were asked about. False if it no longer has any. */
-static bool tasks_narrow(struct queue_cursor *cursor, const struct job *job,
-                         const struct task_set *wanted)
+/* Shows a range as just the tasks that were asked about. False if it has none of them. */
+static bool tasks_narrow(struct queue_cursor *cursor, const struct job *job)
 {
+    const struct task_set *wanted = job_matcher_tasks(cursor->matcher, job->record.array->job_id);
+    if (!wanted || job_matcher_names_whole(cursor->matcher, job->record.id))
+        return true;
     g_autoptr(TaskSet) common = task_set_common(job_range(job), wanted);
     cursor->part = *job->record.array;
     g_string_truncate(cursor->tasks, 0);
@@ -181,8 +184,14 @@ static void time_limit_foresee(struct queue_cursor *cursor, const struct job *jo
             partition_default_minutes(prospect_partition(cursor->cluster, first));
 }
 
-static bool job_list(struct queue_cursor *cursor, struct job *job, const struct task_set *tasks,
-                     struct job_record *record)
+/* Whether it has left a range since that was listed. */
+static bool job_was_listed(const struct queue_cursor *cursor, const struct job *job)
+{
+    const ArrayPart *part = job->record.array;
+    return part && task_coverage_holds(cursor->listed, part->job_id, part->task);
+}
+
+static bool job_list(struct queue_cursor *cursor, struct job *job, struct job_record *record)
 {
     if (!job_may_match(cursor->matcher, &job->record) ||
         (cursor->unfinished_only && job_is_over(job)) ||
@@ -191,12 +200,18 @@ static bool job_list(struct queue_cursor *cursor, struct job *job, const struct 
     if (cursor->hides_others && cursor->uid != job->record.uid &&
         !uid_coordinates(cursor->cluster, cursor->uid, job))
         return false;
+    if (job_was_listed(cursor, job))
+        return false;
+    if (job_range(job))
+        cursor->effort += task_set_bytes(job_range(job)) / TASK_BYTES_PER_EFFORT;
     const Job *view = job_view(job, &cursor->copy);
     if (!job_view_is_matched(cursor->matcher, job, view))
         return false;
     *record = (struct job_record){ view, job->shape->packed };
-    if (tasks && job_range(job) && !tasks_narrow(cursor, job, tasks))
+    if (job_range(job) && !tasks_narrow(cursor, job))
         return false;
+    if (job_range(job))
+        task_coverage_add(cursor->listed, job->record.array->job_id, job_range(job));
     if (job->group && !cursor->has_forecast) {
         backfill_forecast_want(cursor->cluster);
         cursor->has_forecast = true;
@@ -224,24 +239,29 @@ static struct job *candidate_next(const struct queue_cursor *cursor)
                : job_after(cursor->cluster, cursor->scanned);
 }
 
+/* NULL for one that has gone, or that was named twice. */
+static struct job *named_next(struct queue_cursor *cursor)
+{
+    const uint64_t *id = &g_array_index(cursor->named, uint64_t, cursor->next_named);
+    return cursor->next_named++ && id[-1] == *id ? NULL : job_find(cursor->cluster, *id);
+}
+
 enum cursor_step queue_cursor_next(struct queue_cursor *cursor, struct job_record *record)
 {
-    for (int misses = 0; misses < MISSES_PER_PAUSE; misses++) {
-        const struct task_set *tasks = NULL;
+    size_t effort = job_matcher_effort(cursor->matcher);
+    while (cursor->effort < EFFORT_PER_PAUSE) {
         struct job *job;
-        if (cursor->next_pick < cursor->picks->len) {
-            const struct pick *pick =
-                &g_array_index(cursor->picks, struct pick, cursor->next_pick++);
-            job = job_find(cursor->cluster, pick->id);
-            tasks = pick->tasks;
-        } else if ((job = candidate_next(cursor))) {
+        if (cursor->next_named < cursor->named->len)
+            job = named_next(cursor);
+        else if ((job = candidate_next(cursor)))
             cursor->scanned = job->record.id;
-        } else {
+        else
             return CURSOR_END;
-        }
-        if (job && job_list(cursor, job, tasks, record))
+        if (job && job_list(cursor, job, record))
             return CURSOR_RECORD;
+        cursor->effort += effort;
     }
+    cursor->effort = 0;
     return CURSOR_PAUSE;
 }
 

@@ -2,6 +2,7 @@ cluster_sources = files(
   'absence.c',
   'access.c',
   'accounts.c',
+  'action_run.c',
   'actions.c',
   'adaptive.c',
   'arrays.c',

@@ -9,7 +9,7 @@
 #include "model/job_filter.h"
 #include "model/weights.h"
 
-enum { JOBS_PER_SLICE = 500, ROWS_PER_PAGE = 2000 };
+enum { JOBS_PER_SLICE = 500, ROWS_PER_PAGE = 1000 };
 
 bool priorities_are_weighed(const struct config *config)
 {

@@ -79,6 +79,7 @@ struct owner {
 
 struct array {
     uint64_t id;
+    struct job_index *records;
     GHashTable *singles; /* A task's index to its record. */
     GPtrArray *ranges;   /* The records that stand for a set of tasks. */
 
@@ -163,7 +164,7 @@ struct cluster {
     struct config *config;
     struct inventory *inventory;
     struct instant clock;
-    int64_t now; /* The wall clock, in seconds. */
+    int64_t now;         /* The wall clock, in seconds. */
     uint64_t generation; /* These two are as in StoreMark. */
     uint64_t era;
     uint64_t last_job_id;
@@ -193,6 +194,7 @@ struct cluster {
     int64_t health_round_us; /* When the present round of health checks began. */
     size_t health_next;      /* The node whose turn it is. */
 
+    GQueue paused_runs; /* Actions that are between two of their slices. */
     GPtrArray *unreviewed;
     struct heap timers;
     struct queue *queue;
@@ -314,6 +316,7 @@ struct job_index *job_index_new(void);
 void job_index_free(struct job_index *index);
 void job_index_add(struct job_index *index, struct job *job);
 void job_index_remove(struct job_index *index, const struct job *job);
+struct job *job_index_after(struct job_index *index, uint64_t id); /* The next one, or NULL. */
 struct job *job_find(const struct cluster *cluster, uint64_t id);
 struct job *job_after(const struct cluster *cluster, uint64_t id); /* The next one, or NULL. */
 struct job *job_of_user_after(const struct cluster *cluster, uint32_t uid, uint64_t id);
@@ -527,20 +530,14 @@ struct job *array_task_find(const struct array *array, uint32_t task);
 void array_join(struct cluster *cluster, struct job *job, const ArrayPart *part,
                 struct task_set *tasks);
 void array_leave(struct job *job);
+bool array_split_check(const struct job *job, const struct task_set *tasks, GError **error);
 /* The record that stands for just these tasks of a range, made if need be. */
 struct job *array_split(struct cluster *cluster, struct job *job, const struct task_set *tasks);
 struct job *array_split_first(struct cluster *cluster, struct job *job); /* One task's record. */
 void array_outcome_note(struct job *job, bool over);
 
-/* selection.c: the records that a reference names. */
-struct pick {
-    uint64_t id;
-    struct task_set *tasks; /* When only these tasks of a range are meant. */
-};
-
-GArray *picks_new(void);
-bool picks_add(struct cluster *cluster, GArray *picks, const JobRef *ref, GError **error);
-char *ref_label(const JobRef *ref); /* Caller frees. */
+/* action_run.c. Whether the user's jobs must not start yet, since an action is partway through. */
+bool action_runs_delay(const struct cluster *cluster, uint32_t uid);
 
 /* history.c: what became of jobs, whether or not they still have a record. */
 bool fate_find(const struct cluster *cluster, uint64_t id, struct fate *fate);

@@ -4,6 +4,8 @@
 #include "cluster/reservations.h"
 #include "model/units.h"
 
+enum { FORGOTTEN_PER_ROUND = 2000 }; /* Jobs that were cancelled together fall due together. */
+
 static bool timer_precedes(const void *first, const void *second)
 {
     return ((const struct job *)first)->due < ((const struct job *)second)->due;
@@ -185,9 +187,11 @@ void timers_fire(struct cluster *cluster)
 {
     reviews_run(cluster);
     struct job *job;
-    while ((job = heap_first(&cluster->timers)) && job->due <= cluster->now) {
+    int room = FORGOTTEN_PER_ROUND;
+    while (room && (job = heap_first(&cluster->timers)) && job->due <= cluster->now) {
         if (job_is_over(job) && forgetting_due(cluster, job) <= cluster->now) {
             job_forget(cluster, job);
+            room--;
         } else {
             job_review_want(cluster, job);
             reviews_run(cluster);

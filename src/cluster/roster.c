@@ -1,6 +1,7 @@
 /* The steps that a job has in memory: taking them up, finding them and letting them go. */
 #include <inttypes.h>
 
+#include "cluster/selection.h"
 #include "cluster/steps.h"
 #include "model/job.h"
 
@@ -126,14 +127,18 @@ struct job *job_resolve(struct cluster *cluster, const JobRef *ref, GError **err
     struct job *job = *ref->tasks ? NULL : job_find(cluster, ref->id);
     if (job)
         return job;
-    g_autoptr(GArray) picks = picks_new();
-    if (!picks_add(cluster, picks, ref, error))
-        return NULL;
-    if (picks->len == 1)
-        return job_find(cluster, g_array_index(picks, struct pick, 0).id);
-    g_autofree char *label = ref_label(ref);
-    fault_set(error, FAULT__CODE__INVALID_JOB, "%s is more than one job", label);
-    return NULL;
+    g_autoptr(Selection) selection = selection_new(cluster, ref);
+    for (struct pick pick; selection_step(selection, &pick);) {
+        if (job && pick.job) {
+            g_autofree char *label = ref_label(ref);
+            fault_set(error, FAULT__CODE__INVALID_JOB, "%s is more than one job", label);
+            return NULL;
+        }
+        job = job ?: pick.job;
+    }
+    if (!job)
+        ref_absence_refuse(ref, error);
+    return job;
 }
 
 static int ids_compare(const void *first, const void *second)

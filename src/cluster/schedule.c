@@ -67,7 +67,7 @@ struct obstacle lane_obstacle(const struct cluster *cluster, const struct lane *
 
 bool lane_is_open(const struct cluster *cluster, const struct lane *lane)
 {
-    return !lane_is_blocked(cluster, lane) &&
+    return !lane_is_blocked(cluster, lane) && !action_runs_delay(cluster, lane->group->uid) &&
            lane_obstacle(cluster, lane).reason == JOB__REASON__None;
 }
 

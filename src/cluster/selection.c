@@ -1,58 +1,103 @@
-/* The records that "7", "7_3" or "7_[1-4]" names, found without looking at any other. */
-#include "cluster/private.h"
+#include "cluster/selection.h"
 
-static void pick_clear(void *pick)
+#include "model/task_coverage.h"
+
+enum { FEW_TASKS = 16 }; /* These are looked up one by one, however big their array is. */
+
+struct selection {
+    const struct cluster *cluster;
+    uint64_t id;
+    struct task_set *wanted; /* NULL for all. */
+    uint64_t after;
+    uint64_t last_old_id;
+    struct task_coverage *met;
+    struct task_set *picked;
+};
+
+static struct job *task_record_after(const struct array *array, const struct task_set *tasks,
+                                     uint64_t after)
 {
-    g_clear_pointer(&((struct pick *)pick)->tasks, task_set_free);
+    struct job *next = NULL;
+    for (uint32_t task = 0; task_set_next(tasks, task, &task); task++) {
+        struct job *job = array_task_find(array, task);
+        if (job && job->record.id > after && (!next || job->record.id < next->record.id))
+            next = job;
+    }
+    return next;
 }
 
-GArray *picks_new(void)
+struct job *job_named_after(const struct cluster *cluster, uint64_t id,
+                            const struct task_set *tasks, uint64_t after)
 {
-    GArray *picks = g_array_new(false, false, sizeof(struct pick));
-    g_array_set_clear_func(picks, pick_clear);
-    return picks;
+    if (!id)
+        return job_after(cluster, after);
+    const struct array *array = array_find(cluster, id);
+    if (!array)
+        return !tasks && id > after ? job_find(cluster, id) : NULL;
+    if (tasks && task_set_count(tasks) <= FEW_TASKS)
+        return task_record_after(array, tasks, after);
+    return job_index_after(array->records, after);
 }
 
-static void pick_add(GArray *picks, const struct job *job, struct task_set *tasks)
+struct selection *selection_new(const struct cluster *cluster, const JobRef *ref)
 {
-    struct pick pick = { job->record.id, tasks };
-    g_array_append_val(picks, pick);
+    struct selection *selection = g_new(struct selection, 1);
+    *selection = (struct selection){ .cluster = cluster,
+                                     .id = ref ? ref->id : 0,
+                                     .last_old_id = cluster->last_job_id,
+                                     .met = task_coverage_new() };
+    if (ref && *ref->tasks)
+        selection->wanted = task_set_parse(ref->tasks, NULL, NULL) ?: task_set_new();
+    if (ref && !ref->id)
+        selection->after = UINT64_MAX;
+    return selection;
 }
 
-/* With no set, every task is wanted. */
-static void picks_add_tasks(GArray *picks, const struct array *array, const struct task_set *wanted)
+void selection_free(struct selection *selection)
 {
-    if (wanted && task_set_count(wanted) == 1) {
-        struct job *job = array_task_find(array, task_set_max(wanted));
-        if (job)
-            pick_add(picks, job, job_range(job) ? task_set_copy(wanted) : NULL);
+    if (!selection)
         return;
-    }
-    g_autoptr(GPtrArray) records = array_records(array);
-    for (guint i = 0; i < records->len; i++) {
-        const struct job *job = g_ptr_array_index(records, i);
-        if (wanted && job_range(job)) {
-            g_autoptr(TaskSet) common = task_set_common(job_range(job), wanted);
-            if (task_set_count(common))
-                pick_add(picks, job, g_steal_pointer(&common));
-        } else if (!wanted || task_set_contains(wanted, job->record.array->task)) {
-            pick_add(picks, job, NULL);
-        }
-    }
+    task_set_free(selection->wanted);
+    task_set_free(selection->picked);
+    task_coverage_free(selection->met);
+    g_free(selection);
 }
 
-bool picks_add(struct cluster *cluster, GArray *picks, const JobRef *ref, GError **error)
+/* Notes the tasks that are picked from a record of an array, and says whether there are any. */
+static bool tasks_pick(struct selection *selection, const struct job *job)
 {
-    g_autoptr(TaskSet) wanted = *ref->tasks ? task_set_parse(ref->tasks, NULL, NULL) : NULL;
-    const struct array *array = array_find(cluster, ref->id);
-    const struct job *job = job_find(cluster, ref->id);
-    guint before = picks->len;
-    if (array && (wanted || !*ref->tasks))
-        picks_add_tasks(picks, array, wanted);
-    else if (job && !*ref->tasks)
-        pick_add(picks, job, NULL);
-    if (picks->len > before)
-        return true;
+    const struct task_set *tasks = job_range(job);
+    uint64_t array_id = job->record.array->job_id;
+    uint32_t first = job->record.array->task;
+    if (tasks && selection->wanted) {
+        tasks = selection->picked = task_set_common(tasks, selection->wanted);
+        if (!task_set_next(tasks, 0, &first))
+            return false;
+    }
+    if ((selection->wanted && !task_set_contains(selection->wanted, first)) ||
+        task_coverage_holds(selection->met, array_id, first))
+        return false;
+    if (tasks)
+        task_coverage_add(selection->met, array_id, tasks);
+    return true;
+}
+
+bool selection_step(struct selection *selection, struct pick *pick)
+{
+    g_clear_pointer(&selection->picked, task_set_free);
+    struct job *job =
+        job_named_after(selection->cluster, selection->id, selection->wanted, selection->after);
+    if (!job)
+        return false;
+    selection->after = job->record.id;
+    bool is_picked = job_submission_id(&job->record) <= selection->last_old_id &&
+                     (!job->record.array || tasks_pick(selection, job));
+    *pick = (struct pick){ is_picked ? job : NULL, selection->picked };
+    return true;
+}
+
+bool ref_absence_refuse(const JobRef *ref, GError **error)
+{
     g_autofree char *label = ref_label(ref);
     return fault_set(error, FAULT__CODE__INVALID_JOB, "job %s is not in the queue", label);
 }

@@ -2,6 +2,11 @@
 #include "cluster/policy.h"
 #include "model/tres.h"
 
+enum {
+    TALLIES_PER_STEP = 500,
+    MAX_RESTARTS = 3, /* After that, it gets to the end before the accounts can change again. */
+};
+
 static void gauges_describe(Standing *row, const struct tally *tally)
 {
     row->held = message_new(&tres__descriptor);
@@ -102,16 +107,6 @@ static bool is_wanted(const struct wanted *wanted, const Entity *entity)
            name_set_admits(wanted->users, entity->name);
 }
 
-static void tree_list(const struct cluster *cluster, const struct actor *actor,
-                      const struct wanted *wanted, const struct tally *tally, uint32_t depth,
-                      GPtrArray *rows)
-{
-    if (is_wanted(wanted, tally->entity) && is_visible(cluster, actor, tally->entity))
-        g_ptr_array_add(rows, standing_new(cluster, tally, depth));
-    for (guint i = 0; i < tally->children->len; i++)
-        tree_list(cluster, actor, wanted, tally->children->pdata[i], depth + 1, rows);
-}
-
 /* The parts of a QOS whose holders are of this kind. */
 static Standing **parts_list(const struct cluster *cluster, const struct tally *qos,
                              const char *kind, size_t *count)
@@ -143,22 +138,91 @@ static void qos_list(const struct cluster *cluster, GPtrArray *rows)
     }
 }
 
-Standings *cluster_standings(struct cluster *cluster, const struct actor *actor,
-                             const StandingQuery *query)
+/* A tally whose children are being gone through. */
+struct branch {
+    const struct tally *tally;
+    guint next_child;
+};
+
+struct standings_cursor {
+    struct cluster *cluster;
+    const struct actor *actor;
+    bool with_qos;
+    struct wanted wanted;
+    unsigned starts;
+    uint64_t ledger_openings; /* The tallies last until this changes. */
+    GArray *path;             /* struct branch, from the root. */
+    GPtrArray *rows;
+};
+
+struct standings_cursor *standings_cursor_new(struct cluster *cluster, const struct actor *actor,
+                                              const StandingQuery *query)
 {
+    struct standings_cursor *cursor = g_new(struct standings_cursor, 1);
+    *cursor = (struct standings_cursor){
+        .cluster = cluster,
+        .actor = actor,
+        .with_qos = query->with_qos,
+        .wanted = { name_set_new(query->accounts), name_set_new(query->users), query->only_users },
+        .path = g_array_new(false, false, sizeof(struct branch)),
+        .rows = g_ptr_array_new_with_free_func(message_free),
+    };
+    return cursor;
+}
+
+void standings_cursor_free(struct standings_cursor *cursor)
+{
+    g_clear_pointer(&cursor->wanted.accounts, g_hash_table_unref);
+    g_clear_pointer(&cursor->wanted.users, g_hash_table_unref);
+    g_array_unref(cursor->path);
+    g_clear_pointer(&cursor->rows, g_ptr_array_unref);
+    g_free(cursor);
+}
+
+static void tally_enter(struct standings_cursor *cursor, const struct tally *tally)
+{
+    if (is_wanted(&cursor->wanted, tally->entity) &&
+        is_visible(cursor->cluster, cursor->actor, tally->entity))
+        g_ptr_array_add(cursor->rows, standing_new(cursor->cluster, tally, cursor->path->len));
+    g_array_append_val(cursor->path, ((struct branch){ tally }));
+}
+
+static void walk_start(struct standings_cursor *cursor, struct ledger *ledger)
+{
+    cursor->starts++;
+    cursor->ledger_openings = ledger_openings(ledger);
+    g_array_set_size(cursor->path, 0);
+    g_ptr_array_set_size(cursor->rows, 0);
+    ledger_shares_judge(ledger, &cursor->cluster->config->priority);
+    tally_enter(cursor, ledger_root(ledger));
+}
+
+static void walk_advance(struct standings_cursor *cursor)
+{
+    struct branch *last = &g_array_index(cursor->path, struct branch, cursor->path->len - 1);
+    if (last->next_child < last->tally->children->len)
+        tally_enter(cursor, last->tally->children->pdata[last->next_child++]);
+    else
+        g_array_set_size(cursor->path, cursor->path->len - 1);
+}
+
+Standings *standings_cursor_step(struct standings_cursor *cursor)
+{
+    struct cluster *cluster = cursor->cluster;
     policy_refresh(cluster);
     struct ledger *ledger = cluster->policy->ledger;
-    ledger_shares_judge(ledger, &cluster->config->priority);
-    GPtrArray *rows = g_ptr_array_new();
-    g_autoptr(GHashTable) accounts = name_set_new(query->accounts);
-    g_autoptr(GHashTable) users = name_set_new(query->users);
-    struct wanted wanted = { accounts, users, query->only_users };
-    tree_list(cluster, actor, &wanted, ledger_root(ledger), 0, rows);
-    if (query->with_qos && usage_is_open(cluster, actor))
-        qos_list(cluster, rows);
+    if (!cursor->starts || cursor->ledger_openings != ledger_openings(ledger))
+        walk_start(cursor, ledger);
+    for (int moves = 0; cursor->path->len; moves++) {
+        if (moves == 2 * TALLIES_PER_STEP && cursor->starts <= MAX_RESTARTS)
+            return NULL;
+        walk_advance(cursor);
+    }
+    if (cursor->with_qos && usage_is_open(cluster, cursor->actor))
+        qos_list(cluster, cursor->rows);
     Standings *standings = message_new(&standings__descriptor);
     standings->is_fair_tree = !(cluster->config->priority.flags & PRIORITY_NO_FAIR_TREE);
-    standings->n_rows = rows->len;
-    standings->rows = (Standing **)g_ptr_array_free(rows, false);
+    standings->n_rows = cursor->rows->len;
+    standings->rows = (Standing **)g_ptr_array_free(g_steal_pointer(&cursor->rows), false);
     return standings;
 }

@@ -2,11 +2,85 @@
 #include "controller/names.h"
 #include "controller/requests.h"
 
+enum { MANY_ROWS = 2000 }; /* More than this are packed and freed on a thread. */
+
+struct answer {
+    struct asker asker;
+    char *cluster;
+    struct standings_cursor *cursor;
+    Standings *standings;
+    GBytes *packed;
+};
+
+static void answer_free(void *data)
+{
+    struct answer *answer = data;
+    g_free(answer->cluster);
+    message_free(answer->standings);
+    g_clear_pointer(&answer->packed, g_bytes_unref);
+    g_free(answer);
+}
+
+static struct answer *answer_begin(struct call *call)
+{
+    struct answer *answer = call->state = g_new0(struct answer, 1);
+    call->state_free = answer_free;
+    answer->cluster = g_strdup(rounds_config(call->controller)->cluster_name);
+    return answer;
+}
+
+static void answer_pack(struct answer *answer, Reply *reply)
+{
+    reply->cluster = answer->cluster;
+    answer->packed = message_pack(reply);
+}
+
+static void answer_send(struct call *call)
+{
+    call_reply_packed(call, ((struct answer *)call->state)->packed, NULL);
+}
+
+static void entity_restore(void *registry, const Entity *entity)
+{
+    registry_restore(registry, entity);
+}
+
+/* From a registry of the thread's own. */
+static bool stored_rows_list(void *data, struct store *store, GError **error)
+{
+    const struct call *call = data;
+    struct answer *answer = call->state;
+    g_autoptr(Registry) registry = registry_new();
+    const struct store_visitor visitor = { .entity = entity_restore, .context = registry };
+    if (!store_entities_read(store, &visitor, error))
+        return false;
+    AUTO_MESSAGE AccountRows *rows =
+        registry_list(registry, &answer->asker, call->request->account_query, error);
+    if (rows)
+        answer_pack(answer, REPLY_OF(ACCOUNTS, .accounts = rows));
+    return rows;
+}
+
+static void stored_rows_fetch(struct call *call)
+{
+    call_after_work(call, call->controller->readers, stored_rows_list, answer_send);
+}
+
 void account_query_serve(struct call *call)
 {
+    struct cluster *cluster = rounds_core(call->controller);
+    struct registry *registry = cluster_registry(cluster);
+    struct asker asker = cluster_asker(cluster, &call->actor);
+    if (registry_size(registry) > MANY_ROWS && !rounds_outage(call->controller)) {
+        struct answer *answer = answer_begin(call);
+        answer->asker = asker;
+        answer->asker.cluster = answer->cluster;
+        call_after_commit(call, stored_rows_fetch);
+        return;
+    }
     g_autoptr(GError) error = NULL;
-    AUTO_MESSAGE AccountRows *rows = cluster_accounts_list(
-        rounds_core(call->controller), &call->actor, call->request->account_query, &error);
+    AUTO_MESSAGE AccountRows *rows =
+        registry_list(registry, &asker, call->request->account_query, &error);
     call_answer(call, REPLY_OF(ACCOUNTS, .accounts = rows), error);
 }
 
@@ -22,11 +96,38 @@ void account_change_serve(struct call *call)
     call_answer(call, REPLY_OF(ACCOUNTS, .accounts = rows), error);
 }
 
+static bool standings_pack(void *call, struct store *unused, GError **error)
+{
+    struct answer *answer = ((struct call *)call)->state;
+    AUTO_MESSAGE Standings *standings = g_steal_pointer(&answer->standings);
+    answer_pack(answer, REPLY_OF(STANDINGS, .standings = standings));
+    return true;
+}
+
+static void standings_gather(struct call *call)
+{
+    struct answer *answer = call->state;
+    rounds_core(call->controller); /* The cursor reads the core's time. */
+    answer->standings = standings_cursor_step(answer->cursor);
+    if (!answer->standings)
+        call_after_pause(call, 0, standings_gather);
+    else if (answer->standings->n_rows > MANY_ROWS && !rounds_outage(call->controller))
+        call_after_work(call, call->controller->readers, standings_pack, answer_send);
+    else
+        call_reply(call, REPLY_OF(STANDINGS, .standings = answer->standings));
+}
+
+static void cursor_close(struct call *call)
+{
+    g_clear_pointer(&((struct answer *)call->state)->cursor, standings_cursor_free);
+}
+
 void standing_query_serve(struct call *call)
 {
-    AUTO_MESSAGE Standings *standings = cluster_standings(
-        rounds_core(call->controller), &call->actor, call->request->standing_query);
-    call_reply(call, REPLY_OF(STANDINGS, .standings = standings));
+    answer_begin(call)->cursor = standings_cursor_new(rounds_core(call->controller), &call->actor,
+                                                      call->request->standing_query);
+    call->on_end = cursor_close;
+    standings_gather(call);
 }
 
 void priority_query_serve(struct call *call)

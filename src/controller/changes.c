@@ -7,7 +7,6 @@
 #include "controller/tokens.h"
 #include "model/bounds.h"
 #include "model/fault.h"
-#include "model/job_filter.h"
 
 bool store_check(const struct call *call, GError **error)
 {
@@ -163,51 +162,6 @@ static bool update_prepare(struct call *call)
     return dependencies_recall(call, call->request->job_action->update->spec, job_action_serve);
 }
 
-static void faults_append(JobActionResult *result, JobFault **faults, size_t count)
-{
-    result->faults = g_renew(JobFault *, result->faults, result->n_faults + count);
-    for (size_t i = 0; i < count; i++)
-        result->faults[result->n_faults++] = message_copy(faults[i]);
-}
-
-static void ruled_update_apply(struct call *call, size_t index, JobActionResult *result)
-{
-    const Ruling *ruling = call->rulings->pdata[index];
-    JobAction action = *call->request->job_action;
-    JobFilter filter = *action.filter;
-    filter.jobs += index;
-    filter.n_jobs = 1;
-    action.filter = &filter;
-    action.update = ruling ? ruling->update : NULL;
-    g_autoptr(GError) error = NULL;
-    AUTO_MESSAGE JobActionResult *own =
-        ruling_obey(call, ruling, &error)
-            ? cluster_jobs_act(rounds_core(call->controller), &call->actor, &action, call->notes,
-                               &error)
-            : NULL;
-    if (own) {
-        result->done += own->done;
-        faults_append(result, own->faults, own->n_faults);
-        return;
-    }
-    g_autoptr(GString) label = g_string_new(NULL);
-    job_ref_format(label, *filter.jobs);
-    Fault fault = fault_from(error);
-    JobFault refusal = JOB_FAULT__INIT;
-    refusal.job = label->str;
-    refusal.fault = &fault;
-    faults_append(result, &(JobFault *){ &refusal }, 1);
-}
-
-/* job_submit.lua may make a different update of it for each job. */
-static JobActionResult *ruled_updates_apply(struct call *call)
-{
-    JobActionResult *result = message_new(&job_action_result__descriptor);
-    for (guint i = 0; i < call->rulings->len; i++)
-        ruled_update_apply(call, i, result);
-    return result;
-}
-
 void job_action_serve(struct call *call)
 {
     const JobAction *action = call->request->job_action;
@@ -219,11 +173,6 @@ void job_action_serve(struct call *call)
         call_fail(call, error);
         return;
     }
-    if (update && !update_prepare(call))
-        return;
-    AUTO_MESSAGE JobActionResult *result =
-        call->rulings ? ruled_updates_apply(call)
-                      : cluster_jobs_act(rounds_core(call->controller), &call->actor, action,
-                                         call->notes, &error);
-    call_answer(call, REPLY_OF(JOB_ACTION, .job_action = result), error);
+    if (!update || update_prepare(call))
+        job_action_begin(call);
 }

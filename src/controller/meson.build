@@ -11,6 +11,7 @@ controller_sources = files(
   'diagnostics.c',
   'feed.c',
   'hooks.c',
+  'job_actions.c',
   'leadership.c',
   'listings.c',
   'mail.c',

@@ -18,6 +18,9 @@ bool store_check(const struct call *call, GError **error);
 bool options_check(const void *request, ProtobufCBinaryData token, GError **error);
 bool payload_check(const Payload *payload, GError **error);
 
+/* job_actions.c. The action has passed the checks of job_action_serve(). */
+void job_action_begin(struct call *call);
+
 /* attendance.c */
 void attend_serve(struct call *call);
 /* Replies to a Submit and goes on as an Attend, so that its command cannot die unnoticed. */

@@ -4,13 +4,50 @@
 #include "model/units.h"
 #include "tools/client.h"
 
+enum { JOBS_PER_REQUEST = 10000 };
+
+struct totals {
+    uint64_t done; /* By the request at hand. */
+    GPtrArray *faults;
+};
+
+static void result_add(Reply *reply, void *context)
+{
+    struct totals *totals = context;
+    if (reply->body_case != REPLY__BODY_JOB_ACTION)
+        return;
+    totals->done = reply->job_action->done;
+    for (size_t i = 0; i < reply->job_action->n_faults; i++)
+        g_ptr_array_add(totals->faults, reply->job_action->faults[i]);
+}
+
 const JobActionResult *job_action_call(JobAction *action, GError **error)
 {
+    static struct arena *results;
+    results = results ?: arena_new();
+    JobActionResult *result = arena_alloc(results, sizeof(*result));
+    job_action_result__init(result);
+    JobFilter filter = *action->filter;
+    JobAction part = *action;
+    part.filter = &filter;
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_JOB_ACTION;
-    request.job_action = action;
-    const Reply *reply = client_call(&request, error);
-    return reply ? reply->job_action : NULL;
+    request.job_action = &part;
+    g_autoptr(GPtrArray) faults = g_ptr_array_new();
+    for (size_t left = filter.n_jobs;; filter.jobs += JOBS_PER_REQUEST) {
+        struct totals totals = { 0, faults };
+        filter.n_jobs = MIN(left, JOBS_PER_REQUEST);
+        if (!client_stream(&request, results, result_add, &totals, error))
+            return NULL;
+        result->done += totals.done;
+        if ((left -= filter.n_jobs) == 0)
+            break;
+    }
+    result->n_faults = faults->len;
+    result->faults = arena_alloc(results, faults->len * sizeof(JobFault *));
+    for (guint i = 0; i < faults->len; i++)
+        result->faults[i] = faults->pdata[i];
+    return result;
 }
 
 const JobWaited *job_wait_send(JobWait *wait, GError **error)

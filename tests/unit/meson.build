@@ -19,6 +19,7 @@ world = declare_dependency(
 # Each NAME is tests/unit/NAME.c, with what it links.
 unit_tests = {
   'cgroup': node,
+  'cluster_big_requests': sim,
   'cluster_dependencies': sim,
   'cluster_jobs': sim,
   'cluster_nodes': sim,

@@ -60,8 +60,10 @@ static void run_until(struct lab *lab, int64_t seconds)
 /* Only its numbers may be read. */
 static Standing standing(struct lab *lab, const char *name)
 {
-    AUTO_MESSAGE Standings *all = cluster_standings(testbed_cluster(lab->testbed), &root,
-                                                    &(StandingQuery)STANDING_QUERY__INIT);
+    struct standings_cursor *cursor = standings_cursor_new(testbed_cluster(lab->testbed), &root,
+                                                           &(StandingQuery)STANDING_QUERY__INIT);
+    AUTO_MESSAGE Standings *all = standings_cursor_step(cursor);
+    standings_cursor_free(cursor);
     size_t i = 0;
     while (!g_str_equal(all->rows[i]->entity->name, name))
         i++;

@@ -68,6 +68,7 @@ struct sim {
     GPtrArray *notes; /* These two are from the last request. */
     GError *fault;
     GString *text;
+    void (*between_steps)(struct sim *sim); /* Of an action on jobs. Or NULL. */
 };
 typedef struct sim Sim;
 

@@ -102,10 +102,18 @@ Fault__Code sim_try_act(struct sim *sim, uint32_t uid, JobAction__Kind kind, con
     update->n_fields = fields->len;
     update->fields = (char **)g_ptr_array_free(fields, false);
     request_begin(sim, update->spec);
-    AUTO_MESSAGE JobActionResult *result =
-        cluster_jobs_act(sim->cluster, &actor, action, sim->notes, &sim->fault);
-    if (result && result->n_faults)
-        fault_set_from(&sim->fault, result->faults[0]->fault);
+    struct action_run *run = action_run_new(sim->cluster, &actor, action, sim->notes, &sim->fault);
+    g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func(message_free);
+    while (run && action_run_step(run))
+        if (sim->between_steps) {
+            action_run_pause(run);
+            sim->between_steps(sim);
+        }
+    if (run)
+        action_run_collect(run, faults);
+    action_run_free(run);
+    if (faults->len)
+        fault_set_from(&sim->fault, ((JobFault *)faults->pdata[0])->fault);
     return sim->fault ? fault_code(sim->fault) : FAULT__CODE__UNSPECIFIED;
 }
 
