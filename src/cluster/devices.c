@@ -10,6 +10,11 @@ static guint gpus_count(const GPtrArray *devices)
     return count;
 }
 
+static bool gpu_is_in_mig_mode(const Device *gpu)
+{
+    return gpu->flags & DEVICE__FLAG__MIG_MODE;
+}
+
 /* As in Slurm, a configured type need only be a part of the detected one. */
 static Device *gpu_match(GPtrArray *wanted, const Device *found)
 {
@@ -35,11 +40,13 @@ static GPtrArray *gpus_order(const GPtrArray *configured, const DeviceReport *re
             g_ptr_array_add(wanted, configured->pdata[i]);
     GPtrArray *gpus = g_ptr_array_new();
     for (size_t i = 0; i < MIN(report->n_detected, MAX_NODE_DEVICES); i++) {
-        const Device *found = report->detected[i], *match = gpu_match(wanted, found);
+        const Device *found = report->detected[i];
+        const Device *match = gpu_is_in_mig_mode(found) ? NULL : gpu_match(wanted, found);
         if (!match)
             continue;
         Device *gpu = message_copy(match);
         message_text_set(&gpu->file, found->file);
+        message_text_set(&gpu->uuid, found->uuid);
         if (!*gpu->cores)
             message_text_set(&gpu->cores, found->cores);
         g_ptr_array_add(gpus, gpu);
@@ -78,10 +85,22 @@ static GPtrArray *devices_of(const struct equipment *equipment, const struct nod
     return devices;
 }
 
+static bool equipment_lists(const struct equipment *equipment, const char *file_stem)
+{
+    const GPtrArray *devices = equipment->devices;
+    return gpus_have_file((Device **)devices->pdata, devices->len, file_stem);
+}
+
+/* Whether its agent asks a driver about its GPUs, without which they cannot be numbered. */
+static bool equipment_needs_report(const struct equipment *equipment)
+{
+    return equipment && (equipment->detects_gpus || equipment_lists(equipment, NVIDIA_FILE_STEM) ||
+                         equipment_lists(equipment, RENDER_FILE_STEM));
+}
+
 bool node_awaits_detection(const struct cluster *cluster, const struct node *node)
 {
-    const struct equipment *equipment = node_config(cluster, node)->equipment;
-    return equipment && equipment->detects_gpus && !report_of(node);
+    return !report_of(node) && equipment_needs_report(node_config(cluster, node)->equipment);
 }
 
 void node_devices_refresh(struct cluster *cluster, const struct node *node)
@@ -94,6 +113,83 @@ void node_devices_refresh(struct cluster *cluster, const struct node *node)
     inventory_node_equip(cluster->inventory, node->index, devices);
 }
 
+static const Device *detected_find(const DeviceReport *report, const Device *listed)
+{
+    for (size_t i = 0; i < MIN(report->n_detected, MAX_NODE_DEVICES); i++)
+        if (device_has_file(listed, report->detected[i]->file))
+            return report->detected[i];
+    return NULL;
+}
+
+/* MultipleFiles can describe one, by the files that give access to it. */
+static bool gpu_is_mig_instance(const Device *listed)
+{
+    return strstr(listed->file, NVIDIA_FILE_STEM "-caps/");
+}
+
+/* Why a GPU that File= lists cannot be given to jobs, or NULL. */
+static char *listed_gpu_fault(const Device *gpu, const DeviceReport *report, bool is_emulated)
+{
+    const Device *found = detected_find(report, gpu);
+    if (found && gpu_is_in_mig_mode(found) && !gpu_is_mig_instance(gpu))
+        return g_strdup_printf(
+            "gres/gpu %.80s is in MIG mode, so no job can use it whole: turn MIG "
+            "off, or leave it out of gres.conf and Gres=",
+            found->file);
+    g_autofree char *file = device_file_find(gpu, NVIDIA_FILE_STEM);
+    if (!found && file && report->n_detected && !*report->failure && !is_emulated)
+        return g_strdup_printf("gres/gpu %.80s is not among the %zu GPUs that NVML finds", file,
+                               report->n_detected);
+    return NULL;
+}
+
+static char *listed_gpus_fault(const GPtrArray *devices, const struct node *node)
+{
+    char *fault = NULL;
+    for (guint i = 0; i < devices->len && !fault; i++)
+        if (device_is_gpu(devices->pdata[i]))
+            fault = listed_gpu_fault(devices->pdata[i], report_of(node), node->record->emulated);
+    return fault;
+}
+
+/* Appends "/dev/nvidia1 is in MIG mode" and the like. Returns whether there is any such GPU. */
+static bool mig_gpus_describe(GString *out, const DeviceReport *report)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < MIN(report->n_detected, MAX_NODE_DEVICES); i++)
+        if (gpu_is_in_mig_mode(report->detected[i]) && count++ == 0)
+            g_string_append_printf(out, "%.80s", report->detected[i]->file);
+    if (count > 1)
+        g_string_append_printf(out, " and %u more", count - 1);
+    if (count)
+        g_string_append_printf(out, " %s in MIG mode, and no job is given such a GPU",
+                               count > 1 ? "are" : "is");
+    return count > 0;
+}
+
+static char *detected_gpus_fault(const struct node_config *config, const struct node *node)
+{
+    const DeviceReport *report = report_of(node);
+    guint found, wanted = gpus_count(config->equipment->devices);
+    g_ptr_array_unref(devices_of(config->equipment, node, &found));
+    if (found >= wanted)
+        return NULL;
+    GString *fault = g_string_new(NULL);
+    g_string_printf(fault, "gres/gpu count reported lower than configured (%u < %u): ", found,
+                    wanted);
+    if (mig_gpus_describe(fault, report))
+        return g_string_free(fault, false);
+    if (*report->failure)
+        g_string_append_printf(fault, "%.500s", report->failure);
+    else
+        g_string_append_printf(fault, "Gres=%s, and %s finds %zu", config->gres,
+                               config->equipment->gpus_are_amd ? "amdgpu" : "NVML",
+                               report->n_detected);
+    if (report->n_detected > found)
+        g_string_append_printf(fault, ", such as %.80s", report->detected[0]->type);
+    return g_string_free(fault, false);
+}
+
 char *node_devices_fault(const struct cluster *cluster, const struct node *node)
 {
     const struct node_config *config = node_config(cluster, node);
@@ -101,21 +197,10 @@ char *node_devices_fault(const struct cluster *cluster, const struct node *node)
     const DeviceReport *report = report_of(node);
     if (!equipment || equipment->lack || !report)
         return equipment ? g_strdup(equipment->lack) : NULL;
-    guint found, wanted = gpus_count(equipment->devices);
-    g_ptr_array_unref(devices_of(equipment, node, &found));
-    if (found < wanted) {
-        GString *fault = g_string_new(NULL);
-        g_string_printf(fault, "gres/gpu count reported lower than configured (%u < %u): ", found,
-                        wanted);
-        if (*report->failure)
-            g_string_append_printf(fault, "%.500s", report->failure);
-        else
-            g_string_append_printf(fault, "Gres=%s, and %s finds %zu", config->gres,
-                                   equipment->gpus_are_amd ? "amdgpu" : "NVML", report->n_detected);
-        if (report->n_detected > found)
-            g_string_append_printf(fault, ", such as %.80s", report->detected[0]->type);
-        return g_string_free(fault, false);
-    }
+    char *fault = equipment->detects_gpus ? detected_gpus_fault(config, node)
+                                          : listed_gpus_fault(equipment->devices, node);
+    if (fault)
+        return fault;
     return *report->failure && !node->record->emulated ? g_strndup(report->failure, 500) : NULL;
 }
 
@@ -136,8 +221,14 @@ bool cluster_node_devices_report(struct cluster *cluster, const char *name,
     node_refresh(cluster, node);
     if (held_launches)
         node_launches_resend(cluster, node);
-    const struct equipment *equipment = node_config(cluster, node)->equipment;
-    return equipment && equipment->detects_gpus;
+    return equipment_needs_report(node_config(cluster, node)->equipment);
+}
+
+static Device *spare_gpu_make(const Device *found)
+{
+    Device *spare = message_copy(found);
+    spare->index = UINT32_MAX;
+    return spare;
 }
 
 /* A GPU that Gres= leaves out goes where it was found, to be denied to all and counted past. */
@@ -148,13 +239,51 @@ static void spare_gpus_add(GPtrArray *devices, const DeviceReport *report)
         while (place < devices->len && !device_is_gpu(devices->pdata[place]))
             place++;
         const Device *next = place < devices->len ? devices->pdata[place] : NULL;
-        if (!next || !g_str_equal(next->file, report->detected[i]->file)) {
-            Device *spare = message_copy(report->detected[i]);
-            spare->index = UINT32_MAX;
-            g_ptr_array_insert(devices, (int)place, spare);
-        }
+        if (!next || !g_str_equal(next->file, report->detected[i]->file))
+            g_ptr_array_insert(devices, (int)place, spare_gpu_make(report->detected[i]));
         place++;
     }
+}
+
+/* Adds the listed GPUs that have the found one's file, or else a spare for it. */
+static void found_gpu_add(GPtrArray *ordered, const GPtrArray *listed, const Device *found)
+{
+    guint before = ordered->len;
+    for (guint i = 0; i < listed->len; i++) {
+        if (!device_is_gpu(listed->pdata[i]) || !device_has_file(listed->pdata[i], found->file))
+            continue;
+        Device *gpu = message_copy(listed->pdata[i]);
+        if (!gpu_is_mig_instance(gpu)) {
+            message_text_set(&gpu->uuid, found->uuid);
+            gpu->flags |= found->flags & DEVICE__FLAG__MIG_MODE;
+        }
+        /* AMD's runtime would apply the other variables on top of its own. */
+        if (g_str_has_prefix(found->file, RENDER_FILE_STEM) && gpu->flags & DEVICE__FLAG__ROCR_ENV)
+            gpu->flags &= ~(uint32_t)(DEVICE__FLAG__CUDA_ENV | DEVICE__FLAG__OPENCL_ENV);
+        g_ptr_array_add(ordered, gpu);
+    }
+    if (ordered->len > before)
+        return;
+    Device *spare = spare_gpu_make(found);
+    spare->flags |= gpu_is_in_mig_mode(found) ? 0 : DEVICE__FLAG__UNLISTED;
+    g_ptr_array_add(ordered, spare);
+}
+
+/* Puts GPUs that File= lists in the order in which their runtime counts. Each keeps its index. */
+static GPtrArray *listed_gpus_order(const GPtrArray *listed, const DeviceReport *report)
+{
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    for (guint i = 0; i < listed->len; i++)
+        if (!device_is_gpu(listed->pdata[i]) || !detected_find(report, listed->pdata[i]))
+            g_ptr_array_add(others, listed->pdata[i]);
+    GPtrArray *ordered = g_ptr_array_new_with_free_func(message_free);
+    /* If the driver has none of them, its GPUs are another vendor's and take up no number. */
+    size_t count = others->len < listed->len ? MIN(report->n_detected, MAX_NODE_DEVICES) : 0;
+    for (size_t i = 0; i < count; i++)
+        found_gpu_add(ordered, listed, report->detected[i]);
+    for (guint i = 0; i < others->len; i++)
+        g_ptr_array_add(ordered, message_copy(others->pdata[i]));
+    return ordered;
 }
 
 void node_devices_tell(const struct cluster *cluster, const struct node *node,
@@ -164,7 +293,9 @@ void node_devices_tell(const struct cluster *cluster, const struct node *node,
     if (!equipment)
         return;
     guint found;
-    g_autoptr(GPtrArray) devices = devices_of(equipment, node, &found);
+    g_autoptr(GPtrArray) devices = !equipment->detects_gpus && report_of(node)
+                                       ? listed_gpus_order(equipment->devices, report_of(node))
+                                       : devices_of(equipment, node, &found);
     if (equipment->detects_gpus && report_of(node))
         spare_gpus_add(devices, report_of(node));
     settings->detect_gpus = equipment->detects_gpus;
@@ -180,6 +311,9 @@ void node_devices_notes_add(const struct cluster *cluster, const struct node *no
 {
     if (node->connected && node_awaits_detection(cluster, node))
         note_add(notes, "It starts no job until it has detected its GPUs");
+    g_autoptr(GString) mig = g_string_new(NULL);
+    if (report_of(node) && mig_gpus_describe(mig, report_of(node)))
+        note_add(notes, "%s", mig->str);
     if (report_of(node) && report_of(node)->unconfined)
         note_add(notes, "Its jobs can open one another's devices, since its agent "
                         "may use neither BPF nor the devices controller");

@@ -25,14 +25,20 @@ static uint64_t property_find(char **lines, const char *name)
     return 0;
 }
 
-/* Sites name a type after the product, the chip or the PCI id, so this holds all three. */
-static void type_read(const char *node, const char *card, uint64_t pci_id, Device *gpu)
+/* Sites name a type after the product, the chip, its instruction set or the PCI id. */
+static void type_read(const char *node, const char *card, char **properties, Device *gpu)
 {
     g_autofree char *product = text_read(card, "product_name");
-    g_autofree char *chip = text_read(node, "name");
-    g_autofree char *names =
-        g_strdup_printf("%s%s%s_0x%04" PRIx64, product, *product ? "_" : "", chip, pci_id);
-    g_autofree char *type = g_ascii_strdown(names, -1);
+    g_autofree char *chip = text_read(node, "name"); /* Such as "aldebaran". */
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_string_printf(names, "%s%s%s", product, *product ? "_" : "", chip);
+    /* Two decimal digits each for the minor version and the step: 90010 is gfx90a. */
+    unsigned target = (unsigned)property_find(properties, "gfx_target_version");
+    if (target)
+        g_string_append_printf(names, "_gfx%u%x%x", target / 10000, target / 100 % 100,
+                               target % 100);
+    g_string_append_printf(names, "_0x%04" PRIx64, property_find(properties, "device_id"));
+    g_autofree char *type = g_ascii_strdown(names->str, -1);
     message_text_set(&gpu->type, g_strcanon(type, G_CSET_a_2_z G_CSET_DIGITS "-.", '_'));
 }
 
@@ -44,14 +50,14 @@ static Device *gpu_read(const char *node)
     uint64_t minor = property_find(properties, "drm_render_minor");
     if (!property_find(properties, "simd_count") || !minor)
         return NULL;
-    g_autofree char *file = g_strdup_printf("/dev/dri/renderD%" PRIu64, minor);
+    g_autofree char *file = g_strdup_printf(RENDER_FILE_STEM "%" PRIu64, minor);
     g_autofree char *card = g_strdup_printf("/sys/class/drm/renderD%" PRIu64 "/device", minor);
     g_autofree char *near_cpus = text_read(card, "local_cpulist");
     Device *gpu = message_new(&device__descriptor);
     message_text_set(&gpu->name, GRES_GPU);
     message_text_set(&gpu->file, file);
     message_text_set(&gpu->cores, near_cpus);
-    type_read(node, card, property_find(properties, "device_id"), gpu);
+    type_read(node, card, properties, gpu);
     return gpu;
 }
 

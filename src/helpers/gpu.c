@@ -3,6 +3,7 @@
  * library does to it costs one answer.
  *
  *   drover-gpu detect                  prints a DeviceReport, with the kernel's CPUs as cores
+ *   drover-gpu detect-listed           the same, but a host with no trace of the driver has no GPU
  *   drover-gpu detect-amd              the same for AMD's GPUs, without NVML
  *   drover-gpu sample SECONDS FILE...  prints a GpuSample of those GPUs' last SECONDS
  */
@@ -67,26 +68,74 @@ static void near_cpus_read(const struct nvml *nvml, struct nvml_gpu *gpu, Device
     message_text_set(&device->cores, text->str);
 }
 
-/* A GPU that has fallen off the bus is left out, and does not hide the others. */
-static DeviceReport *detect(void)
+static void uuid_read(const struct nvml *nvml, struct nvml_gpu *gpu, Device *device)
+{
+    char uuid[NVML_UUID_BYTES + 1] = "";
+    if (nvml->uuid && nvml->uuid(gpu, uuid, NVML_UUID_BYTES) == NVML_SUCCESS)
+        message_text_set(&device->uuid, uuid);
+}
+
+static bool mode_read(const struct nvml *nvml, struct nvml_gpu *gpu, Device *device, GError **error)
+{
+    unsigned current = 0, pending = 0;
+    enum nvml_result result =
+        nvml->mig_mode ? nvml->mig_mode(gpu, &current, &pending) : NVML_NOT_SUPPORTED;
+    if (result == NVML_SUCCESS && current == NVML_MIG_ENABLED)
+        device->flags |= DEVICE__FLAG__MIG_MODE;
+    return result == NVML_NOT_SUPPORTED || nvml_check(nvml, result, "read a GPU's MIG mode", error);
+}
+
+struct found_gpu {
+    uint64_t pci_address;
+    Device *device;
+};
+
+static bool gpu_detect(const struct nvml *nvml, unsigned index, GArray *found, GError **error)
+{
+    g_autofree char *file = NULL;
+    struct nvml_gpu *gpu = gpu_open(nvml, index, &file, error);
+    AUTO_MESSAGE Device *device = message_new(&device__descriptor);
+    struct nvml_pci pci = { 0 };
+    if (!gpu || !mode_read(nvml, gpu, device, error) ||
+        (nvml->pci && !nvml_check(nvml, nvml->pci(gpu, &pci), "read a GPU's PCI address", error)))
+        return false;
+    message_text_set(&device->name, GRES_GPU);
+    message_text_set(&device->file, file);
+    type_read(nvml, gpu, device);
+    uuid_read(nvml, gpu, device);
+    near_cpus_read(nvml, gpu, device);
+    struct found_gpu entry = { (uint64_t)pci.domain << 32 | pci.bus << 8 | pci.device,
+                               g_steal_pointer(&device) };
+    g_array_append_val(found, entry);
+    return true;
+}
+
+static int pci_compare(const void *first, const void *second)
+{
+    const struct found_gpu *one = first, *other = second;
+    return (one->pci_address > other->pci_address) - (one->pci_address < other->pci_address);
+}
+
+/*
+ * In the order of the PCI bus, which CUDA can be told to count in. Neither NVML's indexes nor the
+ * files' numbers need follow it. A GPU that has fallen off the bus does not hide the others.
+ */
+static DeviceReport *detect(bool driver_is_optional)
 {
     DeviceReport *report = message_new(&device_report__descriptor);
+    if (driver_is_optional && !nvml_is_expected())
+        return report;
     g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct found_gpu));
     struct nvml nvml;
     unsigned count = 0;
     if (gpus_count(&nvml, &count, &error))
-        report->detected = g_new(Device *, count);
-    for (unsigned i = 0; report->detected && i < count; i++) {
-        g_autofree char *file = NULL;
-        struct nvml_gpu *gpu = gpu_open(&nvml, i, &file, error ? NULL : &error);
-        if (!gpu)
-            continue;
-        Device *device = report->detected[report->n_detected++] = message_new(&device__descriptor);
-        message_text_set(&device->name, GRES_GPU);
-        message_text_set(&device->file, file);
-        type_read(&nvml, gpu, device);
-        near_cpus_read(&nvml, gpu, device);
-    }
+        for (unsigned i = 0; i < count; i++)
+            gpu_detect(&nvml, i, found, error ? NULL : &error);
+    g_array_sort(found, pci_compare);
+    report->detected = g_new(Device *, found->len);
+    for (guint i = 0; i < found->len; i++)
+        report->detected[report->n_detected++] = g_array_index(found, struct found_gpu, i).device;
     message_text_set(&report->failure, error ? error->message : NULL);
     return report;
 }
@@ -170,7 +219,8 @@ int main(int count, char **words)
 {
     uint64_t seconds = 0;
     bool is_amd = count == 2 && g_str_equal(words[1], "detect-amd");
-    bool detects = is_amd || (count == 2 && g_str_equal(words[1], "detect"));
+    bool is_listed = count == 2 && g_str_equal(words[1], "detect-listed");
+    bool detects = is_amd || is_listed || (count == 2 && g_str_equal(words[1], "detect"));
     if (!detects && !(count > 3 && g_str_equal(words[1], "sample") &&
                       count_parse(words[2], 1, UINT32_MAX, &seconds, NULL))) {
         fputs(
@@ -185,7 +235,7 @@ int main(int count, char **words)
         return EXIT_FAILURE;
 
     void *answer = is_amd    ? amdgpu_detect()
-                   : detects ? (void *)detect()
+                   : detects ? (void *)detect(is_listed)
                              : sample_take(seconds, words + 3);
     ProtobufCBinaryData packed = binary_borrow(message_pack(answer));
     bool written = (!packed.len || fwrite(packed.data, packed.len, 1, out)) && fflush(out) == 0;

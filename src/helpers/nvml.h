@@ -12,9 +12,15 @@ enum nvml_result {
 };
 
 #define NVML_UNKNOWN_BYTES UINT64_MAX
-enum { NVML_NAME_BYTES = 96 };
+enum { NVML_NAME_BYTES = 96, NVML_UUID_BYTES = 96, NVML_MIG_ENABLED = 1 };
 
 struct nvml_gpu;
+
+struct nvml_pci {
+    char short_address[16];
+    unsigned domain, bus, device, device_id, subsystem_id;
+    char address[32];
+};
 
 struct nvml_process {
     unsigned pid;
@@ -40,8 +46,13 @@ struct nvml {
     enum nvml_result (*processes)(struct nvml_gpu *gpu, unsigned *count, struct nvml_process *all);
     enum nvml_result (*activities)(struct nvml_gpu *gpu, struct nvml_activity *all, unsigned *count,
                                    uint64_t since_us);
+    /* These are NULL if the driver is too old for them. */
+    enum nvml_result (*pci)(struct nvml_gpu *gpu, struct nvml_pci *pci);
+    enum nvml_result (*uuid)(struct nvml_gpu *gpu, char *uuid, unsigned size);
+    enum nvml_result (*mig_mode)(struct nvml_gpu *gpu, unsigned *current, unsigned *pending);
 };
 
+bool nvml_is_expected(void); /* The kernel has NVIDIA's driver, or the host has its library. */
 /* Loads and starts the library, for the rest of the process's life. */
 bool nvml_load(struct nvml *nvml, GError **error);
 

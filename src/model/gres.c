@@ -143,3 +143,29 @@ Grant *share_grant_add(Share *share, const char *name, const char *type, uint64_
     share->gres[i]->count += MIN(count, UINT64_MAX - share->gres[i]->count);
     return share->gres[i];
 }
+
+bool device_has_file(const Device *device, const char *file)
+{
+    g_auto(GStrv) files = g_strsplit(device->file, ",", -1);
+    return g_strv_contains((const char *const *)files, file);
+}
+
+char *device_file_find(const Device *device, const char *stem)
+{
+    g_auto(GStrv) files = g_strsplit(device->file, ",", -1);
+    for (char **file = files; *file; file++)
+        if (g_str_has_prefix(*file, stem) && g_ascii_isdigit((*file)[strlen(stem)]))
+            return g_strdup(*file);
+    return NULL;
+}
+
+bool gpus_have_file(Device *const *devices, size_t count, const char *stem)
+{
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *file =
+            device_is_gpu(devices[i]) ? device_file_find(devices[i], stem) : NULL;
+        if (file)
+            return true;
+    }
+    return false;
+}

@@ -11,6 +11,7 @@
 #define GRES_NONE "none"
 #define GRES_PREFIX "gres/" /* Of a name among trackable resources. */
 #define NVIDIA_FILE_STEM "/dev/nvidia"
+#define RENDER_FILE_STEM "/dev/dri/renderD" /* AMD's GPUs, and Intel's. */
 
 #define MAX_GRES_COUNT (UINT64_C(1) << 52) /* So that a plan's sums cannot overflow. */
 enum { MAX_GRES_NAME_BYTES = 127, MAX_GRES_KINDS = 32, MAX_NODE_DEVICES = 1024 };
@@ -70,6 +71,12 @@ static inline bool device_is_gpu(const Device *device)
 {
     return g_str_equal(device->name, GRES_GPU) && !(device->flags & DEVICE__FLAG__COUNTED);
 }
+
+bool device_has_file(const Device *device, const char *file); /* It may have several. */
+/* Its file that is `stem` and a number, or NULL. Caller frees. */
+char *device_file_find(const Device *device, const char *stem);
+/* Whether any GPU among the devices has such a file. */
+bool gpus_have_file(Device *const *devices, size_t count, const char *stem);
 
 /* The variables by which vendors' libraries select GPUs. The last has no name. */
 extern const struct gpu_variable {

@@ -51,11 +51,16 @@ static bool numbers_add(GArray *numbers, const Device *device, const GArray *spa
 
 bool held_gpus_check(const NodeSettings *settings, const Share *share, GError **error)
 {
-    for (size_t i = 0; settings->detect_gpus && i < settings->n_devices; i++) {
+    for (size_t i = 0; i < settings->n_devices; i++) {
         const Device *device = settings->devices[i];
-        if (device_is_gpu(device) && !*device->file && share_holds(share, device))
+        if (!device_is_gpu(device) || !share_holds(share, device))
+            continue;
+        if (settings->detect_gpus && !*device->file)
             return fault_set(error, FAULT__CODE__INVALID_GRES,
                              "it was given GPU %u, which NVML has not found", device->index);
+        if (device->flags & DEVICE__FLAG__MIG_MODE)
+            return fault_set(error, FAULT__CODE__INVALID_GRES,
+                             "it was given GPU %u, which is in MIG mode", device->index);
     }
     return true;
 }
@@ -79,8 +84,10 @@ struct device_access device_access_for(const NodeSettings *settings, const Share
     for (size_t i = 0; i < settings->n_devices; i++) {
         const Device *device = settings->devices[i];
         bool held = share_holds(share, device);
-        if ((!held && own && numbers_add(access.denied, device, own)) || !device_is_gpu(device))
+        bool is_barred = own && !held && !(device->flags & DEVICE__FLAG__UNLISTED);
+        if ((is_barred && numbers_add(access.denied, device, own)) || !device_is_gpu(device))
             continue;
+        access.needs_uuids |= device->flags & DEVICE__FLAG__MIG_MODE;
         struct held_gpu gpu = { device, visible++ };
         if (held) {
             access.gpus = access.gpus ?: g_array_new(false, false, sizeof(gpu));
@@ -101,21 +108,33 @@ static void list_extend(GString *list, uint32_t number)
     count_format(g_string_append(list, list->len ? "," : ""), number);
 }
 
+static void selection_add(GString *packed, const struct device_access *access,
+                          const struct bitmap *chosen, const struct gpu_variable *variable)
+{
+    bool is_cuda = variable->flag == DEVICE__FLAG__CUDA_ENV;
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < access->gpus->len; i++) {
+        const struct held_gpu *gpu = &g_array_index(access->gpus, struct held_gpu, i);
+        if (!(gpu->device->flags & variable->flag) || (chosen && !bitmap_test(chosen, gpu->number)))
+            continue;
+        if (is_cuda && access->needs_uuids && *gpu->device->uuid)
+            g_string_append_printf(list, "%s%s", list->len ? "," : "", gpu->device->uuid);
+        else
+            list_extend(list, gpu->number);
+    }
+    if (list->len)
+        environment_add(packed, variable->name, list->str);
+    /* CUDA would otherwise count the fastest first, and the numbers would name other GPUs. */
+    if (list->len && is_cuda)
+        environment_add(packed, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+}
+
 void gpu_selection_add(GString *packed, const struct device_access *access,
                        const struct bitmap *chosen)
 {
     for (const struct gpu_variable *variable = gpu_variables; access->gpus && variable->name;
-         variable++) {
-        g_autoptr(GString) list = g_string_new(NULL);
-        for (guint i = 0; i < access->gpus->len; i++) {
-            const struct held_gpu *gpu = &g_array_index(access->gpus, struct held_gpu, i);
-            if (gpu->device->flags & variable->flag &&
-                (!chosen || bitmap_test(chosen, gpu->number)))
-                list_extend(list, gpu->number);
-        }
-        if (list->len)
-            environment_add(packed, variable->name, list->str);
-    }
+         variable++)
+        selection_add(packed, access, chosen, variable);
 }
 
 void gpu_holding_add(GString *packed, const struct device_access *access, const char *name)
@@ -123,8 +142,11 @@ void gpu_holding_add(GString *packed, const struct device_access *access, const 
     if (!access->gpus)
         return;
     g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(Bitmap) indexes = bitmap_new(MAX_NODE_DEVICES);
     for (guint i = 0; i < access->gpus->len; i++)
-        list_extend(list, g_array_index(access->gpus, struct held_gpu, i).device->index);
+        bitmap_set(indexes, g_array_index(access->gpus, struct held_gpu, i).device->index);
+    BITMAP_FOREACH(index, indexes)
+        list_extend(list, (uint32_t)index);
     environment_add(packed, name, list->str);
     g_string_append(packed, access->shards ? "SLURM_SHARDS_ON_NODE=" : "SLURM_GPUS_ON_NODE=");
     count_format(packed, access->shards ?: access->gpus->len);

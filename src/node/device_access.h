@@ -11,16 +11,16 @@ struct held_gpu {
 };
 
 struct device_access {
-    GArray *denied;  /* For cgroup_limits. NULL where devices are not confined. */
-    GArray *gpus;    /* Each a struct held_gpu. NULL if it has none. */
-    uint64_t shards; /* Unless it is 0, all that it has of those GPUs. */
+    GArray *denied;   /* For cgroup_limits. NULL where devices are not confined. */
+    GArray *gpus;     /* Each a struct held_gpu. NULL if it has none. */
+    bool needs_uuids; /* It can open a GPU in MIG mode, which upsets CUDA's counting. */
+    uint64_t shards;  /* Unless it is 0, all that it has of those GPUs. */
 };
 
 /* Borrows the settings. On a node without devices, this costs nothing. */
 struct device_access device_access_for(const NodeSettings *settings, const Share *share,
                                        bool can_confine);
-/* Fails if the share has a GPU that detection has not found, and so can be neither used nor
- * confined. */
+/* Fails if the share has a GPU that detection has not found, or has found in MIG mode. */
 bool held_gpus_check(const NodeSettings *settings, const Share *share, GError **error);
 void device_access_clear(struct device_access *access);
 

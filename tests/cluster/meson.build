@@ -17,6 +17,7 @@ cluster_tests = [
   'gres',
   'devices',
   'gpu-binding',
+  'gpu-order',
   'nvml',
   'shards',
   'launch',

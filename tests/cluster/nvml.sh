@@ -3,19 +3,9 @@
 # shellcheck source=tests/cluster/staging.bash
 . "$TESTS/cluster/staging.bash"
 
-export LD_LIBRARY_PATH=$LAB/nvml
-mkdir -p "$LAB/nvml/faults"
-cp "${NVML_LIBRARY:-$TESTS/../build/release/tests/cluster/libnvidia-ml.so.1}" "$LAB/nvml"
+# shellcheck source=tests/cluster/nvml.bash
+. "$TESTS/cluster/nvml.bash"
 lines '0 0 Display Card' '2 0 NVIDIA A100-SXM4' '1 0 NVIDIA A100-SXM4' >"$LAB/nvml/gpus"
-
-# As root, the cluster has a /dev of its own. No driver has major 60.
-if ((EUID == 0)); then
-    mkdir "$LAB/dev"
-    mount -t tmpfs -o mode=755 tmpfs "$LAB/dev"
-    cp -a /dev/{null,zero,urandom,fd,stdin,stdout,stderr} "$LAB/dev"
-    for minor in 0 1 2; do mknod -m 666 "$LAB/dev/nvidia$minor" c 60 $minor; done
-    mount --bind "$LAB/dev" /dev
-fi
 
 config() {
     echo AutoDetect=nvml >"$LAB/gres.conf"

@@ -2,6 +2,8 @@
  * A stand-in for libnvidia-ml.so.1, which answers from files in the folder $LD_LIBRARY_PATH:
  *
  *   gpus    MINOR CPU_MASK NAME, for each GPU. The mask is hexadecimal.
+ *   buses   MINOR BUS, for a GPU whose place on the PCI bus is not its place in `gpus`.
+ *   mig     MINOR, for each GPU in MIG mode.
  *   uses    MINOR PID PERCENT MIB, for each process on each GPU.
  *   faults  A folder. Each start of the library takes one file from it, and does as its name
  * begins.
@@ -14,13 +16,25 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SUCCESS, NOT_FOUND = 6, DRIVER_NOT_LOADED = 9, MAX_LINES = 16, LINE_BYTES = 128 };
+enum {
+    SUCCESS,
+    NOT_SUPPORTED = 3,
+    NOT_FOUND = 6,
+    DRIVER_NOT_LOADED = 9,
+    MAX_LINES = 16,
+    LINE_BYTES = 128
+};
 
 /* Written out again, so that a slip in Drover's own declarations shows. */
 struct process {
     unsigned pid;
     unsigned long long bytes;
     unsigned instances[2];
+};
+struct pci {
+    char old_address[16];
+    unsigned domain, bus, device, ids[2];
+    char address[32];
 };
 struct activity {
     unsigned pid;
@@ -29,7 +43,7 @@ struct activity {
 };
 
 static struct gpu {
-    unsigned minor;
+    unsigned minor, bus, mig;
     unsigned long cpus;
     char name[LINE_BYTES];
 } gpus[MAX_LINES];
@@ -78,9 +92,30 @@ static int fault_take(void)
 static void gpu_read(char *line)
 {
     struct gpu *gpu = &gpus[gpu_count++];
+    gpu->bus = gpu_count;
     gpu->minor = strtoul(line, &line, 10);
     gpu->cpus = strtoul(line, &line, 16);
     snprintf(gpu->name, sizeof(gpu->name), "%.*s", (int)strcspn(line + 1, "\n"), line + 1);
+}
+
+static struct gpu *gpu_named(char **line)
+{
+    unsigned minor = strtoul(*line, line, 10);
+    struct gpu *gpu = gpus;
+    while (gpu + 1 < gpus + gpu_count && gpu->minor != minor)
+        gpu++;
+    return gpu;
+}
+
+static void bus_read(char *line)
+{
+    struct gpu *gpu = gpu_named(&line);
+    gpu->bus = strtoul(line, NULL, 10);
+}
+
+static void mig_read(char *line)
+{
+    gpu_named(&line)->mig = 1;
 }
 
 static void use_read(char *line)
@@ -113,6 +148,8 @@ int nvmlInit_v2(void)
     puts("The stand-in for NVML starts, and says so where it should not.");
     fflush(stdout);
     lines_read("gpus", gpu_read);
+    lines_read("buses", bus_read);
+    lines_read("mig", mig_read);
     lines_read("uses", use_read);
     return fault_take();
 }
@@ -143,6 +180,26 @@ int nvmlDeviceGetName(const struct gpu *gpu, char *name, unsigned size)
 int nvmlDeviceGetMinorNumber(const struct gpu *gpu, unsigned *minor)
 {
     *minor = gpu->minor;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetPciInfo_v3(const struct gpu *gpu, struct pci *pci)
+{
+    *pci = (struct pci){ .bus = gpu->bus };
+    return SUCCESS;
+}
+
+int nvmlDeviceGetUUID(const struct gpu *gpu, char *uuid, unsigned size)
+{
+    snprintf(uuid, size, "GPU-%u", gpu->minor);
+    return SUCCESS;
+}
+
+int nvmlDeviceGetMigMode(const struct gpu *gpu, unsigned *current, unsigned *pending)
+{
+    if (!strstr(gpu->name, "A100"))
+        return NOT_SUPPORTED;
+    *current = *pending = gpu->mig;
     return SUCCESS;
 }
 

@@ -1,12 +1,13 @@
 # GPUs that jobs share as shards, and AMD's GPUs, which files in the test's own /sys stand for.
 # shellcheck disable=SC2016
 
-# amd_gpu NODE MINOR PRODUCT. No driver has major 60.
+# amd_gpu NODE MINOR PRODUCT CHIP TARGET. No driver has major 60.
 amd_gpu() {
     local node=/sys/class/kfd/kfd/topology/nodes/$1 card=/sys/class/drm/renderD$2/device
     mkdir -p "$node" "$card"
-    lines 'cpu_cores_count 0' 'simd_count 416' 'device_id 29711' "drm_render_minor $2" >"$node/properties"
-    echo gfx90a >"$node/name"
+    lines 'cpu_cores_count 0' 'simd_count 416' 'device_id 29711' "drm_render_minor $2" \
+        "gfx_target_version $5" >"$node/properties"
+    echo "$4" >"$node/name"
     echo "$3" >"$card/product_name"
     mknod -m 666 "/dev/dri/renderD$2" c 60 "$2"
 }
@@ -16,7 +17,7 @@ config() {
     lines ClusterName=test DefMemPerCPU=100 KillWait=1 GresTypes=gpu,shard \
         'NodeName=n1 CPUs=16 RealMemory=8000 Gres=gpu:2,shard:8' 'PartitionName=main Nodes=n1 Default=YES'
     ((EUID != 0)) || lines 'PartitionName=amd Nodes=amd' \
-        'NodeName=amd CPUs=8 RealMemory=8000 Gres=gpu:mi210:1,gpu:mi100:1,shard:mi210:2'
+        'NodeName=amd CPUs=8 RealMemory=8000 Gres=gpu:gfx90a:1,gpu:mi100:1,shard:gfx90a:2'
 }
 
 if ((EUID == 0)); then
@@ -28,8 +29,8 @@ if ((EUID == 0)); then
     mount -t tmpfs drivers /sys/class
     mkdir -p /sys/class/kfd/kfd/topology/nodes/0
     lines 'cpu_cores_count 8' 'simd_count 0' 'drm_render_minor 0' >/sys/class/kfd/kfd/topology/nodes/0/properties
-    amd_gpu 1 129 'AMD Instinct MI100'
-    amd_gpu 2 128 'AMD Instinct MI210'
+    amd_gpu 1 129 'AMD Instinct MI100' arcturus 90008
+    amd_gpu 2 128 'AMD Instinct MI210' aldebaran 90010
 fi
 
 REACH='for n in 128 129; do cat /dev/dri/renderD$n 2>&1 | grep -q permitted || echo $n; done
@@ -91,4 +92,14 @@ test_amd_gpus_are_detected_and_shards_follow_theirs() {
     needs_root
     expect '129 0 none' words srun -Q -p amd -G mi100:1 sh -c "$REACH"
     expect '128 0 none' words srun -Q -p amd --gres=shard:1 sh -c "$REACH"
+}
+
+test_listed_amd_gpus_are_numbered_in_the_drivers_order() {
+    needs_root
+    lines 'NodeName=amd Name=gpu Type=gfx90a File=/dev/dri/renderD128' \
+        'NodeName=amd Name=gpu Type=mi100 File=/dev/dri/renderD129' >"$LAB/gres.conf"
+    echo ConstrainDevices=no >"$LAB/cgroup.conf"
+    scontrol reconfigure
+    expect '128 129 0 none' words srun -Q -p amd -G mi100:1 sh -c "$REACH"
+    expect '128 129 1 none' words srun -Q -p amd -G gfx90a:1 sh -c "$REACH"
 }
