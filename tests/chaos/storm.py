@@ -98,7 +98,8 @@ class Storm:
 
     def queue_measure(self) -> None:
         listing = lab.answer("squeue", "-hro%i")
-        self.queued = self.queued if listing is None else listing.count("\n")
+        if listing is not None:
+            self.queued = len(set(listing.split()) - {job.job_id for job in self.barred})
 
     def load_offer(self, users: ThreadPoolExecutor) -> None:
         """Goes on until every fault is over, and enough jobs are acknowledged."""
@@ -131,14 +132,14 @@ class Storm:
     def drain(self) -> None:
         """Until only the barred jobs are left, or the queue has stopped shrinking."""
         least, since = sys.maxsize, time.monotonic()
-        while (least > len(self.barred) or self.underway) and time.monotonic() - since < STUCK_SECONDS:
+        while (least or self.underway) and time.monotonic() - since < STUCK_SECONDS:
             time.sleep(0.2)
             for node in faults.EXPOSED:
                 faults.node_is_ready(node)
             self.queue_measure()
             if self.queued != least:
                 least, since = self.queued, time.monotonic()
-        if least > len(self.barred):
+        if least:
             lab.note(f"the queue still holds:\n{lab.answer('squeue', '-o%i %j %T %R')}{lab.answer('sinfo', '-R')}")
         for job in self.barred:
             state = lab.insist("sacct", "-nXP", "-j", job.job_id, "-o", "state").strip()

@@ -127,7 +127,7 @@ await_gate() { timeout "$PATIENCE" cat "$1" >/dev/null || fail "nothing came to 
 eventually() {
     local deadline=$((SECONDS + PATIENCE))
     while ((SECONDS < deadline)); do
-        "$@" >/dev/null 2>&1 && return
+        "$@" >/dev/null 2>&1 && return 0 # In a trap, a bare return would give the status from before it.
         sleep 0.02
     done
     "$@"

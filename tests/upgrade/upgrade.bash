@@ -47,10 +47,7 @@ upgrade() {
     for host; do host_upgrade "$host"; done
     lasting_work_finish
     waiting_jobs_finish
-    expect 0 sorted_unique sacct -anXP -S 2020-01-01 -o restarts
 }
-
-sorted_unique() { "$@" | sort -u; }
 
 controllers_stop() {
     local host

@@ -82,33 +82,64 @@ lasting_work_finish() {
 
 sorted() { "$@" | sort | xargs; }
 
-# Each kind of request that crosses from one program to another.
-new_work_check() {
-    local job lasting hosts='srun --overlap -N2 hostname'
-    job=$(ada sbatch --parsable -N2 -o new.out --wrap "$hosts; sbcast -f obey copy.\$SLURM_JOB_ID")
+batch_check() {
+    local job
+    job=$(ada sbatch --parsable -N2 -o new.out --wrap 'srun hostname; sbcast -f obey copy.$SLURM_JOB_ID')
     ((job > newest_job)) || fail "the id $job was given before"
     newest_job=$job
     timeout "$PATIENCE" drover wait "$job"
     expect 'n1 n2' sorted cat new.out
     cmp obey "copy.$job"
-    expect "$job $job.batch $job.0" words sacct -nP -j "$job" -o jobid
+    expect "$job|ada $job.batch| $job.0|" words sacct -nP -j "$job" -o jobid,user
+    expect_match "^Job $job .*COMPLETED" ada drover why "$job"
+}
 
+interactive_check() {
     expect '0: in 1: in' sorted ada srun -N2 -l cat <<<in
     refused 3 'Exited with exit code 3' ada srun -N2 sh -c 'exit 3'
-    # shellcheck disable=SC2086
-    expect 'n1 n2' sorted ada salloc -Q -N2 $hosts
-    for lasting in batch salloc; do expect 'n1 n2' sorted inside $lasting "$hosts"; done
-    inside batch "sbcast -f obey copy.$job.lasting"
-    expect_match "^$batch_job.0\|" ada sstat -nP -j "$batch_job.0" -o jobid,maxrss
+    expect 'n1 n2' sorted ada salloc -Q -N2 srun hostname
+    expect_match /dev/pts/ ada script -qec 'srun -w n1 --pty tty' /dev/null
+}
 
-    job=$(ada sbatch --parsable -N2 --wrap 'exec sleep 600')
-    await_start "$job"
-    scontrol update job="$job" TimeLimit=5
-    expect 5:00 squeue -h -j "$job" -o %l
+# New steps and orders for the release's shepherds.
+lasting_jobs_check() {
+    local lasting
+    for lasting in batch salloc; do expect 'n1 n2' sorted inside $lasting 'srun --overlap -N2 hostname'; done
+    expect 'ada physics ada physics' words inside batch 'srun --overlap -N2 id -Gn'
+    rm -f copy
+    inside batch 'sbcast -f obey copy'
+    cmp obey copy
+    expect_match "^$batch_job.0\|[1-9]" ada sstat -nP -j "$batch_job.0" -o jobid,maxrss
+    expect_match "UserId=ada.*JobState=RUNNING" ada scontrol show job "$batch_job"
+    scontrol suspend "$batch_job"
+    scontrol resume "$batch_job"
+    scontrol update job="$batch_job" TimeLimit+=1
+}
+
+orders_check() {
+    local job
+    rm -f signalled
+    gate signalled
+    job=$(ada sbatch --parsable -N2 --wrap 'trap "echo >signalled" USR1; echo >signalled; sleep 600 & wait; wait')
+    await_gate signalled
+    ada scancel --batch --signal USR1 "$job"
+    await_gate signalled
+    scontrol requeuehold "$job"
+    eventually expect PENDING squeue -h -j "$job" -o %T
     ada scancel "$job"
     await_end "$job"
     expect_match '^CANCELLED by' outcome "$job"
     manage modify account present set Fairshare=1 GrpTRES=cpu=500
+    scontrol reconfigure
+    expect_match 'ClusterName += test' scontrol show config
+}
+
+# Each kind of request that crosses from one program to another.
+new_work_check() {
+    batch_check
+    interactive_check
+    lasting_jobs_check
+    orders_check
 }
 
 mpi_programs_build() {
