@@ -45,6 +45,9 @@ enum welcome_duty welcome_duty(struct allegiance allegiance, const Welcome *welc
 {
     if (welcome->generation != allegiance.generation)
         return WELCOME_PURGE;
+    /* A store that has been recovered has lost its count of epochs too. */
+    if (welcome->mark && welcome->mark->era != allegiance.era)
+        return welcome->mark->era > allegiance.era ? WELCOME_SERVE : WELCOME_REFUSE;
     return welcome->epoch < allegiance.epoch ? WELCOME_REFUSE : WELCOME_SERVE;
 }
 

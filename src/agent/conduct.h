@@ -8,11 +8,12 @@
 
 #include "proto/agent.pb-c.h"
 
-/* An order must name all three. */
+/* An order must name the first three. */
 struct allegiance {
     uint64_t generation;
     uint64_t epoch;
     uint64_t incarnation;
+    uint64_t era; /* See StoreMark. */
 };
 
 enum attempt_phase {

@@ -84,6 +84,12 @@ void batch_identity_put(struct batch *batch, uint64_t epoch, uint64_t last_job_i
     change_add(batch, SQL_IDENTITY_PUT, row, sizeof(row));
 }
 
+void batch_generation_put(struct batch *batch, uint64_t generation)
+{
+    const struct value value = NUMBER(generation);
+    change_add(batch, SQL_GENERATION_PUT, &value, sizeof(value));
+}
+
 void batch_submission_put(struct batch *batch, const struct submission *submission,
                           const Payload *payload)
 {

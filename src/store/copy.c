@@ -1,4 +1,4 @@
-/* The copy has the source's version of the schema, and the next controller upgrades it. */
+/* A copy has the source's version of the schema, unless it is a restore. */
 #include "store/copy.h"
 
 #include <inttypes.h>
@@ -6,6 +6,7 @@
 
 #include "model/fault.h"
 #include "store/backend.h"
+#include "store/document.h"
 #include "store/lease.h"
 #include "store/schema.h"
 
@@ -98,6 +99,19 @@ static bool ids_skip(struct copy *copy, struct store *target, const struct store
                         VALUES(NUMBER(old->epoch), NUMBER(copy->last_job_id)), error);
 }
 
+/* A restore is an order to give up whatever came after the backup, so that is no loss. */
+static bool era_begin(struct store *target, int64_t version, GError **error)
+{
+    if (!schema_steps_run(target, &current_schema, version, error))
+        return false;
+    AUTO_MESSAGE Lineage *old = store_document_read(target, &lineage__descriptor, error);
+    if (!old)
+        return false;
+    Lineage lineage = LINEAGE__INIT;
+    lineage.era = store_era_next(old->era);
+    return store_document_write(target, &lineage, error);
+}
+
 /* Agents may know one epoch more than was stored. Without statistics, plans read all history. */
 static bool server_brief(struct store *target, uint64_t epoch, GError **error)
 {
@@ -139,7 +153,9 @@ bool store_copy(struct copy *copy, GError **error)
     /* The source's transaction only reads, so closing its connection ends it. */
     bool done = transaction_begin(source, error) && transaction_begin(target, error) &&
                 schema_steps_run(target, &schema, 0, error) &&
-                tables_copy(copy, source, target, error) && target_settle(copy, target, error);
+                tables_copy(copy, source, target, error) &&
+                (copy->purpose != COPY_RESTORE || era_begin(target, schema.version, error)) &&
+                target_settle(copy, target, error);
     return transaction_end(target, done, error);
 }
 

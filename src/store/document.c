@@ -25,3 +25,12 @@ void *store_document_read(struct store *store, const ProtobufCMessageDescriptor 
     message_free(reading.message);
     return NULL;
 }
+
+bool store_document_write(struct store *store, const void *message, GError **error)
+{
+    const char *type = ((const ProtobufCMessage *)message)->descriptor->name;
+    g_autoptr(GBytes) packed = message_pack(message);
+    return database_run(
+        store, SQL_DOCUMENT_PUT,
+        VALUES({ type, (int64_t)strlen(type) }, value_of_bytes(binary_borrow(packed))), error);
+}

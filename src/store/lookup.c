@@ -62,6 +62,11 @@ bool store_identity_read(struct store *store, struct store_identity *identity, G
            (identity->generation || database_damage(store, "it has no identity", error));
 }
 
+bool store_commits_read(struct store *store, uint64_t *commits, GError **error)
+{
+    return database_query(store, SQL_COMMITS_GET, NULL, number_take, commits, error);
+}
+
 bool store_uptime_read(struct store *store, int64_t *uptime, GError **error)
 {
     return database_query(store, SQL_UPTIME_GET, VALUES(NUMBER(STILL_OPEN)), number_take, uptime,

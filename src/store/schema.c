@@ -66,10 +66,19 @@ bool schema_version_check(const struct store *store, const struct schema *schema
                      store->name, version, schema->version);
 }
 
+uint64_t store_generation_make(void)
+{
+    return (uint64_t)g_random_int() << 32 | g_random_int() | 1;
+}
+
+uint64_t store_era_next(uint64_t last)
+{
+    return MAX(last + 1, (uint64_t)g_get_real_time());
+}
+
 bool generation_renew(struct store *store, GError **error)
 {
-    uint64_t generation = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
-    return database_run(store, SQL_GENERATION_PUT, VALUES(NUMBER(generation)), error);
+    return database_run(store, SQL_GENERATION_PUT, VALUES(NUMBER(store_generation_make())), error);
 }
 
 bool schema_steps_run(struct store *store, const struct schema *schema, int64_t from,

@@ -37,6 +37,11 @@ struct store_identity {
 };
 bool store_identity_read(struct store *store, struct store_identity *identity, GError **error);
 
+bool store_commits_read(struct store *store, uint64_t *commits, GError **error);
+/* For a StoreMark. An era is a time, but always after the last. */
+uint64_t store_generation_make(void);
+uint64_t store_era_next(uint64_t last);
+
 /*
  * Uptime is the seconds for which controllers have run on this store. It dates what a retry must
  * find again, since no change of the wall clock moves it. This reads the latest that is stored.
@@ -59,6 +64,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 bool batch_is_empty(const struct batch *batch);
 
 void batch_identity_put(struct batch *batch, uint64_t epoch, uint64_t last_job_id);
+void batch_generation_put(struct batch *batch, uint64_t generation);
 void batch_submission_put(struct batch *batch, const struct submission *submission,
                           const Payload *payload);
 /* Notes that a job was submitted with this name and uid, so that history finds it by name. */

@@ -36,6 +36,11 @@ static bool link_check(void)
     }
     const Pong *pong = reply->pong;
     doctor_ok("controller", "Drover %s answers from %s", pong->version, pong->host);
+    if (*pong->store_loss) {
+        doctor_problem("store", "%s", pong->store_loss);
+        doctor_advise("drover recover shows the choices");
+        return false;
+    }
     if (*pong->unapplied_files) {
         doctor_problem("configuration", "%s", pong->unapplied_files);
         doctor_advise("put the right files on that host, and run scontrol reconfigure");

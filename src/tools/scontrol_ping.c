@@ -80,9 +80,11 @@ bool scontrol_ping(const struct scontrol *scontrol, char **words)
         contact_print(scontrol, &(struct contact){ pong->host, 0, 1, true, latency });
     else if (!scontrol->json)
         tool_note("%s leads", pong->host);
+    if (*pong->store_loss)
+        tool_error("%s", pong->store_loss);
     if (*pong->unapplied_files)
         tool_say("warning: %s", pong->unapplied_files);
-    return true;
+    return !*pong->store_loss;
 }
 
 bool scontrol_takeover(const struct scontrol *scontrol, char **words)

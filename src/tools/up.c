@@ -186,6 +186,18 @@ static void success_print(const struct local_cluster *cluster, size_t nodes, boo
     printf("To use it: eval \"$(drover env --dir %s)\"\n", quoted);
 }
 
+/* It must stay up then, to be told how to go on. */
+static bool store_has_loss(struct local_cluster *cluster)
+{
+    Request ping = REQUEST__INIT;
+    ping.body_case = REQUEST__BODY_PING;
+    ping.ping = &(Nothing)NOTHING__INIT;
+    AUTO_MESSAGE Reply *reply = local_daemon_is_running(cluster->controller)
+                                    ? local_cluster_call(cluster, &ping, START_SECONDS, NULL)
+                                    : NULL;
+    return reply && *reply->pong->store_loss;
+}
+
 static bool cluster_up(const struct up_options *chosen)
 {
     GError *error = NULL;
@@ -204,7 +216,7 @@ static bool cluster_up(const struct up_options *chosen)
         return true;
     }
     tool_failure(error);
-    if (may_have_jobs)
+    if (may_have_jobs || store_has_loss(cluster))
         tool_note("its jobs and other daemons are left running; `drover down` ends them");
     else
         local_cluster_stop(cluster);
