@@ -14,6 +14,7 @@
 #include "model/fault.h"
 #include "node/cgroup_root.h"
 #include "node/private_dirs.h"
+#include "node/scratch.h"
 #include "node/topology.h"
 
 enum { PROBE_SECONDS = 60, QUIT_MARGIN_SECONDS = 30, SETTLE_US = 2000000, SETTLE_PAUSE_US = 1000 };
@@ -80,17 +81,19 @@ static gboolean ending_report(void *attempt, void *unused, void *context)
     return uplink_send(worker->uplink, FROM_AGENT_OF(ENDING, .ending = attempt_ending(attempt)));
 }
 
-static void home_sweep(void *home)
+static void leftovers_sweep(void *home)
 {
-    private_dirs_sweep(home);
+    scratch_sweep();
+    if (home)
+        private_dirs_sweep(home);
 }
 
-static void private_dirs_collect(const struct site *site)
+/* Removes the temporary files of jobs whose shepherds died. */
+static void leftovers_collect(const struct site *site)
 {
-    if (!site->settings || !*site->settings->private_dirs)
-        return;
-    char *home = private_dirs_home(site->settings);
-    if (!background_run(site->loop, home_sweep, g_free, home, NULL))
+    bool has_home = site->settings && *site->settings->private_dirs;
+    char *home = has_home ? private_dirs_home(site->settings) : NULL;
+    if (!background_run(site->loop, leftovers_sweep, g_free, home, NULL))
         g_free(home);
 }
 
@@ -108,7 +111,7 @@ static void attempt_settled(void *context, struct attempt *attempt)
     if (ending->kind == ENDING__KIND__CPUS_LOST || ending->wait_status)
         condition_check(worker->condition);
     if (ending->kind == ENDING__KIND__SHEPHERD_LOST)
-        private_dirs_collect(&worker->site);
+        leftovers_collect(&worker->site);
     if (!ending_report(attempt, NULL, worker))
         g_hash_table_add(worker->unreported, attempt);
     worker->options.attempt_changed(attempt_id(attempt));
@@ -309,7 +312,7 @@ bool worker_welcome_take(struct worker *worker, const Welcome *welcome, GError *
     worker->epoch = welcome->epoch;
     message_free(worker->site.settings);
     worker->site.settings = message_copy(welcome->settings);
-    private_dirs_collect(&worker->site);
+    leftovers_collect(&worker->site);
     Topology *machine = welcome->settings->whole_machine ? worker->probed->machine : NULL;
     worker->site.topology = machine ?: worker->probed;
     g_autoptr(GError) failure = NULL;

@@ -204,6 +204,14 @@ char *node_devices_fault(const struct cluster *cluster, const struct node *node)
     return *report->failure && !node->record->emulated ? g_strndup(report->failure, 500) : NULL;
 }
 
+char *node_mig_fault(const struct cluster *cluster, const struct node *node)
+{
+    g_autoptr(GString) unused = g_string_new(NULL);
+    return report_of(node) && mig_gpus_describe(unused, report_of(node))
+               ? node_devices_fault(cluster, node)
+               : NULL;
+}
+
 bool cluster_node_devices_report(struct cluster *cluster, const char *name,
                                  const DeviceReport *report)
 {

@@ -20,13 +20,30 @@ static bool node_update_check(const struct actor *actor, const NodeUpdate *updat
                      "give a Reason when you take a node out of service");
 }
 
+/* Jobs would be sent to a GPU that they cannot use, and be turned back there. */
+static bool nodes_return_check(struct cluster *cluster, const struct bitmap *nodes,
+                               NodeUpdate__State state, GError **error)
+{
+    if (state != NODE_UPDATE__STATE__RESUME && state != NODE_UPDATE__STATE__UNDRAIN &&
+        state != NODE_UPDATE__STATE__IDLE)
+        return true;
+    BITMAP_FOREACH(index, nodes) {
+        const struct node *node = cluster_node(cluster, index);
+        g_autofree char *fault = node_mig_fault(cluster, node);
+        if (fault)
+            return fault_set(error, FAULT__CODE__INVALID_NODE_STATE, "node %s: %s",
+                             node->record->name, fault);
+    }
+    return true;
+}
+
 bool cluster_nodes_update(struct cluster *cluster, const struct actor *actor,
                           const NodeUpdate *update, GError **error)
 {
     if (!node_update_check(actor, update, error) || !node_reboot_check(cluster, update, error))
         return false;
     g_autoptr(Bitmap) nodes = config_nodes_select(cluster->config, update->nodes, error);
-    if (!nodes)
+    if (!nodes || !nodes_return_check(cluster, nodes, update->state, error))
         return false;
     const char *unmoved = NULL, *uncancelled = NULL;
     BITMAP_FOREACH(index, nodes) {

@@ -620,6 +620,8 @@ void node_devices_refresh(struct cluster *cluster, const struct node *node); /* 
 /* Until its GPUs' files are known, nothing that it launched could be confined. */
 bool node_awaits_detection(const struct cluster *cluster, const struct node *node);
 char *node_devices_fault(const struct cluster *cluster, const struct node *node); /* Or NULL. */
+char *node_mig_fault(const struct cluster *cluster,
+                     const struct node *node); /* If MIG may be why. */
 /* Sets members of a heap message. */
 void node_devices_tell(const struct cluster *cluster, const struct node *node,
                        NodeSettings *settings);

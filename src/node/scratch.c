@@ -2,29 +2,57 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/fsuid.h>
+#include <sys/random.h>
+#include <sys/stat.h>
 
 #include "model/fault.h"
 #include "model/fd.h"
 
+/* A directory gets this name once it is locked. Shepherds of 0.1.0 never lock theirs. */
+#define LOCKED_PREFIX SCRATCH_PREFIX "locked."
+
 enum { MAX_DEPTH = 32 };
 
-char *scratch_create(uid_t owner, gid_t group, GError **error)
+/* Returns a descriptor that holds the lock, or -1. */
+static int directory_lock(const char *path, struct stat *status)
 {
-    char path[] = SCRATCH_PREFIX "XXXXXX";
-    if (!mkdtemp(path)) {
-        fault_set_errno(error, "cannot make a folder " SCRATCH_PREFIX "*");
+    AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, status) == 0 ? fd_take(&fd)
+                                                                                  : -1;
+}
+
+char *scratch_create(uid_t owner, gid_t group, int *lock, GError **error)
+{
+    char first_name[] = SCRATCH_PREFIX "XXXXXX";
+    if (!mkdtemp(first_name)) {
+        fault_set_errno(error, "cannot make a directory " SCRATCH_PREFIX "*");
         return NULL;
     }
-    if (geteuid() == 0 && lchown(path, owner, group) < 0) {
+    /* Nobody can guess this name, and so take it first. */
+    uint64_t unique = 0;
+    g_autofree char *path = getrandom(&unique, sizeof(unique), 0) > 0
+                                ? g_strdup_printf(LOCKED_PREFIX "%016" PRIx64, unique)
+                                : NULL;
+    AUTO_FD int fd = directory_lock(first_name, &(struct stat){ 0 });
+    if (!path || fd < 0 || rename(first_name, path) < 0) {
+        fault_set_errno(error, "cannot lock %s", first_name);
+        rmdir(first_name);
+        return NULL;
+    }
+    if (geteuid() == 0 && fchown(fd, owner, group) < 0) {
         fault_set_errno(error, "cannot give %s to uid %u", path, owner);
         rmdir(path);
         return NULL;
     }
-    return g_strdup(path);
+    *lock = fd_take(&fd);
+    return g_steal_pointer(&path);
 }
 
 /* Folders that lie too deep to descend into are moved to the top, for another pass. */
@@ -76,4 +104,18 @@ bool scratch_remove(const char *path, uid_t owner)
     bool removed = scratch_tree_remove(AT_FDCWD, path);
     setfsuid(before);
     return removed;
+}
+
+void scratch_sweep(void)
+{
+    glob_t paths;
+    if (glob(LOCKED_PREFIX "*", GLOB_NOSORT, NULL, &paths) != 0)
+        return;
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        struct stat status;
+        AUTO_FD int lock = directory_lock(paths.gl_pathv[i], &status);
+        if (lock >= 0)
+            scratch_remove(paths.gl_pathv[i], status.st_uid);
+    }
+    globfree(&paths);
 }

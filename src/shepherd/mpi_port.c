@@ -23,8 +23,9 @@ struct port {
     int listener;
     uint16_t number;
     char *directory; /* Only PMIx has one. */
-    int to_server;   /* -1 until there is one. */
-    int connection;  /* Admitted and not yet passed on, or -1. */
+    int directory_lock;
+    int to_server;  /* -1 until there is one. */
+    int connection; /* Admitted and not yet passed on, or -1. */
     struct watch watch;
     bool server_is_ready; /* Until then it knows no rank, and would turn them away. */
     bool is_stopped;
@@ -112,6 +113,7 @@ static void port_close(void *endpoint)
     fd_close(&port->connection);
     if (port->directory && !scratch_remove(port->directory, user_of(port)->uid))
         g_warning("cannot remove %s: %s", port->directory, g_strerror(errno));
+    fd_close(&port->directory_lock);
     g_free(port->directory);
     g_free(port);
 }
@@ -139,6 +141,7 @@ static void *port_open(const struct mpi_plan *plan, void (*used)(void *context),
         .used = used,
         .context = context,
         .listener = -1,
+        .directory_lock = -1,
         .to_server = -1,
         .connection = -1,
         .watch = { port_advance, port },
@@ -182,7 +185,8 @@ const struct mpi_endpoint_type mpi_pmi_port = {
 static bool directory_make(struct port *port, GError **error)
 {
     if (!port->directory)
-        port->directory = scratch_create(user_of(port)->uid, user_of(port)->gid, error);
+        port->directory =
+            scratch_create(user_of(port)->uid, user_of(port)->gid, &port->directory_lock, error);
     return port->directory != NULL;
 }
 

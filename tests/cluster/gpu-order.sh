@@ -74,8 +74,8 @@ test_a_listed_gpu_that_enters_mig_mode_drains_the_node() {
     run -G1 true
     echo 2 >"$LAB/nvml/mig"
     eventually eval 'scontrol reconfigure; expect_match "/dev/nvidia2 is in MIG mode" sinfo -h -o %E'
-    scontrol update nodename=n1 state=resume || true
-    expect_match '^(drained|inval)' sinfo -h -o %T
+    refused 1 "nvidia2 is in MIG mode" scontrol update nodename=n1 state=resume
+    expect drained sinfo -h -o %T
     : >"$LAB/nvml/mig"
     eventually eval 'scontrol reconfigure; resumed'
     each_gpu_check

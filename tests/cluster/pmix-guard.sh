@@ -57,3 +57,15 @@ test_a_running_server_has_no_port_and_its_files_are_private() {
     refused 2 'Permission denied' as bob ls "$directory"
     step_finish
 }
+
+test_the_files_of_a_killed_shepherd_are_removed_and_no_others() {
+    step_hold --mpi=pmix
+    gate other
+    on n1 as ada srun -w n2 --mpi=pmix sh -c 'echo $PPID $PMIX_SERVER_TMPDIR >other; sleep 600' 2>/dev/null &
+    local doomed its_directory
+    read -r doomed its_directory <other
+    kill -KILL "$doomed"
+    eventually test ! -e "$its_directory"
+    test -d "$directory"
+    step_finish
+}
