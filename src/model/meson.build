@@ -27,6 +27,7 @@ model_sources = files(
   'gres.c',
   'gres_ask.c',
   'hook_environment.c',
+  'hook_note.c',
   'hostlist.c',
   'job.c',
   'job_environment.c',

@@ -7,6 +7,8 @@ cluster_tests = [
   'policy',
   'roles',
   'rights',
+  'on-behalf',
+  'private-data',
   'overload',
   'reports',
   'deleted-records',
