@@ -1,5 +1,6 @@
 #include "tools/client.h"
 
+#include <poll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -14,9 +15,10 @@ enum {
     ABSENCE_SECONDS = 5, /* How long a controller that is away is retried. */
     DOUBT_SECONDS = 60,  /* The same once a submission may have reached it. */
     ANSWER_SECONDS = 60,
+    UNTOLD_US = 2000000, /* A restart that is quicker is not worth a line. */
     FIRST_PAUSE_US = 5000,
     LONGEST_PAUSE_US = 200000,
-    CROWDED_PAUSE_US = 2000000,
+    REFUSED_PAUSE_US = 2000000, /* Each such try costs a daemon a whole request. */
 };
 
 /* What may be done when a call breaks after the request has left. */
@@ -30,8 +32,15 @@ struct call {
     int64_t start_us;
     bool sent;
     bool answered;
-    bool lacks_room; /* The last try was refused for the user's other commands. */
+    bool lacks_room;   /* The last try was refused for the user's other commands. */
+    int64_t paused_us; /* Between its tries, in this outage. */
+    bool outage_told;
 };
+
+static struct {
+    uint32_t seconds;
+    bool quiet;
+} outage_wait;
 
 static const char *cluster_name = "";
 static const char *cluster_heard;
@@ -54,6 +63,12 @@ void client_run_dir_set(const char *dir)
 {
     chosen_run_dir = g_intern_string(dir);
     fd_close(&connection);
+}
+
+void client_outage_wait_set(uint32_t seconds, bool quiet)
+{
+    outage_wait.seconds = seconds;
+    outage_wait.quiet = quiet;
 }
 
 /* Keeps the most telling of the errors: a socket that exists says more than one that does not. */
@@ -125,6 +140,7 @@ static enum repetition repetition_of(const Request *request)
     case REQUEST__BODY_JOB_FINISH:
         return REPEAT_UNTIL_SURE;
     case REQUEST__BODY_ACCOUNT_CHANGE:
+    case REQUEST__BODY_BACKUP:
     case REQUEST__BODY_JOB_ACTION:
     case REQUEST__BODY_NODE_UPDATE:
     case REQUEST__BODY_RESERVATION_UPDATE:
@@ -134,13 +150,20 @@ static enum repetition repetition_of(const Request *request)
     }
 }
 
+/* Where no socket was ever found, there is no cluster to wait for. */
+static bool request_outlasts_outages(const Request *request)
+{
+    return outage_wait.seconds && known_run_dir && repetition_of(request) != REPEAT_NEVER;
+}
+
 static void patience_set(const Request *request)
 {
     struct timeval patience = { .tv_sec = ANSWER_SECONDS };
     if (request->body_case == REQUEST__BODY_NODES_WAIT)
         patience.tv_sec += request->nodes_wait->seconds;
     setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    if (repetition_of(request) == REPEAT_FOR_EVER)
+    if (repetition_of(request) == REPEAT_FOR_EVER || request_outlasts_outages(request) ||
+        request->body_case == REQUEST__BODY_BACKUP)
         patience.tv_sec = 0;
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 }
@@ -191,11 +214,39 @@ static Reply *reply_receive(struct arena *arena, GError **error)
                                                           : reply;
 }
 
+static int64_t call_seconds(const struct call *call)
+{
+    return (g_get_monotonic_time() - call->start_us) / G_USEC_PER_SEC;
+}
+
+static void outage_tell(struct call *call, const char *cause)
+{
+    if (!call->outage_told && !outage_wait.quiet)
+        tool_say("waiting for the controller: %s", cause);
+    call->outage_told = true;
+}
+
+/* A daemon that is frozen, unlike one that has gone, gives no error. */
+static bool first_reply_await(struct call *call, GError **error)
+{
+    if (!request_outlasts_outages(call->request) ||
+        call->request->body_case == REQUEST__BODY_JOB_WAIT)
+        return true;
+    struct pollfd reply = { .fd = connection, .events = POLLIN };
+    while (poll(&reply, 1, ABSENCE_SECONDS * 1000) == 0) {
+        call->sent = true;
+        if (call_seconds(call) >= outage_wait.seconds)
+            return fault_set(error, FAULT__CODE__TIMED_OUT, "the controller stopped answering");
+        outage_tell(call, "it does not answer, or cannot write to its store");
+    }
+    return true;
+}
+
 static bool call_try(struct call *call, GError **error)
 {
     call->lacks_room = false;
     call->request->joins_replies = !request_is_handed_over(call->request);
-    if (!request_send(call->request, error))
+    if (!request_send(call->request, error) || !first_reply_await(call, error))
         return false;
 
     for (bool more = true; more && connection >= 0;) {
@@ -215,51 +266,70 @@ static bool call_try(struct call *call, GError **error)
             return fault_set_from(error, reply->fault);
         more = reply->more && reply->body_case != REPLY__BODY_SUBMITTED;
         call->answered = true;
+        call->paused_us = 0;
         call->each(reply, call->context);
     }
     return true;
 }
 
-static bool call_may_repeat(const struct call *call)
+static bool call_may_repeat(const struct call *call, const GError *failure)
 {
     enum repetition repetition = call->sent ? repetition_of(call->request) : REPEAT_BRIEFLY;
+    if (request_outlasts_outages(call->request))
+        return fault_is_outage(failure) && (!call->answered || repetition == REPEAT_FOR_EVER) &&
+               call_seconds(call) < outage_wait.seconds;
+    if (fault_code(failure) != FAULT__CODE__UNREACHABLE)
+        return false;
     if (repetition == REPEAT_FOR_EVER)
         return true;
     if (call->answered || repetition == REPEAT_NEVER)
         return false;
-    int64_t seconds = repetition == REPEAT_UNTIL_SURE ? DOUBT_SECONDS : ABSENCE_SECONDS;
-    return g_get_monotonic_time() - call->start_us < seconds * G_USEC_PER_SEC;
+    return call_seconds(call) < (repetition == REPEAT_UNTIL_SURE ? DOUBT_SECONDS : ABSENCE_SECONDS);
+}
+
+static int64_t pause_choose(const struct call *call, const GError *failure)
+{
+    bool is_patient = call->sent || request_outlasts_outages(call->request);
+    if (fault_code(failure) == FAULT__CODE__STORE || (call->lacks_room && is_patient))
+        return g_random_int_range(REFUSED_PAUSE_US / 2, REFUSED_PAUSE_US);
+    return CLAMP(call->paused_us, FIRST_PAUSE_US, LONGEST_PAUSE_US);
 }
 
 /* Asks again afterwards, since a command that was suspended meanwhile may outlast its token. */
-static bool repeat_await(struct call *call, gulong pause_us)
+static bool repeat_await(struct call *call, const GError *failure)
 {
     /* A wait for a job loses nothing by taking its turn, as if it had been cut off. */
-    if (call->lacks_room && call->request->body_case == REQUEST__BODY_JOB_WAIT) {
-        call->sent = true;
-        pause_us = (gulong)g_random_int_range(CROWDED_PAUSE_US / 2, CROWDED_PAUSE_US);
-    }
-    if (call_may_repeat(call))
-        g_usleep(pause_us);
-    return call_may_repeat(call);
+    call->sent |= call->lacks_room && call->request->body_case == REQUEST__BODY_JOB_WAIT;
+    if (!call_may_repeat(call, failure))
+        return false;
+    if (request_outlasts_outages(call->request) &&
+        (fault_code(failure) == FAULT__CODE__STORE || call->paused_us >= UNTOLD_US))
+        outage_tell(call, failure->message);
+    int64_t pause_us = pause_choose(call, failure);
+    g_usleep((gulong)pause_us);
+    call->paused_us += pause_us;
+    return call_may_repeat(call, failure);
 }
 
 bool client_stream(Request *request, struct arena *arena, reply_handler *each, void *context,
                    GError **error)
 {
     struct call call = { request, arena, each, context, g_get_monotonic_time() };
-    for (gulong pause = FIRST_PAUSE_US;; pause = MIN(2 * pause, LONGEST_PAUSE_US)) {
+    for (;;) {
         g_autoptr(GError) failure = NULL;
         if (call_try(&call, &failure))
             return true;
         fd_close(&connection);
 
+        if (repeat_await(&call, failure))
+            continue;
         Fault__Code code = fault_code(failure);
         bool broke = code == FAULT__CODE__UNREACHABLE || code == FAULT__CODE__TIMED_OUT;
-        if (code == FAULT__CODE__UNREACHABLE && repeat_await(&call, pause))
-            continue;
         if (broke && call.sent && repetition_of(request) != REPEAT_BRIEFLY)
             g_prefix_error(&failure, "the request may have taken effect before ");
+        else if (code == FAULT__CODE__STORE && call.sent && !call.answered &&
+                 repetition_of(request) == REPEAT_UNTIL_SURE)
+            g_prefix_error(&failure, "an earlier try may yet take effect; this time ");
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }
@@ -307,10 +377,13 @@ int client_stream_connect(GError **error)
 {
     if (!found_run_dir && !connection_open(error))
         return -1;
-    int socket = local_connect(found_run_dir, STREAM_SOCKET, error);
-    if (socket < 0)
-        g_prefix_error(error, errno == ENOENT
-                                  ? "this host needs an agent, if only with --relay-only: "
-                                  : "this host's agent is away: ");
+    g_autoptr(GError) failure = NULL;
+    int socket = local_connect(found_run_dir, STREAM_SOCKET, &failure);
+    if (socket < 0 && errno == ENOENT)
+        fault_set(error, FAULT__CODE__UNSUPPORTED,
+                  "this host needs an agent, if only with --relay-only: %s", failure->message);
+    else if (socket < 0)
+        fault_set(error, FAULT__CODE__UNREACHABLE, "this host's agent is away: %s",
+                  failure->message);
     return socket;
 }

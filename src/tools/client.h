@@ -25,7 +25,16 @@ const char *client_run_dir_find(void); /* The one that calls go to, whether or n
  */
 Reply *client_call(Request *request, GError **error);
 
-/* The same for a listing. Each reply is in `arena` when `each` is called, which may reset it. */
+/*
+ * For a command whose failure would cost a job its work. From now on, a call that is safe to repeat
+ * waits this long for an agent, the controller or the store, and says why unless `quiet`. 0 gives
+ * the usual few seconds.
+ */
+#define CLIENT_WAIT_FOR_EVER UINT32_MAX
+void client_outage_wait_set(uint32_t seconds, bool quiet);
+
+/* As client_call(), for a listing. Each reply is in `arena` when `each` is called, which may reset
+ * it. */
 typedef void reply_handler(Reply *reply, void *context);
 bool client_stream(Request *request, struct arena *arena, reply_handler *each, void *context,
                    GError **error);
@@ -35,7 +44,8 @@ int client_call_open(Request *request, GError **error);
 int client_call_take(void);         /* Likewise from within `each`, which ends client_stream(). */
 void client_call_close(int socket); /* Takes it back after the last reply, for the next call. */
 
-int client_stream_connect(GError **error); /* To this host's agent, for a step's stream. Or -1. */
+/* To this host's agent, for a step's stream. Or -1, with UNSUPPORTED if it has never had one. */
+int client_stream_connect(GError **error);
 
 /* What makes a request safe to send again. */
 #define CLIENT_TOKEN_BYTES 16

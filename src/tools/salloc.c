@@ -13,6 +13,7 @@
 #include "model/job_environment.h"
 #include "model/units.h"
 #include "tools/allocation.h"
+#include "tools/client.h"
 #include "tools/cluster_info.h"
 #include "tools/commands.h"
 #include "tools/inheritance.h"
@@ -29,6 +30,7 @@ struct holding {
     pid_t child;
     int wait_status;
     bool revoked;
+    bool is_told_to_end;
 };
 
 static const char *setting_find(const Settings *config, const char *key)
@@ -123,8 +125,10 @@ static void revocation_handle(struct holding *holding, const GError *refusal)
 /* Returns whether salloc is to end. The terminal sends its own signals to the command as well. */
 static bool signal_handle(struct holding *holding, int number)
 {
-    if (number == SIGTERM || number == SIGHUP)
+    if (number == SIGTERM || number == SIGHUP) {
+        holding->is_told_to_end = true;
         kill(holding->child, number);
+    }
     if (number == SIGHUP)
         holding->wait_status = W_EXITCODE(0, SIGHUP);
     return number == SIGHUP ||
@@ -216,6 +220,7 @@ static int allocation_hold(struct job_request *request, char **command)
     }
     if (!holding.revoked && !request->quiet)
         tool_say("Relinquishing job allocation %" PRIu64, holding.id);
+    client_outage_wait_set(holding.is_told_to_end ? 0 : CLIENT_WAIT_FOR_EVER, request->quiet);
     if (!holding.revoked)
         allocation_release(holding.id, (uint32_t)holding.wait_status);
     return exit_status(holding.wait_status);

@@ -7,6 +7,7 @@
 
 #include "model/bounds.h"
 #include "model/fault.h"
+#include "tools/client.h"
 #include "tools/commands.h"
 #include "tools/impersonation.h"
 #include "tools/inheritance.h"
@@ -187,6 +188,7 @@ static int job_await(uint64_t id)
     fflush(stdout);
     tool_notes_show(false);
     g_autoptr(GError) error = NULL;
+    client_outage_wait_set(CLIENT_WAIT_FOR_EVER, true);
     const JobWaited *end = job_wait_call(id, false, &error);
     if (!end) {
         tool_fault("sbatch: error: Waiting for the job failed: ", error);

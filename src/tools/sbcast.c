@@ -4,6 +4,7 @@
 #include "model/job.h"
 #include "proto/message.h"
 #include "tools/broadcast.h"
+#include "tools/client.h"
 #include "tools/commands.h"
 #include "tools/job_call.h"
 #include "tools/job_listing.h"
@@ -39,7 +40,8 @@ static const struct option_def options[] = {
     { "size", 's', "BYTES", "SBCAST_SIZE", .support = SUPPORT_NOT_NEEDED,
       .help = "The file is streamed in small blocks, with bounded memory." },
     { "timeout", 't', "SECONDS", "SBCAST_TIMEOUT", option_set_count, AT(copy.timeout),
-      .help = "Give up when nothing has moved for this long: usually 60." },
+      .help =
+          "Give up when nothing has moved for this long: usually a little over SlurmdTimeout." },
     { "treewidth", 'F', "COUNT", "SBCAST_TREE_WIDTH", .support = SUPPORT_NOT_NEEDED,
       .help = "The agents choose the tree." },
     { "verbose", 'v', NULL, NULL, option_set_flag, AT(copy.verbose),
@@ -60,6 +62,7 @@ int sbcast_main(int argc, char **argv)
 {
     struct choices chosen = { 0 };
     int first = options_parse(&sbcast_options, argc, argv, &chosen);
+    client_outage_wait_set(chosen.copy.timeout ?: CLIENT_WAIT_FOR_EVER, false);
     g_autoptr(GPtrArray) refs = messages_new();
     g_autoptr(GError) error = NULL;
     if (argc - first != 2 || !*argv[first + 1])

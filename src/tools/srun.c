@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tools/allocation.h"
+#include "tools/client.h"
 #include "tools/commands.h"
 #include "tools/job_submission.h"
 #include "tools/tool.h"
@@ -69,6 +70,8 @@ int srun_main(int argc, char **argv)
     if (!srun.job && !(srun.own_job = allocation_obtain(srun.request, &status)))
         return status;
 
+    client_outage_wait_set(srun.request->immediate_seconds ?: CLIENT_WAIT_FOR_EVER,
+                           srun.request->quiet);
     status = srun_step_create(&srun);
     if (status && srun.own_job)
         allocation_release(attendant_latest(srun.own_job)->job->id, W_EXITCODE(status, 0));

@@ -11,6 +11,7 @@
 #include "model/hostlist.h"
 #include "model/job.h"
 #include "tools/allocation.h"
+#include "tools/client.h"
 #include "tools/job_call.h"
 #include "tools/task_input.h"
 #include "tools/terminal.h"
@@ -336,6 +337,8 @@ int srun_step_run(struct srun *srun)
     attendant_free(run.attendant);
     signal_queue_close(&run.signals);
 
+    /* Without this report the job would be recorded as cancelled, so only a signal hurries it. */
+    client_outage_wait_set(run.forced_by ? 0 : CLIENT_WAIT_FOR_EVER, srun->request->quiet);
     /* The nodes are given back first, as a slow reader may take any time over the rest. */
     if (srun->own_job && run.forced_by == SIGINT)
         allocation_cancel(run.step->job_id);
