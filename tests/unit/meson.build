@@ -30,6 +30,7 @@ unit_tests = {
   'link': link,
   'store': store,
   'config': model,
+  'config_merge': model,
   'fair_queue': declare_dependency(
     sources: files('../../src/controller/workers.c'), dependencies: [cluster, link, store],
   ),
