@@ -1,5 +1,7 @@
 #include "controller/payloads.h"
 
+#include "store/environments.h"
+
 /* The latest few are kept whatever their size, for the sake of arrays with large scripts. */
 enum { CACHE_BYTES = 512 << 10, ALWAYS_KEPT = 4 };
 
@@ -94,6 +96,10 @@ static bool fetch_work(void *data, struct store *store, GError **error)
     struct fetch *fetch = data;
     uint32_t owner;
     fetch->payload = store_payload_read(store, fetch->id, &owner, error);
+    /* A job that has left the queue comes back if a controller starts with a longer MinJobAge. */
+    if (fetch->payload && !fetch->payload->environment.len &&
+        !store_environment_check(store, fetch->id, error))
+        g_clear_pointer(&fetch->payload, message_free);
     return fetch->payload;
 }
 

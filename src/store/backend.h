@@ -36,6 +36,9 @@ struct backend {
     bool (*query)(struct store *store, const char *text, const struct value *arguments,
                   row_visitor *visit, void *context, GError **error);
 
+    /* Empties the log of old pages, unless a reader still needs them. May be NULL. */
+    void (*log_wipe)(struct store *store);
+
     int (*column_count)(void *cursor);
     bool (*column_is_number)(void *cursor, int column);
     int64_t (*column_number)(void *cursor, int column);

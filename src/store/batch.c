@@ -3,8 +3,9 @@
 
 #include "model/fault.h"
 #include "model/job.h"
-#include "store/database.h"
+#include "store/backend.h"
 #include "store/document.h"
+#include "store/environments.h"
 #include "store/outages.h"
 #include "store/purge.h"
 #include "store/store.h"
@@ -13,7 +14,7 @@
 enum { BALLAST_BYTES = 512 << 10, PURGED_TRANSACTIONS = 50000 };
 
 /* The arguments of SQL_SUBMISSION_PUT. From the script on, a change holds the content itself. */
-enum { SUBMISSION_FIRST_CONTENT = 4, SUBMISSION_ARGUMENTS = 7 };
+enum { SUBMISSION_FIRST_CONTENT = 4, SUBMISSION_ENVIRONMENT = 5, SUBMISSION_ARGUMENTS = 7 };
 
 struct change {
     struct change *next;
@@ -27,6 +28,7 @@ struct batch {
     struct change *first;
     struct change **end;
     bool demands_room;
+    bool wipes_log;
 };
 
 struct batch *batch_new(void)
@@ -49,7 +51,7 @@ void batch_free(struct batch *batch)
 
 bool batch_is_empty(const struct batch *batch)
 {
-    return !batch->first && !batch->demands_room;
+    return !batch->first && !batch->demands_room && !batch->wipes_log;
 }
 
 static void change_add(struct batch *batch, enum statement statement, const struct value *arguments,
@@ -239,20 +241,42 @@ void batch_content_purge(struct batch *batch, const struct relic *content)
     change_add(batch, SQL_CONTENT_DELETE, row, sizeof(row));
 }
 
+void batch_erasure_put(struct batch *batch, const struct erasure *erasure)
+{
+    const struct value id = NUMBER(erasure->id);
+    if (erasure->details) {
+        const struct value row[] = { id, NUMBER(erasure->attempt),
+                                     bytes_hold(batch, erasure->details) };
+        change_add(batch, SQL_JOB_DETAILS_PUT, row, sizeof(row));
+    } else {
+        change_add(batch, SQL_ENVIRONMENT_FREE, &id, sizeof(id));
+        change_add(batch, SQL_ENVIRONMENT_DROP, &id, sizeof(id));
+    }
+}
+
+void batch_log_wipe(struct batch *batch)
+{
+    batch->wipes_log = true;
+}
+
 void batch_room_demand(struct batch *batch)
 {
     batch->demands_room = true;
 }
 
-/* Replaces the value with the id under which its bytes are stored. */
-static bool content_intern(struct store *store, struct value *content, GError **error)
+/*
+ * Replaces the value with the id under which its bytes are stored. An environment's digest has an
+ * extra byte, so that its row is never also that of a script, which must outlast it.
+ */
+static bool content_intern(struct store *store, struct value *content, bool is_environment,
+                           GError **error)
 {
     /* OpenSSL uses the processor's SHA instructions, which GLib does not. */
-    uint8_t digest[SHA256_DIGEST_LENGTH];
+    uint8_t digest[SHA256_DIGEST_LENGTH + 1] = { 0 };
     if (!SHA256(content->data, content->number, digest))
         return fault_set(error, FAULT__CODE__SYSTEM, "OpenSSL cannot make a SHA-256 digest");
 
-    const struct value row[] = { { digest, sizeof(digest) }, *content };
+    const struct value row[] = { { digest, SHA256_DIGEST_LENGTH + is_environment }, *content };
     *content = NUMBER(0);
     if (!database_query(store, SQL_CONTENT_FIND, row, number_take, &content->number, error))
         return false;
@@ -269,7 +293,7 @@ static bool change_write(struct store *store, const struct change *change, GErro
     struct value row[SUBMISSION_ARGUMENTS];
     memcpy(row, change->arguments, sizeof(row));
     for (size_t i = SUBMISSION_FIRST_CONTENT; i < SUBMISSION_ARGUMENTS; i++)
-        if (!content_intern(store, &row[i], error))
+        if (!content_intern(store, &row[i], i == SUBMISSION_ENVIRONMENT, error))
             return false;
     return database_run(store, SQL_SUBMISSION_PUT, row, error);
 }
@@ -295,5 +319,9 @@ static bool changes_write(struct store *store, const struct batch *batch, GError
 bool store_commit(struct store *store, const struct batch *batch, GError **error)
 {
     bool written = transaction_begin(store, error) && changes_write(store, batch, error);
-    return transaction_end(store, written, error);
+    if (!transaction_end(store, written, error))
+        return false;
+    if (batch->wipes_log && store->backend->log_wipe)
+        store->backend->log_wipe(store);
+    return true;
 }

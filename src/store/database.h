@@ -75,6 +75,12 @@ enum statement {
     SQL_TIMELINE_DELETE,   /* job id */
     SQL_SUBMISSION_DELETE, /* id; only once it has no job */
     SQL_CONTENT_DELETE,    /* id, submission id; only if no later submission has it */
+    SQL_ENVIRONMENT_FIND,  /* submission id -> content id */
+    SQL_ENVIRONMENTS_FROM, /* after which content and submission id, how many -> those two */
+    SQL_ENVIRONMENT_FREE,  /* submission id; only if no other has it */
+    SQL_ENVIRONMENT_DROP,  /* submission id */
+    SQL_JOB_ENDINGS,       /* id or array id -> id, attempt, state, closed, details; in order */
+    SQL_JOB_DETAILS_PUT,   /* id, attempt, details */
     STATEMENT_COUNT,
 };
 

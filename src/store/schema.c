@@ -43,6 +43,7 @@ static const char version_1[] =
     "  PRIMARY KEY (job_id, number)) WITHOUT ROWID;";
 
 static const char version_2[] =
+    "CREATE INDEX submission_by_environment ON submission (environment, id) WHERE environment <> 0;"
     "CREATE TABLE txn (id INTEGER PRIMARY KEY, time INTEGER, record BLOB);"
     "CREATE TABLE user_uid (name BLOB, uid INTEGER, PRIMARY KEY (name, uid)) WITHOUT ROWID;"
     "ALTER TABLE identity ADD COLUMN commits INTEGER DEFAULT 0;"

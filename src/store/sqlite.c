@@ -6,14 +6,14 @@
 #include "model/fd.h"
 #include "store/backend.h"
 
-enum { BUSY_MILLISECONDS = 5000 };
+enum { BUSY_MILLISECONDS = 5000, WIPE_MILLISECONDS = 50 };
 
 /* clang-format off */
 
 /* The kernel caches the file, so SQLite keeps little. Reading must need no room on the disk. */
 static const char *const settings[] = {
     [STORE_WRITE] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                    "PRAGMA journal_size_limit = 16777216;"
+                    "PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = ON;"
                     "PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY;",
     [STORE_READ] = "PRAGMA query_only = ON; PRAGMA cache_size = -128; PRAGMA temp_store = MEMORY;",
 };
@@ -142,6 +142,14 @@ static bool sqlite_query(struct store *store, const char *text, const struct val
     return done;
 }
 
+/* Commits wait meanwhile, so it has little patience. The log is written over in time anyway. */
+static void log_wipe(struct store *store)
+{
+    sqlite3_busy_timeout(store->connection, WIPE_MILLISECONDS);
+    sqlite3_wal_checkpoint_v2(store->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(store->connection, BUSY_MILLISECONDS);
+}
+
 static int column_count(void *query)
 {
     return sqlite3_column_count(query);
@@ -171,6 +179,7 @@ const struct backend sqlite_backend = {
     .version_write = version_write,
     .script_run = script_run,
     .query = sqlite_query,
+    .log_wipe = log_wipe,
     .column_count = column_count,
     .column_is_number = column_is_number,
     .column_number = column_number,

@@ -114,6 +114,24 @@ const char *const statements[STATEMENT_COUNT] = {
     [SQL_SUBMISSION_DELETE] =
         "DELETE FROM submission WHERE id = ?1"
         "  AND NOT EXISTS (SELECT 1 FROM job WHERE array_id = ?1 AND array_id > 0)",
+    [SQL_ENVIRONMENT_FIND] = "SELECT environment FROM submission WHERE id = ?1",
+    [SQL_ENVIRONMENTS_FROM] =
+        "SELECT * FROM (SELECT environment, id FROM submission"
+        "  WHERE environment <> 0 AND environment = ?1 AND id > ?2 ORDER BY environment, id LIMIT ?3)"
+        "  AS same UNION ALL SELECT * FROM (SELECT environment, id FROM submission"
+        "  WHERE environment <> 0 AND environment > ?1 ORDER BY environment, id LIMIT ?3) AS later"
+        " ORDER BY 1, 2 LIMIT ?3",
+    /* In schema 1, an empty environment shares its row with every empty script. */
+    [SQL_ENVIRONMENT_FREE] =
+        "DELETE FROM content WHERE id = (SELECT environment FROM submission WHERE id = ?1)"
+        "  AND length(data) > 0 AND NOT EXISTS (SELECT 1 FROM submission"
+        "   WHERE environment <> 0 AND environment = content.id AND submission.id <> ?1)",
+    [SQL_ENVIRONMENT_DROP] = "UPDATE submission SET environment = 0 WHERE id = ?1",
+    [SQL_JOB_ENDINGS] =
+        "SELECT id, attempt, state, closed, details FROM job WHERE id IN"
+        "  (SELECT ?1 UNION ALL SELECT id FROM job WHERE array_id = ?1 AND array_id > 0)"
+        " ORDER BY id, attempt",
+    [SQL_JOB_DETAILS_PUT] = "UPDATE job SET details = ?3 WHERE id = ?1 AND attempt = ?2",
     [SQL_CONTENT_DELETE] =
         "DELETE FROM content WHERE id = ?1 AND NOT EXISTS"
         "  (SELECT 1 FROM submission WHERE id > ?2 AND ?1 IN (script, environment, invocation))",
