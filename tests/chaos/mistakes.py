@@ -100,7 +100,7 @@ def twin_start(strike: Strike) -> None:
         log.write_text("")
         shell("agent_start", "twin", "--controller", ",".join(lab.CONTROLLERS), "--node", strike.host)
         try:
-            lab.eventually("the twin to be refused", lambda: "refuses this agent" in log.read_text())
+            lab.eventually("the twin to be refused", lambda: f"is already node {strike.host}" in log.read_text())
             time.sleep(2 * strike.seconds)
         finally:
             end("twin", signal.SIGQUIT)

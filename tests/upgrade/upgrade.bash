@@ -22,8 +22,8 @@ host_upgrade() {
     local node=n1
     [[ $1 != n2 ]] || node=n2
     programs_install "$1" new
-    # Until it is restarted, an old agent starts the new helpers.
-    [[ $1 != n1 ]] || stage_check n1-installed
+    # Until it is restarted, an old daemon starts the new helpers.
+    [[ $1 != n1 && $1 != head ]] || stage_check "$1-installed"
     with old doomed_job_begin $node
     daemon_stop "$1"
     doomed_job_end
@@ -47,6 +47,15 @@ upgrade() {
     for host; do host_upgrade "$host"; done
     lasting_work_finish
     waiting_jobs_finish
+    for host in n1 n2; do eventually expect '' leftovers $host; done
+}
+
+# leftovers NODE: its jobs' cgroups, private directories and marks in the spool.
+leftovers() {
+    local roots
+    roots=$(grep -aoE '/sys/fs/cgroup[[:print:]]*/drover-[0-9a-f]{16}' "$LAB/$1/spool/cgroups") || return
+    # shellcheck disable=SC2086
+    find $roots "$LAB/$1"/{spool,private} -name 'job[0-9]*'
 }
 
 controllers_stop() {

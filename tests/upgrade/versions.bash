@@ -17,9 +17,24 @@ PriorityDecayHalfLife=0
 PriorityUsageResetPeriod=NONE
 Prolog=$LAB/hook
 Epilog=$LAB/hook
-NodeName=n[1-2] CPUs=32 RealMemory=1000
+JobSubmitPlugins=lua
+JobContainerType=job_container/tmpfs
+GresTypes=gpu
+NodeName=n[1-2] CPUs=32 RealMemory=1000 Gres=gpu:2
 NodeName=absent CPUs=1 RealMemory=1000
 PartitionName=main Nodes=ALL Default=YES DefaultTime=60
+END
+}
+
+site_files_write() {
+    # shellcheck disable=SC2016
+    lines '#!/bin/sh' 'echo "$SLURM_JOB_ID $SLURM_SCRIPT_CONTEXT $SLURMD_NODENAME" >>'"$LAB/hooks" >"$LAB/hook"
+    chmod +x "$LAB/hook"
+    echo "BasePath=$LAB/%n/private Dirs=/var/tmp" >"$LAB/etc/job_container.conf"
+    echo 'Name=gpu File=/dev/tty[10-11]' >"$LAB/etc/gres.conf"
+    cat >"$LAB/etc/job_submit.lua" <<'END'
+function slurm_job_submit(job) job.comment = job.comment or "screened" return slurm.SUCCESS end
+function slurm_job_modify() return slurm.SUCCESS end
 END
 }
 
@@ -95,11 +110,8 @@ hosts_create() {
     for host in "${controllers[@]}" "${agents[@]}"; do host_create "$host"; done
     mkdir "$LAB/versions"
     cp -a "$RELEASED_BIN/." "$LAB/versions/old" && cp -a "$DROVER_BIN/." "$LAB/versions/new" || return
-    # shellcheck disable=SC2016
-    lines '#!/bin/sh' 'echo "$SLURM_JOB_ID $SLURM_SCRIPT_CONTEXT $SLURMD_NODENAME" >>'"$LAB/hooks" >"$LAB/hook"
-    chmod +x "$LAB/hook"
     export DROVER_RUN_DIR=$LAB/login/run
-    with old drover init --dir "$LAB/etc"
+    with old drover init --dir "$LAB/etc" && site_files_write
 }
 
 queue_empty() { :; }

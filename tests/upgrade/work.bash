@@ -41,7 +41,7 @@ running_job() { squeue -h -t running -n "$1" -o %i | grep .; }
 lasting_work_begin() {
     local each
     scripts_write
-    batch_job=$(ada sbatch --parsable -N2 -o batch.out \
+    batch_job=$(ada sbatch --parsable -N2 --gres=gpu:1 -o batch.out \
         --wrap 'srun --overlap -l ./count batch >batch.counted & ./obey batch; wait $!')
     as ada salloc -N2 -J salloc ./obey salloc &>salloc.out &
     clients=($!)
@@ -55,6 +55,7 @@ lasting_work_begin() {
     eventually running_job salloc
     await_start "$batch_job"
     for each in {batch,srun}.counted; do eventually expect 2 grep -c '^[01]: 1$' "$each"; done
+    inside batch 'srun --overlap -N2 sh -c "hostname >/var/tmp/mark"'
     lasting_work_check begun
 }
 
@@ -91,6 +92,7 @@ batch_check() {
     expect 'n1 n2' sorted cat new.out
     cmp obey "copy.$job"
     expect "$job|ada $job.batch| $job.0|" words sacct -nP -j "$job" -o jobid,user
+    expect screened field "$job" Comment
     expect_match "^Job $job .*COMPLETED" ada drover why "$job"
 }
 
@@ -105,6 +107,9 @@ interactive_check() {
 lasting_jobs_check() {
     local lasting
     for lasting in batch salloc; do expect 'n1 n2' sorted inside $lasting 'srun --overlap -N2 hostname'; done
+    expect 'n1 n2' sorted inside batch 'srun --overlap -N2 cat /var/tmp/mark'
+    expect '0 0' words inside batch 'srun --overlap -N2 printenv SLURM_STEP_GPUS'
+    expect '1 1' words ada srun -N2 --gres=gpu:1 printenv SLURM_STEP_GPUS
     expect 'ada physics ada physics' words inside batch 'srun --overlap -N2 id -Gn'
     rm -f copy
     inside batch 'sbcast -f obey copy'
