@@ -25,9 +25,11 @@ runs_a_job() {
 
 test_a_job_outlives_two_agents() {
     holder n1
-    crash n1 && revive
+    crash n1
+    revive
     runs_a_job n1
-    crash n1 && revive
+    crash n1
+    revive
     runs_a_job n1
     open_gate finish
     await_end "$job"
@@ -53,7 +55,8 @@ test_an_ending_survives_the_agent_that_was_sent_it() {
     stop "$(daemon_pid n1)"
     open_gate finish
     eventually is_dead "$stray"
-    crash n1 && revive
+    crash n1
+    revive
     await_end "$job"
     expect 'FAILED|7:0' outcome "$job"
 }
@@ -61,7 +64,8 @@ test_an_ending_survives_the_agent_that_was_sent_it() {
 test_an_order_waits_for_a_shepherd_that_is_slow_to_listen() {
     holder n1
     stop "$shepherd"
-    crash n1 && revive
+    crash n1
+    revive
     runs_a_job n1
     scancel "$job"
     kill -CONT "$shepherd"
@@ -105,7 +109,8 @@ test_each_job_runs_once_however_the_agent_dies() {
     array=$(submit -w n1 -a 1-60 --no-requeue -o /dev/null --wrap 'echo $SLURM_ARRAY_TASK_ID >>runs')
     for round in 1 2 3; do
         eventually awk "END { exit NR < $round * 10 }" runs
-        crash n1 && revive
+        crash n1
+        revive
         eventually pgrep -f "drover-shepherd $(spool n1)"
         runs_a_job n1
     done
@@ -146,7 +151,8 @@ test_a_dead_shepherd_takes_its_job_with_it() {
 test_so_does_one_from_an_earlier_agent() {
     needs_root
     holder n2 --no-requeue
-    crash n2 && revive
+    crash n2
+    revive
     runs_a_job n2
     kill -KILL "$shepherd"
     shepherd_loss_check
@@ -243,7 +249,8 @@ test_the_relay_carries_a_listing_of_many_pages() {
 test_a_relayed_wait_outlasts_the_controller() {
     holder n1
     relayed drover wait "$job" 2>/dev/null &
-    crash controller && revive
+    crash controller
+    revive
     open_gate finish
     local status=0
     wait $! || status=$?

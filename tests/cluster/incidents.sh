@@ -131,8 +131,10 @@ test_an_unkillable_process_holds_only_its_own_share() {
 
     local whole
     whole=$(submit -w n1 -c4 --wrap true)
-    crash controller && revive
-    crash n1 && revive
+    crash controller
+    revive
+    crash n1
+    revive
     eventually sbatch -Q --wait -w n1 --time=1 --wrap true
     expect PENDING field "$whole" JobState
     thaw

@@ -18,12 +18,14 @@ outages_plant() {
 
 test_each_state_and_reason_is_an_event() {
     needs_root
-    outages_plant && revive
+    outages_plant
+    revive
     eventually expect idle sinfo -ho %t
     scontrol update NodeName=n1 State=DRAIN Reason='a bad fan'
     scontrol update NodeName=n1 Comment='no new event'
     scontrol update NodeName=n2 State=DOWN Reason=power
-    crash controller && revive
+    crash controller
+    revive
     eventually expect 'n2|Unknown' events states=down format=nodename,end
     scontrol update NodeName=n1 State=DRAIN Reason='two fans'
     scontrol update NodeName=n2 State=RESUME

@@ -4,7 +4,10 @@ held() { submit -H -J "$1" "${@:2}" --wrap true; }
 left() { squeue -h -t PD,R -o %j | sort | xargs; }
 
 test_filters_must_all_match() {
-    held a -A red && held b -A red -p short && held c --wckey=k && held d
+    held a -A red
+    held b -A red -p short
+    held c --wckey=k
+    held d
     await_start "$(submit -J on2 -w n2 --wrap 'sleep 300')"
     scancel -n nothing
     scancel -A red -p short

@@ -149,7 +149,9 @@ test_output_modes() {
     expect 'out0 out1' words cat task-0 task-1
     expect 'err0 err1' words sort errors
     expect out1 srun -N2 -o 1 -e none sh -c "$say"
-    srun -o log echo first && srun -o log echo second && srun -o log --open-mode=append echo third
+    srun -o log echo first
+    srun -o log echo second
+    srun -o log --open-mode=append echo third
     expect 'second third' words cat log
     refused 1 'No space left' srun -o /dev/full echo lost
 }

@@ -88,7 +88,9 @@ test_sattach_follows_a_step_to_its_end() {
 
     sattach -l "$job.0" >all 2>&1 & all=$!
     sattach --output-filter=1 "$job.0" >one 2>one.err & one=$!
-    eventually grep '0: tick' all && eventually grep '1: tick' all && eventually grep tick one
+    eventually grep '0: tick' all
+    eventually grep '1: tick' all
+    eventually grep tick one
     touch go
     wait "$all" || status=$?
     wait "$one" || true

@@ -58,7 +58,7 @@ slowly() {
 
 agents_restart() {
     local node
-    for node; do crash "$node" && revive; done
+    for node; do crash "$node"; revive; done
 }
 
 test_a_gibibyte_outlasts_a_slow_reader_and_the_death_of_every_agent() {

@@ -102,5 +102,6 @@ test_a_controller_that_is_too_old_is_refused() {
     controller=$!
     eventually grep 'linked to the controller' agent.out
     kill $agent
-    wait $agent $controller
+    wait $agent
+    wait $controller
 }
