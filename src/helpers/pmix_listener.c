@@ -26,24 +26,24 @@ void px_listener_check(void)
         mpi_host_fail("this build of OpenPMIx opens a port that other users could reach");
 }
 
-int listen(int fd, int backlog)
+int listen(int fd, int n)
 {
     if (!is_replacing)
-        return (int)syscall(SYS_listen, fd, backlog);
+        return (int)syscall(SYS_listen, fd, n);
     if (listener >= 0)
         mpi_host_fail("OpenPMIx opens a second port, which other users could reach");
     listener = fd;
     return dup3(LAUNCH_EXTRA_FD, fd, O_CLOEXEC) < 0 ? -1 : 0;
 }
 
-int accept(int fd, __SOCKADDR_ARG address, socklen_t *size)
+int accept(int fd, __SOCKADDR_ARG addr, socklen_t *addr_len)
 {
     if (fd != listener)
-        return accept4(fd, address, size, 0);
+        return accept4(fd, addr, addr_len, 0);
     int connection;
     if (!descriptors_receive(fd, &connection, 1))
         return -1;
-    if (size)
-        getpeername(connection, address, size);
+    if (addr_len)
+        getpeername(connection, addr, addr_len);
     return connection;
 }

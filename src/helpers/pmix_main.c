@@ -52,8 +52,10 @@ static void library_start(const char *node_name)
     px_info_add(list, PMIX_SYSTEM_TMPDIR, host->setup->folder, PMIX_STRING);
     /* Otherwise each rank would examine the hardware for itself. */
     px_info_add(list, PMIX_SERVER_SHARE_TOPOLOGY, &(bool){ true }, PMIX_BOOL);
-    if (host->setup->passes_connections)
+    if (host->setup->passes_connections) {
         px_listener_replace();
+        g_setenv("PMIX_MCA_psec", "native,none", true); /* The shepherd knows who a client is. */
+    }
     px_check(PMIx_server_init(&module, (pmix_info_t *)list->data, list->len), "start");
     px_listener_check();
 }

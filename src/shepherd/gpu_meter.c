@@ -190,9 +190,10 @@ static GPtrArray *command_make(const GArray *gpus, uint32_t seconds)
     g_ptr_array_add(words, g_strdup_printf("%u", seconds));
     guint fixed = words->len;
     for (guint i = 0; i < gpus->len; i++) {
-        const char *file = g_array_index(gpus, struct held_gpu, i).device->file;
-        if (g_str_has_prefix(file, NVIDIA_FILE_STEM))
-            g_ptr_array_add(words, g_strndup(file, strcspn(file, ",")));
+        const Device *gpu = g_array_index(gpus, struct held_gpu, i).device;
+        char *file = device_file_find(gpu, NVIDIA_FILE_STEM);
+        if (file)
+            g_ptr_array_add(words, file);
     }
     if (words->len == fixed)
         return NULL;

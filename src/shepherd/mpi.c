@@ -33,7 +33,7 @@ struct mpi {
     int64_t absentee; /* A rank that ended before any had joined, or -1. */
 };
 
-/* What tells a process of its server. Settings, such as PMIX_MCA_* and PMI_DEBUG, are not here. */
+/* What tells a process of its server. A user's settings, such as PMI_DEBUG, are not here. */
 static const char *const server_variables[] = {
     "PMI_FD=",         "PMI_ID=",
     "PMI_JOBID=",      "PMI_PORT=",
@@ -44,7 +44,7 @@ static const char *const server_variables[] = {
     "PMIX_NAMESPACE=", "PMIX_PTL_MODULE=",
     "PMIX_RANK=",      "PMIX_SECURITY_MODE=",
     "PMIX_SERVER_",    "PMIX_SYSTEM_TMPDIR=",
-    "PMIX_VERSION=",
+    "PMIX_VERSION=",   "PMIX_MCA_psec=none",
 };
 
 static struct offer *offer_at(const struct mpi *mpi, guint index)

@@ -216,7 +216,9 @@ static void pmix_variables_add(const void *endpoint, uint32_t rank, GString *pac
     g_string_append_printf(packed, "PMIX_RANK=%u%c", rank, '\0');
     environment_add(packed, "PMIX_NAMESPACE", name);
     environment_add(packed, "PMIX_HOSTNAME", tasks->allocation->facts.node);
-    environment_add(packed, "PMIX_SECURITY_MODE", "native");
+    /* "native" compares the uid that a rank claims, which is wrong in a rootless container. */
+    environment_add(packed, "PMIX_SECURITY_MODE", "native,none");
+    environment_add(packed, "PMIX_MCA_psec", "none");
     environment_add(packed, "PMIX_GDS_MODULE", "hash"); /* The others need a running server. */
     if (!port->directory)
         return;

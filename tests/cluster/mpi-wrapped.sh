@@ -26,6 +26,15 @@ test_behind_a_wrapper_that_closes_descriptors() {
     done
 }
 
+test_in_a_rootless_container() {
+    programs_build
+    as ada unshare --map-root-user true || exit "$SKIPPED"
+    export OMPI_MCA_btl=tcp,self
+    expect "$BLOCK" ada srun "${FOUR[@]}" unshare --map-root-user "$LAB/openmpi"
+    expect "$BLOCK" ada srun "${FOUR[@]}" --mpi=pmix unshare --map-root-user "$LAB/openmpi"
+    expect "$BLOCK" ada env PMIX_MCA_psec=^munge srun "${FOUR[@]}" env "$LAB/openmpi"
+}
+
 test_a_rank_has_one_connection_at_a_time() {
     cat >task <<'END'
 greet() { echo "cmd=initack pmiid=$2" >&"$1" && head -n 4 <&"$1" | xargs; }
