@@ -9,6 +9,7 @@ enum {
     /* These bound the hunt for a gap, which a recurring reservation may never leave. */
     MAX_SEARCHES = 32,
     MAX_HOPS = 2000,
+    MAX_GAP_HOPS = 400, /* Over two weeks of an hourly one, by when the pattern has repeated. */
     EFFORT_PER_HOP = 4,
 };
 
@@ -326,6 +327,46 @@ Job__Reason lane_hindrance(const struct cluster *cluster, const struct lane *lan
             return reason;
     }
     return reason;
+}
+
+/* Whether the berth is ever clear for so long, whatever other jobs hold. */
+static bool berth_ever_clears(const struct cluster *cluster, const struct berth *berth,
+                              const struct demand *demand, int64_t start, uint32_t minutes)
+{
+    g_autoptr(Bitmap) pool = bitmap_copy(demand->candidates);
+    RESERVATION_FOREACH(each, cluster) /* One that floats stays as near, however long it waits. */
+        if (!berth->reservation && RESERVATION_HAS(each, TIME_FLOAT) &&
+            each->record->lead_seconds < 60 * (int64_t)minutes)
+            bitmap_remove(pool, each->nodes);
+    if (!demand_nodes_suffice(demand, pool))
+        return false;
+    for (size_t hops = 0; start != NEVER && hops < MAX_GAP_HOPS; hops++) {
+        g_autoptr(Bitmap) nodes = bitmap_copy(pool);
+        struct leeway leeway = { .period = period_of(start, minutes) };
+        struct clearance clearance = berth_clear(cluster, berth, demand, leeway, nodes);
+        if (!clearance.refusal || clearance.refusal == JOB__REASON__Licenses)
+            return true;
+        start = clearance.eases_at;
+    }
+    return false;
+}
+
+bool job_reservations_check(const struct cluster *cluster, const struct job *job,
+                            const struct prospect *prospect, GError **error)
+{
+    const struct demand *demand = prospect->demand;
+    if (shape_is_plain(cluster, demand->shape) || demand->verdict != VERDICT_FITS)
+        return true;
+    int64_t start = MAX(cluster->now, job_terms(job)->begin_time);
+    uint32_t minutes = minutes_planned(cluster, job_terms(job), prospect);
+    g_autoptr(GArray) berths = berths_of(cluster, &job->record, demand->shape);
+    BERTH_FOREACH(berth, berths)
+        if (berth_ever_clears(cluster, berth, demand, start, minutes))
+            return true;
+    return fault_set(error, FAULT__CODE__INVALID_RESERVATION, "%s",
+                     *demand->shape->reservation
+                         ? "its reservation cannot take it at any time from now on"
+                         : "reservations leave no gap that is as long as its time limit");
 }
 
 bool lane_stake(const struct cluster *cluster, const struct lane *lane, uint64_t walk)

@@ -16,7 +16,8 @@ struct claim {
     const Tres *tres;
     const struct placement *placement; /* NULL until it has one. */
     double minutes;
-    bool is_alone; /* Judge it as if no other job ran or had run. */
+    bool is_alone;         /* Judge it as if no other job ran or had run. */
+    bool ignores_bookings; /* Judge a budget as if the running jobs ended now. */
 };
 
 #define QUOTA_FOREACH(each, book)                                                                  \
@@ -73,12 +74,21 @@ static double minutes_allowed(const struct cluster *cluster, const struct rulebo
         tally_update(cluster->policy->ledger, quota->tally);
         if (!claim->is_alone && is_consumed)
             room -= quota->gauge->consumed / 60;
-        if (!claim->is_alone && (!is_consumed || is_safe(cluster)))
+        if (!claim->is_alone && (!is_consumed || (is_safe(cluster) && !claim->ignores_bookings)))
             room -= MAX(quota->gauge->promised, 0) / 60;
     }
     if (rate <= 0 || (is_consumed && !is_safe(cluster) && room > 0))
         return INFINITY;
     return MAX(floor(room / rate + 1e-9), 0);
+}
+
+static uint32_t book_minutes_allowed(const struct cluster *cluster, const struct rulebook *book,
+                                     const struct claim *claim)
+{
+    double minutes = MINUTES_UNLIMITED;
+    QUOTA_FOREACH(quota, book)
+        minutes = fmin(minutes, minutes_allowed(cluster, book, quota, claim));
+    return (uint32_t)minutes;
 }
 
 static bool held_allows(const struct quota *quota, const struct claim *claim)
@@ -217,6 +227,51 @@ const struct quota *lane_quota_alone(const struct lane *lane)
     return quota && quota->measure != MEASURE_FAIR_SHARE ? quota : NULL;
 }
 
+/* NULL if it has no limits. */
+static const struct rulebook *job_rulebook(struct cluster *cluster, const struct job *job,
+                                           const struct prospect *prospect)
+{
+    return limits_are_enforced(cluster) && policy_refresh(cluster)
+               ? charge_rulebook(cluster, job->charge, prospect->partition)
+               : NULL;
+}
+
+static bool nodes_are_vacant(const struct cluster *cluster, const struct demand *demand)
+{
+    BITMAP_FOREACH(node, demand->candidates)
+        if (inventory_cpus_used(cluster->inventory, node))
+            return false;
+    return true;
+}
+
+const char *job_limit_alone(struct cluster *cluster, const struct job *job,
+                            struct prospect *prospect)
+{
+    const struct rulebook *book = job_rulebook(cluster, job, prospect);
+    if (!book)
+        return NULL;
+    struct claim claim = { prospect_needs(job->shape, prospect),
+                           .minutes = minutes_needed(cluster, job_terms(job), prospect),
+                           .is_alone = true };
+    const struct quota *quota = claim_judge(cluster, book, &claim);
+    const struct lane *lane = job->group ? group_lane(job->group, prospect->partition) : NULL;
+    /* What it would be given, such as whole cores, may break a limit that its request meets. */
+    const struct quota *broken = lane ? lane_refusal(lane) : NULL;
+    if (!quota && broken && broken->measure == MEASURE_HELD && !broken->gauge->held &&
+        !counts_nodes(broken) && nodes_are_vacant(cluster, prospect_demand(job->shape, prospect)))
+        quota = broken;
+    return quota && quota->measure != MEASURE_FAIR_SHARE ? quota->cause : NULL;
+}
+
+uint32_t job_minutes_allowed(struct cluster *cluster, const struct job *job,
+                             struct prospect *prospect, bool ignores_bookings)
+{
+    const struct rulebook *book = job_rulebook(cluster, job, prospect);
+    struct claim claim = { prospect_needs(job->shape, prospect),
+                           .ignores_bookings = ignores_bookings };
+    return book ? book_minutes_allowed(cluster, book, &claim) : MINUTES_UNLIMITED;
+}
+
 bool lane_is_confined(const struct lane *lane)
 {
     const struct rulebook *book = lane_rulebook(lane);
@@ -318,11 +373,7 @@ uint32_t lane_minutes_allowed(const struct lane *lane, const struct placement *p
     if (!book || !book->is_timed)
         return MINUTES_UNLIMITED;
     AUTO_MESSAGE Tres *tres = lane_shares_tres(lane, placement->shares, placement->count);
-    double minutes = MINUTES_UNLIMITED;
-    QUOTA_FOREACH(quota, book)
-        minutes = fmin(minutes,
-                       minutes_allowed(lane_cluster(lane), book, quota, &(struct claim){ tres }));
-    return (uint32_t)minutes;
+    return book_minutes_allowed(lane_cluster(lane), book, &(struct claim){ tres });
 }
 
 bool lane_may_book(const struct lane *lane, const struct job *job)

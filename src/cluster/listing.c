@@ -5,6 +5,7 @@
 
 enum {
     EFFORT_PER_PAUSE = 10000, /* In tests of one job against a plain filter. */
+    EFFORT_PER_EXPLANATION = 2000,
     TASK_BYTES_PER_EFFORT = 64,
     MAX_NAMED_RECORDS = 20000, /* If ids name more, the whole queue is gone through. */
 };
@@ -19,6 +20,7 @@ struct queue_cursor {
     bool hides_others;
     bool wants_details;
     bool wants_steps;
+    bool explains;
     bool has_forecast;
     int64_t owner; /* The one user that the filter names, or -1. */
 
@@ -117,6 +119,7 @@ struct queue_cursor *queue_cursor_new(struct cluster *cluster, const struct acto
         .hides_others = cluster->config->private_data & PRIVATE_JOBS && !actor_is_operator(actor),
         .wants_details = query->parts && query->parts->details,
         .wants_steps = query->parts && query->parts->steps,
+        .explains = query->explains,
         .owner = filter && filter->n_users == 1 ? (int64_t)*filter->users : -1,
         .steps = g_ptr_array_new(),
         .named = g_array_new(false, false, sizeof(uint64_t)),
@@ -184,6 +187,20 @@ static void time_limit_foresee(struct queue_cursor *cursor, const struct job *jo
             partition_default_minutes(prospect_partition(cursor->cluster, first));
 }
 
+static void wait_explain(struct queue_cursor *cursor, const struct job *job)
+{
+    if (job->group && !cursor->has_forecast) {
+        backfill_forecast_want(cursor->cluster);
+        cursor->has_forecast = true;
+    }
+    if (job->group)
+        queue_explain(cursor->cluster, job, &cursor->copy);
+    if (!cursor->explains)
+        return;
+    job_barrier_explain(cursor->cluster, job, &cursor->copy);
+    cursor->effort += EFFORT_PER_EXPLANATION;
+}
+
 /* Whether it has left a range since that was listed. */
 static bool job_was_listed(const struct queue_cursor *cursor, const struct job *job)
 {
@@ -212,12 +229,8 @@ static bool job_list(struct queue_cursor *cursor, struct job *job, struct job_re
         return false;
     if (job_range(job))
         task_coverage_add(cursor->listed, job->record.array->job_id, job_range(job));
-    if (job->group && !cursor->has_forecast) {
-        backfill_forecast_want(cursor->cluster);
-        cursor->has_forecast = true;
-    }
-    if (job->group)
-        queue_explain(cursor->cluster, job, &cursor->copy);
+    if (job_is_waiting(job))
+        wait_explain(cursor, job);
     if (!job_terms(job)->time_limit)
         time_limit_foresee(cursor, job);
     if (job_is_active(job))

@@ -81,3 +81,47 @@ void queue_explain(struct cluster *cluster, const struct job *job, struct job_co
     else
         backfill_explain(cluster, job, listed);
 }
+
+/* Fails if no wait for other jobs would start the job in this partition. */
+static bool prospect_check(struct cluster *cluster, const struct job *job,
+                           struct prospect *prospect, GError **error)
+{
+    const PartitionInfo *partition = prospect_partition(cluster, prospect);
+    if (partition->state == PARTITION_INFO__STATE__DOWN ||
+        partition->state == PARTITION_INFO__STATE__INACTIVE)
+        return fault_set(error, FAULT__CODE__PARTITION_CONFIG, "partition %s starts no jobs",
+                         partition->name);
+    g_autoptr(GError) misfit = NULL;
+    if (prospect_judge(job->shape, prospect, job_terms(job), &misfit) >= VERDICT_OVER_LIMIT)
+        return fault_set(error, fault_code(misfit), "%s", misfit->message);
+    if (charge_obstacle(cluster, job->charge, partition, error))
+        return false;
+    const char *limit = job_limit_alone(cluster, job, prospect);
+    if (limit)
+        return fault_set(error, FAULT__CODE__OVER_QUOTA, "%s" CAUSE_EVEN_ALONE, limit);
+    return licenses_known_check(cluster, job->shape->request->licenses, error) &&
+           job_reservations_check(cluster, job, prospect, error);
+}
+
+static void time_room_note(struct cluster *cluster, const struct job *job,
+                           struct prospect *prospect, Outlook *outlook)
+{
+    uint32_t needed = minutes_needed(cluster, job_terms(job), prospect);
+    uint32_t allowed = job_minutes_allowed(cluster, job, prospect, false);
+    if (allowed >= needed)
+        return;
+    outlook->minutes_allowed = MAX(outlook->minutes_allowed, allowed);
+    outlook->awaits_bookings |= job_minutes_allowed(cluster, job, prospect, true) >= needed;
+}
+
+void job_barrier_explain(struct cluster *cluster, const struct job *job, struct job_copy *listed)
+{
+    g_autoptr(GError) barrier = NULL;
+    bool may_start = false;
+    PROSPECT_FOREACH(prospect, job->shape) {
+        may_start |= prospect_check(cluster, job, prospect, barrier ? NULL : &barrier);
+        time_room_note(cluster, job, prospect, copy_outlook(listed));
+    }
+    if (barrier && !may_start)
+        copy_outlook(listed)->barrier = arena_strdup(effects_arena(cluster), barrier->message);
+}

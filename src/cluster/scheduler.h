@@ -136,3 +136,14 @@ struct job *lane_start(struct cluster *cluster, const struct lane *lane,
 
 /* reasons.c */
 void queue_explain(struct cluster *cluster, const struct job *job, struct job_copy *listed);
+/* Fills in the parts of a waiting job's Outlook that QueueQuery.explains asks for. */
+void job_barrier_explain(struct cluster *cluster, const struct job *job, struct job_copy *listed);
+
+/* For that, limits.c says which limit the job would break even alone, if any, */
+const char *job_limit_alone(struct cluster *cluster, const struct job *job,
+                            struct prospect *prospect);
+/* and how long the limits on time would let it run. berths.c says whether it ever has a gap. */
+uint32_t job_minutes_allowed(struct cluster *cluster, const struct job *job,
+                             struct prospect *prospect, bool ignores_bookings);
+bool job_reservations_check(const struct cluster *cluster, const struct job *job,
+                            const struct prospect *prospect, GError **error);

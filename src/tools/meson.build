@@ -118,9 +118,11 @@ tools_sources = files(
   'up.c',
   'wait.c',
   'why.c',
+  'why_dependency.c',
   'why_job.c',
   'why_node.c',
   'why_reserved.c',
+  'why_resources.c',
   'why_timeline.c',
   'why_waiting.c',
   'writer.c',
@@ -138,6 +140,8 @@ executable(
   link_args: get_option('b_pie') ? [] : '-no-pie',
   install: true,
 )
+# Packages have this one in its place, so that its code too is placed at random.
+executable('drover-pie', 'main.c', dependencies: tools, pie: true)
 
 slurm_commands = [
   'sacct',

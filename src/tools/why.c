@@ -69,6 +69,13 @@ const char *why_date(int64_t date)
     return text_keep(g_string_free(text, false));
 }
 
+const char *why_minutes(uint32_t minutes)
+{
+    GString *text = g_string_new(NULL);
+    minutes_format(text, minutes, DURATION_FULL);
+    return text_keep(g_string_free(text, false));
+}
+
 const char *why_count(uint64_t count, const char *noun)
 {
     return why_text("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
@@ -81,18 +88,29 @@ const char *why_job_id(const Job *job)
     return text_keep(g_string_free(text, false));
 }
 
-bool why_queue_visit(JobFilter *filter, unsigned needs, job_row_handler *each, void *context,
-                     GError **error)
+static bool queue_visit(JobFilter *filter, bool unfinished_only, unsigned needs,
+                        job_row_handler *each, void *context, GError **error)
 {
     QueueQuery queue = QUEUE_QUERY__INIT;
     queue.filter = filter;
-    queue.unfinished_only = true;
-    queue.hidden_partitions = filter->n_jobs > 0;
+    queue.unfinished_only = unfinished_only;
+    queue.hidden_partitions = queue.explains = filter->n_jobs || filter->n_names;
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_QUEUE_QUERY;
     request.queue_query = &queue;
     struct job_view view = { 0 };
     return job_query_run(&(struct job_query){ &request, needs, &view, each, context }, error);
+}
+
+bool why_queue_visit(JobFilter *filter, unsigned needs, job_row_handler *each, void *context,
+                     GError **error)
+{
+    return queue_visit(filter, true, needs, each, context, error);
+}
+
+void why_queue_visit_all(JobFilter *filter, job_row_handler *each, void *context)
+{
+    queue_visit(filter, false, 0, each, context, NULL);
 }
 
 static bool subject_explain(const char *subject, GError **error)

@@ -22,20 +22,39 @@ const struct why_listener *why_listener(void);
 /* Texts for those lines. They last until the command ends. */
 const char *why_text(const char *format, ...) G_GNUC_PRINTF(1, 2);
 const char *why_date(int64_t date);
+const char *why_minutes(uint32_t minutes);
 const char *why_count(uint64_t count, const char *noun); /* "1 node" or "2 nodes" */
 const char *why_job_id(const Job *job);
 
 /* Hands over the jobs in the queue that match and have not ended. */
 bool why_queue_visit(JobFilter *filter, unsigned needs, job_row_handler *each, void *context,
                      GError **error);
+/* The same with those that have ended. A failure hands over none. */
+void why_queue_visit_all(JobFilter *filter, job_row_handler *each, void *context);
 
 /* why_job.c */
 bool why_job(JobRef *ref, GError **error);
-void why_holders_print(const char *label, struct job_selection selection); /* Those with nodes. */
+/* Those with nodes. With `gres`, only those that hold some of it. */
+void why_holders_print(const char *label, struct job_selection selection, const char *gres);
 
 /* why_waiting.c */
 const char *why_waiting_words(const Job *job);
 void why_waiting_print(const Job *job, const Shape *shape);
+bool why_waits_in_vain(const Job *job); /* For a cause of its own, and not for another job's. */
+
+/*
+ * why_dependency.c. The job, however far up, that keeps this one's dependency from ever being met,
+ * or NULL. It is this job itself if its dependency is at fault. Caller frees.
+ */
+Job *why_dependency_culprit(const Job *job);
+
+/* why_resources.c */
+const char *why_needs_text(const Job *job, const Shape *shape); /* "2 CPUs, 1G, gpu:1" */
+const char *why_holdings_text(const Job *job);
+bool why_job_holds(const Job *job, const char *gres);
+/* Returns the name of a generic resource, if that is all that the job lacks on these nodes. */
+const char *why_lacks_print(const Job *job, const Shape *shape, const char *nodes);
+void why_node_gres_print(const NodeInfo *node);
 
 /* why_reserved.c */
 void why_reservations_print(const Job *job, const Shape *shape);

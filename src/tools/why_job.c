@@ -48,13 +48,6 @@ static const char *exit_words(uint32_t wait_status)
     return why_text("was killed by signal %d (%s)", number, g_strsignal(number));
 }
 
-static const char *minutes_text(uint32_t minutes)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    minutes_format(text, minutes, DURATION_FULL);
-    return g_intern_string(text->str);
-}
-
 static const char *ending_words(const Job *job)
 {
     const char *subject = job->kind == JOB__KIND__BATCH ? "its script" : "its command";
@@ -72,7 +65,7 @@ static const char *ending_words(const Job *job)
     case JOB__STATE__TIMEOUT:
         if (job->reason != JOB__REASON__TimeLimit && *job->cause)
             return "it used up the time that it was allowed";
-        return why_text("it reached its time limit of %s", minutes_text(job->terms->time_limit));
+        return why_text("it reached its time limit of %s", why_minutes(job->terms->time_limit));
     case JOB__STATE__OUT_OF_MEMORY:
         return "the kernel killed one of its processes for lack of memory";
     case JOB__STATE__NODE_FAIL:
@@ -263,23 +256,26 @@ static const char *end_text(const Job *job)
 
 struct holders {
     const char *label;
+    const char *gres;
     uint64_t count;
 };
 
 static void holder_print(const struct job_row *row, Job *job, void *context)
 {
     struct holders *holders = context;
-    if (job->run && holders->count++ < WHY_MOST_NAMED)
+    if (!job->run || (holders->gres && !why_job_holds(job, holders->gres)))
+        return;
+    if (holders->count++ < WHY_MOST_NAMED)
         why_line(holders->count == 1 ? holders->label : "", "job %s of %s has %s on %s, and %s",
-                 why_job_id(job), user_name(job->uid), why_count(job->cpu_count, "CPU"),
-                 job->run->nodes, end_text(job));
+                 why_job_id(job), user_name(job->uid), why_holdings_text(job), job->run->nodes,
+                 end_text(job));
 }
 
-void why_holders_print(const char *label, struct job_selection selection)
+void why_holders_print(const char *label, struct job_selection selection, const char *gres)
 {
     selection.states = "RUNNING,SUSPENDED,COMPLETING";
     AUTO_MESSAGE JobFilter *filter = job_selection_parse(&selection, NULL);
-    struct holders holders = { label };
+    struct holders holders = { label, gres };
     if (filter && why_queue_visit(filter, 0, holder_print, &holders, NULL) &&
         holders.count > WHY_MOST_NAMED)
         why_line("", "and %s", why_count(holders.count - WHY_MOST_NAMED, "other job"));
@@ -308,9 +304,8 @@ static void job_print(const Job *job, const Shape *shape)
     why_line(NULL, "Job %s (%s) of %s %s.", why_job_id(job), job->terms->name, user_name(job->uid),
              standing_of(job));
     if (job_waits(job)) {
-        why_line("Asks for", "%s",
-                 resources_text(job->node_count, job->cpu_count, job->requested_memory_mib,
-                                job->requested_gres));
+        why_line("Asks for", "%s, %s", why_count(job->node_count, "node"),
+                 why_needs_text(job, shape));
         why_waiting_print(job, shape);
         return;
     }

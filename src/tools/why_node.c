@@ -85,7 +85,8 @@ static void node_print(const NodeInfo *node)
     why_line("In use", "%u of %s, and %" PRIu64 " of %" PRIu64 " MiB", node->allocated_cpus,
              why_count(node->usable_cpus, "CPU"), node->allocated_memory_mib,
              node->size->memory_mib - MIN(node->reserved_memory_mib, node->size->memory_mib));
-    why_holders_print("Jobs", (struct job_selection){ .nodes = record->name });
+    why_node_gres_print(node);
+    why_holders_print("Jobs", (struct job_selection){ .nodes = record->name }, NULL);
     for (size_t i = 0; i < node->n_notes; i++)
         why_line("Note", "%s", node->notes[i]);
     for (size_t i = 0; i < node->n_unenforced; i++)

@@ -51,6 +51,6 @@ void why_licenses_print(const Shape *shape)
             continue;
         why_line("Licence", "it needs %" PRIu64 " of %s; of %u, %u are in use and %u reserved",
                  wanted, license->name, license->total, license->used, license->reserved);
-        why_holders_print("Blocker", (struct job_selection){ .licenses = license->name });
+        why_holders_print("Blocker", (struct job_selection){ .licenses = license->name }, NULL);
     }
 }

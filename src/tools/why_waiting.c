@@ -10,6 +10,8 @@
 #define LATER "later, "
 #define NEVER "never, unless "
 #define CHANGED NEVER "its request or the limit is changed"
+#define REFILLED "the usage decays or is reset, or the limit is raised"
+#define USED_UP "the time that a limit allows is used up"
 
 /* The first row whose pattern matches the name of the reason applies. */
 static const struct meaning {
@@ -62,10 +64,8 @@ static const struct meaning {
     { "QOSMin*", "it asks for less than its QOS demands", CHANGED },
     { "*Run*Min*", "running jobs have booked all the time that a limit allows",
       LATER "as those jobs go on or end" },
-    { "*Grp*Minutes*", "the time that a limit allows is used up",
-      NEVER "the usage decays or is reset, or the limit is raised" },
-    { "*GrpWall*", "the time that a limit allows is used up",
-      NEVER "the usage decays or is reset, or the limit is raised" },
+    { "*Grp*Minutes*", USED_UP, NEVER REFILLED },
+    { "*GrpWall*", USED_UP, NEVER REFILLED },
     { "Assoc*", "a limit of its user or account has been reached",
       LATER "when other jobs under that limit end" },
     { "*Max*", "a limit of its QOS has been reached",
@@ -73,6 +73,18 @@ static const struct meaning {
     { "QOS*", "a limit of its QOS has been reached", LATER "when other jobs under that limit end" },
     { "*", "something holds it back", LATER "once that has passed" },
 };
+
+/* For a budget that is not quite used up. */
+static const struct meaning *shortfall_of(const Job *job)
+{
+    static const struct meaning booked = { "", "running jobs have booked what is left of a budget",
+                                           LATER "if those jobs end before their time limits" };
+    static const struct meaning too_long = { "", "it asks for more time than is left of a budget",
+                                             "with a shorter time limit, or once " REFILLED };
+    if (job_outlook(job)->awaits_bookings)
+        return &booked;
+    return job_outlook(job)->minutes_allowed ? &too_long : NULL;
+}
 
 static const struct meaning *meaning_of(const Job *job)
 {
@@ -93,7 +105,17 @@ static const struct meaning *meaning_of(const Job *job)
     const struct meaning *meaning = meanings;
     while (!g_pattern_match_simple(meaning->reasons, name))
         meaning++;
-    return meaning;
+    return g_str_equal(meaning->words, USED_UP) ? shortfall_of(job) ?: meaning : meaning;
+}
+
+static bool reason_is_final(const Job *job)
+{
+    return g_str_has_prefix(meaning_of(job)->outlook, NEVER);
+}
+
+bool why_waits_in_vain(const Job *job)
+{
+    return reason_is_final(job) || *job_outlook(job)->barrier;
 }
 
 const char *why_waiting_words(const Job *job)
@@ -162,7 +184,8 @@ static void blockers_print(const Job *job, const Shape *shape)
     bool contends = job->reason == JOB__REASON__Priority || job->reason == JOB__REASON__Resources;
     const char *nodes = contends ? prospects_of(job) : "";
     if (*nodes)
-        why_holders_print("Blocker", (struct job_selection){ .nodes = nodes });
+        why_holders_print("Blocker", (struct job_selection){ .nodes = nodes },
+                          why_lacks_print(job, shape, nodes));
     if (job->reason == JOB__REASON__Licenses)
         why_licenses_print(shape);
     if (job->reason == JOB__REASON__Licenses || job->reason == JOB__REASON__Reservation ||
@@ -171,19 +194,61 @@ static void blockers_print(const Job *job, const Shape *shape)
         why_reservations_print(job, shape);
 }
 
+static const char *culprit_words(const Job *culprit)
+{
+    if (job_state_is_final(culprit->state))
+        return why_text("ended %s", job_state_name(culprit->state));
+    if (reason_is_final(culprit))
+        return why_text("cannot start: %s", why_waiting_words(culprit));
+    return why_text("cannot start: %s", *job_outlook(culprit)->barrier
+                                            ? job_outlook(culprit)->barrier
+                                            : "its dependencies cannot be met");
+}
+
+/* False if the dependency may yet be met. */
+static bool dead_end_print(const Job *job)
+{
+    AUTO_MESSAGE Job *culprit = why_dependency_culprit(job);
+    if (!culprit)
+        return false;
+    if (culprit->id == job->id) {
+        why_line("Starts", NEVER "its dependencies are changed, since they cannot all be met");
+        return true;
+    }
+    why_line("Blocker", "it waits for job %s, which %s", why_job_id(culprit),
+             culprit_words(culprit));
+    why_line("Starts", NEVER "job %s is made to run, or the dependency is changed",
+             why_job_id(culprit));
+    return true;
+}
+
+static void start_print(const Job *job)
+{
+    const Outlook *outlook = job_outlook(job);
+    bool is_final = reason_is_final(job);
+    if (!is_final && *outlook->barrier) {
+        why_line("Blocker", "%s", outlook->barrier);
+        why_line("Starts", NEVER "that or its request is changed");
+    } else if (!is_final && dead_end_print(job)) {
+        return;
+    } else if (outlook->expected_start) {
+        why_line("Starts", LATER "expected at %s%s%s", why_date(outlook->expected_start),
+                 *outlook->expected_nodes ? " on " : "", outlook->expected_nodes);
+    } else {
+        why_line("Starts", "%s", meaning_of(job)->outlook);
+    }
+    if (outlook->minutes_allowed)
+        why_line("", "the limits on time now allow it %s: scontrol update JobId=%s TimeLimit=%u",
+                 why_minutes(outlook->minutes_allowed), why_job_id(job), outlook->minutes_allowed);
+}
+
 void why_waiting_print(const Job *job, const Shape *shape)
 {
-    const struct meaning *meaning = meaning_of(job);
-    why_line("Why", "%s", meaning->words);
+    why_line("Why", "%s", why_waiting_words(job));
     if (*job->cause)
         why_line("Cause", "%s", job->cause);
     blockers_print(job, shape);
-
-    if (job_outlook(job)->expected_start)
-        why_line("Starts", LATER "expected at %s%s%s", why_date(job_outlook(job)->expected_start),
-                 *job_outlook(job)->expected_nodes ? " on " : "", job_outlook(job)->expected_nodes);
-    else
-        why_line("Starts", "%s", meaning->outlook);
+    start_print(job);
     if (job->terms->begin_time > time(NULL))
         why_line("", "not before %s", why_date(job->terms->begin_time));
     if (job->terms->deadline)

@@ -1,5 +1,6 @@
 # drover why and seff. What they say of a node's faults is in incidents.sh and node-life.sh.
 
+# shellcheck disable=SC2016
 # shellcheck source=tests/cluster/staging.bash
 source "$TESTS/cluster/staging.bash"
 
@@ -19,7 +20,7 @@ test_later_is_told_from_never() {
     local held failed
     held=$(submit -H --wrap true)
     expect_match 'Starts: never, unless its owner runs scontrol release' why "$held"
-    expect_match "Awaits: afterok:$held.*Starts: later" why "$(submit -d "afterok:$held" --wrap true)"
+    expect_match "Awaits: afterok:$held.*job $held, which cannot start: it is held Starts: never" why "$(submit -d "afterok:$held" --wrap true)"
     expect_match 'Starts: later.*not before 20' why "$(submit --begin=now+1hour --wrap true)"
     expect_match 'MaxTime.*Starts: never' why "$(submit -p short -t 60 --wrap true)"
 
@@ -29,6 +30,60 @@ test_later_is_told_from_never() {
     scontrol release "$failed"
     await_end "$failed"
     expect_match "Cause: .*$failed.*FAILED.*Starts: never" why "$orphan"
+}
+
+# verdicts JOB...: whether each starts later or never.
+verdicts() { drover why "$@" | sed -n 's/^ *Starts: *\([a-z]*\).*/\1/p' | xargs; }
+
+test_a_chain_is_followed_to_its_first_job() {
+    local first second third either
+    gate fail
+    first=$(submit --wrap 'read -r _ <fail; exit 1')
+    second=$(submit -d "afterok:$first" --wrap true)
+    third=$(submit -d "afterany:$second" -a 1-3 --wrap true)
+    local jobs=("$second" "${third}_2" "$(submit -d "afterok:$third" --wrap true)")
+    either=$(submit -d "afterok:$third?after:$(submit --begin=now+1hour --wrap true)" --wrap true)
+    expect 'later later later later' verdicts "${jobs[@]}" "$either"
+    open_gate fail
+    await_end "$first"
+    expect 'never never never later' verdicts "${jobs[@]}" "$either"
+    expect_match "waits for job $second, which cannot start" why "${jobs[2]}"
+}
+
+test_other_dependencies_that_cannot_be_met() {
+    local running array doomed
+    running=$(occupy)
+    expect never verdicts "$(submit -d "afterok:$running,afternotok:$running" --wrap true)"
+    submit -H -J twin --wrap true
+    expect never verdicts "$(submit -J twin -d singleton --wrap true)"
+    array=$(submit -a 1-2 --wrap 'test "$SLURM_ARRAY_TASK_ID" = 2 && exec sleep 300')
+    await_end "${array}_1"
+    expect 'never later' verdicts "$(submit -d "afterok:$array" --wrap true)" "$(submit -d "afterany:$array" --wrap true)"
+    doomed=$(submit -H -t 1 --deadline=now+1hour --wrap true)
+    expect 'never later' verdicts "$(submit -d "afterok:$doomed" --wrap true)" "$(submit -d "afterany:$doomed" --wrap true)"
+}
+
+test_a_job_that_waits_is_told_what_bars_it_after_that() {
+    local running
+    running=$(occupy)
+    expect_match 'partition short allows.*Starts: never' why "$(submit -d "afterok:$running" -p short -t 60 --wrap true)"
+    expect 'never later' verdicts "$(submit -b now+1hour -p short -t 60 --wrap true)" "$(submit -b now+1hour -p short,main -t 60 --wrap true)"
+}
+
+test_reservations_may_leave_no_gap() {
+    scontrol create reservation Reservation=tick Nodes=n1 Users=nobody StartTime=now+20minutes Duration=5 Flags=HOURLY
+    scontrol create reservation Reservation=brief Nodes=n2 "Users=$(id -un)" StartTime=now Duration=5
+    expect_match 'leave no gap.*Starts: never' why "$(submit -w n1 -t 56 --wrap true)"
+    expect later verdicts "$(submit -w n1 -t 50 --wrap true)"
+    expect_match 'reservation cannot take it.*Starts: never' why "$(submit --reservation=brief -b now+1hour --wrap true)"
+    queue_empty
+    scontrol delete Reservation=tick
+    scontrol delete Reservation=brief
+}
+
+test_a_lack_of_memory_is_not_blamed_on_cpus() {
+    occupy -w n1 --mem=3000 -t 10
+    expect_match 'Lacks: memory: it needs 2000M, and can have 1000M now Blocker: job [^:]* 3000M on n1' why "$(stay -w n1 --mem=2000)"
 }
 
 test_a_drained_node_is_named_with_its_reason() {
