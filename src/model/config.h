@@ -174,6 +174,7 @@ struct config {
     enum enforce_limits enforce_partition_limits;
     uint32_t accounting_enforce; /* These two are masks. */
     uint32_t private_data;
+    bool keeps_environments; /* AccountingStoreFlags=job_env */
     struct priority_config priority;
     struct preempt_config preempt;
     bool users_may_top; /* SchedulerParameters=enable_user_top */

@@ -8,11 +8,13 @@
 #include "model/fault.h"
 #include "model/job.h"
 #include "store/backend.h"
+#include "store/environments.h"
 #include "store/history.h"
 #include "store/lease.h"
 #include "store/outages.h"
 #include "store/purge.h"
 #include "store/schema.h"
+#include "store/submit_line.h"
 
 enum { ADA = 4101, BOB = 4102 };
 
@@ -725,6 +727,101 @@ static void test_outages(struct lab *lab, const void *unused)
     outages_expect(lab, 0, 0, "b::15-0 a:disk:30-40 a:disk:40-40");
 }
 
+static void environment_put(struct lab *lab, uint64_t id, const char *environment)
+{
+    Payload payload = PAYLOAD__INIT;
+    payload.script = binary("script");
+    payload.environment = binary(environment);
+    batch_submission_put(lab->batch, &(struct submission){ id, ADA }, &payload);
+}
+
+/* Returns whether it was due. */
+static bool environment_drop(struct lab *lab, uint64_t id, int64_t cutoff)
+{
+    g_autoptr(GArray) erasures = erasures_new();
+    g_assert_true(store_erasures_find(lab->store, id, cutoff, erasures, NULL));
+    for (guint i = 0; i < erasures->len; i++)
+        batch_erasure_put(lab->batch, &g_array_index(erasures, struct erasure, i));
+    batch_log_wipe(lab->batch);
+    commit(lab);
+    return !store_environment_check(lab->store, id, NULL);
+}
+
+static void test_environments(struct lab *lab, const void *unused)
+{
+    const Job__State good = JOB__STATE__COMPLETED, bad = JOB__STATE__FAILED;
+    environment_put(lab, 1, "shared");
+    job_put(lab, (struct sketch){ 1, .state = JOB__STATE__REQUEUED, .end = 150 });
+    job_put(lab, (struct sketch){ 1, 1, .state = good, .end = 200 });
+    environment_put(lab, 2, "shared");
+    job_put(lab, (struct sketch){ 2, .state = bad, .end = 200, .array = 2, .task = 1 });
+    job_put(lab, (struct sketch){ 3, .state = good, .end = 300, .array = 2, .task = 0 });
+    environment_put(lab, 4, "script");
+    job_put(lab, (struct sketch){ 4, .state = good, .end = 200 });
+    environment_put(lab, 5, "open");
+    job_put(lab, (struct sketch){ 5, .state = good, .end = 200, .completing = true });
+    commit(lab);
+    const char *contents = "SELECT count(*) FROM content WHERE length(data) > 0";
+    g_assert_cmpint(number_get(lab, contents), ==, 4);
+
+    g_assert_true(environment_drop(lab, 1, 0));
+    g_assert_cmpint(number_get(lab, contents), ==, 4);
+    g_assert_false(environment_drop(lab, 2, 300));
+    g_assert_true(environment_drop(lab, 2, 301));
+    g_assert_true(environment_drop(lab, 4, 0));
+    g_assert_false(environment_drop(lab, 5, 1000));
+    g_assert_cmpint(number_get(lab, contents), ==, 2);
+
+    uint32_t owner;
+    AUTO_MESSAGE Payload *payload = store_payload_read(lab->store, 4, &owner, NULL);
+    g_assert_cmpmem(payload->script.data, payload->script.len, "script", 6);
+    g_assert_cmpuint(payload->environment.len, ==, 0);
+    g_assert_cmpint(number_get(lab, "SELECT count(*) FROM job WHERE length(details) >"
+                                    " (SELECT length(details) FROM job WHERE id = 5)"),
+                    ==, 5); /* "..." is longer than "1". */
+}
+
+static void test_environment_walk(struct lab *lab, const void *unused)
+{
+    enum { COUNT = 5 * ENVIRONMENT_SLICE };
+    static const char *const environments[] = { "a", "b", "" };
+    for (uint64_t id = 1; id <= COUNT; id++)
+        environment_put(lab, id, environments[id % G_N_ELEMENTS(environments)]);
+    commit(lab);
+    g_assert_true(environment_drop(lab, 7, 0));
+
+    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint64_t));
+    struct environment_walk walk = { 0 };
+    for (guint slices = 0; ids->len == slices * ENVIRONMENT_SLICE; slices++)
+        g_assert_true(store_environments_walk(lab->store, &walk, ids, NULL));
+    uint64_t sum = 0;
+    for (guint i = 0; i < ids->len; i++)
+        sum += g_array_index(ids, uint64_t, i);
+    g_assert_cmpuint(ids->len, ==, COUNT - 1);
+    g_assert_cmpuint(sum, ==, COUNT * (COUNT + 1) / 2 - 7);
+}
+
+static void test_submit_lines(struct lab *unused, const void *nothing)
+{
+    static const char *const lines[][2] = {
+        { "sbatch -n2 job.sh A=1" },
+        { "sbatch --export=ALL job.sh A=1" },
+        { "sbatch --export-file=a=b job.sh" },
+        { "sbatch --export=ALL,A=1,B=2 -n2 job.sh", "sbatch --export=ALL,A=... -n2 job.sh" },
+        { "sbatch --export A=two words ./job.sh 7", "sbatch --export A=... ./job.sh 7" },
+        { "sbatch --export=A=1 --export=B= /home/job.sh",
+          "sbatch --export=A=... --export=B=... /home/job.sh" },
+        { "srun --export=A=1 unknown 2", "srun --export=A=..." },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
+        Details details = DETAILS__INIT;
+        details.command = "/home/job.sh";
+        details.submit_line = (char *)lines[i][0];
+        g_autofree char *censored = submit_line_censor(&details);
+        g_assert_cmpstr(censored, ==, lines[i][1]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -745,6 +842,9 @@ int main(int argc, char **argv)
         { "/store/steps-in-parts", test_steps_in_parts },
         { "/store/tasks-that-move", test_tasks_that_move },
         { "/store/purge", test_purge },
+        { "/store/environments", test_environments },
+        { "/store/environment-walk", test_environment_walk },
+        { "/store/submit-lines", test_submit_lines, ON_SQLITE },
         { "/store/outages", test_outages },
         { "/store/failed-commit", test_failed_commit, ON_SQLITE },
         { "/store/all-or-nothing", test_all_or_nothing },
