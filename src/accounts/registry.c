@@ -15,6 +15,7 @@ struct last_ids {
 struct registry {
     GHashTable *entities; /* A set, by what identifies each. */
     GHashTable *users;    /* By uid. */
+    GHashTable *doubted;  /* A set of uids. */
     GHashTable *settled;  /* An entity to its copy with all that it inherits. */
     GHashTable *unsaved;  /* A set of entities that have only what identifies them. */
     GArray *swaps;        /* Since the last commit. */
@@ -181,6 +182,7 @@ static struct registry *empty_registry_new(void)
     *registry = (struct registry){
         .entities = g_hash_table_new_full(entity_hash, entity_equal, message_free, NULL),
         .users = g_hash_table_new(NULL, NULL),
+        .doubted = g_hash_table_new(NULL, NULL),
         .settled = g_hash_table_new_full(NULL, NULL, NULL, message_free),
         .unsaved = g_hash_table_new_full(entity_hash, entity_equal, message_free, NULL),
         .swaps = g_array_new(false, false, sizeof(struct swap)),
@@ -192,6 +194,8 @@ struct registry *registry_new(void)
 {
     struct registry *registry = empty_registry_new();
     registry->with_deleted = empty_registry_new();
+    g_hash_table_unref(registry->with_deleted->doubted);
+    registry->with_deleted->doubted = g_hash_table_ref(registry->doubted);
     Entity *account = entity_new(ENTITY__KIND__ACCOUNT, ROOT_ACCOUNT, NULL, NULL);
     message_text_set(&account->description, "default root account");
     message_text_set(&account->organization, ROOT_ACCOUNT);
@@ -216,6 +220,7 @@ void registry_free(struct registry *registry)
     g_hash_table_unref(registry->unsaved);
     g_hash_table_unref(registry->settled);
     g_hash_table_unref(registry->users);
+    g_hash_table_unref(registry->doubted);
     g_hash_table_unref(registry->entities);
     g_free(registry);
 }
@@ -250,9 +255,15 @@ const Entity *registry_find(const struct registry *registry, Entity__Kind kind, 
     return registry_find_same(registry, &(Entity){ .kind = kind, .name = (char *)name });
 }
 
-const Entity *registry_user(const struct registry *registry, uint32_t uid)
+const Entity *registry_claimant(const struct registry *registry, uint32_t uid)
 {
     return g_hash_table_lookup(registry->users, GUINT_TO_POINTER(uid));
+}
+
+const Entity *registry_user(const struct registry *registry, uint32_t uid)
+{
+    bool is_doubted = g_hash_table_contains(registry->doubted, GUINT_TO_POINTER(uid));
+    return is_doubted ? NULL : registry_claimant(registry, uid);
 }
 
 const Entity *registry_association(const struct registry *registry, const char *user,
@@ -327,7 +338,8 @@ static void uid_set(struct registry *registry, const Entity *user, bool has_uid,
 void registry_uid_learn(struct registry *registry, const char *name, uint32_t uid)
 {
     const Entity *owner = name ? registry_find(registry, ENTITY__KIND__USER, name) : NULL;
-    const Entity *former = registry_user(registry, uid);
+    const Entity *former = registry_claimant(registry, uid);
+    g_hash_table_remove(registry->doubted, GUINT_TO_POINTER(uid));
     /* Root is uid 0, whatever a name service says. */
     if (owner == former || uid == 0 || g_strcmp0(name, "root") == 0)
         return;
@@ -336,6 +348,14 @@ void registry_uid_learn(struct registry *registry, const char *name, uint32_t ui
     if (owner)
         uid_set(registry, owner, true, uid);
     registry_commit(registry);
+}
+
+bool registry_uid_doubt(struct registry *registry, uint32_t uid)
+{
+    if (!registry_claimant(registry, uid))
+        return false;
+    g_hash_table_add(registry->doubted, GUINT_TO_POINTER(uid));
+    return true;
 }
 
 bool registry_suggest(const struct registry *registry, Entity__Kind kind, const char *typed,

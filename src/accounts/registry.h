@@ -26,6 +26,7 @@ struct registry *registry_with_deleted(const struct registry *registry);
 const Entity *registry_find(const struct registry *registry, Entity__Kind kind, const char *name);
 const Entity *registry_find_same(const struct registry *registry, const Entity *like);
 const Entity *registry_user(const struct registry *registry, uint32_t uid);
+const Entity *registry_claimant(const struct registry *registry, uint32_t uid); /* Even in doubt. */
 /* The one for that partition, or else the one for every partition. */
 const Entity *registry_association(const struct registry *registry, const char *user,
                                    const char *account, const char *partition);
@@ -46,6 +47,8 @@ const Entity *registry_domain(const struct registry *registry, const Entity *use
 /* From now on the uid is this user's and no other's. With NULL or an unknown name it is nobody's.
  */
 void registry_uid_learn(struct registry *registry, const char *name, uint32_t uid);
+/* Until it is learned again, the uid is no user's. Returns whether it was one's. */
+bool registry_uid_doubt(struct registry *registry, uint32_t uid);
 
 /* Each accepts NULL. */
 static inline uint32_t entity_priority(const Entity *entity)
@@ -61,7 +64,7 @@ static inline bool qos_has_flag(const Entity *qos, const char *flag)
 
 /* Who asks for a change or a listing. */
 struct asker {
-    uint32_t uid; /* NO_UID if it is not known to be any user's. */
+    uint32_t uid;
     Entity__Level level;
     const char *cluster;
     bool hides_users; /* These two are from PrivateData. */

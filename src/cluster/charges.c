@@ -12,8 +12,8 @@ static guint charge_hash(const void *key)
 static gboolean charge_equal(const void *first, const void *second)
 {
     const struct charge *a = first, *b = second;
-    return a->uid == b->uid && g_str_equal(a->account_name, b->account_name) &&
-           g_str_equal(a->qos_name, b->qos_name);
+    return a->uid == b->uid && (a->user_name == b->user_name || !a->user_name || !b->user_name) &&
+           g_str_equal(a->account_name, b->account_name) && g_str_equal(a->qos_name, b->qos_name);
 }
 
 GHashTable *charges_table_new(void)
@@ -21,13 +21,16 @@ GHashTable *charges_table_new(void)
     return g_hash_table_new(charge_hash, charge_equal);
 }
 
-static struct charge *charge_intern(struct cluster *cluster, uint32_t uid, const Terms *terms)
+static struct charge *charge_intern(struct cluster *cluster, const Job *job, const Terms *terms)
 {
-    struct charge key = { .uid = uid, .account_name = terms->account, .qos_name = terms->qos };
+    g_autofree char *user = *job->user ? g_ascii_strdown(job->user, -1) : NULL;
+    struct charge key = { job->uid, .user_name = g_intern_string(user),
+                          .account_name = terms->account, .qos_name = terms->qos };
     struct charge *charge = g_hash_table_lookup(cluster->charges, &key);
     if (!charge) {
         charge = g_new(struct charge, 1);
-        *charge = (struct charge){ uid, .account_name = g_strdup(terms->account),
+        *charge = (struct charge){ key.uid, .user_name = key.user_name,
+                                   .account_name = g_strdup(terms->account),
                                    .qos_name = g_strdup(terms->qos) };
         g_hash_table_add(cluster->charges, charge);
     }
@@ -38,7 +41,7 @@ static struct charge *charge_intern(struct cluster *cluster, uint32_t uid, const
 void job_charge_set(struct cluster *cluster, struct job *job, const Terms *terms)
 {
     struct charge *before = job->charge;
-    job->charge = terms ? charge_intern(cluster, job->record.uid, terms) : NULL;
+    job->charge = terms ? charge_intern(cluster, &job->record, terms) : NULL;
     if (!before || --before->users)
         return;
     g_hash_table_remove(cluster->charges, before);
@@ -53,7 +56,9 @@ static void charge_refresh(const struct cluster *cluster, struct charge *charge)
     if (charge->revision == registry_revision(cluster->registry))
         return;
     charge->revision = registry_revision(cluster->registry);
-    charge->user = registry_user(cluster->registry, charge->uid);
+    charge->user = charge->user_name
+                       ? registry_find(cluster->registry, ENTITY__KIND__USER, charge->user_name)
+                       : registry_user(cluster->registry, charge->uid);
     charge->qos =
         registry_find(cluster->registry, ENTITY__KIND__QOS, qos_name_shown(charge->qos_name));
 }

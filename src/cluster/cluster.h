@@ -45,7 +45,9 @@ struct job_record {
     const Job *job;
     GBytes *shape;
     GBytes *details;
-    bool is_ending; /* Only in the first save that shows its attempt as over. */
+    bool is_ending;   /* Only in the first save that shows its attempt as over. */
+    bool is_new;      /* Likewise for its submission, */
+    bool is_starting; /* and for the start of its attempt. */
 };
 
 /* A job's record, to list or amend. It points into itself, and borrows the rest from the job. */

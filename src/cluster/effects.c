@@ -7,6 +7,8 @@ struct snapshot {
     GBytes *shape;
     GBytes *details;
     bool is_ending;
+    bool is_new;
+    bool is_starting;
     struct mail_news news;
 };
 
@@ -55,8 +57,8 @@ static struct snapshot snapshot_take(struct job *job)
 
 static struct job_record snapshot_view(const struct snapshot *snapshot)
 {
-    return (struct job_record){ snapshot->job, snapshot->shape, snapshot->details,
-                                snapshot->is_ending };
+    return (struct job_record){ snapshot->job,       snapshot->shape,  snapshot->details,
+                                snapshot->is_ending, snapshot->is_new, snapshot->is_starting };
 }
 
 struct effects *effects_new(void)
@@ -110,7 +112,9 @@ void effect_attempt_save(struct cluster *cluster, struct job *job, Job__State st
 {
     struct snapshot snapshot = snapshot_take(job);
     snapshot.is_ending = !job_is_over(job) || job->end_is_unsaved;
-    job->end_is_unsaved = false;
+    snapshot.is_new = job->is_new;
+    snapshot.is_starting = job->start_is_unsaved;
+    job->end_is_unsaved = job->is_new = job->start_is_unsaved = false;
     snapshot.job->state = state;
     snapshot.job->completing = false;
     g_array_append_val(cluster->effects->attempts, snapshot);
@@ -209,10 +213,12 @@ static void changes_take(struct cluster *cluster, const struct effect_sink *sink
         struct job *job = g_ptr_array_index(effects->jobs, i);
         g_autoptr(GBytes) details = job_details_pack(job);
         struct job_copy copy;
-        struct job_record record = { job_view(job, &copy), job->shape->packed, details,
-                                     job->end_is_unsaved };
+        struct job_record record = {
+            job_view(job, &copy), job->shape->packed, details,
+            job->end_is_unsaved,  job->is_new,        job->start_is_unsaved
+        };
         sink->job_save(sink->context, &record);
-        job->unsaved = job->end_is_unsaved = false;
+        job->unsaved = job->end_is_unsaved = job->is_new = job->start_is_unsaved = false;
     }
     for (guint i = 0; i < effects->nodes->len; i++) {
         struct node *node = node_find(cluster, g_ptr_array_index(effects->nodes, i));

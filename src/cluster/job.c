@@ -28,6 +28,13 @@ static void terms_take(struct cluster *cluster, struct job *job, const Terms *te
     job->record.priority = terms->hold ? 0 : terms->fixed_priority ?: MAX(job->record.priority, 1);
 }
 
+/* Interned, since many jobs share it. A job of 0.1.0 has none, so it takes the registry's. */
+static char *owner_name(const struct cluster *cluster, const Job *record)
+{
+    const Entity *user = *record->user ? NULL : registry_user(cluster->registry, record->uid);
+    return (char *)g_intern_string(user ? user->name : record->user);
+}
+
 struct job *job_create(struct cluster *cluster, const Job *record, struct task_set *tasks,
                        struct shape *shape)
 {
@@ -35,6 +42,7 @@ struct job *job_create(struct cluster *cluster, const Job *record, struct task_s
     *job = (struct job){ .record = *record };
     job->record.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&job__descriptor);
     job->record.terms = NULL;
+    job->record.user = owner_name(cluster, record);
     job->record.run = record->run ? message_copy(record->run) : NULL;
     text_own(&job->record.cause);
     text_own(&job->record.requested_gres);

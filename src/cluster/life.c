@@ -50,6 +50,7 @@ static void job_state_set(struct cluster *cluster, struct job *job, Job__State s
     job_visits_tell(cluster, job);
     hooks_pursue(cluster, job);
 
+    job->start_is_unsaved |= was_pending && state == JOB__STATE__RUNNING;
     bool is_over = job_is_over(job);
     if (job->record.array && is_over != was_over)
         array_outcome_note(job, is_over);

@@ -53,6 +53,7 @@ typedef struct shape SharedShape;
 struct charge {
     uint32_t uid;
     uint32_t users;
+    const char *user_name; /* Interned, in lower case. With NULL, the uid says who it is. */
     char *account_name;
     char *qos_name;
     uint64_t revision; /* Of the registry, when the next two were found. */
@@ -132,6 +133,8 @@ struct job {
     uint16_t mail_sent;  /* The warnings that this attempt has had. */
     bool unsaved : 1;
     bool end_is_unsaved : 1;
+    bool start_is_unsaved : 1;
+    bool is_new : 1; /* It has been submitted, and never saved. */
     bool unreviewed : 1;
     bool watching : 1;   /* The jobs that it depends on know to wake it. */
     bool is_counted : 1; /* In the ledger, if one is kept. */
@@ -596,6 +599,7 @@ void note_add(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
 struct revision;
 typedef struct revision Revision;
 /* Checks an update of the job, or of these tasks of it, and changes nothing. */
+JobSpec *job_spec_copy(const struct job *job); /* Caller frees. */
 struct revision *revision_new(struct cluster *cluster, const struct actor *actor, struct job *job,
                               const struct task_set *tasks, const JobUpdate *update,
                               GPtrArray *notes, GError **error);

@@ -208,6 +208,7 @@ static Submitted *job_accept(struct cluster *cluster, const Submit *submit, cons
     struct job *job = job_create(cluster, record, tasks, shape);
     job_details_set(cluster, job, packed, details.mail_types);
     job_needs_set(job);
+    job->is_new = true;
     meter_submission_count(cluster, job);
     job_touch(cluster, job);
     for (size_t i = 0; i < MIN(submit->n_notes, MAX_TIMELINE_NOTES); i++)
@@ -263,6 +264,7 @@ Submitted *cluster_submit(struct cluster *cluster, const struct actor *actor, co
     Job record = JOB__INIT;
     record.id = part.job_id = MAX(cluster->last_job_id + 1, cluster->config->first_job_id);
     record.uid = actor->caller->uid;
+    record.user = (char *)(actor->name ?: "");
     record.gid = actor->caller->gid;
     record.kind = submit->kind;
     record.submit_time = cluster->now;

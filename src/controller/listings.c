@@ -4,6 +4,7 @@
 #include "controller/requests.h"
 #include "model/fault.h"
 #include "store/history.h"
+#include "store/owners.h"
 
 struct listing {
     struct page *page;
@@ -123,10 +124,25 @@ static void history_page_fetch(struct call *call)
     call_after_work(call, call->controller->readers, history_page_read, history_page_send);
 }
 
+/* Where a query gives the caller's own uid, it means the caller and not whoever had that before. */
+static void caller_name_fill(const struct actor *actor, JobFilter *filter)
+{
+    if (!filter || !actor->name || !filter->n_users)
+        return;
+    filter->user_names = g_renew(char *, filter->user_names, filter->n_users);
+    for (size_t i = 0; i < filter->n_users; i++) {
+        if (i == filter->n_user_names)
+            filter->user_names[filter->n_user_names++] = g_strdup("");
+        if (filter->users[i] == actor->caller->uid && !*filter->user_names[i])
+            message_text_set(&filter->user_names[i], actor->name);
+    }
+}
+
 void history_query_serve(struct call *call)
 {
     HistoryQuery *query = call->request->history_query;
     history_query_confine(call, query);
+    caller_name_fill(&call->actor, query->filter);
     g_autoptr(GError) error = NULL;
     struct history *history = history_new(query, &error);
     if (!history) {
@@ -149,7 +165,11 @@ static bool script_read(void *data, struct store *store, GError **error)
     call->state = store_payload_read(store, job->id, &owner, error);
     if (!call->state)
         return false;
-    if (!call->actor.is_admin && call->actor.caller->uid != owner)
+    bool may_read = call->actor.is_admin;
+    if (!may_read && !store_owner_check(store, job->id, call->actor.caller->uid, call->actor.name,
+                                        &may_read, error))
+        return false;
+    if (!may_read)
         return fault_set(error, FAULT__CODE__ACCESS_DENIED,
                          "only its owner and administrators may read the script of job %" PRIu64,
                          job->id);

@@ -21,6 +21,8 @@ void history_query_confine(const struct call *call, HistoryQuery *query)
     filter->users = g_renew(uint32_t, filter->users, 1);
     filter->users[0] = uid;
     filter->n_users = 1;
+    while (filter->n_user_names)
+        message_text_set(&filter->user_names[--filter->n_user_names], NULL);
 }
 
 bool cluster_query_check(const struct call *call, GError **error)

@@ -144,6 +144,9 @@ static void job_charge(struct import *import, const struct past_job *past)
 static void job_add(struct import *import, const struct past_job *past)
 {
     past->job->cause = IMPORTED;
+    past->job->user = (char *)past->user;
+    if (*past->user)
+        batch_user_uid_put(import->batch, past->user, past->job->uid);
     g_autoptr(GBytes) shape = message_pack(&(Shape)SHAPE__INIT);
     g_autoptr(GBytes) details = message_pack(past->details);
     batch_job_put(import->batch, &(struct job_record){ past->job, shape, details });

@@ -288,3 +288,10 @@ int wait_status_to_exit(uint32_t wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
+
+void wait_status_format(GString *out, uint32_t wait_status)
+{
+    bool signalled = WIFSIGNALED(wait_status);
+    count_format(out, signalled ? 0 : WEXITSTATUS(wait_status));
+    count_format(g_string_append_c(out, ':'), signalled ? WTERMSIG(wait_status) : 0);
+}

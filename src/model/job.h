@@ -53,6 +53,7 @@ bool job_refs_parse(const char *text, GPtrArray *refs, GError **error);
 
 /* An exit status as a shell gives it: the code, or 128 plus the signal. */
 int wait_status_to_exit(uint32_t wait_status);
+void wait_status_format(GString *out, uint32_t wait_status); /* "1:0", or "0:9" for a signal. */
 
 /* The one that it runs in, or else those that it asks for. */
 static inline const char *job_reservation(const Job *job, const Shape *shape)

@@ -26,7 +26,7 @@ void job_summary_append(GString *out, const Job *job)
     json_text_append(out, "reason", message_enum_name(&job__reason__descriptor, (int)job->reason));
     json_text_append(out, "cause", job->cause);
     json_text_append(out, "name", job->terms->name);
-    json_text_append(out, "user", user_name(job->uid));
+    json_text_append(out, "user", job_user_name(job));
     json_text_append(out, "account", job->terms->account);
     json_text_append(out, "partition", job_partition(job));
     json_text_append(out, "nodes", job->run ? job->run->nodes : "");

@@ -43,7 +43,7 @@ enum statement {
     SQL_TXNS_GET,          /* after which id, how many -> id, time, record */
     SQL_TXNS_DELETE,       /* made before, how many; never the newest */
     SQL_USER_UID_PUT,      /* name, uid */
-    SQL_USER_UIDS_GET,     /* name or uid -> name, uid */
+    SQL_USER_UIDS_GET,     /* name -> uid */
     SQL_RESERVATIONS_GET,  /* -> record */
     SQL_RESERVATIONS_PUT,  /* record */
     SQL_ENTITIES_GET,      /* -> record */

@@ -6,10 +6,12 @@
 #include "store/history.h"
 
 #include "model/bounds.h"
+#include "model/fault.h"
 #include "model/job.h"
 #include "model/job_filter.h"
 #include "model/task_coverage.h"
 #include "store/database.h"
+#include "store/owners.h"
 
 enum { ROWS_PER_READ = 50000 };
 
@@ -56,7 +58,7 @@ struct history *history_new(const HistoryQuery *query, GError **error)
     };
     if (filter_needs_records(history->filter)) {
         JobFilter timeless = *history->filter;
-        timeless.n_states = 0;
+        timeless.n_states = timeless.n_users = 0;
         history->matcher = job_matcher_new(&timeless, error);
         if (!history->matcher)
             return NULL;
@@ -106,9 +108,36 @@ static bool ref_blocks_find(struct store *store, const JobRef *ref, GArray *bloc
            task_blocks_find(store, ref->id, first, last, blocks, error);
 }
 
+static const char *filter_user_name(const JobFilter *filter, size_t index)
+{
+    return index < filter->n_user_names ? filter->user_names[index] : "";
+}
+
+/* Appends every uid that the filter's users have had. */
+static bool uids_find(const JobFilter *filter, struct store *store, GArray *uids, GError **error)
+{
+    for (size_t i = 0; i < filter->n_users; i++) {
+        const char *name = filter_user_name(filter, i);
+        guint first = uids->len;
+        if (*name && !store_user_uids_read(store, name, uids, error))
+            return false;
+        bool is_listed = filter->users[i] == NO_UID;
+        if (*name && is_listed && uids->len == first)
+            return fault_set(error, FAULT__CODE__INVALID_USER, "there is no user \"%.80s\"", name);
+        for (guint j = first; j < uids->len; j++)
+            is_listed |= g_array_index(uids, uint32_t, j) == filter->users[i];
+        if (!is_listed)
+            g_array_append_val(uids, filter->users[i]);
+    }
+    return true;
+}
+
 static bool blocks_find(const struct history *history, struct store *store, GError **error)
 {
     const JobFilter *filter = history->filter;
+    g_autoptr(GArray) uids = g_array_new(false, false, sizeof(uint32_t));
+    if (!uids_find(filter, store, uids, error))
+        return false;
     for (size_t i = 0; i < filter->n_jobs; i++)
         if (!ref_blocks_find(store, filter->jobs[i], history->blocks, error))
             return false;
@@ -116,8 +145,8 @@ static bool blocks_find(const struct history *history, struct store *store, GErr
         return true;
 
     struct value window[] = { NUMBER(history->query->since), NUMBER(history->until), NUMBER(0) };
-    for (size_t i = 0; i < filter->n_users; i++) {
-        window[2] = NUMBER(filter->users[i]);
+    for (guint i = 0; i < uids->len; i++) {
+        window[2] = NUMBER(g_array_index(uids, uint32_t, i));
         if (!database_query(store, SQL_BLOCKS_OF_USER, window, block_take, history->blocks, error))
             return false;
     }
@@ -132,10 +161,10 @@ static int block_compare(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-static bool user_matches(const JobFilter *filter, int64_t uid)
+static bool user_matches(const JobFilter *filter, const struct packed_job *job)
 {
     for (size_t i = 0; i < filter->n_users; i++)
-        if (filter->users[i] == uid)
+        if (packed_job_is_of(job->job, job->uid, filter->users[i], filter_user_name(filter, i)))
             return true;
     return filter->n_users == 0;
 }
@@ -207,10 +236,10 @@ static enum row_verdict job_consider(struct row *row, void *context)
     }
     int64_t array_id = row_number(row, COLUMN_ARRAY_ID);
     history->has_met_array |= array_id && array_id < history->first_new_id;
-    if (!user_matches(history->filter, job.uid) || !window_matches(history, row))
+    job.job = row_bytes(row, COLUMN_JOB);
+    if (!window_matches(history, row) || !user_matches(history->filter, &job))
         return ROW_NEXT;
 
-    job.job = row_bytes(row, COLUMN_JOB);
     job.shape = row_bytes(row, COLUMN_SHAPE);
     job.details = row_bytes(row, COLUMN_DETAILS);
     job.attempt = (uint32_t)row_number(row, COLUMN_ATTEMPT);

@@ -18,6 +18,7 @@ store = declare_dependency(
     'lease.c',
     'lookup.c',
     'outages.c',
+    'owners.c',
     'page.c',
     'purge.c',
     'schema.c',

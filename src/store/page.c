@@ -4,6 +4,7 @@
 #include "model/hook_note.h"
 #include "proto/packer.h"
 #include "store/database.h"
+#include "store/owners.h"
 
 enum {
     PAGE_BYTES = 64 << 10,
@@ -21,6 +22,7 @@ struct stepped {
 struct page {
     JobParts parts;
     uint32_t reader;
+    const char *reader_name;
     bool reader_is_admin;
     struct arena *arena;
     GString *scratch;
@@ -54,6 +56,7 @@ struct page *page_new(const JobParts *parts, const struct actor *reader)
     *page = (struct page){
         .parts = parts ? *parts : (JobParts)JOB_PARTS__INIT,
         .reader = reader->caller->uid,
+        .reader_name = reader->name,
         .reader_is_admin = reader->is_admin,
         .arena = arena_new(),
         .part_arena = arena_new(),
@@ -96,7 +99,8 @@ static void part_append(struct page *page, GArray *parts, ProtobufCBinaryData pa
 
 static ProtobufCBinaryData details_shown(struct page *page, const struct packed_job *job)
 {
-    if (page->reader_is_admin || page->reader == job->uid)
+    if (page->reader_is_admin ||
+        packed_job_is_of(job->job, job->uid, page->reader, page->reader_name))
         return binary_copy_in(job->details, page->arena);
     Details *details =
         message_unpack(&details__descriptor, job->details.data, job->details.len, page->arena);

@@ -47,7 +47,7 @@ const char *const statements[STATEMENT_COUNT] = {
         "DELETE FROM txn WHERE time < ?1 AND id < (SELECT min(id) FROM txn) + ?2"
         "  AND id < (SELECT max(id) FROM txn)",
     [SQL_USER_UID_PUT] = "INSERT INTO user_uid VALUES (?1, ?2) ON CONFLICT DO NOTHING",
-    [SQL_USER_UIDS_GET] = "SELECT name, uid FROM user_uid WHERE name = ?1 OR uid = ?2",
+    [SQL_USER_UIDS_GET] = "SELECT uid FROM user_uid WHERE name = ?1",
     [SQL_RESERVATIONS_GET] = "SELECT record FROM reservations",
     [SQL_RESERVATIONS_PUT] = "INSERT INTO reservations VALUES (1, ?1) ON CONFLICT (id) DO UPDATE SET record = ?1",
     [SQL_ENTITIES_GET] = "SELECT record FROM entity",

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "model/entity.h"
 #include "model/fault.h"
 #include "model/job.h"
 #include "model/names.h"
@@ -51,6 +52,25 @@ static bool ids_parse(const char *list, bool (*parse)(const char *, uint32_t *, 
             return false;
     }
     return true;
+}
+
+/* The controller refuses a name that its history lacks too. */
+static bool past_user_parse(const char *name, uint32_t *uid, GError **error)
+{
+    if (!user_parse(name, uid, NULL))
+        *uid = NO_UID;
+    return true;
+}
+
+static bool users_parse(const struct job_selection *selection, JobFilter *filter, GError **error)
+{
+    if (selection->is_of_history)
+        filter->user_names = words_split(selection->users, &filter->n_user_names);
+    for (size_t i = 0; i < filter->n_user_names; i++)
+        if (!filter->user_names[i][strspn(filter->user_names[i], "0123456789")])
+            *filter->user_names[i] = '\0';
+    return ids_parse(selection->users, selection->is_of_history ? past_user_parse : user_parse,
+                     &filter->users, &filter->n_users, error);
 }
 
 static bool jobs_parse(const char *list, JobFilter *filter, GError **error)
@@ -106,7 +126,7 @@ JobFilter *job_selection_parse(const struct job_selection *selection, GError **e
     if (!jobs_parse(selection->jobs, filter, error) ||
         !states_parse(selection->states, filter, error) ||
         !ids_parse(selection->groups, group_parse, &filter->groups, &filter->n_groups, error) ||
-        !ids_parse(selection->users, user_parse, &filter->users, &filter->n_users, error))
+        !users_parse(selection, filter, error))
         return NULL;
     if (filter->n_jobs > 1)
         qsort(filter->jobs, filter->n_jobs, sizeof(*filter->jobs), ref_compare);

@@ -18,6 +18,7 @@ struct job_selection {
     const char *wckeys;
     const char *states;
     const char *nodes;
+    bool is_of_history; /* So its users go by name, and may be gone from the name service. */
 };
 
 JobFilter *job_selection_parse(const struct job_selection *selection,

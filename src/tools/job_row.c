@@ -111,7 +111,7 @@ struct cell job_cell_task(const void *any)
 JOB_GETTER(job_cell_array_id, cell_count((int64_t)job_submission_id(job)));
 JOB_GETTER(job_cell_name, cell_free_text(row->step ? row->step->name : job->terms->name, ""));
 JOB_GETTER(job_cell_uid, cell_count(job->uid));
-JOB_GETTER(job_cell_user, cell_text(user_name(job->uid)));
+JOB_GETTER(job_cell_user, cell_text(job_user_name(job)));
 JOB_GETTER(job_cell_gid, cell_count(job->gid));
 JOB_GETTER(job_cell_group, cell_text(group_name(job->gid)));
 /* The reasons that Slurm has under another name, with the words that it shows in a queue. */

@@ -227,6 +227,7 @@ static bool scripts_print(const struct sacct_options *chosen, const JobFilter *f
 static bool sacct_run(struct sacct_options *chosen, GError **error)
 {
     struct job_selection selection = chosen->selection;
+    selection.is_of_history = true;
     g_autofree char *me = g_strdup_printf("%u", getuid());
     if (chosen->all_users || g_strcmp0(selection.users, "-1") == 0)
         selection.users = NULL;

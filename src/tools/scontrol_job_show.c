@@ -114,7 +114,7 @@ static JOB_GETTER(array_task, only_if(job->array, job_cell_task(row)));
 static JOB_GETTER(array_throttle, job->array && job->array->throttle
                                       ? cell_count(job->array->throttle)
                                       : cell_absent());
-static JOB_GETTER(user, cell_printf("%s(%u)", user_name(job->uid), job->uid));
+static JOB_GETTER(user, cell_printf("%s(%u)", job_user_name(job), job->uid));
 static JOB_GETTER(group, cell_printf("%s(%u)", group_name(job->gid), job->gid));
 static JOB_GETTER(wckey, cell_free_text(row->details->wckey, NULL));
 static JOB_GETTER(cause, cell_free_text(job->cause, NULL));

@@ -55,7 +55,7 @@ static void identity_print(const struct job_row *row)
         printf("Array Job ID: %s\n", id->str);
     }
     printf("Cluster: %s\n", row->view->cluster);
-    printf("User/Group: %s/%s\n", user_name(job->uid), group_name(job->gid));
+    printf("User/Group: %s/%s\n", job_user_name(job), group_name(job->gid));
     printf("State: %s", job_state_name(job->state));
     if (job_state_is_final(job->state))
         printf(" (exit code %u)", WEXITSTATUS(job_wait_status(job)));

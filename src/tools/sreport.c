@@ -237,13 +237,15 @@ static void job_count(const struct job_row *row, Job *job, void *context)
     double part = (double)seconds / (double)(end - job->run->start_time);
     int64_t joules = (int64_t)(part * (double)job->run->energy_joules);
     seconds -= seconds * job->run->suspended_seconds / (end - job->run->start_time);
-    char *key = g_strconcat(user_name(job->uid), " ", job->terms->account, NULL);
+    g_autofree char *user = g_ascii_strdown(job_user_name(job), -1); /* As the registry has it. */
+    char *key = g_strconcat(user, " ", job->terms->account, NULL);
     struct line *sum = g_hash_table_lookup(report->sums, key);
     if (sum)
         g_free(key);
     else
-        g_hash_table_insert(report->sums, key,
-                            sum = line_new(report, user_name(job->uid), job->terms->account));
+        g_hash_table_insert(
+            report->sums, key,
+            sum = line_new(report, g_intern_string(job_user_name(job)), job->terms->account));
     if (report->by_size) {
         size_count(sum, job->cpu_count, seconds);
         return;
@@ -322,7 +324,7 @@ static bool sizes_choose(struct report *report, GError **error)
 
 static bool usage_sum(struct report *report, GError **error)
 {
-    struct job_selection selection = { .users = report->selection.users };
+    struct job_selection selection = { .users = report->selection.users, .is_of_history = true };
     AUTO_MESSAGE JobFilter *filter = job_selection_parse(&selection, error);
     HistoryQuery history = HISTORY_QUERY__INIT;
     history.filter = filter;

@@ -161,6 +161,11 @@ const char *user_name(uid_t uid)
     return name_remember(&names, uid, user_look_up);
 }
 
+const char *job_user_name(const Job *job)
+{
+    return *job->user ? job->user : user_name(job->uid);
+}
+
 const char *group_name(gid_t gid)
 {
     static GHashTable *names;

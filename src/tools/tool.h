@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "proto/job.pb-c.h"
+
 #define SLURM_VERSION "26.05.0"
 
 const char *tool_name(void);
@@ -42,6 +44,7 @@ void timeout_shorten(int *timeout_ms, int64_t deadline);
 
 /* Remembered, and borrowed. A number when there is no such name. */
 const char *user_name(uid_t uid);
+const char *job_user_name(const Job *job); /* The name that its owner had when it was submitted. */
 const char *group_name(gid_t gid);
 /* Each takes a name or a number. */
 bool user_parse(const char *text, uint32_t *uid, GError **error);

@@ -267,7 +267,7 @@ static void holder_print(const struct job_row *row, Job *job, void *context)
         return;
     if (holders->count++ < WHY_MOST_NAMED)
         why_line(holders->count == 1 ? holders->label : "", "job %s of %s has %s on %s, and %s",
-                 why_job_id(job), user_name(job->uid), why_holdings_text(job), job->run->nodes,
+                 why_job_id(job), job_user_name(job), why_holdings_text(job), job->run->nodes,
                  end_text(job));
 }
 
@@ -301,7 +301,7 @@ static void unreleased_print(const Job *job)
 
 static void job_print(const Job *job, const Shape *shape)
 {
-    why_line(NULL, "Job %s (%s) of %s %s.", why_job_id(job), job->terms->name, user_name(job->uid),
+    why_line(NULL, "Job %s (%s) of %s %s.", why_job_id(job), job->terms->name, job_user_name(job),
              standing_of(job));
     if (job_waits(job)) {
         why_line("Asks for", "%s, %s", why_count(job->node_count, "node"),
