@@ -80,14 +80,30 @@ static bool named_records_find(struct queue_cursor *cursor, const JobFilter *fil
     return true;
 }
 
+static bool job_is_private(const struct queue_cursor *cursor, const struct job *job)
+{
+    return cursor->hides_others && cursor->uid != job->record.uid &&
+           !uid_coordinates(cursor->cluster, cursor->uid, job);
+}
+
+/* A job that PrivateData hides is as absent as one that has gone. */
+static bool id_is_absent(const struct queue_cursor *cursor, uint64_t id)
+{
+    for (guint i = 0; i < cursor->named->len; i++)
+        if (!job_is_private(cursor,
+                            job_find(cursor->cluster, g_array_index(cursor->named, uint64_t, i))))
+            return false;
+    return !array_find(cursor->cluster, id) ||
+           (cursor->hides_others && owner_find(cursor->cluster, id).uid != cursor->uid);
+}
+
 static bool ids_resolve(struct queue_cursor *cursor, const JobFilter *filter, GError **error)
 {
     if (!named_records_find(cursor, filter)) {
         g_array_set_size(cursor->named, 0);
         return true;
     }
-    if (filter->n_jobs == 1 && !cursor->named->len &&
-        !array_find(cursor->cluster, filter->jobs[0]->id))
+    if (filter->n_jobs == 1 && id_is_absent(cursor, filter->jobs[0]->id))
         return ref_absence_refuse(filter->jobs[0], error);
     g_array_sort(cursor->named, ids_compare);
     cursor->scanned = cursor->cluster->last_job_id;
@@ -214,10 +230,7 @@ static bool job_list(struct queue_cursor *cursor, struct job *job, struct job_re
         (cursor->unfinished_only && job_is_over(job)) ||
         (cursor->hides_partitions && job_is_hidden(cursor->cluster, job)))
         return false;
-    if (cursor->hides_others && cursor->uid != job->record.uid &&
-        !uid_coordinates(cursor->cluster, cursor->uid, job))
-        return false;
-    if (job_was_listed(cursor, job))
+    if (job_is_private(cursor, job) || job_was_listed(cursor, job))
         return false;
     if (job_range(job))
         cursor->effort += task_set_bytes(job_range(job)) / TASK_BYTES_PER_EFFORT;

@@ -4,6 +4,7 @@ config() {
     cat <<'END'
 ClusterName=test
 KillWait=1
+FirstJobId=1001
 PrivateData=jobs,partitions,reservations
 NodeName=n[1-2] CPUs=4 RealMemory=1000
 PartitionName=main Nodes=n[1-2] Default=YES
@@ -50,6 +51,8 @@ test_no_guess_at_a_hidden_job_is_confirmed() {
     alike ada root scancel -u GUESS "$job"
     alike PENDING RUNNING scancel -t GUESS "$job"
     alike secret mistaken scontrol hold Name=GUESS
+    alike "$job" 987654 scontrol show job GUESS
+    alike "$array" 987654 squeue -j GUESS
     alike _77 _78 scancel "${array}GUESS"
     alike _77 _78 scontrol hold "${array}GUESS"
     alike _77 _78 srun --jobid="${array}GUESS" true
