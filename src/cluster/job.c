@@ -46,6 +46,7 @@ struct job *job_create(struct cluster *cluster, const Job *record, struct task_s
     job->record.run = record->run ? message_copy(record->run) : NULL;
     text_own(&job->record.cause);
     text_own(&job->record.requested_gres);
+    text_own(&job->record.relay);
     if (record->array)
         array_join(cluster, job, record->array, tasks);
     terms_take(cluster, job, record->terms);
@@ -74,6 +75,7 @@ void job_destroy(struct cluster *cluster, struct job *job)
     job_details_drop(job);
     message_text_set(&job->record.cause, NULL);
     message_text_set(&job->record.requested_gres, NULL);
+    message_text_set(&job->record.relay, NULL);
     job_charge_set(cluster, job, NULL);
     job_terms_share(cluster, job, NULL);
     g_free(job->name);
