@@ -85,6 +85,15 @@ struct workers *workers_new(struct event_base *loop, int threads, const char *st
     return workers;
 }
 
+void workers_connect(struct workers *workers)
+{
+    for (int i = 0; i < g_thread_pool_get_max_threads(workers->threads); i++) {
+        struct store *store = store_open(workers->store_place, STORE_READ, NULL);
+        if (store)
+            g_async_queue_push(workers->idle_stores, store);
+    }
+}
+
 struct task *workers_run_for(struct workers *workers, uint32_t uid, task_work *work,
                              task_done *done, void *data)
 {

@@ -23,3 +23,6 @@ struct task *workers_run_for(struct workers *workers, uint32_t uid, task_work *w
 /* For a task that is not done. If it has not begun, frees it without calling either function. */
 bool task_withdraw(struct task *task);
 unsigned workers_load(const struct workers *workers); /* Tasks that are not yet done. */
+
+/* Opens the store for each thread now, and not at its first task, which reports any failure. */
+void workers_connect(struct workers *workers);

@@ -46,6 +46,7 @@ struct backend {
 
     const char *begin[2];      /* By access. A reader's transaction sees one moment throughout. */
     const char *tables;        /* -> the name of each table of the schema */
+    const char *after_commit;  /* Or NULL. */
     const char *replica_waits; /* -> how many commits wait for a replica; NULL if none can */
     const char *fence; /* epoch -> epoch, if the lease has it; it then keeps it until the end */
 };

@@ -122,8 +122,11 @@ bool transaction_end(struct store *store, bool keep, GError **error)
 {
     /* With a visitor, even a back end that sends statements ahead waits for the outcome. */
     int64_t nothing;
-    if (keep && store->backend->query(store, "COMMIT", NULL, number_take, &nothing, error))
+    if (keep && store->backend->query(store, "COMMIT", NULL, number_take, &nothing, error)) {
+        if (store->backend->after_commit)
+            text_run(store, store->backend->after_commit, NULL);
         return true;
+    }
     /* Some failures have rolled back already, and then this fails harmlessly. */
     store->backend->script_run(store, "ROLLBACK", NULL);
     return false;
