@@ -5,14 +5,17 @@
 
 #include "agent/hooks.h"
 #include "link/channel.h"
+#include "model/bounds.h"
 #include "model/fault.h"
 #include "model/fd.h"
 #include "node/postmortem.h"
+#include "node/user.h"
 #include "proto/message.h"
 #include "proto/shepherd.pb-c.h"
 
 enum {
     USER_LOOKUP_SECONDS = 60,
+    OWN_LOOKUP_US = 2 * G_USEC_PER_SEC, /* For a user whom the launch describes too. */
     LEAST_HANG_SECONDS = 5,
     PINGS_PER_HANG = 2, /* So that one leap of the clock condemns nobody. */
     FIRST_PAUSE_US = 1000,
@@ -29,6 +32,7 @@ struct attempt {
     struct site *site;
     struct user_wait *user_wait;
     Launch *launch; /* Kept during the user_wait. */
+    gid_t gid;
     struct channel *shepherd;
     GSList *unsent; /* Each a ToShepherd, latest first. */
     struct event *ping;
@@ -150,9 +154,15 @@ static void attempt_conclude(struct attempt *attempt, Ending ending)
 static void attempt_fail(struct attempt *attempt, const GError *error)
 {
     Ending ending = ENDING__INIT;
-    /* No other node is likely to know a user that this one does not. */
-    ending.kind = fault_code(error) == FAULT__CODE__INVALID_USER ? ENDING__KIND__LAUNCH_FAILED
-                                                                 : ENDING__KIND__NODE_FAULT;
+    /*
+     * Trouble with one user drains no node. But a controller that sends no user cannot steer one
+     * job round this node either, and would fail all of that user's.
+     */
+    bool can_steer = attempt->launch && attempt->launch->user;
+    ending.may_start_elsewhere = fault_code(error) == FAULT__CODE__ACCESS_DENIED ||
+                                 (fault_code(error) == FAULT__CODE__INVALID_USER && can_steer);
+    ending.kind =
+        ending.may_start_elsewhere ? ENDING__KIND__LAUNCH_FAILED : ENDING__KIND__NODE_FAULT;
     ending.cause = error->message;
     attempt_conclude(attempt, ending);
 }
@@ -305,7 +315,22 @@ void attempt_recover(struct attempt *attempt)
     shepherd_seek(-1, 0, attempt);
 }
 
-static bool shepherd_start(struct attempt *attempt, const Launch *launch, const User *user,
+/* NULL unless the controller knows the user, and the site lets nodes take its word. */
+static const User *sent_user(const struct attempt *attempt, const Launch *launch)
+{
+    bool is_usable =
+        launch->user && *launch->user->name && !attempt->site->settings->ignores_sent_groups;
+    return is_usable ? launch->user : NULL;
+}
+
+/* PAM's limits can come only from this node. */
+static bool sent_user_suffices(const struct attempt *attempt)
+{
+    return sent_user(attempt, attempt->launch) && !attempt->site->settings->uses_pam;
+}
+
+/* `own` is NULL if the launch's word on the user has to do. */
+static bool shepherd_start(struct attempt *attempt, const Launch *launch, const User *own,
                            GError **error)
 {
     struct site *site = attempt->site;
@@ -320,10 +345,11 @@ static bool shepherd_start(struct attempt *attempt, const Launch *launch, const 
     if (!fork_server_ask(site->fork_server, request, error))
         return false;
 
+    AUTO_MESSAGE User *user = user_merge(own, sent_user(attempt, launch), attempt->gid);
     Assignment assignment = ASSIGNMENT__INIT;
     assignment.id = &attempt->id;
     assignment.launch = (Launch *)launch;
-    assignment.user = (User *)user;
+    assignment.user = user;
     assignment.settings = site->settings;
     assignment.topology = site->topology;
     assignment.run_dir = (char *)site->run_dir;
@@ -331,12 +357,25 @@ static bool shepherd_start(struct attempt *attempt, const Launch *launch, const 
     return true;
 }
 
+static void stall_tell(struct attempt *attempt, const char *text)
+{
+    Ending news = ENDING__INIT;
+    news.id = &attempt->id;
+    news.cause = (char *)text;
+    StepEnding report = STEP_ENDING__INIT;
+    report.step = STEP_STALL;
+    report.ending = &news;
+    step_ending_take(attempt, &report);
+}
+
 static void user_arrived(void *context, const User *user, const GError *failure)
 {
     struct attempt *attempt = context;
     attempt->user_wait = NULL;
+    if (attempt->step_endings) /* Before there is a shepherd, that can only be a stall. */
+        stall_tell(attempt, "");
     g_autoptr(GError) error = NULL;
-    if (failure)
+    if (failure && !sent_user_suffices(attempt))
         attempt_fail(attempt, failure);
     else if (!shepherd_start(attempt, attempt->launch, user, &error))
         attempt_fail(attempt, error);
@@ -351,12 +390,30 @@ static void user_overdue(evutil_socket_t unused, short what, void *attempt)
     attempt_fail(attempt, error);
 }
 
+static void user_late(evutil_socket_t unused, short what, void *context)
+{
+    struct attempt *attempt = context;
+    if (sent_user_suffices(attempt)) {
+        user_wait_cancel(attempt->user_wait);
+        user_arrived(attempt, NULL, NULL);
+        return;
+    }
+    g_autofree char *text = g_strdup_printf(
+        "it has not begun: it is still waiting for the name service%s to say who its user is, for "
+        "at most %d s",
+        attempt->site->settings->uses_pam ? " or PAM" : "", USER_LOOKUP_SECONDS);
+    stall_tell(attempt, text);
+    wake_set(attempt, user_overdue, -1,
+             (int64_t)(USER_LOOKUP_SECONDS - STALL_SECONDS) * G_USEC_PER_SEC);
+}
+
 static bool launch_begin(struct attempt *attempt, const Launch *launch, GError **error)
 {
     AUTO_MESSAGE Job *job =
         message_unpack(&job__descriptor, launch->job.data, launch->job.len, NULL);
     if (!job)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "the order to launch it is malformed");
+    attempt->gid = job->gid;
     struct user_cache *users = attempt->site->users;
     bool uses_pam = attempt->site->settings->uses_pam;
     const User *user = user_cache_find(users, job->uid, job->gid, uses_pam);
@@ -368,7 +425,10 @@ static bool launch_begin(struct attempt *attempt, const Launch *launch, GError *
     if (!attempt->user_wait)
         return false;
     attempt->launch = message_copy(launch);
-    wake_set(attempt, user_overdue, -1, (int64_t)USER_LOOKUP_SECONDS * G_USEC_PER_SEC);
+    int64_t patience = sent_user_suffices(attempt)
+                           ? OWN_LOOKUP_US - user_wait_lookup_us(attempt->user_wait)
+                           : (int64_t)STALL_SECONDS * G_USEC_PER_SEC;
+    wake_set(attempt, user_late, -1, MAX(patience, 0));
     return true;
 }
 

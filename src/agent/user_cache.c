@@ -7,8 +7,6 @@
 #include "node/user.h"
 #include "proto/message.h"
 
-/* Long enough for a burst of jobs to share one look-up. A revoked group lasts no longer. */
-enum { FRESH_US = 2 * G_USEC_PER_SEC };
 enum { PAM_SECONDS = 20 };
 
 struct user_cache {
@@ -24,6 +22,7 @@ struct entry {
     bool looking; /* The next two then belong to the look-up's thread. */
     User *user;
     GError *error;
+    int64_t asked_at;
     int64_t fresh_until;
     GQueue waits;
 };
@@ -75,7 +74,7 @@ static bool session_read(User *user, GError **error)
     if (!user->session)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "%s printed no usable limits", program);
     return !*user->session->failure ||
-           fault_set(error, FAULT__CODE__INVALID_USER,
+           fault_set(error, FAULT__CODE__ACCESS_DENIED,
                      "UsePAM: the service slurm opens no session for %s: %s", user->name,
                      user->session->failure);
 }
@@ -93,7 +92,7 @@ static void lookup_done(void *context)
 {
     struct entry *entry = context;
     entry->looking = false;
-    entry->fresh_until = g_get_monotonic_time() + FRESH_US;
+    entry->fresh_until = g_get_monotonic_time() + USER_FRESH_US;
     for (GList *link; (link = g_queue_pop_head_link(&entry->waits));) {
         g_autofree struct user_wait *wait = link->data;
         wait->found(wait->context, entry->user, entry->error);
@@ -105,8 +104,10 @@ struct user_wait *user_cache_await(struct user_cache *cache, uid_t uid, gid_t gi
                                    user_found *found, void *context, GError **error)
 {
     struct entry *entry = entry_get(cache, uid, gid);
-    if (!entry->looking)
+    if (!entry->looking) {
         entry->uses_pam = uses_pam;
+        entry->asked_at = g_get_monotonic_time();
+    }
     if (!entry->looking && !background_run(cache->loop, lookup_work, lookup_done, entry, error))
         return NULL;
     entry->looking = true;
@@ -114,6 +115,11 @@ struct user_wait *user_cache_await(struct user_cache *cache, uid_t uid, gid_t gi
     *wait = (struct user_wait){ { .data = wait }, entry, found, context };
     g_queue_push_tail_link(&entry->waits, &wait->link);
     return wait;
+}
+
+int64_t user_wait_lookup_us(const struct user_wait *wait)
+{
+    return g_get_monotonic_time() - wait->entry->asked_at;
 }
 
 void user_wait_cancel(struct user_wait *wait)

@@ -11,7 +11,7 @@
 struct user_cache;
 struct user_wait;
 
-/* Has either a user or an error, borrowed for the call. */
+/* Has either a user or an error, borrowed for the call. PAM's refusal is ACCESS_DENIED. */
 typedef void user_found(void *context, const User *user, const GError *error);
 
 struct user_cache *user_cache_new(struct event_base *loop);
@@ -22,4 +22,5 @@ const User *user_cache_find(struct user_cache *cache, uid_t uid, gid_t gid, bool
 /* Calls `found` later, in order of asking, and that ends the wait. It has no deadline. */
 struct user_wait *user_cache_await(struct user_cache *cache, uid_t uid, gid_t gid, bool uses_pam,
                                    user_found *found, void *context, GError **error);
+int64_t user_wait_lookup_us(const struct user_wait *wait); /* How long its look-up has taken. */
 void user_wait_cancel(struct user_wait *wait);

@@ -1,6 +1,7 @@
 /* What it means for a job when one of its nodes reports it gone, or is lost. */
 #include <sys/wait.h>
 
+#include "cluster/launches.h"
 #include "cluster/node_life.h"
 #include "cluster/preemption.h"
 #include "model/process_limits.h"
@@ -149,9 +150,27 @@ static bool exit_is_listed(const char *list, const Ending *ending)
     return codes && task_set_contains(codes, WEXITSTATUS(ending->wait_status));
 }
 
+/*
+ * For a failed launch that a user could stage too, as with a path that hangs. That must drain no
+ * node, so this job alone avoids it. Returns whether the job has been requeued.
+ */
+static bool launch_retry_elsewhere(struct cluster *cluster, struct job *job,
+                                   const struct node *node, const char *cause)
+{
+    bool never_ran = job->record.run->batch && node == job->nodes[0];
+    if ((!never_ran && !job_may_requeue(cluster, job)) ||
+        job->record.automatic_requeues >= cluster->config->max_batch_requeue ||
+        !job_node_exclude(cluster, job, node))
+        return false;
+    job_retry(cluster, job, node, true, true, cause);
+    return true;
+}
+
 void job_exit(struct cluster *cluster, struct job *job, const struct node *node,
               const Ending *ending, const char *cause)
 {
+    if (ending->may_start_elsewhere && launch_retry_elsewhere(cluster, job, node, cause))
+        return;
     struct conclusion conclusion = conclusion_of(ending);
     conclusion.cause = cause;
     if (job->record.run->preempt_time)
@@ -176,6 +195,15 @@ void job_exit(struct cluster *cluster, struct job *job, const struct node *node,
     job_conclude(cluster, job, conclusion);
 }
 
+static void run_usage_add(Run *run, const Usage *usage)
+{
+    if (!usage)
+        return;
+    run->energy_joules += usage->energy_joules;
+    run->peak_memory_bytes += usage->job_peak_memory_bytes;
+    run->measured_nodes += usage->job_peak_memory_bytes > 0;
+}
+
 static void share_end(struct cluster *cluster, struct job *job, struct node *node, size_t share,
                       const Ending *ending)
 {
@@ -191,7 +219,7 @@ static void share_end(struct cluster *cluster, struct job *job, struct node *nod
     job_limits_note(cluster, job, ending);
     hooks_ending_take(cluster, job, node, ending);
     job_gpu_samples_note(cluster, job, node, ending->usage);
-    job->record.run->energy_joules += ending->usage ? ending->usage->energy_joules : 0;
+    run_usage_add(job->record.run, ending->usage);
     if (*ending->unkillable) {
         g_autofree char *own = cause;
         cause = unkillable_note(cluster, job, node, share, ending,
@@ -207,7 +235,8 @@ static void share_end(struct cluster *cluster, struct job *job, struct node *nod
     if (ending->kind == ENDING__KIND__OUT_OF_MEMORY && !job_is_active(job))
         late_oom_take(cluster, job, conclusion, cause);
     /* Its script has not run, so even a job that may not be requeued can be placed again. */
-    if (ending->kind == ENDING__KIND__CPUS_LOST && has_script && job_is_active(job))
+    if ((ending->kind == ENDING__KIND__CPUS_LOST || ending->kind == ENDING__KIND__NODE_FAULT) &&
+        has_script && job_is_active(job))
         job_retry(cluster, job, node, true, true, cause);
     if (lost || blame || job->record.run->shares[share]->surrendered) {
         share_lose(cluster, job, node, true, cause);

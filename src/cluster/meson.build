@@ -29,6 +29,7 @@ cluster_sources = files(
   'hooks.c',
   'index.c',
   'job.c',
+  'launches.c',
   'licenses.c',
   'life.c',
   'limits.c',

@@ -98,6 +98,9 @@ void order_launch(struct cluster *cluster, struct job *job, size_t share)
     Run run = *record.run;
     record.run = &run;
     Launch launch = LAUNCH__INIT;
+    User user = USER__INIT; /* The driver fills in the rest. */
+    user.uid = record.uid;
+    launch.user = message_keep(cluster, &user);
     launch.outline = shares_outline(cluster, run.shares, &run.n_shares);
     launch.job = message_pack_in(&record, effects_arena(cluster));
     launch.shape = message_pack_in(job_shape_as_run(cluster, job), effects_arena(cluster));

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "cluster/launches.h"
 #include "cluster/steps.h"
 
 /* How long an ended step stays for a command that has been told, in case the telling is lost. */
@@ -191,7 +192,7 @@ static void ending_take(struct cluster *cluster, struct step *step, size_t share
 
 void cluster_step_end(struct cluster *cluster, const char *name, const StepEnding *report)
 {
-    if (hooks_progress_take(cluster, name, report))
+    if (hooks_progress_take(cluster, name, report) || launch_news_take(cluster, name, report))
         return;
     const struct node *node = node_find(cluster, name);
     const Ending *ending = report->ending;

@@ -1,5 +1,6 @@
 /* The keys of slurm.conf that stand alone, after the words that their values may hold. */
 #include "model/binding.h"
+#include "model/bounds.h"
 #include "model/config_private.h"
 #include "model/config_values.h"
 
@@ -32,7 +33,7 @@
 #define PROTECTED_BY_RANK "The first bf_protected_jobs jobs of the queue are protected."
 #define SOCKETS_AS_WRITTEN "A node has the Sockets of its line, or with no figures its real ones."
 #define TUNING "It tunes the inside of Slurm's daemons."
-#define USAGE "Usage comes from the job's cgroup, without sampling."
+#define USAGE "Usage is always measured, and memory without page cache."
 
 #define PROGRAM(member) config_set_program, KEY_HOOK(member), .is_text = true
 #define PROGRAMS(member) config_set_programs, KEY_HOOK(member), .is_text = true, .repeats = true
@@ -262,7 +263,7 @@ static const struct config_key fast_schedule[] = {
 static const struct config_key gatherers[] = {
     { "jobacct_gather/cgroup", NOT_NEEDED(USAGE) },
     { "jobacct_gather/linux", MEANS(true), KEY_PRIVATE(samples_tasks),
-      .remark = "Tasks are sampled for MaxVMSize. All other usage is exact, as with cgroup." },
+      .remark = "Tasks are sampled for MaxVMSize. All other usage is as with cgroup." },
     { "jobacct_gather/none", NOT_NEEDED(USAGE) },
     { 0 },
 };
@@ -304,12 +305,13 @@ static const struct config_key namespace_types[] = {
 static const struct config_key launch_parameters[] = {
     { "batch_step_set_cpu_freq", UNSUPPORTED },
     { "cray_net_exclusive", UNSUPPORTED },
-    { "disable_send_gids", NOT_NEEDED(TUNING) },
+    { "disable_send_gids", MEANS(true), KEY_SETTING(ignores_sent_groups),
+      .remark = "Nodes go only by their own name service." },
     { "enable_nss_slurm", UNSUPPORTED },
     { "lustre_no_flush", NOT_NEEDED(TUNING) },
     { "mem_sort", NOT_NEEDED(TUNING) },
     { "mpir_use_nodeaddr", NOT_NEEDED(TUNING) },
-    { "send_gids", NOT_NEEDED(TUNING) },
+    { "send_gids", NOT_NEEDED("It is the default.") },
     { "slurmstepd_memlock", NOT_NEEDED(TUNING) },
     { "slurmstepd_memlock_all", NOT_NEEDED(TUNING) },
     { "test_exec", NOT_NEEDED("Each task says why its program could not start.") },
@@ -669,7 +671,7 @@ const struct config_key config_cluster_keys[] = {
       .preset = "--interactive --preserve-env --pty $SHELL" },
     { "JobAcctGatherFrequency", config_set_sample_seconds, KEY_SETTING(gpu_sample_seconds),
       .preset = "30",
-      .remark = "It applies to GPUs and MaxVMSize, since all other usage needs no samples." },
+      .remark = "It applies to GPUs and MaxVMSize. MaxRSS catches a peak of a second anyway." },
     { "JobAcctGatherParams", .words = gather_parameters },
     { "JobAcctGatherType", .words = gatherers, .preset = "jobacct_gather/cgroup" },
     { "JobCheckpointDir", NOT_NEEDED("It applies only with checkpoints, which are unsupported.") },
@@ -693,6 +695,9 @@ const struct config_key config_cluster_keys[] = {
     { "KillOnBadExit", config_set_count, KEY_CONFIG(kill_on_bad_exit), .preset = "0" },
     { "KillWait", config_set_count, KEY_SETTING(kill_wait_seconds), .preset = "30", .unit = "sec" },
     { "LaunchParameters", .words = launch_parameters },
+    { "LaunchTimeout", config_set_positive, KEY_SETTING(launch_seconds),
+      .preset = G_STRINGIFY(DEFAULT_LAUNCH_SECONDS), .unit = "sec",
+      .remark = "Drover's own: how long a script or step may wait for its directory and files." },
     { "LaunchType", NOT_NEEDED(NO_PLUGINS) },
     { "Layouts", UNSUPPORTED },
     { "LicenseParameters", UNSUPPORTED },
@@ -708,6 +713,9 @@ const struct config_key config_cluster_keys[] = {
     { "MaxJobCount", config_set_limit, KEY_CONFIG(max_job_count), .constant = 1,
       .zero = "UNLIMITED", .remark = "The default is no limit." },
     { "MaxJobId", NOT_NEEDED("Job ids never wrap round.") },
+    { "MaxJobProcesses", config_set_count, KEY_SETTING(max_job_processes), .preset = "0",
+      .remark = "Drover's own: a job's processes and threads on one node, or UNLIMITED. 0 means "
+                "in proportion to its CPUs." },
     { "MaxMemPerCPU", MEMORY(max_memory_per_cpu, max_memory_per_node) },
     { "MaxMemPerNode", MEMORY(max_memory_per_node, max_memory_per_cpu), .zero = "UNLIMITED" },
     { "MaxNodeCount", NOT_NEEDED(NO_TABLES) },

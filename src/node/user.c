@@ -43,3 +43,19 @@ User *user_lookup(uid_t uid, gid_t gid, GError **error)
     groups_find(user, entry.pw_gid);
     return user;
 }
+
+User *user_merge(const User *own, const User *sent, gid_t gid)
+{
+    User *user = message_copy(own ?: sent);
+    user->gid = gid;
+    if (!own || !sent || strcmp(own->name, sent->name) != 0)
+        return user;
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < own->n_groups; i++)
+        g_hash_table_add(known, GUINT_TO_POINTER(own->groups[i]));
+    user->groups = g_renew(uint32_t, user->groups, own->n_groups + sent->n_groups);
+    for (size_t i = 0; i < sent->n_groups && user->n_groups < NGROUPS_MAX; i++)
+        if (g_hash_table_add(known, GUINT_TO_POINTER(sent->groups[i])))
+            user->groups[user->n_groups++] = sent->groups[i];
+    return user;
+}
