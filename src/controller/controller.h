@@ -46,4 +46,5 @@ struct controller {
     struct tokens *tokens;
     GHashTable *names; /* Recent look-ups of users and groups. */
     struct payloads *payloads;
+    struct job_users *job_users;
 };

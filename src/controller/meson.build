@@ -12,6 +12,7 @@ controller_sources = files(
   'feed.c',
   'hooks.c',
   'job_actions.c',
+  'job_users.c',
   'leadership.c',
   'listings.c',
   'mail.c',
@@ -43,6 +44,6 @@ controller_sources = files(
 
 executable(
   'drover-controller', controller_sources,
-  dependencies: [cluster, hook, link, store, threads],
+  dependencies: [cluster, hook, link, node, store, threads],
   install: true,
 )

@@ -1,5 +1,6 @@
 #include "controller/outbox.h"
 
+#include "controller/job_users.h"
 #include "controller/payloads.h"
 #include "controller/rounds.h"
 
@@ -11,7 +12,7 @@ struct outbox {
     char *node;
     struct channel *channel; /* NULL once it is closed. */
     GQueue parcels;          /* Those whose round is stored. */
-    bool is_fetching;        /* The payload of the first. */
+    bool is_fetching;        /* The payload or the user of the first. */
     unsigned holds;
 };
 
@@ -23,6 +24,8 @@ struct parcel {
 
 struct outbox *outbox_new(struct controller *controller, const char *node, struct channel *channel)
 {
+    if (!controller->job_users)
+        controller->job_users = job_users_new(controller->loop, controller->name_finders);
     struct outbox *outbox = g_new(struct outbox, 1);
     *outbox = (struct outbox){ controller, g_strdup(node), channel, .holds = 1 };
     return outbox;
@@ -59,9 +62,11 @@ static void first_send(struct outbox *outbox, const Payload *payload)
     order.generation = outbox->controller->generation;
     order.epoch = outbox->controller->epoch;
     Launch launch;
-    if (payload) {
+    if (order.body_case == ORDER__BODY_LAUNCH) {
         launch = *order.launch;
         launch.payload = (Payload *)payload;
+        launch.user =
+            (User *)job_user_find(outbox->controller->job_users, launch.user->uid) ?: launch.user;
         order.launch = &launch;
     }
     channel_send(outbox->channel, TO_AGENT_OF(ORDER, .order = &order));
@@ -95,6 +100,20 @@ static void payload_arrive(void *context, const Payload *payload, const GError *
     outbox_release(outbox);
 }
 
+static void user_arrive(void *context)
+{
+    struct outbox *outbox = context;
+    outbox->is_fetching = false;
+    outbox_flush(outbox);
+    outbox_release(outbox);
+}
+
+static bool user_is_awaited(const struct outbox *outbox, const Order *order)
+{
+    return order->body_case == ORDER__BODY_LAUNCH &&
+           job_user_refresh(outbox->controller->job_users, order->launch->user->uid);
+}
+
 void outbox_flush(struct outbox *outbox)
 {
     struct payloads *payloads = outbox->controller->payloads;
@@ -103,7 +122,12 @@ void outbox_flush(struct outbox *outbox)
         const struct parcel *parcel = g_queue_peek_head(&outbox->parcels);
         const Payload *payload =
             parcel->payload_id ? payloads_find(payloads, parcel->payload_id) : NULL;
-        if (payload || !parcel->payload_id) {
+        if (user_is_awaited(outbox, parcel->order)) {
+            outbox->is_fetching = true;
+            outbox->holds++;
+            job_user_await(outbox->controller->job_users, parcel->order->launch->user->uid,
+                           user_arrive, outbox);
+        } else if (payload || !parcel->payload_id) {
             first_send(outbox, payload);
         } else {
             outbox->is_fetching = true;
@@ -130,6 +154,7 @@ void outbox_post(struct outbox *outbox, const Order *order, uint64_t payload_id)
     struct parcel *parcel = g_new(struct parcel, 1);
     *parcel = (struct parcel){ outbox, message_copy(order), payload_id };
     outbox->holds++;
+    user_is_awaited(outbox, order); /* The look-up then overlaps the commit. */
     bool can_wait = order->body_case == ORDER__BODY_FORGET;
     rounds_defer(outbox->controller, can_wait ? NEEDS_COMMIT_SOME_TIME : NEEDS_COMMIT,
                  parcel_release, parcel);

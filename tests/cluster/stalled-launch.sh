@@ -46,7 +46,7 @@ test_a_stall_has_a_deadline_and_drains_no_node() {
     gate out out0
     local job
     job=$(submit --no-requeue -o out --wrap true)
-    refused 1 "step 0 never began: it could not open the output file $PWD/out0 within 2 s" srun -o out%t true
+    refused 137 "step 0 never began: it could not open the output file $PWD/out0 within 2 s" srun -o out%t true
     await_end "$job"
     expect_match "ended FAILED.*n2: its script never began.*$PWD/out.*requeued: n1: its script never began" \
         drover why "$job"
