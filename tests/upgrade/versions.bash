@@ -17,6 +17,7 @@ PriorityDecayHalfLife=0
 PriorityUsageResetPeriod=NONE
 Prolog=$LAB/hook
 Epilog=$LAB/hook
+MaxArraySize=20001
 JobSubmitPlugins=lua
 JobContainerType=job_container/tmpfs
 GresTypes=gpu
