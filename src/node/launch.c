@@ -183,9 +183,14 @@ bool launch_may_work_elsewhere(const struct launch *launch)
 {
     static const int errors[] = { EIO,          ESTALE,      ENOTCONN,  ETIMEDOUT, EHOSTDOWN,
                                   EHOSTUNREACH, ENETUNREACH, ESHUTDOWN, ENFILE };
+    const struct launch_report *report = &launch->report;
+    if (!report->has_failed || report->stage == STAGE_PREPARE)
+        return false;
+    if (report->stage == STAGE_WORK_DIR && launch->plan.work_dir_existed)
+        return true;
     for (size_t i = 0; i < G_N_ELEMENTS(errors); i++)
-        if (launch->report.has_failed && launch->report.number == errors[i])
-            return launch->report.stage != STAGE_PREPARE;
+        if (report->number == errors[i])
+            return true;
     return false;
 }
 

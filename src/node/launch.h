@@ -33,6 +33,7 @@ struct launch_plan {
     bool memory_is_preferred;          /* The first of those is tried first, and any may be used. */
     bool owns_terminal;                /* Its input is a terminal, which is to control it. */
     const char *work_dir;
+    bool work_dir_existed;           /* On another host, so this node may lack a mount. */
     struct launch_stream streams[3]; /* Input, output and error. */
     bool append;
     int extra_fd;        /* Borrowed. Unless it is 0, the program has it as LAUNCH_EXTRA_FD. */

@@ -87,17 +87,19 @@ static void script_ended(void *context)
 static void script_start(struct batch *batch)
 {
     const struct allocation *allocation = batch->allocation;
+    const Details *details = allocation->facts.details;
     batch->plan = (struct launch_plan){
         .cgroup = allocation->cgroup,
         .user = allocation->assignment->user,
         .invocation = allocation->invocation,
         .propagated_limits = allocation->assignment->settings->propagated_limits,
         .address_space_bytes = allocation_address_space(allocation, allocation->share),
-        .work_dir = allocation->facts.details->work_dir,
+        .work_dir = details->work_dir,
+        .work_dir_existed = strcmp(details->work_dir, details->submit_dir) == 0,
         .streams = { { allocation_stream_path(allocation, STREAM_INPUT) },
                      { allocation_stream_path(allocation, STREAM_OUTPUT) },
                      { allocation_stream_path(allocation, STREAM_ERROR) } },
-        .append = allocation_appends(allocation, allocation->facts.details->open_mode),
+        .append = allocation_appends(allocation, details->open_mode),
         .program = allocation->script,
         .arguments = arguments_make(allocation),
         .environment = environment_make(batch),

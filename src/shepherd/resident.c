@@ -9,7 +9,7 @@
 enum {
     FIRST_SAMPLE_US = 250000,
     SAMPLE_US = 500000,
-    PAUSE_PER_COST = 10, /* With thousands of processes, sampling slows down to this. */
+    REST_PER_COST = 10, /* So that thousands of processes cannot keep the shepherd busy. */
 };
 
 /* What some processes hold. Those that share a page each count it, so a sum is only a bound. */
@@ -38,6 +38,7 @@ static struct {
     GQueue steps;
     struct resident_set *script;
     struct watch timer;
+    int64_t rest_until; /* No sample is taken before then. */
     uint64_t peak_bytes;
 } job = { .timer = { sample_due } };
 
@@ -223,7 +224,7 @@ static struct resident set_sample(struct resident_set *set, const struct residen
 }
 
 /* The script's cgroup is the job's, so it has whatever the steps do not. */
-void resident_sample(void)
+static void job_sample(void)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct holding held = { 0 }, in_steps = { 0 };
@@ -251,12 +252,19 @@ static int64_t cpu_time_us(void)
     return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
 }
 
+void resident_sample(void)
+{
+    if (g_get_monotonic_time() < job.rest_until)
+        return;
+    int64_t before = cpu_time_us();
+    job_sample();
+    job.rest_until = g_get_monotonic_time() + (cpu_time_us() - before) * REST_PER_COST;
+}
+
 static void sample_due(void *unused)
 {
-    int64_t before = cpu_time_us();
     resident_sample();
-    int64_t pause = MAX(SAMPLE_US, (cpu_time_us() - before) * PAUSE_PER_COST);
-    watch_until(&job.timer, g_get_monotonic_time() + pause);
+    watch_until(&job.timer, MAX(g_get_monotonic_time() + SAMPLE_US, job.rest_until));
 }
 
 void resident_set_read(const struct resident_set *set, Usage *usage)

@@ -18,7 +18,7 @@ void resident_set_free(struct resident_set *set); /* Accepts NULL. */
 void resident_task_begin(struct resident_set *set, pid_t pid, uint32_t rank);
 void resident_task_end(struct resident_set *set, pid_t pid, const struct rusage *usage);
 
-void resident_sample(void); /* Of every set, now. */
+void resident_sample(void); /* Of every set, unless one has only just been taken. */
 /* Fills in the peaks so far. Accepts a NULL set. */
 void resident_set_read(const struct resident_set *set, Usage *usage);
 uint64_t resident_job_peak(void); /* The most that all sets have held at once, in bytes. */

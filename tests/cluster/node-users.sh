@@ -89,6 +89,18 @@ test_a_job_goes_round_a_node_that_cannot_launch_it() {
     mend n1
 }
 
+test_jobs_go_round_a_node_that_lacks_a_mount() {
+    needs_root
+    mkdir -p empty mounted/work
+    shown_to n1 empty "$PWD/mounted"
+    local job
+    job=$(cd mounted/work && submit --array=1-12 --wrap true)
+    await_end "$job"
+    expect COMPLETED eval "sacct -nXP -j $job -o state | sort -u"
+    expect_match 'requeued: n1: cannot enter the working' drover why "${job}_1"
+    mend n1
+}
+
 test_a_job_says_that_it_waits_for_the_name_service() {
     needs_root
     config_add LaunchParameters=disable_send_gids
