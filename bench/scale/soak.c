@@ -26,6 +26,16 @@ static int64_t *lead_share(struct rig *rig)
     return lead;
 }
 
+/* A second at a time, since the controller would take a longer leap for a pause of its own. */
+static void clocks_advance(int64_t *lead, const struct fleet *fleet)
+{
+    for (int second = 0; second < WAVE_SECONDS; second++) {
+        __atomic_add_fetch(lead, 1, __ATOMIC_RELAXED);
+        fleet_heartbeats_send(fleet);
+        loop_run(0.002);
+    }
+}
+
 void soak_measure(void)
 {
     unsigned wave_jobs = scaled(JOBS) / WAVES;
@@ -39,10 +49,9 @@ void soak_measure(void)
 
     double start = seconds_now(), warm = 0;
     for (unsigned wave = 1; wave <= WAVES; wave++) {
-        fleet_heartbeats_send(fleet);
         crowd_submit(crowd, wave_jobs);
         loop_until(&fleet->forgotten, crowd->submitted, "jobs have ended");
-        __atomic_add_fetch(lead, WAVE_SECONDS, __ATOMIC_RELAXED);
+        clocks_advance(lead, fleet);
         if (wave == WARMING_WAVES)
             warm = rig_mib(rig, "VmHWM");
     }

@@ -1,5 +1,7 @@
 #include "controller/tokens.h"
 
+#include "link/awake.h"
+
 G_STATIC_ASSERT(sizeof(void *) == sizeof(uint64_t));
 
 /* Each table maps fingerprints to job ids, both held in the pointers. They are dropped in turn. */
@@ -13,7 +15,7 @@ struct tokens *tokens_new(void)
 {
     struct tokens *tokens = g_new(struct tokens, 1);
     *tokens = (struct tokens){ g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
-                               g_get_monotonic_time() };
+                               awake_now_us() };
     return tokens;
 }
 
@@ -38,7 +40,7 @@ static void *fingerprint(uint32_t uid, ProtobufCBinaryData token)
 
 void tokens_add(struct tokens *tokens, const struct submission *submission)
 {
-    int64_t now = g_get_monotonic_time();
+    int64_t now = awake_now_us();
     if (now - tokens->newer_since > (int64_t)TOKEN_SECONDS * G_USEC_PER_SEC) {
         g_hash_table_unref(tokens->older);
         *tokens = (struct tokens){ g_hash_table_new(NULL, NULL), tokens->newer, now };

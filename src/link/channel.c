@@ -11,6 +11,7 @@
 #include <openssl/ssl.h>
 #include <unistd.h>
 
+#include "link/awake.h"
 #include "link/fair_queue.h"
 #include "link/frame.h"
 #include "link/tls.h"
@@ -22,6 +23,7 @@ enum {
     TLS_RECORD_BYTES = 16 << 10,
     BEHIND_BYTES = 64 << 10,
     HANDSHAKE_SECONDS = 15,
+    TIMER_SLACK_US = 500000, /* libevent counts from the start of its turn, by a coarse clock. */
 };
 
 enum progress { MOVED, WANTS_READ, WANTS_WRITE, ENDED };
@@ -40,6 +42,7 @@ struct channel {
     bool freed;
     bool write_stalled;
     unsigned silence_seconds;
+    int64_t silent_since_us; /* By awake_now_us(). */
     struct event *readable;
     struct event *writable;
     struct evbuffer *input;
@@ -164,10 +167,15 @@ static enum progress frames_deliver(struct channel *channel)
     return MOVED;
 }
 
+static unsigned silence_limit(const struct channel *channel)
+{
+    return channel->handshaking ? HANDSHAKE_SECONDS : channel->silence_seconds;
+}
+
 static void reading_arm(struct channel *channel)
 {
-    struct timeval limit = { .tv_sec = channel->handshaking ? HANDSHAKE_SECONDS
-                                                            : channel->silence_seconds };
+    struct timeval limit = { .tv_sec = silence_limit(channel) };
+    channel->silent_since_us = awake_now_us();
     if (channel->paused && !channel->handshaking)
         event_del(channel->readable);
     else if (limit.tv_sec)
@@ -244,10 +252,16 @@ static enum progress writing_serve(struct channel *channel)
     return progress;
 }
 
-static enum progress silence_fail(struct channel *channel)
+/* libevent's timer also runs while this process does not, and the peer is not to blame for that. */
+static enum progress silence_judge(struct channel *channel)
 {
+    int64_t silent_us = awake_now_us() - channel->silent_since_us;
+    if (silent_us + TIMER_SLACK_US < silence_limit(channel) * G_TIME_SPAN_SECOND) {
+        reading_arm(channel);
+        return WANTS_READ;
+    }
     fault_set(&channel->failure, FAULT__CODE__TIMED_OUT, "nothing was heard for %u s",
-              channel->handshaking ? HANDSHAKE_SECONDS : channel->silence_seconds);
+              silence_limit(channel));
     return ENDED;
 }
 
@@ -255,7 +269,9 @@ static void channel_serve(evutil_socket_t socket, short what, void *context)
 {
     struct channel *channel = context;
     channel->busy = true;
-    enum progress progress = what == EV_TIMEOUT     ? silence_fail(channel)
+    if (what & EV_READ)
+        channel->silent_since_us = awake_now_us();
+    enum progress progress = what == EV_TIMEOUT     ? silence_judge(channel)
                              : channel->handshaking ? handshake_serve(channel)
                              : what & EV_READ       ? reading_serve(channel)
                                                     : writing_serve(channel);

@@ -10,7 +10,7 @@ link_local = declare_dependency(
 link_libraries = [link_local, libevent, openssl]
 link = declare_dependency(
   link_with: static_library(
-    'link', 'address.c', 'channel.c', 'daemon.c', 'fair_queue.c', 'keyring.c', 'protocol.c', 'quota.c', 'request_kind.c', 'tls.c',
+    'link', 'address.c', 'awake.c', 'channel.c', 'daemon.c', 'fair_queue.c', 'keyring.c', 'protocol.c', 'quota.c', 'request_kind.c', 'tls.c',
     dependencies: link_libraries,
   ),
   dependencies: link_libraries,
