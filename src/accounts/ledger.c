@@ -5,6 +5,7 @@
 
 #include "accounts/private.h"
 #include "model/tres.h"
+#include "model/units.h"
 
 struct ledger {
     GHashTable *tallies; /* By label. */
@@ -99,14 +100,13 @@ static int64_t period_start(enum usage_reset period, time_t now)
     struct tm date;
     localtime_r(&now, &date);
     date.tm_sec = date.tm_min = date.tm_hour = 0;
-    date.tm_isdst = -1;
     if (period == RESET_WEEKLY)
         date.tm_mday -= date.tm_wday;
     if (period >= RESET_MONTHLY)
         date.tm_mday = 1;
     if (period >= RESET_QUARTERLY)
         date.tm_mon -= date.tm_mon % (period == RESET_YEARLY ? 12 : 3);
-    return mktime(&date);
+    return date_from_local(date);
 }
 
 void ledger_time_set(struct ledger *ledger, int64_t now)
@@ -133,6 +133,20 @@ void tally_update(const struct ledger *ledger, struct tally *tally)
         gauge->promised -= gauge->rate * passed;
     }
     tally->time = ledger->now;
+}
+
+void ledger_dates_move(struct ledger *ledger, int64_t seconds)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, ledger->tallies);
+    for (struct tally *tally; g_hash_table_iter_next(&each, NULL, (void **)&tally);) {
+        tally_update(ledger, tally);
+        tally->time += seconds;
+        ledger_save_want(ledger, tally);
+    }
+    if (ledger->reset == RESET_NOW)
+        ledger->reset_time += seconds;
+    ledger_time_set(ledger, ledger->now + seconds);
 }
 
 double tally_past_seconds(const struct ledger *ledger, const struct tally *tally, int64_t start,

@@ -58,6 +58,8 @@ struct ledger *ledger_new(void);
 void ledger_free(struct ledger *ledger);
 void ledger_restore(struct ledger *ledger, const UsageRecord *record);
 void ledger_time_set(struct ledger *ledger, int64_t now);
+/* The clock was set. Nothing is consumed, decays or is reset for that. */
+void ledger_dates_move(struct ledger *ledger, int64_t seconds);
 /*
  * Gives each entity, deleted or not, a tally with no jobs, which keeps what was consumed. Call it
  * whenever the registry or the configuration has changed. Earlier tallies and gauges are then void.

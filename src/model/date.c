@@ -101,10 +101,20 @@ static bool time_take(struct reading *reading)
     return false;
 }
 
-static int64_t fields_to_date(struct tm fields)
+static int64_t utc_offset(int64_t date)
 {
-    fields.tm_isdst = -1;
-    return mktime(&fields);
+    struct tm fields = { 0 };
+    localtime_r(&(time_t){ date }, &fields);
+    return fields.tm_gmtoff;
+}
+
+/* mktime() settles a repeated hour by whatever it was asked last. */
+int64_t date_from_local(struct tm fields)
+{
+    const int64_t day = 24 * 3600, local = timegm(&fields);
+    int64_t before = utc_offset(local - day), after = utc_offset(local + day);
+    bool has_changed = utc_offset(local - before) != before && utc_offset(local - after) == after;
+    return local - (has_changed ? after : before);
 }
 
 static bool calendar_read(const char *text, int64_t now, bool past, int64_t *date)
@@ -127,14 +137,14 @@ static bool calendar_read(const char *text, int64_t now, bool past, int64_t *dat
 
     fields->tm_mday += tomorrow;
     if (!reading.has_day) {
-        fields->tm_mday += !past && fields_to_date(*fields) < now;
+        fields->tm_mday += !past && date_from_local(*fields) < now;
     } else if (!reading.has_year) {
         struct tm next_day = *fields;
         next_day.tm_mday++;
         fields->tm_year +=
-            past ? -(fields_to_date(*fields) > now) : fields_to_date(next_day) <= now;
+            past ? -(date_from_local(*fields) > now) : date_from_local(next_day) <= now;
     }
-    *date = fields_to_date(*fields);
+    *date = date_from_local(*fields);
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <stdbool.h>
+#include <time.h>
 
 /* For parsers: reads the number at *text and moves past it. Fails on none, or on overflow. */
 bool digits_read(const char **text, uint64_t *number);
@@ -35,6 +36,8 @@ void minutes_format(GString *out, uint32_t minutes, enum duration_style style); 
  * of day alone is the next one, or with `past` today's.
  */
 bool date_parse(const char *text, int64_t now, bool past, int64_t *date, GError **error);
+/* Fields may overflow. A time that is repeated is the first, and one that is skipped is later. */
+int64_t date_from_local(struct tm fields);
 void date_format(GString *out, int64_t date); /* 2037-03-04T05:06:07, in the local time zone. */
 
 bool signal_parse(const char *text, uint32_t *number, GError **error); /* "USR1", "SIGUSR1", "10" */
