@@ -19,6 +19,7 @@ NodeLoad host_load(void)
     load.load_hundredths = (uint32_t)(system.loads[1] * 100 >> SI_LOAD_SHIFT);
     load.free_memory_mib = (uint64_t)system.freeram * system.mem_unit >> 20;
     load.time = g_get_real_time() / G_USEC_PER_SEC;
+    load.uptime_seconds = (uint64_t)system.uptime;
     return load;
 }
 

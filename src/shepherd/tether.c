@@ -1,6 +1,7 @@
 #include "shepherd/tether.h"
 
 #include <sys/socket.h>
+#include <sys/sysinfo.h>
 
 #include "link/frame.h"
 #include "model/fd.h"
@@ -24,6 +25,9 @@ static void complain(struct tether *tether, const GError *error)
 static Ending *ending_aged(Ending *ending, int64_t ended_at)
 {
     ending->seconds_ago = (uint32_t)((g_get_monotonic_time() - ended_at) / G_USEC_PER_SEC);
+    struct sysinfo system;
+    sysinfo(&system);
+    ending->uptime_seconds = (uint64_t)system.uptime - ending->seconds_ago;
     return ending;
 }
 

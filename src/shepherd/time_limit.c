@@ -35,11 +35,10 @@ void time_limit_set(struct time_limit *limit, const Countdown *countdown)
     limit->limited = countdown && !countdown->unlimited;
     if (!limit->limited)
         return;
-    int64_t end = now + (int64_t)countdown->seconds_left * G_USEC_PER_SEC;
-    /* The controller counts by its wall clock, which may have jumped, or be another's by now. */
-    bool is_repeat = was_limited && limit->minutes && countdown->limit_minutes == limit->minutes;
-    if (!is_repeat || (countdown->seconds_left && end > limit->end)) {
-        limit->end = end;
+    /* Only a new limit moves the end. The controller's count may have missed a freeze of its host.
+     */
+    if (!was_limited || !limit->minutes || countdown->limit_minutes != limit->minutes) {
+        limit->end = now + (int64_t)countdown->seconds_left * G_USEC_PER_SEC;
         limit->grace_us = (int64_t)countdown->grace_seconds * G_USEC_PER_SEC;
     }
     limit->minutes = countdown->limit_minutes;
