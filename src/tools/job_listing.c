@@ -276,10 +276,11 @@ static void page_read(Reply *reply, void *context)
 {
     struct reader *reader = context;
     reader->query->view->cluster = g_intern_string(reply->cluster);
-    reader->query->view->now = time(NULL);
     if (reply->body_case != REPLY__BODY_JOBS)
         return;
     const JobPage *page = reply->jobs;
+    /* This host's clock need not agree with the one that dated the jobs. */
+    reader->query->view->now = page->now ?: time(NULL);
     g_array_append_vals(reader->packed_steps, page->steps, (guint)page->n_steps);
     for (size_t i = 0; i + page->steps_go_on < page->n_jobs; i++)
         reader->damaged |= !job_read(reader, page, i);

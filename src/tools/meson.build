@@ -28,6 +28,7 @@ tools_sources = files(
   'job_json.c',
   'job_listing.c',
   'job_options.c',
+  'job_period.c',
   'job_request.c',
   'job_row.c',
   'job_sheet.c',

@@ -14,6 +14,7 @@
 #include "tools/job_help.h"
 #include "tools/job_json.h"
 #include "tools/job_listing.h"
+#include "tools/job_period.h"
 #include "tools/job_sheet.h"
 #include "tools/sacct_options.h"
 #include "tools/tool.h"
@@ -43,8 +44,7 @@ static int64_t midnight_of(int64_t date)
     struct tm day;
     localtime_r(&(time_t){ date }, &day);
     day.tm_hour = day.tm_min = day.tm_sec = 0;
-    day.tm_isdst = -1;
-    return mktime(&day);
+    return date_from_local(day);
 }
 
 /* The defaults depend on whether jobs and states are named, as Slurm's manual lays out. */
@@ -130,13 +130,25 @@ static void job_truncate(const struct job_row *row, Job *job, const HistoryQuery
         step_truncate(row->steps[i], window->since, view->now);
 }
 
+/* What its steps used is shown once, in the last line. */
+static void periods_write(GString *out, const struct job_row *whole, const struct report *report)
+{
+    for (struct job_period period = { 0 };
+         job_period_next(whole->job, whole->view->now, &period);) {
+        struct job_row row = *whole;
+        row.job = &period.job;
+        row.step_count = period.is_last ? row.step_count : 0;
+        table_append_partial_row(report->table, out, &row, JOB_STEP | JOB_USAGE);
+    }
+}
+
 static void lines_write(GString *out, const struct job_row *job_row, void *context)
 {
     const struct report *report = context;
     const JobFilter *filter = report->history->filter;
     struct job_row row = *job_row;
     if (report->chosen->allocations_only || job_filter_names_row(filter, &row))
-        table_append_partial_row(report->table, out, &row, JOB_STEP | JOB_USAGE);
+        periods_write(out, &row, report);
     for (size_t i = 0; row.job->run && i < row.step_count; i++) {
         row.step = row.steps[i];
         if (job_filter_names_row(filter, &row))

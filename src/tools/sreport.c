@@ -9,6 +9,7 @@
 #include "tools/cluster_info.h"
 #include "tools/commands.h"
 #include "tools/job_listing.h"
+#include "tools/job_period.h"
 #include "tools/outages.h"
 #include "tools/sacctmgr.h"
 #include "tools/tool.h"
@@ -222,9 +223,9 @@ static void size_count(struct line *sum, uint32_t cpus, int64_t seconds)
     sum->used[range] += report->counts_jobs ? 1 : seconds * cpus;
 }
 
-static void job_count(const struct job_row *row, Job *job, void *context)
+static void period_count(struct report *report, const struct job_period *period)
 {
-    struct report *report = context;
+    const Job *job = &period->job;
     if (!job->run || job->state == JOB__STATE__PENDING)
         return;
     bool is_active = job->state == JOB__STATE__RUNNING || job->state == JOB__STATE__SUSPENDED;
@@ -247,7 +248,8 @@ static void job_count(const struct job_row *row, Job *job, void *context)
             report->sums, key,
             sum = line_new(report, g_intern_string(job_user_name(job)), job->terms->account));
     if (report->by_size) {
-        size_count(sum, job->cpu_count, seconds);
+        if (period->is_last || !report->counts_jobs)
+            size_count(sum, job->cpu_count, seconds);
         return;
     }
     struct holding held = { job->cpu_count, job->run->memory_mib, job->node_count,
@@ -257,6 +259,14 @@ static void job_count(const struct job_row *row, Job *job, void *context)
     holding_count(report, &held, seconds, report->allocated);
     sum->joules += joules;
     report->joules += joules;
+}
+
+static void job_count(const struct job_row *row, Job *job, void *context)
+{
+    struct report *report = context;
+    report->now = row->view->now;
+    for (struct job_period period = { 0 }; job_period_next(job, report->now, &period);)
+        period_count(report, &period);
 }
 
 static bool capacity_find(struct report *report, GError **error)
