@@ -150,8 +150,9 @@ struct config {
     const char *mpi_default; /* A name from mpi_kinds, or NULL. */
 
     uint64_t first_job_id;
-    uint32_t max_array_size;   /* One more than the highest index. 0 when not configured. */
-    uint64_t max_step_count;   /* 0 when not configured. */
+    uint32_t max_array_size; /* One more than the highest index. 0 when not configured. */
+    uint64_t max_step_count; /* 0 when not configured. */
+    uint32_t requeue_delay_seconds;
     uint32_t max_array_tasks;  /* 0 when not configured. */
     uint32_t inactive_seconds; /* InactiveLimit, or 0. */
     uint64_t max_job_count;    /* 0 when not configured. */
