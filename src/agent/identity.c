@@ -1,4 +1,5 @@
-/* The file is one line of fixed length, rewritten in place so that a full disk cannot refuse it. */
+/* The file is two lines of fixed length, rewritten in place so that a full disk cannot refuse it.
+ */
 #include "agent/identity.h"
 
 #include <fcntl.h>
@@ -9,14 +10,17 @@
 
 #include "link/pid_file.h"
 #include "model/fault.h"
+#include "model/store_mark.h"
 
 enum { BOOT_ID, INCARNATION, GENERATION, INODE, WORD_COUNT };
 
-static bool identity_store(const struct identity *identity, uint64_t generation, GError **error)
+static bool identity_store(const struct identity *identity, const StoreMark *mark, GError **error)
 {
+    char mark_line[STORE_MARK_TEXT_SIZE];
+    store_mark_format(mark_line, mark);
     g_autofree char *line =
-        g_strdup_printf("%s %016" PRIx64 " %016" PRIx64 " %016" PRIx64 "\n", identity->boot_id,
-                        identity->incarnation, generation, identity->inode);
+        g_strdup_printf("%s %016" PRIx64 " %016" PRIx64 " %016" PRIx64 "\n%s", identity->boot_id,
+                        identity->incarnation, mark->generation, identity->inode, mark_line);
     return pwrite(identity->file, line, strlen(line), 0) == (ssize_t)strlen(line) ||
            fault_set_errno(error, "cannot write %s", identity->path);
 }
@@ -29,13 +33,14 @@ static bool identity_is_copied(const struct identity *identity, char **words)
 
 bool identity_load(struct identity *identity, const struct spool *spool, GError **error)
 {
-    *identity = (struct identity){ .path = g_build_filename(spool->path, "identity", NULL) };
+    *identity = (struct identity){ .path = g_build_filename(spool->path, "identity", NULL),
+                                   .mark = STORE_MARK__INIT };
     if (!pid_file_claim(spool->path, "owner.pid", error) ||
         !g_file_get_contents("/proc/sys/kernel/random/boot_id", &identity->boot_id, NULL, error))
         return false;
     g_strchomp(identity->boot_id);
 
-    char line[128] = "";
+    char line[256] = "";
     struct stat status;
     identity->file = open(identity->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (identity->file < 0 || fstat(identity->file, &status) < 0 ||
@@ -45,20 +50,37 @@ bool identity_load(struct identity *identity, const struct spool *spool, GError 
     g_auto(GStrv) words = g_strsplit(line, " ", WORD_COUNT);
     if (g_strv_length(words) > GENERATION) {
         identity->incarnation = g_ascii_strtoull(words[INCARNATION], NULL, 16);
-        identity->generation = g_ascii_strtoull(words[GENERATION], NULL, 16);
+        store_mark_parse(strchrnul(line, '\n'), &identity->mark);
+        identity->mark.generation = g_ascii_strtoull(words[GENERATION], NULL, 16);
         if (strcmp(words[BOOT_ID], identity->boot_id) == 0 && !identity_is_copied(identity, words))
-            return words[INODE] || identity_store(identity, identity->generation, error);
+            return words[INODE] || identity_store(identity, &identity->mark, error);
     }
     identity->is_new = true;
     if (getrandom(&identity->incarnation, sizeof(identity->incarnation), 0) < 0)
         return fault_set_errno(error, "cannot get a random number");
-    return identity_store(identity, identity->generation, error);
+    return identity_store(identity, &identity->mark, error);
 }
 
-bool identity_generation_set(struct identity *identity, uint64_t generation, GError **error)
+bool identity_mark_replace(struct identity *identity, const StoreMark *mark, GError **error)
 {
-    if (!identity_store(identity, generation, error))
+    if (!identity_store(identity, mark, error))
         return false;
-    identity->generation = generation;
+    StoreMark *own = &identity->mark;
+    own->generation = mark->generation;
+    own->era = mark->era;
+    own->commits = mark->commits;
+    own->last_job_id = mark->last_job_id;
     return true;
+}
+
+void identity_mark_raise(struct identity *identity, const StoreMark *mark, bool saves)
+{
+    StoreMark *own = &identity->mark;
+    if (mark->generation != own->generation || mark->era != own->era)
+        return;
+    bool is_first_job = mark->last_job_id && !own->last_job_id;
+    own->commits = MAX(own->commits, mark->commits);
+    own->last_job_id = MAX(own->last_job_id, mark->last_job_id);
+    if (saves || is_first_job)
+        identity_store(identity, own, NULL);
 }

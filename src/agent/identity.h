@@ -9,10 +9,13 @@ struct identity {
     uint64_t inode; /* The file's. */
     char *boot_id;
     uint64_t incarnation; /* As in Registration. */
-    uint64_t generation;  /* 0 until a controller is first heard. */
-    bool is_new; /* The host has rebooted or the spool is new or a copy: no attempt runs. */
+    StoreMark mark; /* The latest that it has seen. All 0 until a controller is first heard. */
+    bool is_new;    /* The host has rebooted or the spool is new or a copy: no attempt runs. */
 };
 
 /* Also locks the spool, so that no other agent uses it. */
 bool identity_load(struct identity *identity, const struct spool *spool, GError **error);
-bool identity_generation_set(struct identity *identity, uint64_t generation, GError **error);
+/* For a new generation or era. */
+bool identity_mark_replace(struct identity *identity, const StoreMark *mark, GError **error);
+/* Ignores a mark of another generation or era. Only with `saves` is the file sure to follow. */
+void identity_mark_raise(struct identity *identity, const StoreMark *mark, bool saves);

@@ -130,6 +130,8 @@ static void agent_answered(const ToAgent *message)
         streams_route_take(agent.streams, message->route);
     else if (message->body_case == TO_AGENT__BODY_LOCATION)
         streams_location_take(agent.streams, message->location);
+    else if (message->body_case == TO_AGENT__BODY_HEARTBEAT && agent.worker)
+        worker_mark_take(agent.worker, message->heartbeat);
 }
 
 static void agent_lost(void)

@@ -259,7 +259,8 @@ void worker_introduce(struct worker *worker, Registration *registration, struct 
     registration->node = (char *)worker->options.node;
     registration->emulated = worker->options.emulated;
     registration->incarnation = worker->identity.incarnation;
-    registration->generation = worker->identity.generation;
+    registration->generation = worker->identity.mark.generation;
+    registration->mark = &worker->identity.mark;
     registration->boot_id = worker->identity.boot_id;
     registration->trial_failure = worker->trial_failure ?: "";
     registration->hardware = worker->probed->hardware;
@@ -278,11 +279,12 @@ void worker_introduce(struct worker *worker, Registration *registration, struct 
 
 static struct allegiance allegiance_of(const struct worker *worker)
 {
-    return (struct allegiance){ worker->identity.generation, worker->epoch,
-                                worker->identity.incarnation };
+    const struct identity *identity = &worker->identity;
+    return (struct allegiance){ identity->mark.generation, worker->epoch, identity->incarnation,
+                                identity->mark.era };
 }
 
-static bool generation_change(struct worker *worker, uint64_t generation, GError **error)
+static bool attempts_purge(struct worker *worker, GError **error)
 {
     g_autoptr(GList) attempts = g_hash_table_get_values(worker->attempts);
     for (const GList *link = attempts; link; link = link->next) {
@@ -290,11 +292,34 @@ static bool generation_change(struct worker *worker, uint64_t generation, GError
         if (attempt_ending(link->data))
             attempt_remove(worker, link->data);
     }
-    if (g_hash_table_size(worker->attempts) > 0)
-        return fault_set(error, FAULT__CODE__DISABLED,
-                         "it has a new store, and the jobs of the old one are being killed first");
-    worker->epoch = 0;
-    return identity_generation_set(&worker->identity, generation, error);
+    return g_hash_table_size(worker->attempts) == 0 ||
+           fault_set(error, FAULT__CODE__DISABLED,
+                     "it has a new store, and the jobs of the old one are being killed first");
+}
+
+static bool welcome_mark_take(struct worker *worker, const Welcome *welcome, GError **error)
+{
+    const StoreMark *own = &worker->identity.mark;
+    StoreMark mark = welcome->mark ? *welcome->mark : (StoreMark)STORE_MARK__INIT;
+    mark.generation = welcome->generation;
+    if (mark.generation != own->generation || mark.era > own->era)
+        return identity_mark_replace(&worker->identity, &mark, error);
+    worker_mark_take(worker, &mark);
+    return true;
+}
+
+void worker_mark_take(struct worker *worker, const StoreMark *mark)
+{
+    identity_mark_raise(&worker->identity, mark, true);
+}
+
+/* An order leaves only once it is stored, so it too shows how far the store has come. */
+static void order_mark_take(struct worker *worker, const Order *order)
+{
+    StoreMark mark = worker->identity.mark;
+    mark.commits = order->commits;
+    mark.last_job_id = order->id->job_id;
+    identity_mark_raise(&worker->identity, &mark, false);
 }
 
 bool worker_welcome_take(struct worker *worker, const Welcome *welcome, GError **error)
@@ -302,13 +327,14 @@ bool worker_welcome_take(struct worker *worker, const Welcome *welcome, GError *
     if (!welcome->settings || !welcome->settings->size)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "it sent no settings for this node");
     enum welcome_duty duty = welcome_duty(allegiance_of(worker), welcome);
-    if (duty == WELCOME_PURGE && !generation_change(worker, welcome->generation, error))
+    if (duty == WELCOME_PURGE && !attempts_purge(worker, error))
         return false;
     if (duty == WELCOME_REFUSE)
         return fault_set(error, FAULT__CODE__DISABLED,
-                         "its epoch is %" PRIu64 ", and %" PRIu64 " has replaced it; if its store "
-                         "was restored from a backup, restart this agent",
+                         "its epoch is %" PRIu64 ", and %" PRIu64 " has replaced it",
                          welcome->epoch, worker->epoch);
+    if (!welcome_mark_take(worker, welcome, error))
+        return false;
     worker->epoch = welcome->epoch;
     message_free(worker->site.settings);
     worker->site.settings = message_copy(welcome->settings);
@@ -324,7 +350,11 @@ bool worker_welcome_take(struct worker *worker, const Welcome *welcome, GError *
 void worker_order_take(struct worker *worker, const Order *order)
 {
     struct attempt *attempt = order->id ? g_hash_table_lookup(worker->attempts, order->id) : NULL;
-    switch (order_duty(allegiance_of(worker), order, attempt_phase(attempt), worker->leaving)) {
+    enum duty duty =
+        order_duty(allegiance_of(worker), order, attempt_phase(attempt), worker->leaving);
+    if (duty == DUTY_LAUNCH || duty == DUTY_FORGET)
+        order_mark_take(worker, order);
+    switch (duty) {
     case DUTY_NONE:
         break;
     case DUTY_DISOWN:

@@ -24,6 +24,7 @@ bool worker_start(struct worker *worker, GError **error);
 void worker_introduce(struct worker *worker, Registration *registration, struct arena *arena);
 bool worker_welcome_take(struct worker *worker, const Welcome *welcome, GError **error);
 void worker_news_report(struct worker *worker);
+void worker_mark_take(struct worker *worker, const StoreMark *mark);
 void worker_order_take(struct worker *worker, const Order *order);
 
 enum summoned { SUMMONED, SUMMONED_TOO_SOON, SUMMONED_TOO_LATE };

@@ -41,6 +41,7 @@ model_sources = files(
   'preemption.c',
   'process_limits.c',
   'task_coverage.c',
+  'store_mark.c',
   'task_layout.c',
   'task_list.c',
   'task_mask.c',
