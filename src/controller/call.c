@@ -74,12 +74,6 @@ static void call_end(struct call *call)
     call_release(call);
 }
 
-bool caller_is_admin(const struct controller *controller, const Caller *caller)
-{
-    uint32_t uid = caller->uid;
-    return uid == 0 || uid == controller->slurm_uid || uid == controller->own_uid;
-}
-
 /* Takes the request, which is NULL if it was malformed. */
 static struct call *call_new(struct line *line, struct controller *controller, Caller *caller,
                              Request *request)
@@ -87,7 +81,7 @@ static struct call *call_new(struct line *line, struct controller *controller, C
     struct call *call = line->call = g_new(struct call, 1);
     *call = (struct call){
         .controller = controller,
-        .actor = { caller, caller_is_admin(controller, caller) },
+        .actor = { caller },
         .request = request,
         .notes = g_ptr_array_new_with_free_func(g_free),
         .reply_need = NEEDS_JOBS_STORED,

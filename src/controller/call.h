@@ -27,8 +27,6 @@ void line_drained(struct line *line); /* The command has been given the last rep
 void line_hang_up(struct line *line); /* The command has gone. */
 void line_cut(struct line *line);     /* The way to the command has gone, and it may call again. */
 
-bool caller_is_admin(const struct controller *controller, const Caller *caller);
-
 typedef void call_step(struct call *call);
 
 struct call {

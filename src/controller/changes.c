@@ -74,6 +74,8 @@ static void submission_keep(struct call *call, const Submit *submit, uint64_t jo
     batch_submission_put(rounds_batch(controller), &submission,
                          submit->payload ?: &(Payload)PAYLOAD__INIT);
     tokens_add(controller->tokens, &submission);
+    if (call->actor.name)
+        batch_user_uid_put(rounds_batch(controller), call->actor.name, submission.uid);
     if (submit->payload)
         payloads_keep(controller->payloads, job_id, submit->payload);
 }

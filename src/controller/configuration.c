@@ -5,6 +5,7 @@
 #include "controller/leadership.h"
 #include "controller/outages.h"
 #include "controller/people.h"
+#include "controller/resizes.h"
 #include "controller/waits.h"
 #include "model/config_source.h"
 #include "model/fault.h"
@@ -14,22 +15,20 @@ enum { KEPT_DIGESTS = 64 };
 
 struct configuration {
     StoredConfig *stored; /* Without its source, which the core's config has. */
-    char *slurm_user;     /* Whose uid the controller has. */
     char *unapplied;
     bool source_is_unsaved;
     bool partitions_are_unsaved;
 };
 
-static uint32_t slurm_uid_find(struct config *config)
+static void slurm_user_review(struct config *config)
 {
-    uint32_t uid = 0;
+    uid_t uid;
     g_autofree char *found = config->slurm_user ? user_find(config->slurm_user, &uid) : NULL;
     if (config->slurm_user && !found)
         g_ptr_array_add(config->notes,
                         g_strdup_printf("%s: SlurmUser=%s is not a user on the controller's host, "
                                         "so it grants nothing",
                                         config_source(config)->files[0]->path, config->slurm_user));
-    return uid;
 }
 
 struct config_files config_files_read(const char *path)
@@ -38,7 +37,7 @@ struct config_files config_files_read(const char *path)
     files.config = config_load(path, &files.failure);
     if (!files.config)
         return files;
-    files.slurm_uid = slurm_uid_find(files.config);
+    slurm_user_review(files.config);
     for (guint i = 0; i < files.config->notes->len; i++)
         g_message("%s", (char *)files.config->notes->pdata[i]);
     return files;
@@ -66,13 +65,6 @@ static void files_adopt(struct controller *controller)
     g_autofree char *origin = own_origin(controller);
     message_text_set(&configuration->stored->origin, origin);
     configuration->source_is_unsaved = configuration->partitions_are_unsaved = true;
-}
-
-static void slurm_user_set(struct controller *controller, const char *name, uint32_t uid)
-{
-    g_free(controller->configuration->slurm_user);
-    controller->configuration->slurm_user = g_strdup(name);
-    controller->slurm_uid = uid;
 }
 
 /* NULL if there is none that this version can read. */
@@ -106,8 +98,6 @@ struct config *configuration_restore(struct controller *controller, struct store
         config = config_load(controller->config_path, error);
         files_adopt(controller);
     }
-    if (config && g_strcmp0(config->slurm_user, configuration->slurm_user) != 0)
-        slurm_user_set(controller, config->slurm_user, slurm_uid_find(config));
     return config;
 }
 
@@ -147,6 +137,7 @@ static bool files_install(struct controller *controller, struct config_files *fi
 {
     struct cluster *cluster = rounds_core(controller);
     g_autoptr(GPtrArray) former_nodes = node_names_copy(rounds_config(controller));
+    g_autoptr(GHashTable) former_sizes = node_sizes_note(controller);
     g_autoptr(ConfigAudit) audit = config_audit_of_all(cluster);
     if (!(occasion == CONFIG_BY_ORDER ? cluster_reconfigure(cluster, files->config, error)
                                       : cluster_config_merge(cluster, files->config, error)))
@@ -154,10 +145,10 @@ static bool files_install(struct controller *controller, struct config_files *fi
     const struct config *config = g_steal_pointer(&files->config);
     config_audit_record(audit, cluster, actor);
     files_adopt(controller);
-    slurm_user_set(controller, config->slurm_user, files->slurm_uid);
     leadership_roster_set(controller, config);
     agents_reconfigure(controller->agents);
     outages_abandon(controller, former_nodes);
+    resizes_save(controller, former_sizes);
     waits_nodes_wake(controller->waits);
     g_message("reconfigured from %s", controller->config_path);
     return true;

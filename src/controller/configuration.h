@@ -12,7 +12,6 @@
 struct config_files {
     struct config *config; /* NULL if they do not load. */
     GError *failure;
-    uint32_t slurm_uid;
 };
 
 /* Blocks on files and name look-ups. Logs the files' notes. */

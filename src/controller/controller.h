@@ -21,7 +21,6 @@ struct controller {
     struct event_base *loop;
     const char *config_path;
     uint32_t own_uid;
-    uint32_t slurm_uid; /* SlurmUser's, or else root's. */
     uint64_t generation;
     uint64_t epoch;
     int64_t uptime_origin_us; /* When, by the steady clock, the store's uptime was 0. */
@@ -44,7 +43,8 @@ struct controller {
     struct feed *feed; /* NULL while nobody subscribes. */
     struct diagnostics *diagnostics;
     struct tokens *tokens;
-    GHashTable *names; /* Recent look-ups of users and groups. */
+    GHashTable *identities; /* Who each caller is, by uid. */
+    GHashTable *names;      /* Recent look-ups of users and groups. */
     struct payloads *payloads;
     struct job_users *job_users;
 };

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "controller/callers.h"
 #include "controller/requests.h"
 
 enum { MAX_BACKLOG_BYTES = 16 << 20, PAGE_BYTES = 64 << 10, MAX_PAGE_ENTRIES = 4096 };
@@ -77,8 +78,7 @@ static void page_fill(struct call *call)
         return;
 
     /* Its rank may have changed in the weeks since it subscribed. */
-    call->actor.is_admin = caller_is_admin(call->controller, call->actor.caller);
-    cluster_actor_rank(rounds_core(call->controller), &call->actor);
+    caller_rank(call);
     g_autoptr(GArray) changes = g_array_new(false, false, sizeof(ProtobufCBinaryData));
     for (size_t seen = 0, bytes = 0;
          subscriber->next && seen < MAX_PAGE_ENTRIES && bytes < PAGE_BYTES; seen++) {

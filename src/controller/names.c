@@ -3,8 +3,8 @@
 
 enum { FRESH_SECONDS = 60 };
 
-/* A question is its kind followed by a name, or by a uid. */
-enum question_kind { UID_OF_USER = 'u', USER_OF_UID = 'n', GID_OF_GROUP = 'g' };
+/* A question is its kind followed by a name. */
+enum question_kind { UID_OF_USER = 'u', GID_OF_GROUP = 'g' };
 
 struct answer {
     char *question;
@@ -38,14 +38,8 @@ static void inquiry_free(void *data)
 static void answer_find(struct answer *answer)
 {
     const char *subject = answer->question + 1;
-    if (*answer->question == GID_OF_GROUP) {
-        answer->name = group_find(subject, &answer->id);
-    } else if (*answer->question == UID_OF_USER) {
-        answer->name = user_find(subject, &answer->id);
-    } else {
-        answer->id = (uid_t)g_ascii_strtoull(subject, NULL, 10);
-        answer->name = user_name_find(answer->id);
-    }
+    answer->name = *answer->question == GID_OF_GROUP ? group_find(subject, &answer->id)
+                                                     : user_find(subject, &answer->id);
 }
 
 static bool answers_find(void *data, struct store *unused, GError **error)
@@ -56,13 +50,19 @@ static bool answers_find(void *data, struct store *unused, GError **error)
     return true;
 }
 
+/* An answer may be a minute old, so it takes no uid from anybody. Only callers.c does that. */
 static void answer_teach(struct controller *controller, const struct answer *answer)
 {
+    if (!answer || !answer->name)
+        return;
     struct cluster *cluster = rounds_core(controller);
-    if (answer && answer->name && *answer->question == GID_OF_GROUP)
+    struct registry *registry = cluster_registry(cluster);
+    const char *subject = answer->question + 1;
+    const Entity *user = registry_find(registry, ENTITY__KIND__USER, subject);
+    if (*answer->question == GID_OF_GROUP)
         cluster_group_learn(cluster, answer->name, answer->id);
-    else if (answer && answer->name)
-        registry_uid_learn(cluster_registry(cluster), answer->name, answer->id);
+    else if (user && !user->has_uid && !registry_claimant(registry, answer->id))
+        registry_uid_learn(registry, subject, answer->id);
 }
 
 static void answers_keep(struct call *call)
@@ -93,15 +93,12 @@ static GPtrArray *questions_of(const struct call *call)
     const Request *request = call->request;
     GPtrArray *questions = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) subjects = g_ptr_array_new_with_free_func(g_free);
-    uint32_t uid = call->actor.caller->uid;
-    if (!registry_user(registry, uid))
-        g_ptr_array_add(questions, g_strdup_printf("%c%u", USER_OF_UID, uid));
     if (!call->actor.is_admin)
         cluster_groups_list(cluster, subjects);
     questions_add(questions, GID_OF_GROUP, subjects);
     /* A stranger can add nobody. */
     if (request->body_case == REQUEST__BODY_ACCOUNT_CHANGE &&
-        (call->actor.is_admin || registry_user(registry, uid)))
+        (call->actor.is_admin || registry_user(registry, call->actor.caller->uid)))
         for (size_t i = 0; i < request->account_change->n_edits; i++)
             edit_users_list(request->account_change->edits[i], subjects);
     questions_add(questions, UID_OF_USER, subjects);

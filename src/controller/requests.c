@@ -1,13 +1,18 @@
 #include "controller/requests.h"
 
+#include "controller/callers.h"
 #include "controller/diagnostics.h"
 #include "controller/feed.h"
 #include "controller/names.h"
 #include "controller/outages.h"
 #include "controller/reconfigure.h"
+#include "controller/resizes.h"
 #include "controller/transactions.h"
 #include "controller/waits.h"
 #include "model/fault.h"
+
+/* How long a request waits for its caller's name, before it goes on without. */
+enum { QUERY_PATIENCE_SECONDS = 2, CHANGE_PATIENCE_SECONDS = 8 };
 
 /* Rights over one job or account are checked where it is found. */
 enum role { ROLE_NOBODY, ROLE_ADMIN, ROLE_ANYONE };
@@ -58,6 +63,7 @@ static const struct request_def requests[] = {
     [REQUEST__BODY_SCRIPT_QUERY] = { ROLE_ANYONE, script_query_serve },
     [REQUEST__BODY_CLUSTER_QUERY] = { ROLE_ANYONE, cluster_query_serve },
     [REQUEST__BODY_OUTAGE_QUERY] = { ROLE_ANYONE, outage_query_serve },
+    [REQUEST__BODY_RESIZE_QUERY] = { ROLE_ANYONE, resize_query_serve },
     [REQUEST__BODY_TRANSACTION_QUERY] = { ROLE_ANYONE, transaction_query_serve },
     [REQUEST__BODY_NODE_UPDATE] = { ROLE_ADMIN, node_update_serve, "change a node", true },
     [REQUEST__BODY_PARTITION_UPDATE] = { ROLE_ADMIN, partition_update_serve, "change a partition",
@@ -98,10 +104,8 @@ static bool request_check(const struct call *call, GError **error)
 static void request_admit(struct call *call)
 {
     const struct request_def *def = &requests[call->request->body_case];
-    /* A listing never waits for the name service. */
     if (def->is_change && !call_names_resolve(call, request_admit))
         return;
-    cluster_actor_rank(rounds_core(call->controller), &call->actor);
     if (def->allow == ROLE_ADMIN && !call->actor.is_admin)
         call_refuse(call, FAULT__CODE__INVALID_USER,
                     "only root, SlurmUser and administrators may %s, and uid %u is none of them",
@@ -115,8 +119,11 @@ static void request_admit(struct call *call)
 void request_dispatch(struct call *call)
 {
     g_autoptr(GError) error = NULL;
-    if (request_check(call, &error))
-        request_admit(call);
-    else
+    if (!request_check(call, &error)) {
         call_fail(call, error);
+        return;
+    }
+    bool is_change = requests[call->request->body_case].is_change;
+    caller_identify(call, is_change ? CHANGE_PATIENCE_SECONDS : QUERY_PATIENCE_SECONDS,
+                    request_admit);
 }

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "controller/call.h"
+#include "controller/callers.h"
 #include "model/fault.h"
 
 static const Step *step_authorise(struct controller *controller, const RouteQuery *query,

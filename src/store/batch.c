@@ -8,6 +8,7 @@
 #include "store/environments.h"
 #include "store/outages.h"
 #include "store/purge.h"
+#include "store/resizes.h"
 #include "store/store.h"
 #include "store/transactions.h"
 
@@ -167,6 +168,13 @@ void batch_outages_purge(struct batch *batch, int64_t time)
 {
     const struct value cutoff = NUMBER(time);
     change_add(batch, SQL_OUTAGES_DELETE, &cutoff, sizeof(cutoff));
+}
+
+void batch_resize_put(struct batch *batch, const NodeResize *resize)
+{
+    const struct value row[] = { NUMBER(resize->time),
+                                 value_of_bytes(message_pack_in(resize, batch->arena)) };
+    change_add(batch, SQL_RESIZE_PUT, row, sizeof(row));
 }
 
 void batch_transaction_put(struct batch *batch, const Transaction *transaction)

@@ -39,6 +39,8 @@ enum statement {
     SQL_OUTAGES_GET,       /* after which id, since, until, how many -> as in Outage */
     SQL_OUTAGES_OPEN,      /* -> node */
     SQL_OUTAGES_DELETE,    /* ended before */
+    SQL_RESIZE_PUT,        /* time, record */
+    SQL_RESIZES_GET,       /* after which id, since, how many -> id, record */
     SQL_TXN_PUT,           /* time, record */
     SQL_TXNS_GET,          /* after which id, how many -> id, time, record */
     SQL_TXNS_DELETE,       /* made before, how many; never the newest */

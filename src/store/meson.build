@@ -21,6 +21,7 @@ store = declare_dependency(
     'owners.c',
     'page.c',
     'purge.c',
+    'resizes.c',
     'schema.c',
     'sqlite.c',
     'statements.c',

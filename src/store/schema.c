@@ -45,6 +45,7 @@ static const char version_1[] =
 static const char version_2[] =
     "CREATE INDEX submission_by_environment ON submission (environment, id) WHERE environment <> 0;"
     "CREATE TABLE txn (id INTEGER PRIMARY KEY, time INTEGER, record BLOB);"
+    "CREATE TABLE resize (id INTEGER PRIMARY KEY, time INTEGER, record BLOB);"
     "CREATE TABLE user_uid (name BLOB, uid INTEGER, PRIMARY KEY (name, uid)) WITHOUT ROWID;"
     "ALTER TABLE identity ADD COLUMN commits INTEGER DEFAULT 0;"
     "CREATE TABLE document (type BLOB PRIMARY KEY, record BLOB) WITHOUT ROWID;";

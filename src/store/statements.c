@@ -40,6 +40,10 @@ const char *const statements[STATEMENT_COUNT] = {
         " ORDER BY id LIMIT ?4",
     [SQL_OUTAGES_OPEN] = "SELECT node FROM outage WHERE ended = 0",
     [SQL_OUTAGES_DELETE] = "DELETE FROM outage WHERE ended > 0 AND ended < ?1",
+    [SQL_RESIZE_PUT] =
+        "INSERT INTO resize VALUES (coalesce((SELECT max(id) FROM resize), 0) + 1, ?1, ?2)",
+    [SQL_RESIZES_GET] =
+        "SELECT id, record FROM resize WHERE id > ?1 AND time >= ?2 ORDER BY id LIMIT ?3",
     [SQL_TXN_PUT] = "INSERT INTO txn VALUES (coalesce((SELECT max(id) FROM txn), 0) + 1, ?1, ?2)",
     [SQL_TXNS_GET] = "SELECT id, time, record FROM txn WHERE id > ?1 ORDER BY id LIMIT ?2",
     /* The newest stays, so that no id is given twice. */

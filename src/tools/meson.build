@@ -1,6 +1,7 @@
 tools_sources = files(
   'allocation.c',
   'broadcast.c',
+  'capacity.c',
   'cell.c',
   'check.c',
   'client.c',

@@ -79,13 +79,14 @@ void downtime_job_note(struct downtime *downtime, const char *nodes, int64_t sta
     }
 }
 
-int64_t downtime_seconds(const struct downtime *downtime, const char *node)
+int64_t downtime_seconds(const struct downtime *downtime, const char *node, int64_t since,
+                         int64_t until)
 {
     const GArray *spans = g_hash_table_lookup(downtime->spans, node);
     int64_t seconds = 0;
     for (guint i = 0; spans && i < spans->len; i++) {
         const struct span *span = &g_array_index(spans, struct span, i);
-        seconds += MAX(span->end - span->start, 0);
+        seconds += MAX(MIN(span->end, until) - MAX(span->start, since), 0);
     }
     return seconds;
 }

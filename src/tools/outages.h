@@ -19,4 +19,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Downtime, downtime_free)
 
 /* A node that drains is not down before its last job has ended. */
 void downtime_job_note(struct downtime *downtime, const char *nodes, int64_t start, int64_t end);
-int64_t downtime_seconds(const struct downtime *downtime, const char *node);
+int64_t downtime_seconds(const struct downtime *downtime, const char *node, int64_t since,
+                         int64_t until);

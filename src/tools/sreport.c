@@ -6,7 +6,7 @@
 #include "model/fault.h"
 #include "model/names.h"
 #include "model/tres.h"
-#include "tools/cluster_info.h"
+#include "tools/capacity.h"
 #include "tools/commands.h"
 #include "tools/job_listing.h"
 #include "tools/job_period.h"
@@ -269,27 +269,21 @@ static void job_count(const struct job_row *row, Job *job, void *context)
         period_count(report, &period);
 }
 
+static void capacity_count(const NodeResize *size, int64_t since, int64_t until, void *context)
+{
+    struct report *report = context;
+    struct holding held = { size->cpus, size->memory_mib, size->cpus > 0, size->cpus,
+                            size->others };
+    holding_count(report, &held, until - since, report->capacity);
+    if (report->downtime)
+        holding_count(report, &held, downtime_seconds(report->downtime, size->node, since, until),
+                      report->down);
+}
+
 static bool capacity_find(struct report *report, GError **error)
 {
-    int64_t seconds = MAX(MIN(report->end, report->now) - report->start, 0);
-    g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch(NULL, arena, error);
-    for (size_t i = 0; reply && i < reply->cluster_info->n_nodes; i++) {
-        const NodeInfo *node = reply->cluster_info->nodes[i];
-        struct holding held = { node->size->cpus, node->size->memory_mib, 1, node->size->cpus,
-                                node->gres_tres };
-        holding_count(report, &held, seconds, report->capacity);
-        if (report->downtime)
-            holding_count(report, &held, downtime_seconds(report->downtime, node->record->name),
-                          report->down);
-    }
-    reply = reply ? cluster_info_fetch_part(CLUSTER_LICENSES, arena, error) : NULL;
-    for (size_t i = 0; reply && i < reply->cluster_info->n_licenses; i++) {
-        const LicenseInfo *license = reply->cluster_info->licenses[i];
-        g_autofree char *text = g_strdup_printf("license/%s=%u", license->name, license->total);
-        holding_count(report, &(struct holding){ .others = text }, seconds, report->capacity);
-    }
-    return reply;
+    return capacity_visit(report->start, MIN(report->end, report->now), capacity_count, report,
+                          error);
 }
 
 static bool resources_choose(struct report *report, GError **error)

@@ -1,4 +1,4 @@
-# Deleting a user, an account or a QOS changes no past figure.
+# Deleting a user, an account, a QOS or a node changes no past figure.
 
 config() {
     cat <<'END'
@@ -89,4 +89,21 @@ test_usage_moves_with_its_account() {
     restart
     expect "$used" usage to
     expect_match '^0\|cpu=0,' usage from
+}
+
+reported() { sreport -nP -t seconds -T cpu,node cluster utilization "start=$1" "end=$2" format=reported; }
+
+test_past_capacity_outlasts_a_change_of_nodes() {
+    local past=(2020-01-01T00:00:00 2020-01-01T00:01:00) start end
+    config_add 'NodeName=n2 CPUs=6 RealMemory=100' && scontrol reconfigure
+    start=$(date +%FT%T)
+    expect "$(lines 3840 60)" reported "${past[@]}"
+    end=$(date -d "$start 1 second" +%FT%T)
+    eventually expect "$(lines 70 2)" reported "$start" "$end"
+
+    config | sed s/CPUs=64/CPUs=32/ >"$LAB/slurm.conf"
+    restart
+    expect 32 sinfo -h -o %c
+    expect "$(lines 3840 60)" reported "${past[@]}"
+    expect "$(lines 70 2)" reported "$start" "$end"
 }

@@ -1,0 +1,213 @@
+#include "controller/callers.h"
+
+#include <sys/stat.h>
+
+#include "controller/people.h"
+
+enum {
+    /* For this long an answer is reused, unless /etc/passwd changes. It keeps look-ups off a burst.
+     */
+    FRESH_US = 1000000,
+    /* A stream is opened just after a request, and cannot itself wait for a look-up. */
+    RECENT_US = 30000000,
+};
+
+/* What tells one version of /etc/passwd from another. */
+struct passwd_version {
+    int64_t inode, size, changed_s, changed_ns;
+};
+
+/* Each name is interned, or NULL. */
+struct answer {
+    const char *name;
+    const char *user; /* The registry's name for it. */
+    struct passwd_version version;
+};
+
+/* One uid. Only `found` and `claimant` are the worker's, and only during a look-up. */
+struct identity {
+    struct controller *controller;
+    uint32_t uid;
+    struct answer answer;
+    int64_t answered_us;
+    int64_t asked_us; /* 0 unless a look-up is under way. */
+    GQueue waiters;
+
+    const char *claimant; /* Whom the registry knew by this uid. */
+    struct answer found;
+};
+
+struct waiter {
+    GList link; /* To its call. */
+    struct identity *identity;
+    call_step *next;
+};
+
+static struct identity *identity_lookup(const struct controller *controller, uint32_t uid)
+{
+    GHashTable *identities = controller->identities;
+    return identities ? g_hash_table_lookup(identities, GUINT_TO_POINTER(uid)) : NULL;
+}
+
+static struct identity *identity_obtain(struct controller *controller, uint32_t uid)
+{
+    struct identity *identity = identity_lookup(controller, uid);
+    if (identity)
+        return identity;
+    identity = g_new(struct identity, 1);
+    *identity = (struct identity){ controller, uid };
+    controller->identities = controller->identities ?: g_hash_table_new(NULL, NULL);
+    g_hash_table_insert(controller->identities, GUINT_TO_POINTER(uid), identity);
+    return identity;
+}
+
+static struct passwd_version passwd_version_read(void)
+{
+    struct stat file;
+    if (stat("/etc/passwd", &file) < 0)
+        return (struct passwd_version){ 0 };
+    return (struct passwd_version){ (int64_t)file.st_ino, file.st_size, file.st_ctim.tv_sec,
+                                    file.st_ctim.tv_nsec };
+}
+
+static bool identity_is_younger(const struct identity *identity, int64_t age_us)
+{
+    if (!identity->answered_us || g_get_monotonic_time() - identity->answered_us >= age_us)
+        return false;
+    struct passwd_version version = passwd_version_read();
+    return memcmp(&version, &identity->answer.version, sizeof(version)) == 0;
+}
+
+static bool name_is_of(const char *name, uint32_t uid, bool if_unknown)
+{
+    uid_t found;
+    g_autofree char *spelling = user_find(name, &found);
+    return spelling ? found == uid : if_unknown;
+}
+
+/*
+ * A uid with several names keeps the one that the registry knows. The registry's names are in lower
+ * case, and "Ada" is "ada" only if nobody else is.
+ */
+static bool identity_find(void *data, struct store *unused, GError **error)
+{
+    struct identity *identity = data;
+    struct answer *found = &identity->found;
+    *found = (struct answer){ .version = passwd_version_read() };
+    g_autofree char *name = user_name_find(identity->uid);
+    if (!name)
+        return true;
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    const char *claimant = identity->claimant;
+    if (claimant && !g_str_equal(claimant, lower) && name_is_of(claimant, identity->uid, false)) {
+        found->name = found->user = claimant;
+        return true;
+    }
+    found->name = g_intern_string(name);
+    if (g_str_equal(lower, name) || name_is_of(lower, identity->uid, true))
+        found->user = g_intern_string(lower);
+    return true;
+}
+
+static bool is_slurm_user(const struct controller *controller, const char *name)
+{
+    return name && g_strcmp0(name, rounds_config(controller)->slurm_user) == 0;
+}
+
+static bool uid_is_admin(const struct controller *controller, uint32_t uid)
+{
+    return uid == 0 || uid == controller->own_uid;
+}
+
+void caller_rank(struct call *call)
+{
+    struct actor *actor = &call->actor;
+    actor->is_admin = uid_is_admin(call->controller, actor->caller->uid) ||
+                      is_slurm_user(call->controller, actor->name);
+    cluster_actor_rank(rounds_core(call->controller), actor);
+}
+
+static void actor_fill(struct call *call, const struct answer *answer)
+{
+    struct registry *registry = cluster_registry(rounds_core(call->controller));
+    struct actor *actor = &call->actor;
+    uint32_t uid = actor->caller->uid;
+    if (answer->name)
+        registry_uid_learn(registry, answer->user, uid);
+    else if (registry_uid_doubt(registry, uid))
+        g_ptr_array_add(call->notes,
+                        g_strdup_printf("the controller's host cannot look up uid %u, so for now "
+                                        "it has no account and no rank",
+                                        uid));
+    actor->name = answer->name;
+    caller_rank(call);
+}
+
+static void waiter_leave(struct call *call)
+{
+    g_autofree struct waiter *waiter = g_steal_pointer(&call->state);
+    g_queue_unlink(&waiter->identity->waiters, &waiter->link);
+    call->on_end = NULL;
+}
+
+static void wait_end(struct call *call)
+{
+    const struct waiter *waiter = call->state;
+    const struct identity *identity = waiter->identity;
+    call_step *next = waiter->next;
+    /* The look-up that it awaited may have ended, and another have begun. */
+    bool is_answered = identity->answered_us >= call->arrival_us;
+    waiter_leave(call);
+    actor_fill(call, is_answered ? &identity->answer : &(struct answer){ 0 });
+    next(call);
+}
+
+static void identity_keep(void *data, const GError *error)
+{
+    struct identity *identity = data;
+    identity->answer = identity->found;
+    identity->answered_us = g_get_monotonic_time();
+    identity->asked_us = 0;
+    for (GList *link = identity->waiters.head; link; link = link->next)
+        call_after_pause(link->data, 0, wait_end);
+}
+
+static void identity_ask(struct identity *identity)
+{
+    struct controller *controller = identity->controller;
+    const Entity *known =
+        registry_claimant(cluster_registry(rounds_core(controller)), identity->uid);
+    identity->claimant = known ? g_intern_string(known->name) : NULL;
+    identity->asked_us = g_get_monotonic_time();
+    workers_run_for(controller->name_finders, identity->uid, identity_find, identity_keep,
+                    identity);
+}
+
+void caller_identify(struct call *call, unsigned patience_seconds, call_step *next)
+{
+    static const struct answer root = { "root", "root" };
+    uint32_t uid = call->actor.caller->uid;
+    struct identity *identity = identity_obtain(call->controller, uid);
+    if (uid == 0 || identity_is_younger(identity, FRESH_US)) {
+        actor_fill(call, uid == 0 ? &root : &identity->answer);
+        next(call);
+        return;
+    }
+    if (!identity->asked_us)
+        identity_ask(identity);
+    struct waiter *waiter = call->state = g_new(struct waiter, 1);
+    *waiter = (struct waiter){ { .data = call }, identity, next };
+    g_queue_push_tail_link(&identity->waiters, &waiter->link);
+    call->on_end = waiter_leave;
+    /* Patience runs from the question, so a service that hangs delays only the first requests. */
+    int64_t waited = (g_get_monotonic_time() - identity->asked_us) / G_USEC_PER_SEC;
+    call_after_pause(call, (unsigned)MAX((int64_t)patience_seconds - waited, 0), wait_end);
+}
+
+bool caller_is_admin(const struct controller *controller, const Caller *caller)
+{
+    const struct identity *identity = identity_lookup(controller, caller->uid);
+    return uid_is_admin(controller, caller->uid) ||
+           (identity && is_slurm_user(controller, identity->answer.name) &&
+            identity_is_younger(identity, RECENT_US));
+}

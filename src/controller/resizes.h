@@ -1,0 +1,10 @@
+/* Keeps what nodes had before each new configuration, so that a report of the past stays true. */
+#pragma once
+
+#include "controller/call.h"
+
+GHashTable *node_sizes_note(struct controller *controller); /* Caller frees. */
+/* Stores the earlier size of each node that has come, changed or gone since. */
+void resizes_save(struct controller *controller, GHashTable *earlier);
+
+void resize_query_serve(struct call *call);
