@@ -168,15 +168,29 @@ static bool target_step(struct action_run *run, GError **error)
     return true;
 }
 
-bool action_run_step(struct action_run *run)
+static bool targets_remain(const struct action_run *run)
+{
+    return run->target.selection || run->next_ref < MAX(run->errand.action.filter->n_jobs, 1);
+}
+
+static void targets_step(struct action_run *run)
 {
     g_autoptr(GError) fault = NULL;
     if ((run->target.selection || target_begin(run, &fault)) && target_step(run, &fault))
-        return true;
+        return;
     if (fault)
         fault_report(run, ref_label(run->target.ref), fault);
     target_clear(&run->target);
-    if (run->next_ref < run->errand.action.filter->n_jobs)
+}
+
+bool action_run_step(struct action_run *run)
+{
+    if (targets_remain(run))
+        targets_step(run);
+    /* A throttle is kept in each record of its array, and all are stored before the answer. */
+    const JobUpdate *update = run->errand.action.update;
+    if (targets_remain(run) ||
+        (update && update->set_throttle && backlog_step(run->errand.cluster)))
         return true;
     reviews_run(run->errand.cluster);
     return false;

@@ -4,6 +4,9 @@
  */
 #include "cluster/scheduler.h"
 
+/* A range is stored again whenever a task leaves it, so a bulky one gives tasks up in batches. */
+enum { BULKY_RANGE_BYTES = 64 << 10, TASKS_PER_BATCH = 1000 };
+
 struct array *array_find(const struct cluster *cluster, uint64_t id)
 {
     return g_hash_table_lookup(cluster->arrays, &id);
@@ -214,7 +217,17 @@ struct job *array_split(struct cluster *cluster, struct job *job, const struct t
 
 struct job *array_split_first(struct cluster *cluster, struct job *job)
 {
-    return job_range(job) ? task_detach(cluster, job, job->record.array->task) : job;
+    if (!job_range(job))
+        return job;
+    if (task_set_bytes(job_range(job)) > BULKY_RANGE_BYTES) {
+        g_autoptr(TaskSet) batch = task_set_new();
+        for (uint32_t task = 0;
+             task_set_count(batch) < TASKS_PER_BATCH && task_set_next(job_range(job), task, &task);
+             task++)
+            task_set_add(batch, task);
+        job = array_split(cluster, job, batch);
+    }
+    return task_detach(cluster, job, job->record.array->task);
 }
 
 bool cluster_array_tally(struct cluster *cluster, uint64_t id, JobWaited *answer)

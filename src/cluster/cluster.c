@@ -56,6 +56,7 @@ void cluster_free(struct cluster *cluster)
         g_bytes_unref(cluster->details_models[i]);
     effects_free(cluster->effects);
     g_ptr_array_unref(cluster->transactions);
+    g_queue_clear(&cluster->backlog);
     g_queue_clear(&cluster->lessons);
     g_hash_table_unref(cluster->learned);
     g_hash_table_unref(cluster->watches);
@@ -123,6 +124,7 @@ int64_t cluster_advance(struct cluster *cluster)
     int64_t health_due = health_checks_order(cluster);
     vigils_expire(cluster);
     int64_t calendar_due = calendar_advance(cluster);
+    backlog_advance(cluster);
     timers_fire(cluster);
     int64_t due = lessons_expire(cluster);
     int64_t absence_due = absences_check(cluster);
@@ -133,7 +135,7 @@ int64_t cluster_advance(struct cluster *cluster)
     int64_t turn_due = gang_advance(cluster);
     due = MIN(due, turn_due);
     waiting_steps_run(cluster);
-    if (cluster->pass_wanted || backfill_is_busy(cluster))
+    if (cluster->pass_wanted || backfill_is_busy(cluster) || cluster->backlog.length)
         return 0;
 
     const struct job *timed = heap_first(&cluster->timers);

@@ -82,7 +82,7 @@ static void watchers_wake(struct cluster *cluster, const GArray *watchers)
     for (guint i = 0; watchers && i < watchers->len; i++) {
         struct job *job = job_find(cluster, g_array_index(watchers, uint64_t, i));
         if (job && *job_terms(job)->dependency)
-            job_review_want(cluster, job);
+            job_review_soon(cluster, job);
     }
 }
 

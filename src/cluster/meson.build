@@ -8,6 +8,7 @@ cluster_sources = files(
   'arrays.c',
   'audit.c',
   'backfill.c',
+  'backlog.c',
   'berths.c',
   'bills.c',
   'calendar.c',

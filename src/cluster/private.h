@@ -136,6 +136,8 @@ struct job {
     bool start_is_unsaved : 1;
     bool is_new : 1; /* It has been submitted, and never saved. */
     bool unreviewed : 1;
+    bool is_in_backlog : 1;
+    bool owes_save : 1;  /* When it leaves the backlog. */
     bool watching : 1;   /* The jobs that it depends on know to wake it. */
     bool is_counted : 1; /* In the ledger, if one is kept. */
     bool accrues : 1;    /* It has one of the places that a limit on ageing allows. */
@@ -199,6 +201,7 @@ struct cluster {
 
     GQueue paused_runs; /* Actions that are between two of their slices. */
     GPtrArray *unreviewed;
+    GQueue backlog; /* Ids. No job is forgotten while there are any, since they may ask after it. */
     struct heap timers;
     struct queue *queue;
     GPtrArray *resuming; /* Suspended jobs that wait to have their CPUs back. */
@@ -577,6 +580,12 @@ struct heap timers_new(void);
 void job_review_want(struct cluster *cluster, struct job *job);
 void reviews_run(struct cluster *cluster);
 void timers_fire(struct cluster *cluster);
+
+/* backlog.c. The first two are job_review_want() and job_touch(), unless the round has enough. */
+void job_review_soon(struct cluster *cluster, struct job *job);
+void job_touch_soon(struct cluster *cluster, struct job *job);
+bool backlog_step(struct cluster *cluster); /* Takes up one job. False if there is none. */
+void backlog_advance(struct cluster *cluster);
 
 /* request.c: the checks that submissions and updates share. */
 bool actor_is_granted(const struct actor *actor, const char *field);

@@ -188,10 +188,11 @@ void timers_fire(struct cluster *cluster)
     reviews_run(cluster);
     struct job *job;
     int room = FORGOTTEN_PER_ROUND;
-    while (room && (job = heap_first(&cluster->timers)) && job->due <= cluster->now) {
+    while ((job = heap_first(&cluster->timers)) && job->due <= cluster->now) {
         if (job_is_over(job) && forgetting_due(cluster, job) <= cluster->now) {
+            if (room-- == 0 || cluster->backlog.length)
+                return;
             job_forget(cluster, job);
-            room--;
         } else {
             job_review_want(cluster, job);
             reviews_run(cluster);

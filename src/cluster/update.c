@@ -355,7 +355,7 @@ static void throttle_set(struct cluster *cluster, struct array *array, uint32_t 
         job->record.array->throttle = throttle;
         queue_leave(cluster, job);
         if (!job_is_over(job))
-            job_touch(cluster, job);
+            job_touch_soon(cluster, job);
     }
 }
 

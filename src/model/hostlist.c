@@ -8,6 +8,12 @@
 
 /* More digits than this are a part of the name, not a number. */
 enum { MAX_DIGITS = 18 };
+enum { MAX_EXPANDED_HOSTS = 30000 }; /* A longer list is searched as it is written. */
+
+struct host_set {
+    const char *text;
+    GHashTable *names; /* NULL if the list is long, or empty. */
+};
 
 struct range {
     uint64_t first;
@@ -130,7 +136,7 @@ static bool separators_skip(const char **text)
     return **text;
 }
 
-bool hostlist_count(const char *text, uint64_t *total, GError **error)
+static bool hostlist_count(const char *text, uint64_t *total, GError **error)
 {
     *total = 0;
     uint64_t count;
@@ -153,12 +159,42 @@ bool hostlist_visit(const char *text, host_visitor *visit, void *context, GError
     return true;
 }
 
-bool hostlist_holds(const char *text, const char *name)
+static bool name_insert(const char *name, void *names)
 {
-    for (uint64_t count; separators_skip(&text); term_measure(&text, &count, NULL))
+    g_hash_table_add(names, g_strdup(name));
+    return true;
+}
+
+struct host_set *host_set_new(const char *text, GError **error)
+{
+    uint64_t count;
+    if (!hostlist_count(text, &count, error))
+        return NULL;
+    struct host_set *set = g_new(struct host_set, 1);
+    *set = (struct host_set){ text };
+    if (count && count <= MAX_EXPANDED_HOSTS) {
+        set->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        hostlist_visit(text, name_insert, set->names, NULL);
+    }
+    return set;
+}
+
+bool host_set_holds(const struct host_set *set, const char *name)
+{
+    if (set->names)
+        return g_hash_table_contains(set->names, name);
+    uint64_t count;
+    for (const char *text = set->text; separators_skip(&text); term_measure(&text, &count, NULL))
         if (term_holds(text, name))
             return true;
     return false;
+}
+
+void host_set_free(struct host_set *set)
+{
+    if (set && set->names)
+        g_hash_table_unref(set->names);
+    g_free(set);
 }
 
 static bool name_add(const char *name, void *names)

@@ -3,7 +3,6 @@
 
 #include <glib.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 /*
  * Expands text, keeping order, repeats and zero padding. Commas and white space separate names.
@@ -15,9 +14,13 @@ GPtrArray *hostlist_parse(const char *text, GError **error);
 typedef bool host_visitor(const char *name, void *context);
 bool hostlist_visit(const char *text, host_visitor *visit, void *context, GError **error);
 
-/* These two expand nothing. The second is for a valid list. */
-bool hostlist_count(const char *text, uint64_t *total, GError **error);
-bool hostlist_holds(const char *text, const char *name);
+/* A list made ready to look names up in, at little cost however many it stands for. */
+struct host_set;
+typedef struct host_set HostSet;
+struct host_set *host_set_new(const char *text, GError **error); /* Borrows the text. */
+bool host_set_holds(const struct host_set *set, const char *name);
+void host_set_free(struct host_set *set); /* Accepts NULL. */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HostSet, host_set_free)
 
 /* Appends the names with each run of neighbours folded, as in "n[3,1-2]". Keeps their order. */
 void hostlist_format(GString *out, const char *const *names, size_t count);

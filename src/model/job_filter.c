@@ -10,10 +10,7 @@
 #include "model/units.h"
 #include "proto/message.h"
 
-enum {
-    MAX_EXPANDED_HOSTS = 30000,    /* A longer list is searched as it is written. */
-    MAX_TASK_LIST_BYTES = 8 << 20, /* Of all the lists of tasks in one filter, in memory. */
-};
+enum { MAX_TASK_LIST_BYTES = 8 << 20 }; /* Of all the lists of tasks in a filter, in memory. */
 
 /* All the references to one id. */
 struct wanted_job {
@@ -26,7 +23,7 @@ struct wanted_job {
 struct job_matcher {
     JobFilter *filter; /* Without its jobs. */
     GHashTable *jobs;  /* NULL unless the filter names some. */
-    GHashTable *nodes; /* NULL unless it names a few. */
+    struct host_set *nodes;
 };
 
 static void wanted_job_free(void *data)
@@ -75,12 +72,6 @@ static bool jobs_want(GHashTable *jobs, const JobFilter *filter, GError **error)
     return true;
 }
 
-static bool node_want(const char *name, void *nodes)
-{
-    g_hash_table_add(nodes, g_strdup(name));
-    return true;
-}
-
 struct job_matcher *job_matcher_new(const JobFilter *filter, GError **error)
 {
     JobFilter conditions = filter ? *filter : (JobFilter)JOB_FILTER__INIT;
@@ -92,14 +83,8 @@ struct job_matcher *job_matcher_new(const JobFilter *filter, GError **error)
         if (!jobs_want(matcher->jobs, filter, error))
             return NULL;
     }
-    uint64_t hosts;
-    if (!hostlist_count(conditions.nodes, &hosts, error))
-        return NULL;
-    if (hosts && hosts <= MAX_EXPANDED_HOSTS) {
-        matcher->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        hostlist_visit(conditions.nodes, node_want, matcher->nodes, NULL);
-    }
-    return g_steal_pointer(&matcher);
+    matcher->nodes = host_set_new(matcher->filter->nodes, error);
+    return matcher->nodes ? g_steal_pointer(&matcher) : NULL;
 }
 
 void job_matcher_free(struct job_matcher *matcher)
@@ -108,7 +93,7 @@ void job_matcher_free(struct job_matcher *matcher)
         return;
     message_free(matcher->filter);
     g_clear_pointer(&matcher->jobs, g_hash_table_unref);
-    g_clear_pointer(&matcher->nodes, g_hash_table_unref);
+    host_set_free(matcher->nodes);
     g_free(matcher);
 }
 
@@ -196,22 +181,20 @@ static bool state_matches(const JobFilter *filter, const Job *job)
 }
 
 struct node_search {
-    const struct job_matcher *matcher;
+    const struct host_set *wanted;
     bool found;
 };
 
 static bool node_try(const char *name, void *context)
 {
     struct node_search *search = context;
-    const struct job_matcher *matcher = search->matcher;
-    search->found = matcher->nodes ? g_hash_table_contains(matcher->nodes, name)
-                                   : hostlist_holds(matcher->filter->nodes, name);
+    search->found = host_set_holds(search->wanted, name);
     return !search->found;
 }
 
 static bool node_matches(const struct job_matcher *matcher, const Job *job)
 {
-    struct node_search search = { matcher };
+    struct node_search search = { matcher->nodes };
     return job->run && hostlist_visit(job->run->nodes, node_try, &search, NULL) && search.found;
 }
 

@@ -67,18 +67,12 @@ static void sizes_read(struct step_demand *demand, const struct step_pool *pool,
 static bool exclusions_read(struct step_demand *demand, const struct step_pool *pool,
                             const Shape *shape, GError **error)
 {
-    g_autoptr(GPtrArray) names = hostlist_parse(shape->excluded_nodes, error);
-    if (!names)
-        return false;
-    for (size_t place = 0; place < pool->count; place++)
-        if (!pool->allotments[place].lost)
+    g_autoptr(HostSet) excluded = host_set_new(shape->excluded_nodes, error);
+    for (size_t place = 0; excluded && place < pool->count; place++)
+        if (!pool->allotments[place].lost &&
+            !host_set_holds(excluded, pool->allotments[place].name))
             bitmap_set(demand->candidates, place);
-    for (guint i = 0; i < names->len; i++) {
-        const struct allotment *allotment = g_hash_table_lookup(pool->by_name, names->pdata[i]);
-        if (allotment)
-            bitmap_clear(demand->candidates, (size_t)(allotment - pool->allotments));
-    }
-    return true;
+    return excluded;
 }
 
 static bool ranks_pin(struct step_demand *demand, const struct step_pool *pool, GArray *places,

@@ -40,23 +40,31 @@ void step_pool_free(struct step_pool *pool)
     g_free(pool);
 }
 
+struct place_search {
+    const struct step_pool *pool;
+    GArray *places;
+    GError *failure;
+};
+
+static bool place_add(const char *name, void *context)
+{
+    struct place_search *search = context;
+    const struct allotment *allotment = g_hash_table_lookup(search->pool->by_name, name);
+    if (!allotment)
+        return fault_set(&search->failure, FAULT__CODE__NODE_CONFIG,
+                         "%s is not one of the job's nodes", name);
+    uint32_t place = (uint32_t)(allotment - search->pool->allotments);
+    return g_array_append_val(search->places, place);
+}
+
 GArray *step_pool_places(const struct step_pool *pool, const char *nodes, GError **error)
 {
-    g_autoptr(GPtrArray) names = hostlist_parse(nodes, error);
-    if (!names)
-        return NULL;
-    g_autoptr(GArray) places = g_array_sized_new(false, false, sizeof(uint32_t), names->len);
-    for (guint i = 0; i < names->len; i++) {
-        const char *name = g_ptr_array_index(names, i);
-        const struct allotment *allotment = g_hash_table_lookup(pool->by_name, name);
-        if (!allotment) {
-            fault_set(error, FAULT__CODE__NODE_CONFIG, "%s is not one of the job's nodes", name);
-            return NULL;
-        }
-        uint32_t place = (uint32_t)(allotment - pool->allotments);
-        g_array_append_val(places, place);
-    }
-    return g_steal_pointer(&places);
+    g_autoptr(GArray) places = g_array_new(false, false, sizeof(uint32_t));
+    struct place_search search = { pool, places };
+    if (hostlist_visit(nodes, place_add, &search, &search.failure) && !search.failure)
+        return g_steal_pointer(&places);
+    g_propagate_error(error, search.failure);
+    return NULL;
 }
 
 static void holdings_change(struct step_pool *pool, const Step *step, const GArray *places,

@@ -62,7 +62,38 @@ test_sacct_lists_each_task_once() { listed_once sacct -nXP --array -o jobid,work
 
 test_a_million_host_names() {
     job=$(occupy -w n2)
-    expect "$job" squeue -h -w 'n[2-1000000]' -o %i
-    expect '' squeue -h -w 'n[3-1000000]' -o %i
+    scancel -w 'n[3-1000000]'
+    expect RUNNING field "$job" JobState
+    scancel -w 'n[2-1000000]'
+    await_end "$job"
     refused 1 'Invalid node name' sbatch -x 'n[1-1000000]' --wrap true
+}
+
+# Their copies are made in the store, which is far quicker than running them.
+test_very_many_steps() {
+    job=$(submit -o /dev/null --wrap "srun -J $(printf %01000d 0) true")
+    next=$(submit -o /dev/null --wrap 'srun true')
+    await_end "$job" "$next"
+    crash controller
+    sqlite3 "$CLUSTER/state/drover.db" "
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 69999)
+        INSERT INTO step SELECT job_id, attempt, i, -1000, record FROM n, step WHERE job_id = $job"
+    revive
+    eventually scontrol ping
+    expect "1 $job 1 $job.batch 70000 $job.0 1 $next 1 $next.batch 1 $next.0" \
+        words bash -c "sacct -nP -j $job,$next -o jobid | uniq -c"
+}
+
+test_a_large_registry() {
+    awk 'BEGIN {
+        print "Cluster - test"
+        for (a = 0; a < 30; a++) {
+            printf "Parent - root\nAccount - a%d:Description=%01000d\nParent - a%d\n", a, a, a
+            for (u = 0; u < 200; u++) printf "User - u%d\n", u
+        }
+    }' >file
+    manage load file
+    expect 6030 bash -c 'sacctmgr -nP show account withassoc format=account,descr | grep -c ^a'
+    expect 6000 bash -c 'sshare -anP -o user | grep -c ^u'
+    expect 'a7|u9' sacctmgr -nP show assoc user=u9 account=a7 format=account,user
 }

@@ -10,6 +10,7 @@ cluster_tests = [
   'on-behalf',
   'private-data',
   'overload',
+  'big-requests',
   'reports',
   'deleted-records',
   'outages',

@@ -67,7 +67,7 @@ crowd_cancels() {
     expect 3 echo $status
     wait "${waiters[@]}" || true
 }
-waiting_is_refused() { as ada timeout 20 srun -I true 2>&1 | grep 'limit of 500 commands that wait'; }
+waiting_is_refused() { refused 1 'limit of 500 commands that wait' as ada srun -I true; }
 
 test_waiters_leave_room() { needs_root && crowd_cancels "${DIRECT%/*}"; }
 test_relayed_waiters_leave_room() { needs_root && crowd_cancels "${RELAYED%/*}"; }

@@ -103,6 +103,32 @@ static void test_wide_array_is_not_shredded(void)
     assert_queue(sim, "", "1_[0,1000002000-1999998000:2000]:PD(JobHeldUser)");
 }
 
+static void test_many_dependents_all_wake(void)
+{
+    enum { DEPENDENTS = 4500 };
+    g_autoptr(Sim) sim = sim_new("MinJobAge=1\n");
+    sim_submit(sim, ADA, " ");
+    for (int i = 0; i < DEPENDENTS; i++)
+        sim_try_submit(sim, BOB, "terms.hold=BY_USER terms.dependency=afterok:1");
+    sim_end(sim, 1, ENDING__KIND__EXITED, 0);
+    sim_sleep(sim, 5);
+    for (uint64_t id = 2; id <= 1 + DEPENDENTS; id++)
+        g_assert_cmpstr(sim_stored(sim, id, -1)->terms->dependency, ==, "");
+}
+
+static void test_scattered_tasks_start_in_order(void)
+{
+    g_autoptr(Sim) sim = sim_new("");
+    sim_submit(sim, ADA, "terms.hold=BY_USER shape.tasks=4 array=1-9000000");
+    assert_done(sim, ADA, CANCEL, "1_[3-9000000:3]", "");
+    assert_done(sim, ADA, RELEASE, "1", "");
+    assert_queue(sim, "1_[1-2,4-5]", "1_1:R@n1 1_2:R@n2 1_4:R@n3 1_5:R@n4");
+    g_assert_cmpuint(sim_stored(sim, 1, -1)->array->task, ==, 1501);
+    sim_restart(sim);
+    sim_connect_all(sim);
+    assert_queue(sim, "1_[8999998-8999999]", "1_[8999998-8999999]:PD(Priority)");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -112,5 +138,7 @@ int main(int argc, char **argv)
     g_test_add_func("/big/each-task-is-changed-once", test_each_task_is_changed_once);
     g_test_add_func("/big/each-task-is-listed-once", test_each_task_is_listed_once);
     g_test_add_func("/big/wide-array-is-not-shredded", test_wide_array_is_not_shredded);
+    g_test_add_func("/big/many-dependents-all-wake", test_many_dependents_all_wake);
+    g_test_add_func("/big/scattered-tasks-start-in-order", test_scattered_tasks_start_in_order);
     return g_test_run();
 }

@@ -86,6 +86,7 @@ static void act_any(struct sim *sim, GRand *random)
     JobAction__Kind kind = g_rand_int_range(random, 0, JOB_ACTION__KIND__UPDATE + 1);
     uint64_t id = any_id(sim, random);
     g_autofree char *jobs = g_strdup_printf("%" PRIu64 "%s", id, ONE_OF(random, tasks));
+    sim->between_steps = g_rand_boolean(random) ? sim_round : NULL; /* As if it were large. */
     sim_try_act(sim, ROOT, kind, jobs,
                 kind == JOB_ACTION__KIND__UPDATE ? ONE_OF(random, updates) : "");
 }
