@@ -17,7 +17,7 @@ static void programs_check(void)
 {
     static const char *const names[] = {
         "drover-controller", "drover-agent", "drover-shepherd", "drover-probe", "drover-copy",
-        "drover-pmi",        "drover-hook",  "drover-store",    "drover-gpu",
+        "drover-pmi",        "drover-hook",  "drover-store",    "drover-gpu",   "drover-anchor",
     };
     bool is_whole = true;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {

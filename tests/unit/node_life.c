@@ -137,6 +137,20 @@ static void test_a_job_on_lost_cpus_is_placed_again(void)
     assert_note(sim, "CPUs 0-1 are outside its cpuset");
 }
 
+static void test_a_failed_launch_tries_each_other_node(void)
+{
+    g_autoptr(Sim) sim = sim_new("JobRequeue=0");
+    sim_submit(sim, ADA, "shape.excluded_nodes=n[3-4]");
+    sim_end(sim, 1, ENDING__KIND__LAUNCH_FAILED, 1);
+    assert_queue(sim, "", "1:R@n2");
+    assert_node(sim, false, false, "");
+    sim_restart(sim);
+    sim_connect_all(sim);
+    sim_end(sim, 1, ENDING__KIND__LAUNCH_FAILED, 1);
+    g_assert_cmpint(sim_stored(sim, 1, -1)->state, ==, JOB__STATE__FAILED);
+    g_assert_cmpuint(sim_stored(sim, 1, -1)->attempt, ==, 1);
+}
+
 static void test_a_wrong_clock_is_only_noted(void)
 {
     g_autoptr(Sim) sim = sim_new("");
@@ -205,6 +219,7 @@ int main(int argc, char **argv)
     g_test_add_func("/node-life/reboot-timeout", test_a_reboot_times_out);
     g_test_add_func("/node-life/remnant", test_a_remnant_lasts_until_a_reboot);
     g_test_add_func("/node-life/lost-cpus", test_a_job_on_lost_cpus_is_placed_again);
+    g_test_add_func("/node-life/elsewhere", test_a_failed_launch_tries_each_other_node);
     g_test_add_func("/node-life/clock", test_a_wrong_clock_is_only_noted);
     g_test_add_func("/node-life/less-memory", test_slightly_less_memory_is_noted);
     g_test_add_func("/node-life/health-checks", test_which_nodes_are_checked);

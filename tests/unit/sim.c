@@ -201,6 +201,8 @@ void sim_attempt_end(struct sim_agent *agent, struct sim_attempt *attempt, Endin
                      uint32_t wait_status)
 {
     attempt->ending = sim_ending_new(attempt, kind, wait_status);
+    /* A process that failed on its way is taken to have met a file system that is down. */
+    attempt->ending->may_start_elsewhere = kind == ENDING__KIND__LAUNCH_FAILED && wait_status;
     if (agent->connected)
         g_queue_push_tail(&agent->endings, message_copy(attempt->ending));
 }
