@@ -45,3 +45,6 @@ void cluster_info_confine(const struct call *call, ClusterInfo *info);
 
 /* updates.c */
 call_step node_update_serve, partition_update_serve, reservation_update_serve;
+
+/* backup.c */
+call_step backup_serve;
