@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "cluster/node_life.h"
+#include "cluster/orphans.h"
 #include "cluster/twins.h"
 #include "model/hook_note.h"
 #include "model/units.h"
@@ -150,6 +151,7 @@ void node_notes_fill(const struct cluster *cluster, const struct actor *reader,
     if (record->drain || record->n_remnants)
         hook_note_add(reader, record->hook_note, notes);
     node_devices_notes_add(cluster, node, notes);
+    orphans_note(node, notes);
     for (size_t i = 0; i < record->n_remnants; i++)
         remnant_note_add(cluster, reader, record->remnants[i], notes);
     if (record->corrected_memory_errors || record->uncorrected_memory_errors)

@@ -3,6 +3,7 @@
 
 #include "cluster/node_life.h"
 #include "cluster/node_overrides.h"
+#include "cluster/orphans.h"
 #include "cluster/reservations.h"
 
 enum { DEFAULT_RESERVE_PERCENT = 5, MAX_DEFAULT_RESERVE_MIB = 16 << 10 };
@@ -251,6 +252,7 @@ void node_state_set(struct cluster *cluster, struct node *node, NodeUpdate__Stat
         record->down = true;
         record->return_time = 0;
         node_evacuate(cluster, node, "was set down");
+        orphans_end(cluster, node);
         break;
     case NODE_UPDATE__STATE__FUTURE:
         record->future = true;

@@ -1,5 +1,6 @@
 /* An agent's link coming and going, and the settling of what each end believes: see agent.proto. */
 #include "cluster/node_life.h"
+#include "cluster/orphans.h"
 
 enum { MAX_NODE_CPUS = 1 << 16 };
 
@@ -15,6 +16,7 @@ void stale_attempt_remove(struct cluster *cluster, struct node *node, const Atte
         const AttemptId *stale = &g_array_index(node->stale, AttemptId, i);
         if (stale->job_id == id->job_id && stale->attempt == id->attempt) {
             g_array_remove_index_fast(node->stale, i);
+            orphans_prune(cluster, node);
             node_refresh(cluster, node);
             return;
         }
@@ -58,9 +60,10 @@ static GHashTable *running_attempts_sort_out(struct cluster *cluster, struct nod
         struct job *job = foreign ? NULL : attempt_find(cluster, node, id, &share);
         if (job)
             g_hash_table_add(running, job);
-        else
+        else if (foreign || !orphan_keep(cluster, node, id))
             stale_attempt_add(cluster, node, id);
     }
+    orphans_prune(cluster, node);
     return running;
 }
 
@@ -69,6 +72,11 @@ static void attempts_reconcile(struct cluster *cluster, struct node *node,
 {
     bool foreign = cluster->generation && registration->generation &&
                    registration->generation != cluster->generation;
+    /* The store may have lost the end of an attempt, so one that is not listed may have run. */
+    const char *doubt = foreign ? "has served another controller's store"
+                        : node_is_new_to_era(cluster, node)
+                            ? "no longer ran it when the store was recovered"
+                            : NULL;
     g_array_set_size(node->stale, 0);
     remnants_reconcile(cluster, node, registration);
     for (size_t i = 0; i < registration->n_ended; i++) {
@@ -86,13 +94,12 @@ static void attempts_reconcile(struct cluster *cluster, struct node *node,
         size_t share;
         share_find(node, job, &share);
         bool launched = g_hash_table_contains(running, job);
-        if (launched || (!foreign && job->record.run->shares[share]->node_incarnation ==
-                                         registration->incarnation)) {
+        if (launched || (!doubt && job->record.run->shares[share]->node_incarnation ==
+                                       registration->incarnation)) {
             share_resend(cluster, job, share, launched);
         } else {
             g_autofree char *cause =
-                g_strdup_printf("node %s %s", node->record->name,
-                                foreign ? "has served another controller's store" : loss);
+                g_strdup_printf("node %s %s", node->record->name, doubt ?: loss);
             share_lose(cluster, job, node, true, cause);
         }
     }
@@ -132,16 +139,13 @@ static void agent_note(struct cluster *cluster, struct node *node, const Registr
 const char *cluster_node_register(struct cluster *cluster, const Registration *registration,
                                   GError **error)
 {
-    int index = config_node_find(cluster->config, registration->node);
-    if (index < 0)
-        index = config_node_find_by_host(cluster->config, registration->node);
-    if (index < 0) {
+    struct node *node = node_of_agent(cluster, registration->node);
+    if (!node) {
         fault_set(error, FAULT__CODE__INVALID_NODE,
                   "no NodeName or NodeHostname in the configuration is \"%.255s\"",
                   registration->node);
         return NULL;
     }
-    struct node *node = cluster_node(cluster, (size_t)index);
     if (!hardware_is_sane(registration->hardware) ||
         (registration->machine && !hardware_is_sane(registration->machine))) {
         fault_set(error, FAULT__CODE__BAD_MESSAGE, "node %s must announce between 1 and %d CPUs",
@@ -154,6 +158,7 @@ const char *cluster_node_register(struct cluster *cluster, const Registration *r
     node_revive(cluster, node, first_time);
     node_hardware_check(cluster, node);
     attempts_reconcile(cluster, node, registration, loss);
+    node->record->era = cluster->era;
     node_reboot_consider(cluster, node);
     node_touch(cluster, node);
     return node->record->name;

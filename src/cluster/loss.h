@@ -1,0 +1,20 @@
+/*
+ * Telling a store that has lost what was acknowledged, as after a missing mount, a damaged log or
+ * an old copy, from one that is whole. See StoreMark and StoreLoss in agent.proto.
+ */
+#pragma once
+
+#include "cluster/cluster.h"
+
+/*
+ * Each compares the store's own mark with what a witness has seen. If that proves a loss, it adds
+ * the evidence to `loss`, which is on the heap, and returns true.
+ */
+bool loss_find_in_mark(const StoreMark *own, const StoreMark *seen, const char *witness,
+                       StoreLoss *loss);
+/* `began_blank` means that the store had no job when this controller opened it. */
+bool loss_find_in_node(const struct cluster *cluster, const StoreMark *own, bool began_blank,
+                       const Registration *registration, StoreLoss *loss);
+
+/* For going on after a loss. Gives no id up to this one, and holds the jobs that have run. */
+void cluster_loss_accept(struct cluster *cluster, const StoreLoss *loss, uint64_t last_job_id);
