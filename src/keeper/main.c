@@ -11,9 +11,11 @@
 #include "model/config.h"
 #include "model/fault.h"
 #include "model/fd.h"
+#include "model/filesystem.h"
 #include "model/units.h"
 #include "store/copy.h"
 #include "store/lease.h"
+#include "tools/client.h"
 #include "tools/options.h"
 #include "tools/tool.h"
 
@@ -94,10 +96,31 @@ static bool folder_claim(const char *dir, GError **error)
     return false;
 }
 
+/* On a network file system the controller keeps the store to itself, and must make the copy. */
+static bool controller_copy_take(const struct task *task, struct copy *copy, GError **error)
+{
+    g_autofree char *name = g_strdup_printf(HANDED_BACKUP_PREFIX "%08x", g_random_int());
+    g_autofree char *path = g_build_filename(task->state_dir, name, NULL);
+    Request request = REQUEST__INIT;
+    request.body_case = REQUEST__BODY_BACKUP;
+    request.backup = name;
+    if (!client_call(&request, error)) {
+        g_prefix_error(error, "on %s only the controller can read the store: ",
+                       filesystem_network_name(task->state_dir));
+        return false;
+    }
+    copy->from = path;
+    bool done = file_fill(copy, task->file, error);
+    unlink(path);
+    return done;
+}
+
 static bool backup(const struct task *task, GError **error)
 {
     struct copy copy = { COPY_BACKUP, task->url ?: task->local_file, .now = time(NULL) };
-    if (!file_fill(&copy, task->file, error))
+    bool is_held = !task->url && filesystem_network_name(task->state_dir) &&
+                   pid_file_holder(task->state_dir, STORE_LOCK_FILE);
+    if (!(is_held ? controller_copy_take(task, &copy, error) : file_fill(&copy, task->file, error)))
         return false;
     printf("Wrote %" PRIu64 " records to %s.\n", copy.rows, task->file);
     return true;

@@ -22,6 +22,7 @@ model_sources = files(
   'dependency.c',
   'entity.c',
   'fault.c',
+  'filesystem.c',
   'frequency.c',
   'file_pattern.c',
   'gres.c',

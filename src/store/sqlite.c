@@ -4,6 +4,7 @@
 
 #include "model/fault.h"
 #include "model/fd.h"
+#include "model/filesystem.h"
 #include "store/backend.h"
 
 enum { BUSY_MILLISECONDS = 5000, WIPE_MILLISECONDS = 50 };
@@ -51,14 +52,37 @@ static void statement_free(void *statement)
     sqlite3_finalize(statement);
 }
 
+/*
+ * The log's index is usually in memory that is shared through a file, which a network file system
+ * does not keep coherent. With unix-excl it is on the heap, and one lock keeps every other process
+ * out, while this one's threads still read as it writes.
+ */
+static bool vfs_choose(const struct store *store, const char **vfs, GError **error)
+{
+    g_autofree char *directory = g_path_get_dirname(store->name);
+    const char *network = filesystem_network_name(directory);
+    *vfs = network ? "unix-excl" : NULL;
+    /* Only the live store needs that lock, since nobody else writes to a backup. */
+    bool needs_lock =
+        network && g_str_has_suffix(store->name, "/" STORE_FILE) && store->access == STORE_WRITE;
+    const char *flaw = needs_lock ? filesystem_lock_flaw(directory) : NULL;
+    return !flaw ||
+           fault_set(error, FAULT__CODE__INVALID_CONFIG,
+                     "%s is on %s with %s, where no lock keeps a second host from damaging the "
+                     "store: mount it with locks, or move it to a local disk",
+                     directory, network, flaw);
+}
+
 static bool sqlite_connect(struct store *store, GError **error)
 {
     store->prepared = g_hash_table_new_full(NULL, NULL, NULL, statement_free);
-    if (store->access == STORE_WRITE && !file_create_private(store->name, error))
+    const char *vfs;
+    if (!vfs_choose(store, &vfs, error) ||
+        (store->access == STORE_WRITE && !file_create_private(store->name, error)))
         return false;
     sqlite3 *sqlite;
     int result =
-        sqlite3_open_v2(store->name, &sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+        sqlite3_open_v2(store->name, &sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs);
     store->connection = sqlite;
     if (result != SQLITE_OK)
         return sqlite_fail(store, error);
@@ -185,5 +209,10 @@ const struct backend sqlite_backend = {
     .column_number = column_number,
     .column_bytes = column_bytes,
     .begin = { [STORE_WRITE] = "BEGIN IMMEDIATE", [STORE_READ] = "BEGIN" },
+    /*
+     * The first read after a commit writes to the log's index, which a frozen file system would
+     * block. With that done at once, other connections can still read while it is frozen.
+     */
+    .after_commit = "PRAGMA data_version",
     .tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
 };

@@ -9,6 +9,7 @@
 #include "link/local.h"
 #include "link/places.h"
 #include "model/config.h"
+#include "model/filesystem.h"
 #include "tools/doctor.h"
 
 enum { LEAST_FREE_MIB = 100, LEAST_FREE_FILES = 1000 };
@@ -86,16 +87,6 @@ static struct config *config_check(const char *path)
     return NULL;
 }
 
-static bool is_on_network(const struct statfs *disk)
-{
-    enum { LUSTRE = 0x0BD00BD0, GPFS = 0x47504653, CEPH = 0x00C36400, BEEGFS = 0x19830326 };
-    static const uint32_t kinds[] = { NFS_SUPER_MAGIC, LUSTRE, GPFS, CEPH, BEEGFS };
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        if ((uint32_t)disk->f_type == kinds[i])
-            return true;
-    return false;
-}
-
 static void folder_check(const char *topic, const char *path, const char *option, bool runs_scripts)
 {
     struct statfs disk;
@@ -116,8 +107,9 @@ static void folder_check(const char *topic, const char *path, const char *option
         doctor_problem(topic, "%s has only %" PRIu64 " MiB free", path, free_mib);
     } else if (disk.f_files && disk.f_ffree < LEAST_FREE_FILES) {
         doctor_problem(topic, "%s has room for only %ju more files", path, (uintmax_t)disk.f_ffree);
-    } else if (is_on_network(&disk)) {
-        doctor_note(topic, "%s is on a network file system, and stalls when that does", path);
+    } else if (filesystem_network_name(path)) {
+        doctor_note(topic, "%s is on %s, a network file system, and stalls when that does", path,
+                    filesystem_network_name(path));
     } else {
         doctor_ok(topic, "%s has %" PRIu64 " MiB free", path, free_mib);
         return;
