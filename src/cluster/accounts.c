@@ -10,7 +10,7 @@ struct registry *cluster_registry(struct cluster *cluster)
 struct asker cluster_asker(const struct cluster *cluster, const struct actor *actor)
 {
     return (struct asker){
-        .uid = actor->is_unverified ? NO_UID : actor->caller->uid,
+        .uid = actor->caller->uid,
         .level = actor->is_admin      ? ENTITY__LEVEL__Administrator
                  : actor->is_operator ? ENTITY__LEVEL__Operator
                                       : ENTITY__LEVEL__None,

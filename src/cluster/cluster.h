@@ -31,7 +31,6 @@ struct actor {
     const char *relay;   /* The agent that it calls through, as in Job, or NULL. */
     const char *granted; /* The fields that job_submit.lua set, as in "terms.nice", or NULL. */
     const char *name;    /* The caller's, or NULL if the name service has not given one. */
-    bool is_unverified;  /* It may not be the user whom the registry knows by this uid. */
 };
 
 /* An operator manages every job and account, but not nodes, partitions or QOS. */

@@ -13,6 +13,8 @@ cluster_tests = [
   'big-requests',
   'reports',
   'deleted-records',
+  'transactions',
+  'user-names',
   'outages',
   'streams',
   'streams-across-hosts',
