@@ -24,7 +24,7 @@ ok     ok    ok     ok    ok    ok    diagnostics_query
 ok     ok    ok     ok    ok    ok    subscribe
 INVALID_JOB ok ok   ok    ok    ok    job_wait .job_id=@ENDED
 ok     ok    ok     ok    ok    ok    submit .token=16 .payload.script=1 .spec.terms.hold=BY_USER .spec.details.work_dir=/
-ok     sees  sees   sees  sees  sees  queue_query .filter.jobs.id=@HELD
+INVALID_JOB sees sees sees sees  sees  queue_query .filter.jobs.id=@HELD
 ok     sees  sees   sees  sees  sees  priority_query .filter.jobs.id=@WAITING
 ok     sees  ok     sees  sees  sees  history_query .filter.jobs.id=@HELD
 ok     sees  sees   sees  sees  sees  account_query .selector.subject=ASSOCIATION
