@@ -7,6 +7,7 @@
 #include "controller/agents.h"
 #include "controller/commands.h"
 #include "controller/diagnostics.h"
+#include "controller/environments.h"
 #include "controller/hooks.h"
 #include "controller/leadership.h"
 #include "controller/payloads.h"
@@ -151,6 +152,7 @@ static bool cluster_serve(struct controller *controller, bool is_takeover, GErro
     if (!controller->commands)
         return false;
     purge_start(controller);
+    environments_start(controller);
     g_message("Drover " DROVER_VERSION " controls the cluster %s, on port %u and in %s",
               rounds_config(controller)->cluster_name, startup.port, run_dir);
     return true;

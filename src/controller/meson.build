@@ -11,6 +11,7 @@ controller_sources = files(
   'completions.c',
   'configuration.c',
   'diagnostics.c',
+  'environments.c',
   'feed.c',
   'hooks.c',
   'job_log.c',

@@ -5,6 +5,7 @@
 #include "controller/completions.h"
 #include "controller/configuration.h"
 #include "controller/diagnostics.h"
+#include "controller/environments.h"
 #include "controller/feed.h"
 #include "controller/hooks.h"
 #include "controller/leadership.h"
@@ -269,6 +270,11 @@ static void mail_send(void *controller, const struct job_record *record, struct 
     mail_post(controller, record, news);
 }
 
+static void submission_leave(void *controller, uint64_t id)
+{
+    environments_leave(id);
+}
+
 static void alarm_set(struct rounds *rounds, int64_t wait_us)
 {
     if (wait_us < 0)
@@ -296,8 +302,9 @@ static void round_close(evutil_socket_t unused, short what, void *context)
     }
     hooks_settle(controller, rounds->cluster);
     alarm_set(rounds, wait_us);
-    const struct effect_sink sink = { job_save,   step_save,    node_save, timeline_add,
-                                      order_send, job_progress, mail_send, .context = controller };
+    const struct effect_sink sink = { job_save,     step_save,        node_save,
+                                      timeline_add, order_send,       job_progress,
+                                      mail_send,    submission_leave, controller };
     cluster_effects_take(rounds->cluster, &sink);
     configuration_save(controller);
     transactions_save(controller);

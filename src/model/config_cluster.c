@@ -116,7 +116,7 @@ static const struct config_key private_kinds[] = {
 
 static const struct config_key accounting_flags[] = {
     { "job_comment", NOT_NEEDED(ALWAYS_STORED) },
-    { "job_env", NOT_NEEDED(ALWAYS_STORED) },
+    { "job_env", MEANS(true), KEY_CONFIG(keeps_environments) },
     { "job_extra", NOT_NEEDED(ALWAYS_STORED) },
     { "job_script", NOT_NEEDED(ALWAYS_STORED) },
     { "no_stdio", UNSUPPORTED },

@@ -6,7 +6,7 @@
 
 #include "store/store.h"
 
-enum { ENVIRONMENT_SLICE = 128 };
+enum { ENVIRONMENT_SLICE = 256 };
 
 /* How far a walk over the submissions that still have an environment has come. It starts zeroed. */
 struct environment_walk {
