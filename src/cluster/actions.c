@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "cluster/job_audit.h"
 #include "cluster/preemption.h"
 #include "cluster/steps.h"
 
@@ -340,12 +341,15 @@ bool errand_do(struct errand *errand, struct job *job, const struct task_set *ta
         return false;
     if (tasks)
         job = array_split(cluster, job, tasks);
+    struct job_audit *audit = job_audit_begin(errand->actor, &errand->action, job);
     if (kind->apply) {
         kind->apply(errand, job);
     } else {
         revision_apply(cluster, job, revision);
         deed_record(errand, job, "updated");
     }
+    job_audit_end(cluster, audit,
+                  kind == &step_kind || kind == &step_update_kind ? &errand->step : NULL);
     return true;
 }
 

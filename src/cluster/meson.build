@@ -30,6 +30,7 @@ cluster_sources = files(
   'hooks.c',
   'index.c',
   'job.c',
+  'job_audit.c',
   'launches.c',
   'licenses.c',
   'life.c',

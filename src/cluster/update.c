@@ -278,7 +278,7 @@ static bool charge_revise(struct cluster *cluster, struct job *job, const struct
     return is_allowed;
 }
 
-static JobSpec *spec_of(const struct job *job)
+JobSpec *job_spec_copy(const struct job *job)
 {
     JobSpec *spec = message_new(&job_spec__descriptor);
     spec->terms = message_copy(job_terms(job));
@@ -293,7 +293,8 @@ struct revision *revision_new(struct cluster *cluster, const struct actor *actor
                               GPtrArray *notes, GError **error)
 {
     g_autoptr(Revision) revision = g_new(struct revision, 1);
-    *revision = (struct revision){ spec_of(job), NULL, update->set_throttle, update->throttle };
+    *revision =
+        (struct revision){ job_spec_copy(job), NULL, update->set_throttle, update->throttle };
     JobSpec *spec = revision->spec;
     Terms *terms = spec->terms;
     AUTO_MESSAGE Details *details_before = message_copy(spec->details);

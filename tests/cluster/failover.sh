@@ -64,6 +64,7 @@ test_an_administrator_orders_a_takeover() {
     old=$(leader)
     refused 1 'may order a takeover' as ada scontrol takeover
     survives eventually scontrol takeover
+    expect_match "root.takeover, Leader=$old->" sacctmgr -nP show txn 'Action=Modify Clusters' format=actor,info
     expect "$old" standby
     await_health
 }

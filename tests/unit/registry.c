@@ -1,6 +1,7 @@
 /* The registry of accounts: inheritance, and edits that stand whole or not at all. */
 #include "accounts/registry.h"
 
+#include "accounts/ledger.h"
 #include "proto/message.h"
 
 static const struct asker root = { .level = ENTITY__LEVEL__Administrator, .cluster = "test" };
@@ -62,6 +63,24 @@ static void test_late_uid(void)
     g_assert_true(registry_is_pristine(registry));
 }
 
+static void test_a_uid_changes_hands(void)
+{
+    g_autoptr(Registry) registry = registry_new();
+    g_assert_true(EDIT(ADD, USER, "Name=ada,bob Account=root"));
+    registry_uid_learn(registry, "ada", 7);
+    registry_uid_learn(registry, "ada", 8);
+    g_assert_null(registry_user(registry, 7));
+    registry_uid_learn(registry, "bob", 8);
+    g_assert_false(registry_find(registry, ENTITY__KIND__USER, "ada")->has_uid);
+    g_assert_true(registry_uid_doubt(registry, 8));
+    g_assert_null(registry_user(registry, 8));
+    g_assert_null(registry_user(registry_with_deleted(registry), 8));
+    registry_uid_learn(registry, "bob", 8);
+    g_assert_cmpstr(registry_user(registry, 8)->name, ==, "bob");
+    registry_uid_learn(registry, "root", 9);
+    g_assert_null(registry_user(registry, 9));
+}
+
 static GBytes *tree_pack(struct registry *registry)
 {
     Selector selector = SELECTOR__INIT;
@@ -75,8 +94,7 @@ static GBytes *tree_pack(struct registry *registry)
     return message_pack(rows);
 }
 
-/* Everything stays beneath the root, and a refusal leaves no trace. */
-static void test_random_edits(void)
+static bool random_edit(struct registry *registry)
 {
     static const struct {
         AccountEdit__Verb verb;
@@ -90,16 +108,48 @@ static void test_random_edits(void)
         { ACCOUNT_EDIT__VERB__DELETE, SELECTOR__SUBJECT__ACCOUNT, "Name=a%d,a%d" },
         { ACCOUNT_EDIT__VERB__DELETE, SELECTOR__SUBJECT__USER, "Name=u%d Account=a%d" },
     };
+    int form = g_test_rand_int_range(0, G_N_ELEMENTS(forms));
+    g_autofree char *words = g_strdup_printf(forms[form].words, g_test_rand_int_range(0, 6),
+                                             g_test_rand_int_range(0, 6));
+    return edit(registry, forms[form].verb, forms[form].subject, words);
+}
+
+/* Everything stays beneath the root, and a refusal leaves no trace. */
+static void test_random_edits(void)
+{
     g_autoptr(Registry) registry = registry_new();
     for (int step = 0; step < 2000; step++) {
-        int form = g_test_rand_int_range(0, G_N_ELEMENTS(forms));
-        g_autofree char *words = g_strdup_printf(forms[form].words, g_test_rand_int_range(0, 6),
-                                                 g_test_rand_int_range(0, 6));
         g_autoptr(GBytes) before = tree_pack(registry);
-        bool made = edit(registry, forms[form].verb, forms[form].subject, words);
+        bool made = random_edit(registry);
         g_autoptr(GBytes) after = tree_pack(registry);
         g_assert_true(made || g_bytes_equal(before, after));
     }
+}
+
+/* The root has all that was ever consumed, and each account just what those beneath it have. */
+static void test_no_edit_loses_usage(void)
+{
+    g_autoptr(Registry) registry = registry_new();
+    g_autoptr(GArray) nodes = g_array_new(false, false, sizeof(struct node_config));
+    const struct config config = { .nodes = nodes };
+    struct ledger *ledger = ledger_new();
+    for (int spent = 0; spent < 1000; spent++) {
+        for (int edits = g_test_rand_int_range(1, 4); edits > 0; edits--)
+            random_edit(registry);
+        ledger_reopen(ledger, registry, &config);
+        ledger_shares_judge(ledger, &config.priority);
+        g_assert_cmpfloat(ledger_root(ledger)->usage, ==, spent);
+        g_autoptr(GPtrArray) accounts = registry_all(registry, ENTITY__KIND__ACCOUNT);
+        for (guint i = 0; i < accounts->len; i++) {
+            struct tally *account = ledger_tally(ledger, accounts->pdata[i]);
+            g_assert_cmpfloat(tally_gauge(account, GAUGE_USAGE)->consumed, ==, account->usage);
+        }
+        g_autoptr(GPtrArray) users = registry_all(registry, ENTITY__KIND__ASSOCIATION);
+        const Entity *spender = users->pdata[g_test_rand_int_range(0, (int)users->len)];
+        for (struct tally *tally = ledger_tally(ledger, spender); tally; tally = tally->parent)
+            tally_gauge(tally, GAUGE_USAGE)->consumed++;
+    }
+    ledger_free(ledger);
 }
 
 int main(int argc, char **argv)
@@ -108,5 +158,7 @@ int main(int argc, char **argv)
     g_test_add_func("/registry/inheritance", test_inheritance);
     g_test_add_func("/registry/late-uid", test_late_uid);
     g_test_add_func("/registry/random-edits", test_random_edits);
+    g_test_add_func("/registry/a-uid-changes-hands", test_a_uid_changes_hands);
+    g_test_add_func("/registry/no-edit-loses-usage", test_no_edit_loses_usage);
     return g_test_run();
 }
