@@ -11,6 +11,8 @@
 #include "tools/client.h"
 #include "tools/tool.h"
 
+enum { STEPS_PER_PART = 20000 };
+
 bool list_holds(const char *list, const char *word)
 {
     return !list || names_hold(list, word);
@@ -206,6 +208,7 @@ struct reader {
     GPtrArray *steps;     /* Those of the job at hand. */
     GArray *packed_steps; /* Those of the page, after any that earlier pages left over. */
     guint next_step;
+    bool is_midway; /* A part of the next job has been handed over. */
     bool damaged;
 };
 
@@ -223,7 +226,7 @@ static bool steps_read(struct reader *reader, struct job_row *row)
     const Job *job = row->job;
     GPtrArray *steps = reader->steps;
     g_ptr_array_set_size(steps, 0);
-    if (job->run && job->run->batch) {
+    if (job->run && job->run->batch && !row->is_continued) {
         job_batch_step_fill(job, job->run->batch, reader->record);
         g_ptr_array_add(steps, job->run->batch);
     }
@@ -260,7 +263,10 @@ static bool job_read(struct reader *reader, const JobPage *page, size_t index)
         .job = job,
         .shape = part_unpack(reader, page->shapes, page->n_shapes, index, &no_shape.base),
         .details = part_unpack(reader, page->details, page->n_details, index, &no_details.base),
+        .steps_go_on = page->steps_go_on && index + 1 == page->n_jobs,
+        .is_continued = reader->is_midway,
     };
+    reader->is_midway = row.steps_go_on;
     if (!job || !job->terms || !row.shape || !row.details)
         return false;
     if ((reader->query->needs & JOB_STEPS) && !steps_read(reader, &row))
@@ -282,10 +288,12 @@ static void page_read(Reply *reply, void *context)
     /* This host's clock need not agree with the one that dated the jobs. */
     reader->query->view->now = page->now ?: time(NULL);
     g_array_append_vals(reader->packed_steps, page->steps, (guint)page->n_steps);
-    for (size_t i = 0; i + page->steps_go_on < page->n_jobs; i++)
+    /* The pages of a job's steps are kept until they are all there, or make up a part. */
+    bool waits = page->steps_go_on &&
+                 (!reader->query->takes_parts || reader->packed_steps->len < STEPS_PER_PART);
+    for (size_t i = 0; i + waits < page->n_jobs; i++)
         reader->damaged |= !job_read(reader, page, i);
-    /* A job is handed over with all of its steps, so their pages are kept until then. */
-    if (page->steps_go_on)
+    if (waits)
         return;
     reader->next_step = 0;
     g_array_set_size(reader->packed_steps, 0);

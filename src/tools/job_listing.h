@@ -39,6 +39,7 @@ struct job_query {
     struct job_view *view; /* Its cluster and its time are set here. */
     job_row_handler *each;
     void *context;
+    bool takes_parts; /* A job with very many steps may come several times, with some of them. */
 };
 
 /* A record of several array tasks is narrowed to those that the filter names. */

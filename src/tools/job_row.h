@@ -12,6 +12,7 @@ enum job_need {
     JOB_STEP = 1 << 3,      /* Has a meaning only for a step. */
     JOB_USAGE = 1 << 4,     /* Is known only for a step that has been measured. */
     JOB_STEPS = 1 << 5,     /* Not for a field: fills in job_row.steps. */
+    JOB_STEP_SUM = 1 << 11, /* For a job, is worked out from all of its steps. */
     JOB_TIMELINE = 1 << 12, /* Nor this: fills in job_row.timeline. */
 };
 
@@ -36,6 +37,8 @@ struct job_row {
     const Step *step;
     Step *const *steps; /* The batch or the interactive step, and then the numbered ones. */
     size_t step_count;
+    bool steps_go_on; /* These two are for a job that comes in parts: see job_query.takes_parts. */
+    bool is_continued;
     TimelineEntry *const *timeline; /* Of all its attempts. */
     size_t timeline_count;
 };

@@ -147,7 +147,8 @@ static void lines_write(GString *out, const struct job_row *job_row, void *conte
     const struct report *report = context;
     const JobFilter *filter = report->history->filter;
     struct job_row row = *job_row;
-    if (report->chosen->allocations_only || job_filter_names_row(filter, &row))
+    if (!row.is_continued &&
+        (report->chosen->allocations_only || job_filter_names_row(filter, &row)))
         periods_write(out, &row, report);
     for (size_t i = 0; row.job->run && i < row.step_count; i++) {
         row.step = row.steps[i];
@@ -170,8 +171,12 @@ static void job_add(const struct job_row *row, Job *job, void *context)
         output_spill(report->out);
         return;
     }
+    /* The parts of a job are sorted with no other, so that they stay together. */
+    bool is_part = row->steps_go_on || row->is_continued;
+    if (is_part)
+        job_sheet_print(report->sheet, report->out);
     job_sheet_add(report->sheet, row);
-    if (job_sheet_count(report->sheet) == JOBS_PER_BATCH)
+    if (is_part || job_sheet_count(report->sheet) == JOBS_PER_BATCH)
         job_sheet_print(report->sheet, report->out);
 }
 
@@ -201,8 +206,10 @@ static bool history_print(struct sacct_options *chosen, HistoryQuery *history, G
     unsigned needs = table_needs(table) | (chosen->json ? JOB_JSON_NEEDS : 0) |
                      (chosen->constraints ? JOB_SHAPE : 0) |
                      (chosen->allocations_only ? 0 : JOB_STEPS);
+    bool takes_parts = !chosen->json && !(needs & JOB_STEP_SUM);
     bool received = job_query_run(
-        &(struct job_query){ &request, needs, &chosen->view, job_add, &report }, error);
+        &(struct job_query){ &request, needs, &chosen->view, job_add, &report, takes_parts },
+        error);
     if (received && !report.has_jobs)
         partitions_suggest(history->filter);
     if (received || chosen->json)

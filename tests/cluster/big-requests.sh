@@ -82,6 +82,7 @@ test_very_many_steps() {
     eventually scontrol ping
     expect "1 $job 1 $job.batch 70000 $job.0 1 $next 1 $next.batch 1 $next.0" \
         words bash -c "sacct -nP -j $job,$next -o jobid | uniq -c"
+    expect 70005 bash -c "sacct -nP -j $job,$next -o jobid,totalcpu | wc -l"
 }
 
 test_a_large_registry() {
