@@ -74,16 +74,18 @@ static const struct meaning {
     { "*", "something holds it back", LATER "once that has passed" },
 };
 
-/* For a budget that is not quite used up. */
-static const struct meaning *shortfall_of(const Job *job)
+static const struct meaning booked = { "", "running jobs have booked what is left of a budget",
+                                       LATER "if those jobs end before their time limits" };
+static const struct meaning too_long = { "", "it asks for more time than is left of a budget",
+                                         "with a shorter time limit, or once the budget has room" };
+
+static const struct meaning *reason_meaning(Job__Reason reason)
 {
-    static const struct meaning booked = { "", "running jobs have booked what is left of a budget",
-                                           LATER "if those jobs end before their time limits" };
-    static const struct meaning too_long = { "", "it asks for more time than is left of a budget",
-                                             "with a shorter time limit, or once " REFILLED };
-    if (job_outlook(job)->awaits_bookings)
-        return &booked;
-    return job_outlook(job)->minutes_allowed ? &too_long : NULL;
+    const char *name = message_enum_name(&job__reason__descriptor, (int)reason);
+    const struct meaning *meaning = meanings;
+    while (!g_pattern_match_simple(meaning->reasons, name))
+        meaning++;
+    return meaning;
 }
 
 static const struct meaning *meaning_of(const Job *job)
@@ -93,6 +95,12 @@ static const struct meaning *meaning_of(const Job *job)
     static const struct meaning bereft = { "", "what it asks for has been withdrawn",
                                            NEVER "that is restored, or its request is changed" };
     static const struct meaning barred = { "", "a limit does not allow what it asks for", CHANGED };
+    const struct meaning *meaning = reason_meaning(job->reason);
+    bool is_budget = g_str_equal(meaning->words, USED_UP);
+    if (is_budget && job_outlook(job)->awaits_bookings && !*job_outlook(job)->barrier)
+        return &booked;
+    if (is_budget && job_outlook(job)->minutes_allowed)
+        return &too_long;
     if (g_str_has_suffix(job->cause, CAUSE_EVEN_ALONE))
         return &barred;
     if (job->awaits_victims)
@@ -101,11 +109,7 @@ static const struct meaning *meaning_of(const Job *job)
     if (*job->cause &&
         (job->reason == JOB__REASON__Licenses || job->reason == JOB__REASON__Reservation))
         return &bereft;
-    const char *name = message_enum_name(&job__reason__descriptor, (int)job->reason);
-    const struct meaning *meaning = meanings;
-    while (!g_pattern_match_simple(meaning->reasons, name))
-        meaning++;
-    return g_str_equal(meaning->words, USED_UP) ? shortfall_of(job) ?: meaning : meaning;
+    return meaning;
 }
 
 static bool reason_is_final(const Job *job)
@@ -225,11 +229,11 @@ static bool dead_end_print(const Job *job)
 static void start_print(const Job *job)
 {
     const Outlook *outlook = job_outlook(job);
-    bool is_final = reason_is_final(job);
-    if (!is_final && *outlook->barrier) {
+    bool needs_change = reason_is_final(job) || meaning_of(job) == &too_long;
+    if (!needs_change && *outlook->barrier) {
         why_line("Blocker", "%s", outlook->barrier);
         why_line("Starts", NEVER "that or its request is changed");
-    } else if (!is_final && dead_end_print(job)) {
+    } else if (!needs_change && dead_end_print(job)) {
         return;
     } else if (outlook->expected_start) {
         why_line("Starts", LATER "expected at %s%s%s", why_date(outlook->expected_start),

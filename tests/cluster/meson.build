@@ -8,6 +8,7 @@ cluster_tests = [
   'roles',
   'rights',
   'on-behalf',
+  'environments',
   'private-data',
   'overload',
   'big-requests',

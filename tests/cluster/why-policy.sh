@@ -51,6 +51,7 @@ test_a_budget_says_which_time_limit_it_has_room_for() {
     await_end "$first" "$second"
     second=$(stay -A lab --mem=100 -t 100)
     expect_match "Starts: with a shorter time limit.*TimeLimit=99" why "$second"
+    expect_match "Starts: with a shorter time limit.*TimeLimit=49" why "$(stay -A lab --mem=100 -c2 -t 200)"
     scontrol update JobId="$second" TimeLimit=99
     await_start "$second"
     sacctmgr -i modify account lab set GrpTRESMins=cpu=-1 >/dev/null
