@@ -6,6 +6,7 @@
 #include "controller/workers.h"
 #include "store/outages.h"
 #include "store/purge.h"
+#include "store/transactions.h"
 
 static const struct timeval between_batches = { .tv_usec = 20000 };
 static const struct timeval between_passes = { .tv_sec = 3600 };
@@ -44,6 +45,13 @@ static void outages_purge(struct controller *controller)
         batch_outages_purge(rounds_batch(controller), time(NULL) - (int64_t)age);
 }
 
+static void transactions_purge(struct controller *controller)
+{
+    uint64_t age = rounds_config(controller)->purge_txn_seconds;
+    if (age && !rounds_outage(controller))
+        batch_transactions_purge(rounds_batch(controller), time(NULL) - (int64_t)age);
+}
+
 static void relics_purge(void *data, const GError *error)
 {
     struct purge *purge = data;
@@ -52,6 +60,7 @@ static void relics_purge(void *data, const GError *error)
     if (error || rounds_outage(purge->controller) || (!purge->jobs->len && !purge->contents->len)) {
         g_array_set_size(purge->jobs, 0);
         outages_purge(purge->controller);
+        transactions_purge(purge->controller);
         event_add(purge->timer, &between_passes);
         return;
     }

@@ -159,6 +159,7 @@ struct config {
     uint32_t min_job_age_seconds;
     uint64_t purge_job_seconds;    /* 0 means never. */
     uint64_t purge_event_seconds;  /* 0 means as for jobs. */
+    uint64_t purge_txn_seconds;    /* 0 means never. */
     uint32_t node_timeout_seconds; /* SlurmdTimeout. 0 means never. */
     uint32_t return_to_service;
     bool requeue_by_default;

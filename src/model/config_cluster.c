@@ -793,6 +793,8 @@ const struct config_key config_cluster_keys[] = {
       .remark = "From slurmdbd.conf. Without it, outages are kept for as long as jobs." },
     { "PurgeJobAfter", config_set_age, .offset = offsetof(struct config, purge_job_seconds),
       .remark = "From slurmdbd.conf. History is kept for ever without it." },
+    { "PurgeTXNAfter", config_set_age, .offset = offsetof(struct config, purge_txn_seconds),
+      .remark = "From slurmdbd.conf. Transactions are kept for ever without it." },
     { "RebootProgram", config_set_text, KEY_SETTING(reboot_program),
       .remark = "The node's agent runs it." },
     { "ReconfigFlags", .words = reconfigure_flags },

@@ -94,3 +94,13 @@ test_private_data_hides_transactions() {
     expect secret as bob sacctmgr -nP show txn Accounts=secret format=where
     manage delete user bob
 }
+
+test_old_transactions_are_purged() {
+    manage add account ancient
+    manage add account recent
+    crash controller
+    sqlite3 "$CLUSTER/state/drover.db" 'UPDATE txn SET time = time - 86400 WHERE id < (SELECT max(id) FROM txn)'
+    config_add PurgeTXNAfter=12hours
+    revive
+    eventually expect recent sacctmgr -nP show txn Accounts=ancient,recent format=where
+}
