@@ -102,11 +102,15 @@ test_only_its_people_use_or_see_it() {
     needs_root
     reserve Nodes=n1 Users= Groups=ada Flags=USER_DELETE
     expect n1 as ada srun -Q --reservation=r printenv SLURMD_NODENAME
-    refused 1 'Access denied to requested reservation' as bob sbatch --reservation=r --wrap true
+    refused 1 'there is no reservation' as bob sbatch --reservation=r --wrap true
     expect 'No reservations in the system' as bob scontrol show reservation
     refused 1 'Invalid user id' as ada scontrol update ReservationName=r Nodes=ALL
     refused 1 'Invalid user id' as bob scontrol delete ReservationName=r
     scontrol update ReservationName=r Groups= Users=-ada
+    refused 1 'there is no reservation' as ada sbatch --reservation=r --wrap true
+    trap config_restore EXIT
+    config | grep -v PrivateData >"$LAB/slurm.conf"
+    scontrol reconfigure
     refused 1 'Access denied to requested reservation' as ada sbatch --reservation=r --wrap true
     queue_empty
     as bob scontrol delete ReservationName=r
