@@ -183,14 +183,20 @@ static void targets_step(struct action_run *run)
     target_clear(&run->target);
 }
 
+/* It changes other jobs than it names, through the backlog, and they are stored before the answer.
+ */
+static bool action_spreads(const JobAction *action)
+{
+    return action->kind == JOB_ACTION__KIND__TOP ||
+           (action->update && action->update->set_throttle);
+}
+
 bool action_run_step(struct action_run *run)
 {
     if (targets_remain(run))
         targets_step(run);
-    /* A throttle is kept in each record of its array, and all are stored before the answer. */
-    const JobUpdate *update = run->errand.action.update;
     if (targets_remain(run) ||
-        (update && update->set_throttle && backlog_step(run->errand.cluster)))
+        (action_spreads(&run->errand.action) && backlog_step(run->errand.cluster)))
         return true;
     reviews_run(run->errand.cluster);
     return false;

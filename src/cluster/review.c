@@ -4,7 +4,7 @@
 #include "cluster/reservations.h"
 #include "model/units.h"
 
-enum { FORGOTTEN_PER_ROUND = 2000 }; /* Jobs that were cancelled together fall due together. */
+enum { TIMERS_PER_ROUND = 2000 }; /* Jobs that one action has changed fall due together. */
 
 static bool timer_precedes(const void *first, const void *second)
 {
@@ -187,10 +187,10 @@ void timers_fire(struct cluster *cluster)
 {
     reviews_run(cluster);
     struct job *job;
-    int room = FORGOTTEN_PER_ROUND;
-    while ((job = heap_first(&cluster->timers)) && job->due <= cluster->now) {
+    for (int left = TIMERS_PER_ROUND;
+         left > 0 && (job = heap_first(&cluster->timers)) && job->due <= cluster->now; left--) {
         if (job_is_over(job) && forgetting_due(cluster, job) <= cluster->now) {
-            if (room-- == 0 || cluster->backlog.length)
+            if (cluster->backlog.length)
                 return;
             job_forget(cluster, job);
         } else {

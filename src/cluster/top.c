@@ -22,7 +22,9 @@ static void nice_add(struct cluster *cluster, struct job *job, int64_t change)
 {
     Terms terms = *job_terms(job);
     terms.nice = (int32_t)CLAMP(terms.nice + change, -INT32_MAX, INT32_MAX);
-    job_terms_set(cluster, job, &terms);
+    queue_leave(cluster, job);
+    job_terms_share(cluster, job, &terms);
+    job_touch_soon(cluster, job);
 }
 
 void job_top(struct cluster *cluster, struct job *job, bool may_rise)

@@ -66,17 +66,19 @@ static void ruled_run_begin(struct call *call)
         refusal_add(progress->faults, *progress->filter.jobs, error);
 }
 
-/* False once nothing is left. */
-static bool step_take(struct call *call)
+static bool work_remains(const struct call *call)
 {
-    struct progress *progress = call->state;
-    if (!progress->run && (!call->rulings || progress->parts_begun == call->rulings->len))
-        return false;
+    const struct progress *progress = call->state;
+    return progress->run || (call->rulings && progress->parts_begun < call->rulings->len);
+}
+
+static void step_take(struct call *call)
+{
+    const struct progress *progress = call->state;
     if (!progress->run)
         ruled_run_begin(call);
-    else if (!action_run_step(progress->run))
+    if (progress->run && !action_run_step(progress->run))
         run_end(call);
-    return true;
 }
 
 static void result_send(struct call *call, uint64_t done, call_step *next)
@@ -120,12 +122,13 @@ static void slice_run(struct call *call)
     const struct progress *progress = call->state;
     rounds_core(call->controller);
     int64_t end_us = g_get_monotonic_time() + SLICE_US;
-    for (unsigned steps = 1; step_take(call); steps++) {
-        /* An action on one job is never cut in two, however busy the machine is. */
-        if (steps > 2 && g_get_monotonic_time() >= end_us) {
+    for (unsigned steps = 0; work_remains(call); steps++) {
+        /* An action on one job takes two steps, and is not cut however busy the machine is. */
+        if (steps >= 2 && g_get_monotonic_time() >= end_us) {
             slice_close(call);
             return;
         }
+        step_take(call);
     }
     result_send(call, progress->done, NULL);
 }
