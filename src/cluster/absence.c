@@ -9,9 +9,15 @@ enum {
     MAX_DAMPING_DOUBLINGS = 6,
 };
 
-static void absence_check_want(struct cluster *cluster, int64_t moment)
+static void absence_check_want(struct cluster *cluster, int64_t steady_us)
 {
-    cluster->absence_check_time = MIN(cluster->absence_check_time, moment);
+    cluster->absence_check_us = MIN(cluster->absence_check_us, steady_us);
+}
+
+static void return_check_want(struct cluster *cluster, const NodeRecord *record)
+{
+    int64_t left_us = record->return_time * G_USEC_PER_SEC - cluster->clock.wall_us;
+    absence_check_want(cluster, cluster->clock.steady_us + left_us);
 }
 
 static bool reboot_is_issued(const NodeRecord *record)
@@ -52,7 +58,7 @@ static void return_delay(struct cluster *cluster, struct node *node)
         node_reason_set(cluster, node, reason, 0);
     node_down_mark(record);
     record->return_time = cluster->now + seconds;
-    absence_check_want(cluster, record->return_time);
+    return_check_want(cluster, record);
     node_touch(cluster, node);
 }
 
@@ -60,7 +66,7 @@ void node_return(struct cluster *cluster, struct node *node)
 {
     const NodeRecord *record = node->record;
     if (record->return_time)
-        absence_check_want(cluster, record->return_time);
+        return_check_want(cluster, record);
     else if ((record->down && record->set_by_admin) || !cluster->config->return_to_service)
         return;
     else if (record->outages > FORGIVEN_OUTAGES)
@@ -132,9 +138,10 @@ bool node_reboot_check(const struct cluster *cluster, const NodeUpdate *update, 
            fault_set(error, FAULT__CODE__DISABLED, "slurm.conf names no RebootProgram");
 }
 
-static int64_t reboot_deadline(const struct cluster *cluster, const Reboot *reboot)
+static int64_t reboot_deadline_us(const struct cluster *cluster, const struct node *node)
 {
-    return reboot->issue_time + cluster->config->node_settings->reboot_seconds;
+    return node->reboot_issue_us +
+           cluster->config->node_settings->reboot_seconds * G_TIME_SPAN_SECOND;
 }
 
 void node_reboot_consider(struct cluster *cluster, struct node *node)
@@ -143,7 +150,8 @@ void node_reboot_consider(struct cluster *cluster, struct node *node)
     if (!reboot || reboot->issue_time || !node->connected || g_hash_table_size(node->jobs))
         return;
     reboot->issue_time = cluster->now;
-    absence_check_want(cluster, reboot_deadline(cluster, reboot));
+    node->reboot_issue_us = cluster->clock.steady_us;
+    absence_check_want(cluster, reboot_deadline_us(cluster, node));
     order_reboot(cluster, node);
     node_touch(cluster, node);
 }
@@ -204,20 +212,21 @@ static void reboot_give_up(struct cluster *cluster, struct node *node)
 
 int64_t absences_check(struct cluster *cluster)
 {
-    if (cluster->absence_check_time > cluster->now)
-        return cluster->absence_check_time;
-    cluster->absence_check_time = NEVER;
+    if (cluster->absence_check_us > cluster->clock.steady_us)
+        return cluster->absence_check_us;
+    cluster->absence_check_us = NEVER;
     for (guint i = 0; i < cluster->nodes->len; i++) {
         struct node *node = cluster_node(cluster, i);
         const NodeRecord *record = node->record;
-        if (reboot_is_issued(record) && reboot_deadline(cluster, record->reboot) <= cluster->now)
+        if (reboot_is_issued(record) &&
+            reboot_deadline_us(cluster, node) <= cluster->clock.steady_us)
             reboot_give_up(cluster, node);
         else if (reboot_is_issued(record))
-            absence_check_want(cluster, reboot_deadline(cluster, record->reboot));
+            absence_check_want(cluster, reboot_deadline_us(cluster, node));
         if (record->return_time > cluster->now)
-            absence_check_want(cluster, record->return_time);
+            return_check_want(cluster, record);
         else if (record->return_time && node->connected)
             service_resume(cluster, node);
     }
-    return cluster->absence_check_time;
+    return cluster->absence_check_us;
 }

@@ -92,11 +92,11 @@ uint32_t prospect_billing(struct shape *shape, struct prospect *prospect)
     return (uint32_t)tres_count(prospect_needs(shape, prospect), "billing") + 1;
 }
 
-uint32_t run_billing(const struct job *job, const PartitionInfo *partition)
+uint32_t shares_billing(const struct shape *shape, const PartitionInfo *partition,
+                        Share *const *shares, size_t count)
 {
     if (!*partition->billing_weights)
         return 0;
-    const Run *run = job->record.run;
-    AUTO_MESSAGE Tres *tres = shares_tres(job->shape, partition, run->shares, run->n_shares);
+    AUTO_MESSAGE Tres *tres = shares_tres(shape, partition, shares, count);
     return (uint32_t)tres_count(tres, "billing") + 1;
 }

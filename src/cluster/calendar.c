@@ -1,11 +1,13 @@
 /* Reservations over time: when each is in force, and what follows when one begins or ends. */
 #include <time.h>
 
+#include "cluster/clock.h"
 #include "cluster/reservations.h"
 #include "model/hostlist.h"
 #include "model/names.h"
+#include "model/units.h"
 
-enum { HOUR = 3600, DAY = 24 * HOUR, WEEK = 7 * DAY };
+enum { MINUTE = 60, HOUR = 3600, DAY = 24 * HOUR, WEEK = 7 * DAY };
 
 struct calendar *calendar_new(void)
 {
@@ -62,11 +64,10 @@ static int64_t days_later(int64_t moment, int64_t days, bool *is_weekend)
 {
     struct tm date;
     localtime_r(&(time_t){ moment }, &date);
+    int weekday = (int)((date.tm_wday + days) % 7);
+    *is_weekend = weekday == 0 || weekday == 6;
     date.tm_mday += (int)days;
-    date.tm_isdst = -1;
-    int64_t later = mktime(&date);
-    *is_weekend = date.tm_wday == 0 || date.tm_wday == 6;
-    return later;
+    return date_from_local(date);
 }
 
 struct interval reservation_window(const struct reservation *reservation, int64_t moment)
@@ -82,9 +83,11 @@ struct interval reservation_window(const struct reservation *reservation, int64_
         return (struct interval){ start, start + length };
     }
     int64_t stride = RESERVATION_HAS(reservation, WEEKLY) ? 7 : 1;
-    for (int64_t days = MAX(late / DAY / stride, 1) * stride;; days += stride) {
+    /* Not from the last start, which a change of summer time may have moved. */
+    int64_t strides = (moment - length - record->first_start) / DAY / stride;
+    for (int64_t days = MAX(strides, 1) * stride;; days += stride) {
         bool is_weekend;
-        int64_t start = days_later(record->start_time, days, &is_weekend);
+        int64_t start = days_later(record->first_start, days, &is_weekend);
         bool is_skipped = is_weekend ? RESERVATION_HAS(reservation, WEEKDAY)
                                      : RESERVATION_HAS(reservation, WEEKEND);
         if (!is_skipped && start + length > moment)
@@ -180,6 +183,7 @@ void reservation_skip(struct cluster *cluster, struct reservation *reservation)
         reservation_end(cluster, reservation);
         return;
     }
+    reservation->record->skipped_until = reservation->record->end_time;
     reservation->record->start_time = next.from;
     reservation->record->end_time = next.until;
     calendar_touch(cluster);
@@ -218,6 +222,8 @@ static int64_t reservation_advance(struct cluster *cluster, struct reservation *
     Reservation *record = reservation->record;
     struct interval window = reservation_window(reservation, cluster->now);
     if (window.from == NEVER) {
+        if (record->end_time > clock_sure_date(cluster))
+            return cluster->now + MINUTE;
         reservation_end(cluster, reservation);
         return NEVER;
     }
@@ -260,6 +266,27 @@ int64_t calendar_advance(struct cluster *cluster)
     }
     schedule_want(cluster);
     return calendar->due = due;
+}
+
+/* Back to its first time that is not over, and was not skipped. */
+static void recurrence_rewind(struct reservation *reservation, int64_t moment)
+{
+    Reservation *record = reservation->record;
+    record->end_time -= record->start_time - record->first_start;
+    record->start_time = record->first_start;
+    struct interval window = reservation_window(reservation, MAX(moment, record->skipped_until));
+    record->start_time = window.from;
+    record->end_time = window.until;
+}
+
+void calendar_dates_move(struct cluster *cluster, int64_t seconds)
+{
+    RESERVATION_FOREACH(each, cluster) {
+        each->used_time += seconds;
+        if (seconds < 0 && (each->record->flags & RESERVATION_RECURS))
+            recurrence_rewind(each, cluster->now + seconds);
+        calendar_touch(cluster);
+    }
 }
 
 int64_t privileges_end(const struct cluster *cluster, const Privileges *privileges)
@@ -316,6 +343,8 @@ void cluster_reservations_restore(struct cluster *cluster, const Reservations *s
     for (size_t i = 0; i < stored->n_all; i++) {
         struct reservation *reservation = g_new0(struct reservation, 1);
         reservation->record = message_copy(stored->all[i]);
+        if (!reservation->record->first_start) /* Version 0.1.0 stored none. */
+            reservation->record->first_start = reservation->record->start_time;
         reservation->used_time = cluster->now;
         nodes_resolve(cluster, reservation);
         calendar_add(cluster, reservation);

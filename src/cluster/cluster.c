@@ -1,4 +1,5 @@
 /* The cluster's own life, and its rounds. */
+#include "cluster/clock.h"
 #include "cluster/node_life.h"
 #include "cluster/policy.h"
 #include "cluster/preemption.h"
@@ -9,6 +10,10 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
 {
     struct cluster *cluster = g_new(struct cluster, 1);
     *cluster = (struct cluster){
+        .timekeeper = timekeeper_new(now),
+        .isolation.contact_us = now.steady_us,
+        .clock = now,
+        .now = now.wall_us / G_USEC_PER_SEC,
         .last_job_id = last_job_id,
         .former_nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, message_free),
         .jobs = job_index_new(),
@@ -38,7 +43,7 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
         .effects = effects_new(),
         .transactions = g_ptr_array_new_with_free_func(message_free),
     };
-    cluster_time_set(cluster, now);
+    ledger_time_set(cluster->policy->ledger, cluster->now);
     config_install(cluster, config);
     return cluster;
 }
@@ -90,6 +95,7 @@ void cluster_free(struct cluster *cluster)
     inventory_free(cluster->inventory);
     g_hash_table_unref(cluster->former_nodes);
     config_free(cluster->config);
+    timekeeper_free(cluster->timekeeper);
     g_free(cluster);
 }
 
@@ -101,13 +107,6 @@ void cluster_generation_set(struct cluster *cluster, uint64_t generation)
 void cluster_era_set(struct cluster *cluster, uint64_t era)
 {
     cluster->era = era;
-}
-
-void cluster_time_set(struct cluster *cluster, struct instant now)
-{
-    cluster->clock = now;
-    cluster->now = now.wall_us / G_USEC_PER_SEC;
-    ledger_time_set(cluster->policy->ledger, cluster->now);
 }
 
 static int64_t microseconds_until(const struct cluster *cluster, int64_t moment)
@@ -128,7 +127,7 @@ int64_t cluster_advance(struct cluster *cluster)
     timers_fire(cluster);
     int64_t due = lessons_expire(cluster);
     int64_t absence_due = absences_check(cluster);
-    due = MIN(due, MIN(absence_due, calendar_due));
+    due = MIN(due, calendar_due);
     int64_t policy_due = policy_advance(cluster);
     due = MIN(due, policy_due);
     schedule_run(cluster);
@@ -141,8 +140,8 @@ int64_t cluster_advance(struct cluster *cluster)
     const struct job *timed = heap_first(&cluster->timers);
     int64_t wait = microseconds_until(cluster, timed ? MIN(due, timed->due) : due);
     steady_due = MIN(steady_due, vigils_next_due(cluster));
-    steady_due = MIN(steady_due, health_due);
-    if (steady_due != NEVER)
+    steady_due = MIN(steady_due, MIN(health_due, absence_due));
+    if (steady_due != NEVER && !cluster_is_isolated(cluster))
         wait = MIN(wait, steady_due - cluster->clock.steady_us);
     return wait == NEVER ? -1 : MAX(wait, 0);
 }

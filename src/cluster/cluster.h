@@ -19,8 +19,9 @@ struct cluster;
 typedef struct cluster Cluster;
 
 struct instant {
-    int64_t wall_us;   /* For dates that users see and give. It may jump. */
-    int64_t steady_us; /* For measuring silence. */
+    int64_t wall_us;   /* For dates that users see and give. It may be set: see clock.h. */
+    int64_t steady_us; /* For measuring silence. It stands still while the driver cannot listen. */
+    int64_t boot_us;   /* Since the host's boot, pauses and sleep included. */
 };
 
 struct actor {
@@ -106,6 +107,8 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
 /* Names the store, so that attempts that another store launched are not taken for this one's. */
 void cluster_generation_set(struct cluster *cluster, uint64_t generation);
 void cluster_era_set(struct cluster *cluster, uint64_t era); /* See StoreMark. */
+/* Before all else that is restored. `boot_id` names the boot that instant.boot_us counts from. */
+void cluster_clock_restore(struct cluster *cluster, const ClockRecord *stored, const char *boot_id);
 void cluster_node_restore(struct cluster *cluster, const NodeRecord *record);
 /* The latest attempt of each job that is unfinished, completing or younger than MinJobAge. */
 void cluster_job_restore(struct cluster *cluster, const struct job_record *record);
@@ -138,6 +141,12 @@ void cluster_time_set(struct cluster *cluster, struct instant now);
 int64_t cluster_advance(struct cluster *cluster);
 void cluster_effects_take(struct cluster *cluster, const struct effect_sink *sink);
 uint64_t cluster_last_job_id(const struct cluster *cluster);
+/* To store with the round's changes, or NULL. Only a step is worth a commit alone. Caller frees. */
+ClockRecord *cluster_clock_take(struct cluster *cluster, const char *boot_id, bool has_company);
+int64_t cluster_date(const struct cluster *cluster);
+/* Whatever is dated earlier is at least that old, however the clock was set meanwhile. */
+int64_t cluster_date_before(const struct cluster *cluster, int64_t seconds);
+bool cluster_is_isolated(const struct cluster *cluster); /* It hears none of its nodes. */
 
 /*
  * History. Before a submission or an update with a dependency, the driver asks which jobs it names

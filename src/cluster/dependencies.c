@@ -171,7 +171,8 @@ static enum dependency_state start_await(struct cluster *cluster, const struct d
     if (!fate->started)
         return DEPENDENCY_UNFULFILLED;
     int64_t due = fate->start_time + 60 * (int64_t)item->minutes;
-    if (!item->minutes || due <= cluster->now)
+    /* A start in the future is an ended job's, from before the clock was set back. */
+    if (!item->minutes || due <= cluster->now || fate->start_time > cluster->now)
         return DEPENDENCY_FULFILLED;
     struct watch *watch = watch_obtain(cluster, item->job_id);
     watch->needed_until = MAX(watch->needed_until, due + 1);

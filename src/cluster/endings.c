@@ -1,13 +1,11 @@
 /* What it means for a job when one of its nodes reports it gone, or is lost. */
 #include <sys/wait.h>
 
+#include "cluster/clock.h"
 #include "cluster/launches.h"
 #include "cluster/node_life.h"
 #include "cluster/preemption.h"
 #include "model/process_limits.h"
-
-/* A script that fails at once must not keep a node and the store spinning. */
-enum { LEAST_SECONDS_BETWEEN_ATTEMPTS = 2 };
 
 /* The job is not to blame for the end of this attempt, so it gets another if it may. */
 static void job_retry(struct cluster *cluster, struct job *job, const struct node *node, bool gone,
@@ -26,7 +24,7 @@ static void job_retry(struct cluster *cluster, struct job *job, const struct nod
 
 static bool job_outlives_node(const struct job *job, size_t share)
 {
-    if (job->record.run->batch ? share == 0 : job->shares_held == 1)
+    if (job->record.run->batch ? share == 0 : job_shares_kept(job) == 1)
         return false;
     AUTO_MESSAGE Details *details = job_details_unpack(job);
     return details && details->no_kill;
@@ -42,6 +40,7 @@ void share_lose(struct cluster *cluster, struct job *job, struct node *node, boo
     bool is_missed = job_is_active(job) && !job->record.run->shares[share]->surrendered;
     if (is_missed && job_outlives_node(job, share)) {
         timeline_add(cluster, job, "goes on without one of its nodes: %s", cause);
+        share_surrender(cluster, job, share);
         if (!gone)
             order_terminate(cluster, job, share);
     } else if (is_missed) {
@@ -175,7 +174,10 @@ void job_exit(struct cluster *cluster, struct job *job, const struct node *node,
     conclusion.cause = cause;
     if (job->record.run->preempt_time)
         conclusion = preemption_conclusion(job);
-    conclusion.seconds_ago = ending->seconds_ago;
+    size_t share = 0;
+    share_find(node, job, &share);
+    conclusion.seconds_ago =
+        ending_seconds_ago(cluster, node, job->record.run->shares[share], ending);
     conclusion.gone_from = node;
     bool holds = exit_is_listed(cluster->config->requeue_hold_exits, ending);
     if (!job->record.run->preempt_time &&
@@ -184,12 +186,8 @@ void job_exit(struct cluster *cluster, struct job *job, const struct node *node,
         timeline_add(cluster, job, "requeued%s, as its exit code %u is in RequeueExit%s",
                      holds ? " and held" : "", WEXITSTATUS(ending->wait_status),
                      holds ? "Hold" : "");
-        Terms terms = *job_terms(job);
-        terms.begin_time = job->record.run->start_time + LEAST_SECONDS_BETWEEN_ATTEMPTS;
         if (holds)
             job_hold_set(cluster, job, TERMS__HOLD__BY_USER);
-        else
-            job_terms_share(cluster, job, &terms);
         job->record.special_exit = holds;
     }
     job_conclude(cluster, job, conclusion);

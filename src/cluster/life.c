@@ -123,7 +123,8 @@ void job_start(struct cluster *cluster, struct job *job, const struct prospect *
     job->record.node_count = (uint32_t)placement->count;
     job->record.cpu_count = placement->cpus;
     job->record.run = run_new(cluster, partition->name, placement);
-    job->record.run->billing = run_billing(job, partition);
+    job->record.run->billing =
+        shares_billing(job->shape, partition, job->record.run->shares, job->record.run->n_shares);
     if (job->record.kind == JOB__KIND__BATCH)
         job->record.run->batch = batch_step_new(cluster, job->record.run);
     job_time_limit_settle(cluster, job, minutes_granted(cluster, job_terms(job), prospect));
@@ -169,6 +170,7 @@ static void attempt_begin(struct cluster *cluster, struct job *job, Job__State o
 {
     Job *record = &job->record;
     effect_attempt_save(cluster, job, outcome);
+    job_requeue_delay_set(cluster, job, outcome);
     roster_drop(cluster, job);
     g_clear_pointer(&record->run, message_free);
     record->attempt++;

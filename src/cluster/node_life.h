@@ -14,7 +14,7 @@ void node_reboot_request(struct cluster *cluster, struct node *node, const Reboo
                          uint32_t uid);
 bool node_reboot_cancel(struct node *node); /* Fails if there is none, or it has been issued. */
 void node_reboot_consider(struct cluster *cluster, struct node *node);
-int64_t absences_check(struct cluster *cluster); /* When it is next needed, or NEVER. */
+int64_t absences_check(struct cluster *cluster); /* When next, on the steady clock, or NEVER. */
 
 static inline bool reboot_closes_node(const Reboot *reboot)
 {

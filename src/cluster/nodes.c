@@ -16,6 +16,7 @@ struct node *node_new(struct cluster *cluster, const char *name)
         .jobs = g_hash_table_new(NULL, NULL),
         .stale = g_array_new(false, false, sizeof(AttemptId)),
         .heard_us = cluster->clock.steady_us,
+        .reboot_issue_us = cluster->clock.steady_us,
         .last_busy_time = cluster->now,
     };
     message_text_set(&node->record->name, name);

@@ -77,6 +77,7 @@ void policy_begin(struct cluster *cluster);
 bool policy_refresh(struct cluster *cluster);    /* Before any use. Returns policy->is_kept. */
 int64_t policy_advance(struct cluster *cluster); /* When it is next needed. */
 void job_usage_count(struct cluster *cluster, struct job *job, int sign);
+void policy_dates_move(struct cluster *cluster, int64_t seconds); /* See clock.h. */
 
 /* bills.c: resources as limits and billing count them. The caller frees what is not const. */
 const Tres *prospect_needs(struct shape *shape, struct prospect *prospect);
@@ -85,7 +86,8 @@ Tres *shares_tres(const struct shape *shape, const PartitionInfo *partition, Sha
 Tres *partition_capacity(const struct cluster *cluster, const struct partition_config *partition);
 /* For Job.requested_billing and Run.billing. */
 uint32_t prospect_billing(struct shape *shape, struct prospect *prospect);
-uint32_t run_billing(const struct job *job, const PartitionInfo *partition);
+uint32_t shares_billing(const struct shape *shape, const PartitionInfo *partition,
+                        Share *const *shares, size_t count);
 
 /* rulebook.c */
 struct rulebook *charge_rulebook(struct cluster *cluster, struct charge *charge, int partition);

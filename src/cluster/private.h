@@ -154,6 +154,7 @@ struct node {
     GHashTable *jobs;    /* A job that holds a share here, to the index of that share. */
     GArray *stale;       /* AttemptId: what must die here before the node gets more work. */
     int64_t heard_us;
+    int64_t reboot_issue_us; /* Or when this controller began, if that is later. */
     int64_t registration_time;
     int64_t last_busy_time;
     int64_t clock_offset_seconds;
@@ -165,9 +166,18 @@ struct node {
     bool unsaved;
 };
 
+/* See isolation.c. */
+struct isolation {
+    int64_t contact_us; /* When a node was last heard. */
+    int64_t lost_us;
+    bool lasts;
+};
+
 struct cluster {
     struct config *config;
     struct inventory *inventory;
+    struct timekeeper *timekeeper;
+    struct isolation isolation;
     struct instant clock;
     int64_t now;         /* The wall clock, in seconds. */
     uint64_t generation; /* These two are as in StoreMark. */
@@ -179,7 +189,7 @@ struct cluster {
     GHashTable *former_nodes; /* By name: the NodeRecord of each that has left the configuration. */
     struct bitmap *single_user; /* The nodes whose agents have no privilege. */
     int64_t silence_check_us;
-    int64_t absence_check_time; /* When a reboot or a damped return may next be due. */
+    int64_t absence_check_us; /* When a reboot or a damped return may next be due. */
 
     struct job_index *jobs;
     GHashTable *arrays; /* By id. */
@@ -580,6 +590,12 @@ struct heap timers_new(void);
 void job_review_want(struct cluster *cluster, struct job *job);
 void reviews_run(struct cluster *cluster);
 void timers_fire(struct cluster *cluster);
+void job_timer_move(struct cluster *cluster, struct job *job, int64_t seconds);
+
+/* requeue.c. The delay is set while the job still has the run that ended with `outcome`. */
+void job_requeue_delay_set(struct cluster *cluster, struct job *job, Job__State outcome);
+bool job_awaits_requeue_delay(const struct job *job);
+char *job_requeue_delay_cause(const struct cluster *cluster, const struct job *job); /* Or NULL. */
 
 /* backlog.c. The first two are job_review_want() and job_touch(), unless the round has enough. */
 void job_review_soon(struct cluster *cluster, struct job *job);
@@ -622,6 +638,9 @@ bool time_limit_shift(uint32_t *limit, int32_t change, GError **error); /* A job
 struct bitmap *shrinking_check(const struct cluster *cluster, const struct job *job,
                                const char *nodes, GError **error);
 void job_shrink(struct cluster *cluster, struct job *job, const struct bitmap *kept);
+size_t job_shares_kept(const struct job *job);
+/* The job runs on without that share, which its node may still have to release. */
+void share_surrender(struct cluster *cluster, struct job *job, size_t share);
 /* `listed` borrows the nodes. */
 void shrinking_show(const struct job *job, struct job_copy *listed, GString *nodes);
 

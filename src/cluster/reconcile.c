@@ -1,4 +1,5 @@
 /* An agent's link coming and going, and the settling of what each end believes: see agent.proto. */
+#include "cluster/clock.h"
 #include "cluster/node_life.h"
 #include "cluster/orphans.h"
 
@@ -130,6 +131,8 @@ static void agent_note(struct cluster *cluster, struct node *node, const Registr
         facts.devices = node->agent->devices;
     AUTO_MESSAGE Registration *former = node->agent;
     node->agent = message_copy(&facts);
+    isolation_end(cluster);
+    clock_node_arrive(cluster, node);
     node->registration_time = cluster->now;
     node->connected = true;
     clock_note(cluster, node, registration->load);
@@ -170,6 +173,8 @@ void cluster_node_heard(struct cluster *cluster, const char *name, const NodeLoa
     if (!node || !node->connected)
         return;
     node->heard_us = cluster->clock.steady_us;
+    isolation_end(cluster);
+    clock_node_follow(cluster, node, load);
     if (node->silent)
         node_revive(cluster, node, false);
     clock_note(cluster, node, load);

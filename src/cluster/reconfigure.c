@@ -122,7 +122,7 @@ void config_install(struct cluster *cluster, struct config *config)
     cluster->nodes = nodes;
     cluster->single_user = bitmap_new(nodes->len);
     cluster->silence_check_us = 0;
-    cluster->absence_check_time = 0;
+    cluster->absence_check_us = 0;
     inventory_rebuild(cluster);
     calendar_nodes_resolve(cluster);
     for (guint i = 0; i < nodes->len; i++)

@@ -39,6 +39,12 @@ static bool times_settle(const struct draft *draft, const struct reservation *be
         record->end_time += draft->start - record->start_time;
         record->start_time = draft->start;
     }
+    const Reservation *old = before ? before->record : NULL;
+    if (!old || old->start_time != record->start_time ||
+        ((old->flags ^ record->flags) & RESERVATION_RECURS)) {
+        record->first_start = record->start_time;
+        record->skipped_until = 0;
+    }
     if (draft->end || draft->seconds)
         record->end_time = draft->end ?: record->start_time + draft->seconds;
     record->lead_seconds = MAX(record->start_time - now, 0);
@@ -188,7 +194,7 @@ static bool reservation_change(struct cluster *cluster, struct reservation *rese
     JOB_FOREACH(job, cluster) {
         Privileges *privileges = job_is_active(job) ? job->record.run->privileges : NULL;
         if (privileges && privileges->reservation_id == draft->record->id &&
-            privileges->reservation_end == reservation->record->end_time) {
+            privileges->reservation_end > reservation->record->start_time) {
             privileges->reservation_end =
                 RESERVATION_HAS(draft, FLEX) ? 0 : draft->record->end_time;
             job_touch(cluster, job);

@@ -46,6 +46,7 @@ void calendar_free(struct calendar *calendar);
 int64_t calendar_advance(struct cluster *cluster);    /* When it is next needed. */
 void calendar_touch(struct cluster *cluster);         /* Has it saved and looked at again. */
 void calendar_nodes_resolve(struct cluster *cluster); /* After nodes or partitions change. */
+void calendar_dates_move(struct cluster *cluster, int64_t seconds); /* See clock.h. */
 void calendar_add(struct cluster *cluster, struct reservation *reservation);
 void reservation_end(struct cluster *cluster, struct reservation *reservation); /* Frees it. */
 /* Passes over its present or next time. One that does not recur ends, and is freed. */

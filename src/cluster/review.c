@@ -25,6 +25,12 @@ static void timer_set(struct cluster *cluster, struct job *job, int64_t due)
         heap_add(&cluster->timers, job);
 }
 
+void job_timer_move(struct cluster *cluster, struct job *job, int64_t seconds)
+{
+    if (job->timer_slot)
+        timer_set(cluster, job, job->due + seconds);
+}
+
 static void deadline_miss(struct cluster *cluster, struct job *job)
 {
     g_autoptr(GString) cause = g_string_new("it could no longer end by its deadline, ");
@@ -119,7 +125,8 @@ static int64_t pending_review(struct cluster *cluster, struct job *job)
     } else if (awaited.state == DEPENDENCY_UNFULFILLED) {
         job_reason_set(cluster, job, JOB__REASON__Dependency, NULL);
     } else if (job_terms(job)->begin_time > cluster->now) {
-        job_reason_set(cluster, job, JOB__REASON__BeginTime, NULL);
+        g_autofree char *delay = job_requeue_delay_cause(cluster, job);
+        job_reason_set(cluster, job, JOB__REASON__BeginTime, delay);
         due = MIN(due, job_terms(job)->begin_time);
     } else {
         job_admit(cluster, job);
@@ -129,16 +136,21 @@ static int64_t pending_review(struct cluster *cluster, struct job *job)
     return MIN(due, awaited.due);
 }
 
-/* When a job that is over leaves the queue. */
-static int64_t forgetting_due(const struct cluster *cluster, const struct job *job)
+/* Until when others need a job that is over. */
+static int64_t needed_until(const struct cluster *cluster, const struct job *job)
 {
-    if (cluster->config->min_job_age_seconds == 0)
-        return NEVER;
-    int64_t due = job->record.end_time + cluster->config->min_job_age_seconds;
-    due = MAX(due, dependents_need_until(cluster, job->record.id));
-    due = MAX(due, dependents_need_until(cluster, job_submission_id(&job->record)));
+    int64_t due = MAX(dependents_need_until(cluster, job->record.id),
+                      dependents_need_until(cluster, job_submission_id(&job->record)));
     /* Whoever waits for its end is told with the save, and must still find it then. */
     return job->unsaved ? MAX(due, cluster->now + 1) : due;
+}
+
+/* When a job that is over leaves the queue. Its end is in the future if the clock was set back. */
+static int64_t forgetting_due(const struct cluster *cluster, const struct job *job)
+{
+    uint32_t age = cluster->config->min_job_age_seconds;
+    int64_t needed = needed_until(cluster, job);
+    return age ? MAX(MIN(job->record.end_time, cluster->now) + age, needed) : NEVER;
 }
 
 static void job_review(struct cluster *cluster, struct job *job)
@@ -189,7 +201,7 @@ void timers_fire(struct cluster *cluster)
     struct job *job;
     for (int left = TIMERS_PER_ROUND;
          left > 0 && (job = heap_first(&cluster->timers)) && job->due <= cluster->now; left--) {
-        if (job_is_over(job) && forgetting_due(cluster, job) <= cluster->now) {
+        if (job_is_over(job) && needed_until(cluster, job) <= cluster->now) {
             if (cluster->backlog.length)
                 return;
             job_forget(cluster, job);

@@ -1,8 +1,10 @@
 /*
- * A running job that gives up nodes. Its record keeps every share and its counts, for history.
- * Listings, limits and usage go by what is left.
+ * A running job that gives up nodes, or loses them under --no-kill. Its record keeps every share
+ * and its first size, and notes each later size for history. Listings, limits and usage go by the
+ * last.
  */
-#include "cluster/private.h"
+#include "cluster/policy.h"
+#include "cluster/reservations.h"
 #include "model/hostlist.h"
 
 static bool share_is_kept(const struct job *job, size_t share)
@@ -38,8 +40,64 @@ struct bitmap *shrinking_check(const struct cluster *cluster, const struct job *
     return NULL;
 }
 
+size_t job_shares_kept(const struct job *job)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < job->record.run->n_shares; i++)
+        kept += share_is_kept(job, i);
+    return kept;
+}
+
+/* Nodes that go in the same second make one resize. */
+static Resize *resize_obtain(Run *run, int64_t now)
+{
+    if (!run->n_resizes || run->resizes[run->n_resizes - 1]->time != now) {
+        run->resizes = g_renew(Resize *, run->resizes, run->n_resizes + 1);
+        run->resizes[run->n_resizes++] = message_new(&resize__descriptor);
+    }
+    return run->resizes[run->n_resizes - 1];
+}
+
+static void resize_note(struct cluster *cluster, struct job *job)
+{
+    Run *run = job->record.run;
+    Resize *resize = resize_obtain(run, cluster->now);
+    resize->time = cluster->now;
+    resize->suspended_seconds = run->suspended_seconds;
+    resize->memory_mib = resize->node_count = resize->cpu_count = 0;
+    g_autofree Share **kept = g_new(Share *, run->n_shares);
+    g_autofree const char **names = g_new(const char *, run->n_shares);
+    for (size_t i = 0; i < run->n_shares; i++)
+        if (share_is_kept(job, i)) {
+            kept[resize->node_count] = run->shares[i];
+            names[resize->node_count++] = job->nodes[i]->record->name;
+            resize->cpu_count += run->shares[i]->cpus;
+            resize->memory_mib += run->shares[i]->memory_mib;
+        }
+    g_autoptr(GString) nodes = g_string_new(NULL);
+    hostlist_format(nodes, names, resize->node_count);
+    message_text_set(&resize->nodes, nodes->str);
+    gres_tres_set(cluster, &resize->gres, kept, resize->node_count);
+    if (run->privileges)
+        licenses_tres_append(cluster, &resize->gres, run->privileges->licenses);
+    int partition = config_partition_find(cluster->config, run->partition);
+    if (partition >= 0)
+        resize->billing = shares_billing(job->shape, cluster_partition(cluster, partition)->info,
+                                         kept, resize->node_count);
+}
+
+void share_surrender(struct cluster *cluster, struct job *job, size_t share)
+{
+    job_tally(cluster, job, -1);
+    job->record.run->shares[share]->surrendered = true;
+    job_tally(cluster, job, 1);
+    resize_note(cluster, job);
+    job_touch(cluster, job);
+}
+
 void job_shrink(struct cluster *cluster, struct job *job, const struct bitmap *kept)
 {
+    size_t before = job_shares_kept(job);
     job_tally(cluster, job, -1);
     for (size_t i = 0; i < job->record.run->n_shares; i++) {
         if (!share_is_kept(job, i) || bitmap_test(kept, job->nodes[i]->index))
@@ -50,6 +108,8 @@ void job_shrink(struct cluster *cluster, struct job *job, const struct bitmap *k
         order_terminate(cluster, job, i);
     }
     job_tally(cluster, job, 1);
+    if (job_shares_kept(job) < before)
+        resize_note(cluster, job);
     job_touch(cluster, job);
 }
 

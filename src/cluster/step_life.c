@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "cluster/clock.h"
 #include "cluster/launches.h"
 #include "cluster/steps.h"
 
@@ -184,7 +185,9 @@ static void ending_take(struct cluster *cluster, struct step *step, size_t share
     usage_add(&record->usage, ending->usage, node->record->name);
     g_autofree char *cause = ending_cause(node, ending);
     cause_note(record, cause);
-    step_share_end(cluster, step, share, ending->seconds_ago);
+    uint32_t place = g_array_index(step->places, uint32_t, share);
+    const Share *held = step->vigil.job->record.run->shares[place];
+    step_share_end(cluster, step, share, ending_seconds_ago(cluster, node, held, ending));
     /* Its other tasks would wait for ever for those that never started. */
     if (outcome == JOB__STATE__FAILED && step_is_running(step))
         step_stop(cluster, step, NULL);

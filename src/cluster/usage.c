@@ -86,7 +86,7 @@ static void gauge_move(struct gauge *gauge, double amount, struct gauge unit)
     gauge->held += amount * unit.held;
     gauge->rate += amount * unit.rate;
     gauge->promised += amount * unit.promised;
-    gauge->consumed += amount * unit.consumed;
+    gauge->consumed = MAX(gauge->consumed + amount * unit.consumed, 0);
     if (gauge->held < 1e-6) /* Rounding must not leave it consuming for ever. */
         *gauge = (struct gauge){ .consumed = gauge->consumed };
 }
@@ -120,6 +120,21 @@ static void posting_count(struct cluster *cluster, const struct posting *posting
     }
 }
 
+/* Its end was learnt late, and it has been charged until now. */
+static void posting_refund(struct cluster *cluster, const struct posting *posting,
+                           const Job *record)
+{
+    if (!posting->is_running || !record->end_time || record->end_time >= cluster->now)
+        return;
+    int64_t since = MAX(record->end_time, record->run->suspend_time);
+    for (guint i = 0; i < posting->book->tallies->len; i++) {
+        struct tally *tally = posting->book->tallies->pdata[i];
+        double seconds = tally_past_seconds(cluster->policy->ledger, tally, since, cluster->now);
+        gauges_move(tally, posting,
+                    (struct gauge){ .consumed = -seconds * posting->book->usage_factor });
+    }
+}
+
 static void waiting_count(struct cluster *cluster, const struct job *job, int sign)
 {
     int64_t tasks = job_task_count(job);
@@ -144,6 +159,7 @@ static void job_count(struct cluster *cluster, struct job *job, int sign)
     struct posting *posting = sign < 0 ? g_hash_table_lookup(policy->postings, job) : NULL;
     if (posting) {
         posting_count(cluster, posting, -1);
+        posting_refund(cluster, posting, &job->record);
         g_hash_table_remove(policy->postings, job);
         policy->easings++;
         if (limits_are_enforced(cluster))
@@ -212,6 +228,17 @@ void policy_begin(struct cluster *cluster)
     cluster->policy->has_begun = true;
     jobs_recount(cluster);
     g_hash_table_foreach(cluster->policy->postings, posting_catch_up, NULL);
+}
+
+void policy_dates_move(struct cluster *cluster, int64_t seconds)
+{
+    struct policy *policy = cluster->policy;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, policy->postings);
+    for (void *posting; g_hash_table_iter_next(&each, NULL, &posting);)
+        ((struct posting *)posting)->time += seconds;
+    policy->period_start += seconds;
+    ledger_dates_move(policy->ledger, seconds);
 }
 
 /* Without the safe rule, jobs run until their account or QOS has consumed all that it may. */

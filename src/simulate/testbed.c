@@ -19,7 +19,8 @@ static bool trial_ends_sooner(const void *first, const void *second)
 
 static struct instant instant_at(int64_t seconds)
 {
-    return (struct instant){ seconds * G_USEC_PER_SEC, seconds * G_USEC_PER_SEC };
+    return (struct instant){ seconds * G_USEC_PER_SEC, seconds * G_USEC_PER_SEC,
+                             seconds * G_USEC_PER_SEC };
 }
 
 static void node_register(struct cluster *cluster, const struct node_config *node)

@@ -48,6 +48,9 @@ struct sim *sim_new(const char *settings)
                                   "PartitionName=short Nodes=n[3-4] MaxTime=30\n%s\n",
                                   SIM_NODES, SIM_CPUS, SIM_MEMORY, settings),
         .now = { .wall_us = INT64_C(1800000000) * G_USEC_PER_SEC },
+        .boot_id = "first",
+        .stored_clock = message_new(&clock_record__descriptor),
+        .stored_usage = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, message_free),
         .launched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .commands = g_ptr_array_new(),
         .stored = g_ptr_array_new_with_free_func(stored_free),
@@ -99,6 +102,8 @@ void sim_free(struct sim *sim)
     g_ptr_array_unref(sim->stored);
     g_ptr_array_unref(sim->stored_steps);
     g_hash_table_unref(sim->stored_nodes);
+    g_hash_table_unref(sim->stored_usage);
+    message_free(sim->stored_clock);
     g_string_free(sim->mail, true);
     g_ptr_array_unref(sim->notes);
     g_clear_error(&sim->fault);
@@ -152,6 +157,7 @@ void sim_round(struct sim *sim)
     for (struct sim_command *command; (command = cluster_news_next(sim->cluster));)
         command->news++;
     cluster_effects_take(sim->cluster, &sink);
+    stored_time_save(sim);
     sim->last_job_id = cluster_last_job_id(sim->cluster);
 }
 
@@ -165,6 +171,7 @@ void sim_restart(struct sim *sim)
     sim->cluster = cluster_new(sim_config(sim->config), sim->last_job_id, sim->now);
     cluster_generation_set(sim->cluster, GENERATION);
     stored_restore(sim);
+    cluster_time_set(sim->cluster, sim->now);
     sim_round(sim);
 }
 
@@ -334,20 +341,75 @@ void sim_settle(struct sim *sim)
     }
 }
 
+static void time_pass(struct sim *sim, int64_t microseconds)
+{
+    sim->now.wall_us += microseconds;
+    sim->now.boot_us += microseconds;
+    sim->true_us += microseconds;
+}
+
+static int64_t heartbeat_us(const struct sim *sim)
+{
+    return cluster_config(sim->cluster)->node_settings->heartbeat_seconds * G_TIME_SPAN_SECOND;
+}
+
+uint64_t sim_uptime(const struct sim *sim)
+{
+    return 1 + (uint64_t)(sim->true_us / G_USEC_PER_SEC);
+}
+
+static NodeLoad load_of(const struct sim *sim)
+{
+    NodeLoad load = NODE_LOAD__INIT;
+    load.uptime_seconds = sim_uptime(sim);
+    return load;
+}
+
+static void heartbeat_send(struct sim *sim, const struct sim_agent *agent)
+{
+    NodeLoad load = load_of(sim);
+    cluster_node_heard(sim->cluster, agent->name, &load);
+}
+
 void sim_sleep(struct sim *sim, int seconds)
 {
     /* The core runs only when it asked to, so that a timer that it forgot to ask for is missed. */
     sim_settle(sim);
     for (int64_t left = seconds * (int64_t)G_USEC_PER_SEC, step; left; left -= step) {
-        step = sim->wait_us < 0 ? left : MIN(sim->wait_us, left);
-        sim->now = (struct instant){ sim->now.wall_us + step, sim->now.steady_us + step };
+        step = MIN(left, heartbeat_us(sim));
+        step = sim->wait_us < 0 ? step : MIN(sim->wait_us, step);
+        time_pass(sim, step);
+        sim->now.steady_us += step;
         cluster_time_set(sim->cluster, sim->now);
         for (int i = 0; i < SIM_NODES; i++)
             if (sim->agents[i].connected)
-                cluster_node_heard(sim->cluster, sim->agents[i].name, NULL);
-        if (step == sim->wait_us)
+                heartbeat_send(sim, &sim->agents[i]);
+        if (sim->wait_us > 0 && (sim->wait_us -= step) == 0)
             sim_settle(sim);
     }
+}
+
+void sim_pause(struct sim *sim, int seconds)
+{
+    time_pass(sim, seconds * G_TIME_SPAN_SECOND);
+    cluster_time_set(sim->cluster, sim->now);
+    sim_round(sim);
+}
+
+void sim_clock_step(struct sim *sim, int64_t seconds)
+{
+    sim->now.wall_us += seconds * G_USEC_PER_SEC;
+    cluster_time_set(sim->cluster, sim->now);
+    sim_round(sim);
+}
+
+void sim_takeover(struct sim *sim, int gap_seconds, int64_t skew_seconds)
+{
+    time_pass(sim, gap_seconds * G_TIME_SPAN_SECOND);
+    sim->now.wall_us += skew_seconds * G_USEC_PER_SEC;
+    sim->now.boot_us = 0;
+    g_snprintf(sim->boot_id, sizeof(sim->boot_id), "%" PRIu64, sim->epoch);
+    sim_restart(sim);
 }
 
 static void welcome_take(const struct sim *sim, struct sim_agent *agent)
@@ -378,7 +440,11 @@ void sim_connect(struct sim *sim, struct sim_agent *agent)
             g_ptr_array_add(running, attempt_id_new(attempt));
     }
     Registration registration = REGISTRATION__INIT;
+    NodeLoad load = load_of(sim);
+    g_autofree char *boot_id = g_strdup_printf("%" PRIu64, agent->incarnation);
     registration.node = agent->name;
+    registration.load = &load;
+    registration.boot_id = boot_id;
     registration.hardware = &agent->hardware;
     registration.incarnation = agent->incarnation;
     registration.generation = agent->generation;

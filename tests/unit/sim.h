@@ -53,7 +53,9 @@ struct sim {
     char *config;
     uint64_t epoch;
     struct instant now;
-    int64_t wait_us; /* From the last cluster_advance(). */
+    char boot_id[24]; /* Of the controller's host. */
+    int64_t true_us;  /* All the time that has passed. */
+    int64_t wait_us;  /* From the last cluster_advance(). */
     struct sim_agent agents[SIM_NODES];
     GHashTable *launched;
     GPtrArray *commands;
@@ -61,6 +63,8 @@ struct sim {
     GPtrArray *stored; /* Every attempt of every job. */
     GPtrArray *stored_steps;
     GHashTable *stored_nodes;
+    GHashTable *stored_usage;
+    ClockRecord *stored_clock;
     uint64_t last_job_id;
     unsigned saves;
     GString *mail; /* "7:BEGIN 7:END " */
@@ -82,7 +86,13 @@ void sim_round(struct sim *sim);                            /* Delivers nothing.
 bool sim_deliver(struct sim *sim, struct sim_agent *agent); /* One message each way, if any. */
 void sim_settle(struct sim *sim);
 void sim_sleep(struct sim *sim, int seconds);
-void sim_restart(struct sim *sim); /* From the store. Every agent is left disconnected. */
+/* Time passes for all but the controller, which then has a round before it hears anybody. */
+void sim_pause(struct sim *sim, int seconds);
+void sim_clock_step(struct sim *sim, int64_t seconds); /* Of the controller's wall clock. */
+/* A restart after that gap, on another host, whose clock is that far ahead. */
+void sim_takeover(struct sim *sim, int gap_seconds, int64_t skew_seconds);
+uint64_t sim_uptime(const struct sim *sim); /* Every node's. */
+void sim_restart(struct sim *sim);          /* From the store. Every agent is left disconnected. */
 
 void sim_connect(struct sim *sim, struct sim_agent *agent);
 void sim_connect_all(struct sim *sim);
@@ -118,6 +128,7 @@ bool sim_node_set(struct sim *sim, const char *nodes, NodeUpdate__State state);
 const char *sim_queue(struct sim *sim, const char *jobs);
 const Job *sim_stored(const struct sim *sim, uint64_t job_id, int attempt); /* -1: the latest. */
 const Step *sim_stored_step(const struct sim *sim, uint64_t job_id, uint32_t id);
+double sim_usage(const struct sim *sim); /* In CPU seconds, of all jobs, if usage is kept. */
 NodeInfo *sim_node(const struct sim *sim, const char *name); /* Caller frees. */
 
 #define assert_queue(sim, jobs, expected) g_assert_cmpstr(sim_queue(sim, jobs), ==, expected)

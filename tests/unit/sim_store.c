@@ -72,6 +72,31 @@ void stored_node_save(void *context, const NodeRecord *record)
     g_hash_table_replace(((struct sim *)context)->stored_nodes, copy->name, copy);
 }
 
+static void usage_save(void *context, const UsageRecord *record, bool exists)
+{
+    GHashTable *usage = ((struct sim *)context)->stored_usage;
+    UsageRecord *copy = exists ? message_copy(record) : NULL;
+    if (copy)
+        g_hash_table_replace(usage, copy->label, copy);
+    else
+        g_hash_table_remove(usage, record->label);
+}
+
+void stored_time_save(struct sim *sim)
+{
+    ledger_changes_take(cluster_ledger(sim->cluster), usage_save, sim);
+    ClockRecord *record = cluster_clock_take(sim->cluster, sim->boot_id, true);
+    if (!record)
+        return;
+    message_free(sim->stored_clock);
+    sim->stored_clock = record;
+}
+
+static void usage_restore(void *label, void *record, void *cluster)
+{
+    ledger_restore(cluster_ledger(cluster), record);
+}
+
 static bool is_latest(const struct sim *sim, const Job *job)
 {
     return sim_stored(sim, job->id, -1) == job;
@@ -109,14 +134,15 @@ void stored_outcomes_teach(struct sim *sim, GArray *ids)
 
 void stored_restore(struct sim *sim)
 {
+    cluster_clock_restore(sim->cluster, sim->stored_clock, sim->boot_id);
+    g_hash_table_foreach(sim->stored_usage, usage_restore, sim->cluster);
     GHashTableIter nodes;
     void *node;
     g_hash_table_iter_init(&nodes, sim->stored_nodes);
     while (g_hash_table_iter_next(&nodes, NULL, &node))
         cluster_node_restore(sim->cluster, node);
 
-    int64_t since =
-        sim->now.wall_us / G_USEC_PER_SEC - cluster_config(sim->cluster)->min_job_age_seconds;
+    int64_t since = cluster_date(sim->cluster) - cluster_config(sim->cluster)->min_job_age_seconds;
     for (guint i = 0; i < sim->stored->len; i++) {
         const struct stored *stored = g_ptr_array_index(sim->stored, i);
         const Job *job = stored->job;
@@ -129,4 +155,13 @@ void stored_restore(struct sim *sim)
         cluster_step_restore(sim->cluster, g_ptr_array_index(sim->stored_steps, i));
     stored_outcomes_teach(sim, cluster_restore_outcomes_wanted(sim->cluster));
     cluster_restore_finish(sim->cluster);
+}
+
+double sim_usage(const struct sim *sim)
+{
+    struct ledger *ledger = cluster_ledger(sim->cluster);
+    struct tally *tally = ledger_tally(
+        ledger, registry_find(cluster_registry(sim->cluster), ENTITY__KIND__QOS, "normal"));
+    tally_update(ledger, tally);
+    return tally_gauge(tally, "cpu")->consumed;
 }

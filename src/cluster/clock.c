@@ -1,0 +1,238 @@
+#include "cluster/clock.h"
+
+#include "cluster/policy.h"
+
+enum {
+    LEAST_STEP_US = 1500000, /* Smaller ones add up until they count. */
+    SAVE_PERIOD_US = 1000000,
+    MAX_FORWARD_STEPS = 16,
+    STEP_SETTLING_SECONDS = 3600,
+    WITNESS_PATIENCE_SECONDS = 300,
+    UPTIME_ERROR_SECONDS = 3, /* Two roundings, and the way to the controller. */
+    MAX_DRIFT_SECONDS = 6,    /* From one heartbeat to the next, that error included. */
+};
+
+struct timekeeper {
+    struct instant host;  /* As the driver last gave it. */
+    int64_t boot_date_us; /* The wall clock less the clock since boot, which only a step changes. */
+    int64_t stepped;
+    GArray *forward_steps; /* ClockRecord__Step */
+    int64_t saved_us;
+    bool step_is_unsaved;
+
+    /* While the gap since the last controller is not known. */
+    bool awaits_witness;
+    int64_t patience_end_us;
+    uint64_t last_restored_job;
+};
+
+struct timekeeper *timekeeper_new(struct instant now)
+{
+    struct timekeeper *timekeeper = g_new(struct timekeeper, 1);
+    *timekeeper = (struct timekeeper){
+        .host = now,
+        .boot_date_us = now.wall_us - now.steady_us,
+        .forward_steps = g_array_new(false, false, sizeof(ClockRecord__Step)),
+        .saved_us = now.steady_us - SAVE_PERIOD_US,
+    };
+    return timekeeper;
+}
+
+void timekeeper_free(struct timekeeper *timekeeper)
+{
+    g_array_unref(timekeeper->forward_steps);
+    g_free(timekeeper);
+}
+
+static void wall_set(struct cluster *cluster, int64_t wall_us)
+{
+    cluster->clock.wall_us = wall_us;
+    cluster->now = wall_us / G_USEC_PER_SEC;
+    ledger_time_set(cluster->policy->ledger, cluster->now);
+}
+
+/* The wall clock as it would be if nobody had set it. */
+static int64_t unstepped_wall_us(const struct timekeeper *timekeeper)
+{
+    return timekeeper->boot_date_us + timekeeper->host.steady_us;
+}
+
+static void step_note(struct timekeeper *timekeeper, int64_t date, int64_t seconds)
+{
+    GArray *list = timekeeper->forward_steps;
+    if (seconds > 0)
+        g_array_append_val(list, ((ClockRecord__Step){ .time = date, .seconds = seconds }));
+    ClockRecord__Step *steps = &g_array_index(list, ClockRecord__Step, 0);
+    for (guint i = 0; i < list->len; i++)
+        steps[i].time += seconds;
+    if (list->len > MAX_FORWARD_STEPS) {
+        steps[1].seconds += steps[0].seconds;
+        g_array_remove_index(list, 0);
+    }
+    timekeeper->stepped += seconds;
+    timekeeper->step_is_unsaved = true;
+}
+
+static void host_follow(struct cluster *cluster)
+{
+    struct timekeeper *timekeeper = cluster->timekeeper;
+    struct instant host = timekeeper->host;
+    int64_t expected_us = unstepped_wall_us(timekeeper);
+    if (ABS(host.wall_us - expected_us) >= LEAST_STEP_US) {
+        wall_set(cluster, expected_us);
+        int64_t seconds = host.wall_us / G_USEC_PER_SEC - cluster->now;
+        step_note(timekeeper, cluster->now, seconds);
+        dates_move(cluster, seconds);
+        timekeeper->boot_date_us = host.wall_us - host.steady_us;
+    }
+    wall_set(cluster, host.wall_us);
+}
+
+/* The present date was `date` all along. What the host's clock says beyond that is a step. */
+static void gap_settle(struct cluster *cluster, int64_t date)
+{
+    struct timekeeper *timekeeper = cluster->timekeeper;
+    int64_t gap = MAX(date - cluster->now, 0);
+    timekeeper->awaits_witness = false;
+    timekeeper->step_is_unsaved = true;
+    timekeeper->boot_date_us += gap * G_USEC_PER_SEC;
+    for (struct job *job = job_after(cluster, timekeeper->last_restored_job); job;
+         job = job_after(cluster, job->record.id))
+        if (!job_is_over(job))
+            job_dates_move(cluster, job, gap);
+    host_follow(cluster);
+}
+
+static int64_t host_date(const struct timekeeper *timekeeper)
+{
+    return timekeeper->host.wall_us / G_USEC_PER_SEC;
+}
+
+void cluster_time_set(struct cluster *cluster, struct instant now)
+{
+    struct timekeeper *timekeeper = cluster->timekeeper;
+    timekeeper->host = now;
+    cluster->clock.steady_us = isolation_discount(cluster, now.steady_us);
+    if (!timekeeper->awaits_witness) {
+        host_follow(cluster);
+        return;
+    }
+    wall_set(cluster, unstepped_wall_us(timekeeper));
+    if (now.steady_us >= timekeeper->patience_end_us)
+        gap_settle(cluster, host_date(timekeeper));
+}
+
+void cluster_clock_restore(struct cluster *cluster, const ClockRecord *stored, const char *boot_id)
+{
+    struct timekeeper *timekeeper = cluster->timekeeper;
+    if (!stored->wall_us)
+        return;
+    int64_t boot_us = timekeeper->host.steady_us;
+    bool same_boot =
+        *boot_id && g_str_equal(stored->boot_id, boot_id) && stored->boot_us <= boot_us;
+    timekeeper->boot_date_us = stored->wall_us - (same_boot ? stored->boot_us : boot_us);
+    timekeeper->awaits_witness = !same_boot;
+    timekeeper->patience_end_us = boot_us + WITNESS_PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
+    timekeeper->last_restored_job = cluster->last_job_id;
+    timekeeper->stepped = stored->stepped;
+    for (size_t i = 0; i < stored->n_forward_steps; i++)
+        g_array_append_vals(timekeeper->forward_steps, stored->forward_steps[i], 1);
+    wall_set(cluster, unstepped_wall_us(timekeeper));
+}
+
+ClockRecord *cluster_clock_take(struct cluster *cluster, const char *boot_id, bool has_company)
+{
+    struct timekeeper *timekeeper = cluster->timekeeper;
+    bool is_due = timekeeper->host.steady_us - timekeeper->saved_us >= SAVE_PERIOD_US;
+    if (!timekeeper->step_is_unsaved && !(has_company && is_due))
+        return NULL;
+    timekeeper->step_is_unsaved = false;
+    timekeeper->saved_us = timekeeper->host.steady_us;
+
+    ClockRecord *record = message_new(&clock_record__descriptor);
+    record->wall_us = unstepped_wall_us(timekeeper);
+    record->boot_us = timekeeper->host.steady_us;
+    message_text_set(&record->boot_id, timekeeper->awaits_witness ? NULL : boot_id);
+    record->stepped = timekeeper->stepped;
+    record->n_forward_steps = timekeeper->forward_steps->len;
+    record->forward_steps = g_new(ClockRecord__Step *, record->n_forward_steps);
+    for (size_t i = 0; i < record->n_forward_steps; i++) {
+        const ClockRecord__Step *step =
+            &g_array_index(timekeeper->forward_steps, ClockRecord__Step, i);
+        record->forward_steps[i] = message_new(&clock_record__step__descriptor);
+        record->forward_steps[i]->time = step->time;
+        record->forward_steps[i]->seconds = step->seconds;
+    }
+    return record;
+}
+
+int64_t cluster_date(const struct cluster *cluster)
+{
+    return cluster->now;
+}
+
+int64_t cluster_date_before(const struct cluster *cluster, int64_t seconds)
+{
+    const GArray *steps = cluster->timekeeper->forward_steps;
+    int64_t date = cluster->now - seconds;
+    for (guint i = 0; i < steps->len; i++) {
+        const ClockRecord__Step *step = &g_array_index(steps, ClockRecord__Step, i);
+        if (step->time >= cluster->now - seconds)
+            date -= step->seconds;
+    }
+    return date;
+}
+
+int64_t clock_sure_date(const struct cluster *cluster)
+{
+    return cluster_date_before(cluster, STEP_SETTLING_SECONDS) + STEP_SETTLING_SECONDS;
+}
+
+/* The date at which the node had been up for that long, or 0 if either is unknown. */
+static int64_t uptime_date(const struct cluster *cluster, const struct node *node, uint64_t uptime)
+{
+    if (!node->record->boot_time || !uptime || uptime > UINT32_MAX)
+        return 0;
+    return node->record->boot_time + cluster->timekeeper->stepped + (int64_t)uptime;
+}
+
+static void boot_time_set(const struct cluster *cluster, struct node *node, uint64_t uptime)
+{
+    bool is_known = uptime && uptime <= UINT32_MAX;
+    node->record->boot_time =
+        is_known ? cluster->now - cluster->timekeeper->stepped - (int64_t)uptime : 0;
+}
+
+void clock_node_arrive(struct cluster *cluster, struct node *node)
+{
+    const Registration *agent = node->agent;
+    uint64_t uptime = agent->load ? agent->load->uptime_seconds : 0;
+    if (cluster->timekeeper->awaits_witness) {
+        bool same_boot = *agent->boot_id && g_str_equal(agent->boot_id, node->record->boot_id);
+        int64_t date = same_boot ? uptime_date(cluster, node, uptime) : 0;
+        int64_t own = host_date(cluster->timekeeper);
+        gap_settle(cluster, date && ABS(date - own) > MAX_DRIFT_SECONDS ? date : own);
+    }
+    boot_time_set(cluster, node, uptime);
+}
+
+/* A heartbeat that seems later than drift explains has only waited to be read. */
+void clock_node_follow(struct cluster *cluster, struct node *node, const NodeLoad *load)
+{
+    int64_t date = load ? uptime_date(cluster, node, load->uptime_seconds) : 0;
+    int64_t lag = cluster->now - date;
+    if (!date || ABS(lag) < UPTIME_ERROR_SECONDS || lag > MAX_DRIFT_SECONDS)
+        return;
+    boot_time_set(cluster, node, load->uptime_seconds);
+    effect_node_save(cluster, node);
+}
+
+uint32_t ending_seconds_ago(const struct cluster *cluster, const struct node *node,
+                            const Share *share, const Ending *ending)
+{
+    bool same_boot = share->node_incarnation == node->record->incarnation;
+    int64_t date = same_boot ? uptime_date(cluster, node, ending->uptime_seconds) : 0;
+    int64_t age = MAX(cluster->now - date, 0);
+    return date && ABS(age - ending->seconds_ago) > UPTIME_ERROR_SECONDS ? (uint32_t)age
+                                                                         : ending->seconds_ago;
+}

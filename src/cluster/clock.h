@@ -1,0 +1,35 @@
+/*
+ * The core's time, which must not follow its host's into error.
+ *
+ * Dates are those of the wall clock. Where that moves and the clock since boot does not, somebody
+ * has set it and no time has passed. Every date that a length of time is counted from then moves by
+ * the same step, so that no such length changes. Dates that people gave stay, and so does history.
+ *
+ * The store holds a reading of both clocks, so a step between two controllers is found in the same
+ * way. On another host or after a reboot, the nodes' uptime says how long the gap was. Until the
+ * first of them has registered, time goes on from the stored reading.
+ */
+#pragma once
+
+#include "cluster/private.h"
+
+/* clock.c */
+struct timekeeper *timekeeper_new(struct instant now);
+void timekeeper_free(struct timekeeper *timekeeper);
+/* What the date is at the least: a recent step forward may be a mistake, and be taken back. */
+int64_t clock_sure_date(const struct cluster *cluster);
+/* For each Registration, before the node's record follows it, and for each heartbeat. */
+void clock_node_arrive(struct cluster *cluster, struct node *node);
+void clock_node_follow(struct cluster *cluster, struct node *node, const NodeLoad *load);
+/* How long ago it happened. A report may have waited, unread, for a controller that was paused. */
+uint32_t ending_seconds_ago(const struct cluster *cluster, const struct node *node,
+                            const Share *share, const Ending *ending);
+
+/* clock_step.c. Each is called while cluster->now is as it was before the step. */
+void dates_move(struct cluster *cluster, int64_t seconds);
+void job_dates_move(struct cluster *cluster, struct job *job, int64_t seconds);
+
+/* isolation.c: a controller that hears no node at all is more likely at fault than all of them. */
+/* The steady clock, which stands still for as long as that lasts. */
+int64_t isolation_discount(struct cluster *cluster, int64_t steady_us);
+void isolation_end(struct cluster *cluster); /* A node has been heard. */
