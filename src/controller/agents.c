@@ -5,6 +5,7 @@
 #include "controller/complaint.h"
 #include "controller/leadership.h"
 #include "controller/outbox.h"
+#include "controller/recovery.h"
 #include "controller/relayed.h"
 #include "controller/rounds.h"
 #include "controller/routes.h"
@@ -115,6 +116,7 @@ static void welcome_send(struct agent *agent, NodeSettings *settings, Fault *ref
     welcome.n_controllers = welcome.controllers ? g_strv_length(welcome.controllers) : 0;
     welcome.generation = agent->agents->controller->generation;
     welcome.epoch = agent->agents->controller->epoch;
+    welcome.mark = (StoreMark *)recovery_mark(agent->agents->controller);
     welcome.settings = settings;
     welcome.refusal = refusal;
     channel_send(agent->channel, TO_AGENT_OF(WELCOME, .welcome = &welcome));
@@ -134,6 +136,8 @@ static void agent_welcome(struct agent *agent)
 static bool node_register(struct agent *agent, const Registration *registration, GError **error)
 {
     struct agents *agents = agent->agents;
+    if (!recovery_node_check(agents->controller, registration, error))
+        return false;
     const char *node = cluster_node_register(rounds_core(agents->controller), registration, error);
     if (!node)
         return false;
@@ -211,7 +215,7 @@ static void watch_take(struct agent *agent, const Watch *watch)
 
 static void heartbeat_send(const struct agent *agent)
 {
-    StoreMark mark = STORE_MARK__INIT;
+    StoreMark mark = *recovery_mark(agent->agents->controller);
     channel_send(agent->channel, TO_AGENT_OF(HEARTBEAT, .heartbeat = &mark));
 }
 

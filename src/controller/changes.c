@@ -1,6 +1,7 @@
 /* Submissions and actions on jobs, and the checks that every stored change must pass. */
 #include "controller/payloads.h"
 #include "controller/recall.h"
+#include "controller/recovery.h"
 #include "controller/requests.h"
 #include "controller/restore.h"
 #include "controller/submit_script.h"
@@ -10,6 +11,8 @@
 
 bool store_check(const struct call *call, GError **error)
 {
+    if (!recovery_call_check(call, error))
+        return false;
     const GError *outage = rounds_outage(call->controller);
     return !outage || fault_set(error, FAULT__CODE__STORE,
                                 "nothing was changed, because the controller cannot write to %s",

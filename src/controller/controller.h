@@ -23,6 +23,7 @@ struct controller {
     uint32_t own_uid;
     uint64_t generation;
     uint64_t epoch;
+    bool must_restart;        /* Once the loop has ended. */
     int64_t uptime_origin_us; /* When, by the steady clock, the store's uptime was 0. */
 
     struct workers *readers;  /* For users' queries, which may be long. */
@@ -36,6 +37,7 @@ struct controller {
     struct rounds *rounds;         /* NULL while it stands by. */
     GQueue calls;                  /* Those not yet fully answered. */
     struct configuration *configuration;
+    struct recovery *recovery;
     struct turns *turns;
     struct agents *agents;
     struct commands *commands;

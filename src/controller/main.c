@@ -13,6 +13,7 @@
 #include "controller/payloads.h"
 #include "controller/purge.h"
 #include "controller/reconfigure.h"
+#include "controller/recovery.h"
 #include "controller/submit_script.h"
 #include "controller/turns.h"
 #include "controller/waits.h"
@@ -144,6 +145,7 @@ static bool cluster_serve(struct controller *controller, bool is_takeover, GErro
         !submit_script_start(controller, run_dir, error) ||
         !rounds_start(controller, startup.store_place, error))
         return false;
+    recovery_start(controller);
     if (is_takeover)
         reconfigure_unasked(controller, CONFIG_AT_TAKEOVER);
     else
@@ -177,12 +179,16 @@ static bool controller_start(struct controller *controller, char **argv, GError 
     controller->configuration = configuration_new();
     controller->waits = waits_new();
     controller->diagnostics = diagnostics_new();
-    if (!dir_claim(chosen.run_dir ?: SYSTEM_RUN_DIR, 0755, CONTROLLER_PID_FILE, error) ||
+    const char *run_dir = chosen.run_dir ?: SYSTEM_RUN_DIR;
+    if (!dir_claim(run_dir, 0755, CONTROLLER_PID_FILE, error) ||
         (!has_led && !store_place_choose(config, error)) ||
         !workers_start(controller, startup.store_place, error) ||
         !port_open(controller, config, error))
         return false;
-    if (!store_is_shared(startup.store_place))
+    bool is_shared = store_is_shared(startup.store_place);
+    controller->recovery =
+        recovery_new((const char *[]){ run_dir, is_shared ? NULL : startup.store_place, NULL });
+    if (!is_shared)
         return cluster_serve(controller, false, error);
     if (first_files.failure)
         g_warning("%s", first_files.failure->message);
@@ -229,6 +235,11 @@ int main(int argc, char **argv)
     if (controller.rounds)
         rounds_stop(&controller);
     leadership_release(&controller);
+    if (controller.must_restart) {
+        execv(local_program_path("drover-controller"), command_line);
+        g_warning("cannot run drover-controller again: %s", g_strerror(errno));
+        return EXIT_FAILURE;
+    }
     g_message("stopped");
     return EXIT_SUCCESS;
 }

@@ -2,7 +2,7 @@
 
 #include "controller/job_users.h"
 #include "controller/payloads.h"
-#include "controller/rounds.h"
+#include "controller/recovery.h"
 
 /* Many launches of a large script should not all be copied into the link's buffer at once. */
 enum { MAX_UNSENT_BYTES = 1 << 20 };
@@ -61,6 +61,7 @@ static void first_send(struct outbox *outbox, const Payload *payload)
     Order order = *parcel->order;
     order.generation = outbox->controller->generation;
     order.epoch = outbox->controller->epoch;
+    order.commits = recovery_mark(outbox->controller)->commits;
     Launch launch;
     if (order.body_case == ORDER__BODY_LAUNCH) {
         launch = *order.launch;

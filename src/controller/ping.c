@@ -1,5 +1,6 @@
 /* Says that this controller answers, and which standbys are ready. */
 #include "controller/configuration.h"
+#include "controller/recovery.h"
 #include "controller/requests.h"
 #include "store/lease.h"
 
@@ -38,6 +39,7 @@ static void pong_send(struct call *call)
     if (unapplied && call_is_barred(call, PRIVATE_JOBS | PRIVATE_NODES | PRIVATE_PARTITIONS))
         unapplied = "the controller's slurm.conf is not in force, and the stored one stays";
     pong.unapplied_files = (char *)unapplied;
+    pong.store_loss = (char *)recovery_refusal(call->controller);
     if (roll) {
         pong.n_controllers = pong.n_are_up = g_strv_length(roll->hosts);
         pong.controllers = roll->hosts;

@@ -6,6 +6,7 @@
 #include "controller/names.h"
 #include "controller/outages.h"
 #include "controller/reconfigure.h"
+#include "controller/recovery.h"
 #include "controller/resizes.h"
 #include "controller/transactions.h"
 #include "controller/waits.h"
@@ -72,6 +73,7 @@ static const struct request_def requests[] = {
                                            .is_change = true },
     [REQUEST__BODY_CONFIG_QUERY] = { ROLE_ANYONE, config_query_serve },
     [REQUEST__BODY_RECONFIGURE] = { ROLE_ADMIN, reconfigure_serve, "reconfigure", true },
+    [REQUEST__BODY_RECOVER] = { ROLE_ADMIN, recover_serve, "recover the store", true },
     [REQUEST__BODY_TAKEOVER] = { ROLE_ADMIN, takeover_serve, "order a takeover", true },
     [REQUEST__BODY_DIAGNOSTICS_QUERY] = { ROLE_ANYONE, diagnostics_query_serve },
     [REQUEST__BODY_DIAGNOSTICS_RESET] = { ROLE_ADMIN, diagnostics_reset_serve, "reset the figures",
@@ -119,8 +121,12 @@ static void request_admit(struct call *call)
 void request_dispatch(struct call *call)
 {
     g_autoptr(GError) error = NULL;
-    if (!request_check(call, &error)) {
+    if (!request_check(call, &error) || !recovery_call_check(call, &error)) {
         call_fail(call, error);
+        return;
+    }
+    if (recovery_call_must_wait(call)) {
+        call_after_pause(call, 1, request_dispatch);
         return;
     }
     bool is_change = requests[call->request->body_case].is_change;

@@ -2,6 +2,7 @@
 
 #include "controller/configuration.h"
 #include "controller/diagnostics.h"
+#include "controller/recovery.h"
 #include "controller/tokens.h"
 #include "model/bounds.h"
 
@@ -110,7 +111,8 @@ struct cluster *core_restore(struct controller *controller, struct store *store,
                                      .job = job_restore,
                                      .step = step_restore,
                                      .context = cluster };
-    if (!store_entities_read(store, &visitor, error) || !store_nodes_read(store, &visitor, error) ||
+    if (!recovery_restore(controller, store, &identity, cluster, error) ||
+        !store_entities_read(store, &visitor, error) || !store_nodes_read(store, &visitor, error) ||
         !store_reservations_read(store, &visitor, error) ||
         !store_usage_read(store, &visitor, error) ||
         !store_jobs_read(store, since, &visitor, error) ||

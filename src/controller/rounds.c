@@ -11,6 +11,7 @@
 #include "controller/leadership.h"
 #include "controller/mail.h"
 #include "controller/outages.h"
+#include "controller/recovery.h"
 #include "controller/requests.h"
 #include "controller/restore.h"
 #include "controller/transactions.h"
@@ -149,13 +150,17 @@ static void outage_begin(struct controller *controller, const GError *cause)
     rounds->last_job_id = 0;
     batch_identity_put(rounds->flying.batch, controller->epoch, 0);
     batch_room_demand(rounds->flying.batch);
+    recovery_commit_begin(controller, 0);
     calls_resume(controller);
 }
 
 static bool commit_work(void *data, struct store *unused, GError **error)
 {
     const struct rounds *rounds = ((struct controller *)data)->rounds;
-    return store_commit(rounds->store, rounds->flying.batch, error);
+    if (!store_commit(rounds->store, rounds->flying.batch, error))
+        return false;
+    recovery_commit_stored(data);
+    return true;
 }
 
 static void commit_done(void *data, const GError *error)
@@ -169,6 +174,7 @@ static void commit_done(void *data, const GError *error)
         event_add(rounds->retry, &retry_pause);
         return;
     }
+    recovery_commit_end(controller);
     if (rounds->outage || rounds->gathering.sequels->len ||
         !batch_is_empty(rounds->gathering.batch))
         round_open(rounds);
@@ -208,6 +214,7 @@ static void commit_consider(struct controller *controller)
     if (has_changes) {
         flying->batch = gathering->batch;
         gathering->batch = batch_new();
+        recovery_commit_begin(controller, rounds->last_job_id);
         commit_send(-1, 0, controller);
     }
 }
@@ -294,7 +301,8 @@ static void round_close(evutil_socket_t unused, short what, void *context)
     struct controller *controller = context;
     struct rounds *rounds = controller->rounds;
     leadership_check(controller);
-    int64_t wait_us = rounds->outage ? -1 : cluster_advance(rounds->cluster);
+    bool stands_still = rounds->outage || recovery_refusal(controller);
+    int64_t wait_us = stands_still ? -1 : cluster_advance(rounds->cluster);
     /* A visit that ends with its news leaves its step a deadline, which is no sooner than this. */
     for (struct call *call; (call = cluster_news_next(rounds->cluster));) {
         attendance_news(call);

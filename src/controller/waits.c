@@ -4,6 +4,7 @@
 
 #include "controller/agents.h"
 #include "controller/recall.h"
+#include "controller/recovery.h"
 #include "controller/requests.h"
 #include "model/hostlist.h"
 
@@ -92,6 +93,11 @@ static void nodes_wait_leave(struct call *call)
 
 static void nodes_wait_answer(struct call *call)
 {
+    g_autoptr(GError) error = NULL;
+    if (!recovery_call_check(call, &error)) {
+        call_fail(call, error);
+        return;
+    }
     const struct agents *agents = call->controller->agents;
     const GArray *nodes = rounds_config(call->controller)->nodes;
     g_autoptr(GPtrArray) missing = g_ptr_array_new();
@@ -119,7 +125,9 @@ static void nodes_wait_answer(struct call *call)
 static void nodes_wait_wake(void *data, void *same, void *unused)
 {
     struct call *call = data;
-    if (agents_node_count(call->controller->agents) == rounds_config(call->controller)->nodes->len)
+    const struct controller *controller = call->controller;
+    if (agents_node_count(controller->agents) == rounds_config(controller)->nodes->len ||
+        recovery_refusal(controller))
         call_after_pause(call, 0, nodes_wait_answer);
 }
 

@@ -143,6 +143,8 @@ static enum repetition repetition_of(const Request *request)
     case REQUEST__BODY_BACKUP:
     case REQUEST__BODY_JOB_ACTION:
     case REQUEST__BODY_NODE_UPDATE:
+    case REQUEST__BODY_PARTITION_UPDATE:
+    case REQUEST__BODY_RECOVER:
     case REQUEST__BODY_RESERVATION_UPDATE:
         return REPEAT_NEVER;
     default:

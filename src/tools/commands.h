@@ -8,6 +8,7 @@ int compatibility_main(int argc, char **argv);
 int down_main(int argc, char **argv);
 int env_main(int argc, char **argv);
 int init_main(int argc, char **argv);
+int recover_main(int argc, char **argv);
 int simulate_main(int argc, char **argv);
 int store_main(int argc, char **argv);
 int up_main(int argc, char **argv);

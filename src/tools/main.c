@@ -19,6 +19,7 @@ static const struct command commands[] = {
     { "init", init_main, "Write the key and a first slurm.conf for a real cluster" },
     { "backup", store_main, "Copy the store to a file, while the cluster runs" },
     { "restore", store_main, "Fill an empty store from a backup" },
+    { "recover", recover_main, "Go on after the store has lost jobs or changes" },
     { "move-store", store_main, "Move the store from SQLite to PostgreSQL" },
     { "import", store_main, "Add Slurm's past jobs to history and fair share" },
     { "check", check_main, "Say what Drover would make of a site's slurm.conf" },

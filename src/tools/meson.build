@@ -48,6 +48,7 @@ tools_sources = files(
   'ordering.c',
   'outages.c',
   'record.c',
+  'recover.c',
   'reservation_show.c',
   'sacct.c',
   'sacct_fields.c',

@@ -67,12 +67,24 @@ static bool config_check(const char *path, GError **error)
     return true;
 }
 
+/* A cluster that has run before has its configuration in its store. */
+static bool former_config_check(const struct local_cluster *cluster, GError **error)
+{
+    g_autofree char *state = g_build_filename(cluster->dir, "state", NULL);
+    if (access(state, F_OK) < 0)
+        return config_check(cluster->config_path, error);
+    g_autoptr(GError) failure = NULL;
+    if (!config_check(cluster->config_path, &failure))
+        tool_note("%s", failure->message);
+    return true;
+}
+
 /* `given` has been checked, or is NULL. */
 static bool config_choose(struct local_cluster *cluster, const char *given, GError **error)
 {
     if (!given) {
         if (cluster->config_path)
-            return config_check(cluster->config_path, error);
+            return former_config_check(cluster, error);
         cluster->config_path = g_build_filename(cluster->dir, "slurm.conf", NULL);
         return (access(cluster->config_path, F_OK) == 0 ||
                 first_config_write(cluster->config_path, FIRST_CONFIG_LOCAL, error)) &&

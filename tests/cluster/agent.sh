@@ -202,11 +202,12 @@ test_a_full_spool_fails_the_node_and_spares_running_jobs() {
     runs_a_job n4
 }
 
-test_jobs_of_a_lost_store_are_killed() {
+test_jobs_of_a_store_that_is_given_up_are_killed() {
     holder n1
     crash controller
     rm -r "$CLUSTER/state"
     revive
+    drover recover --afresh
     eventually is_dead "$script"
     eventually is_dead "$stray"
     eventually expect idle sinfo -h -p main -o %T

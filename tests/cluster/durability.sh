@@ -141,16 +141,3 @@ test_a_full_disk_loses_nothing() {
     expect $((next + 1)) squeue -h -o %i
     [[ ! -e ghost ]]
 }
-
-test_a_new_store_takes_over_no_old_job() {
-    gate started never
-    submit --wrap 'echo $$ >pid; echo >started; read -r _ <never' >/dev/null
-    await_gate started
-    crash controller
-    rm "$CLUSTER"/state/drover.db*
-    revive
-    eventually is_dead "$(cat pid)"
-    expect 1001 submit -N2 --wrap 'exit 5'
-    await_end 1001
-    expect '1001|FAILED|5:0' sacct -nXP -o jobid,state,exitcode
-}

@@ -97,10 +97,19 @@ test_down_ends_jobs_when_the_controller_cannot_start() {
     linger
     crash n1
     crash controller
-    echo 'KillWait=soon' >slurm.conf
-    refused 1 'slurm.conf:1: KillWait' drover down --dir "$CLUSTER"
+    rm "$CLUSTER"/state/drover.db*
+    echo damaged >"$CLUSTER/state/drover.db"
+    refused 1 'drover.db is damaged' drover down --dir "$CLUSTER"
     is_dead "$job_pid"
-    config >slurm.conf
+    drover down --dir "$CLUSTER"
+}
+
+test_a_cluster_resumes_though_its_file_is_broken() {
+    start
+    crash controller
+    echo 'KillWait=soon' >slurm.conf
+    expect_match 'slurm.conf:1: KillWait.*is up|is up.*slurm.conf:1: KillWait' eval "drover up --dir $CLUSTER 2>&1"
+    sbatch --wait --wrap true
     drover down --dir "$CLUSTER"
 }
 
