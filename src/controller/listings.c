@@ -35,6 +35,7 @@ static void page_send(struct call *call, call_step *next)
 {
     struct listing *listing = call->state;
     JobPage page = page_message(listing->page);
+    page.now = cluster_date(rounds_core(call->controller));
     call_reply_more(call, REPLY_OF(JOBS, .jobs = &page), next);
     page_clear(listing->page);
 }

@@ -42,7 +42,8 @@ static void outages_purge(struct controller *controller)
     const struct config *config = rounds_config(controller);
     uint64_t age = config->purge_event_seconds ?: config->purge_job_seconds;
     if (age && !rounds_outage(controller))
-        batch_outages_purge(rounds_batch(controller), time(NULL) - (int64_t)age);
+        batch_outages_purge(rounds_batch(controller),
+                            cluster_date_before(rounds_core(controller), (int64_t)age));
 }
 
 static void transactions_purge(struct controller *controller)
@@ -80,7 +81,9 @@ static void purge_step(evutil_socket_t unused, short what, void *data)
     struct purge *purge = data;
     const struct config *config = rounds_config(purge->controller);
     /* A job that is still in the queue can be requeued, and then needs its script. */
-    purge->cutoff = time(NULL) - (int64_t)config->purge_job_seconds - config->min_job_age_seconds;
+    purge->cutoff =
+        cluster_date_before(rounds_core(purge->controller),
+                            (int64_t)config->purge_job_seconds + config->min_job_age_seconds);
     if (config->purge_job_seconds && !purge->contents->len)
         workers_run(purge->controller->readers, relics_find, relics_purge, purge);
     else
