@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "helpers/hook_programs.h"
@@ -39,7 +40,16 @@ struct keeper {
     int output;
     GString *text;
     bool overflowed;
+    uint32_t seconds_left;
 };
+
+/* It counts ticks. Those of a pause merge into one, so a frozen machine times out no hook. */
+static void countdown_start(struct keeper *keeper)
+{
+    const struct timeval tick = { .tv_sec = keeper->order->seconds > 0 };
+    keeper->seconds_left = keeper->order->seconds;
+    setitimer(ITIMER_REAL, &(struct itimerval){ tick, tick }, NULL);
+}
 
 static bool streams_arrange(const HookOrder *order, int output)
 {
@@ -97,7 +107,7 @@ static bool runner_start(struct keeper *keeper, GError **error)
     keeper->output = ends[0];
     fcntl(keeper->output, F_SETFL, O_NONBLOCK);
     if (lock < 0)
-        alarm(order->seconds);
+        countdown_start(keeper);
     return true;
 }
 
@@ -151,13 +161,15 @@ static bool runner_await(struct keeper *keeper, siginfo_t *ended, GError **error
             heard.ssi_signo = SIGCHLD;
         const char *program =
             *keeper->news->program ? keeper->news->program : keeper->order->program;
+        if (heard.ssi_signo == SIGALRM && --keeper->seconds_left > 0)
+            continue;
         if (heard.ssi_signo == SIGALRM)
             return fault_set(error, FAULT__CODE__TIMED_OUT, "%s was killed after %u s", program,
                              keeper->order->seconds);
         if (ready[0].revents || (heard.ssi_signo != SIGCHLD && heard.ssi_signo != SIGUSR1))
             return fault_set(error, FAULT__CODE__DISABLED, "%s was stopped", program);
         if (heard.ssi_signo == SIGUSR1 && (pid_t)heard.ssi_pid == keeper->runner)
-            alarm(keeper->order->seconds);
+            countdown_start(keeper);
     }
     return true;
 }
