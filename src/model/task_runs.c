@@ -55,6 +55,8 @@ static bool run_meet(struct run *run, struct run other)
     int64_t shortfall = (other.step - (run->first - other.first) % other.step) % other.step;
     if (shortfall % divisor)
         return false;
+    if (period <= 1) /* The other has every task of this stretch. */
+        return true;
     int64_t steps = shortfall / divisor * inverse_of(run->step / divisor, period) % period;
     int64_t first = run->first + steps * run->step;
     if (first > run->last)
