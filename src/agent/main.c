@@ -122,6 +122,12 @@ static void agent_ordered(const Order *order)
         worker_order_take(agent.worker, order);
 }
 
+static void silent_command_look(SilentCommand *command)
+{
+    if (local_process_is_stopped(command->pid, command->uid))
+        uplink_send(agent.uplink, FROM_AGENT_OF(STOPPED_COMMAND, .stopped_command = command));
+}
+
 static void agent_answered(const ToAgent *message)
 {
     if (message->body_case == TO_AGENT__BODY_REPLY)
@@ -130,6 +136,8 @@ static void agent_answered(const ToAgent *message)
         streams_route_take(agent.streams, message->route);
     else if (message->body_case == TO_AGENT__BODY_LOCATION)
         streams_location_take(agent.streams, message->location);
+    else if (message->body_case == TO_AGENT__BODY_SILENT_COMMAND)
+        silent_command_look(message->silent_command);
     else if (message->body_case == TO_AGENT__BODY_HEARTBEAT && agent.worker)
         worker_mark_take(agent.worker, message->heartbeat);
 }

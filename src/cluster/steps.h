@@ -18,6 +18,7 @@ struct vigil {
     uint32_t attendants; /* The visits that do more than watch. */
     uint32_t timer_slot;
     int64_t due_us;
+    bool is_asked_about; /* Its timer runs for the answer of the command's host. */
 };
 
 struct step {
@@ -51,7 +52,8 @@ struct visit {
     GList link;      /* In its vigil or its line. */
     GList news_link; /* Its data is set while it is among the effects. */
     bool attends;
-    const char *relay; /* As in Job. */
+    const char *relay; /* These two are as in Job. */
+    uint32_t pid;
     GError *refusal;
 
     /* These are for one that waits for a step. */

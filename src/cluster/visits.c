@@ -5,6 +5,8 @@
 #include "cluster/scheduler.h"
 #include "cluster/steps.h"
 
+enum { ANSWER_SECONDS = 10 };
+
 static bool vigil_precedes(const void *first, const void *second)
 {
     return ((const struct vigil *)first)->due_us < ((const struct vigil *)second)->due_us;
@@ -19,6 +21,7 @@ void vigil_timer_set(struct cluster *cluster, struct vigil *vigil, int seconds)
 {
     if (vigil->timer_slot)
         heap_remove(&cluster->vigils, vigil);
+    vigil->is_asked_about = false;
     vigil->due_us = cluster->clock.steady_us + (int64_t)seconds * G_USEC_PER_SEC;
     if (seconds >= 0)
         heap_add(&cluster->vigils, vigil);
@@ -86,6 +89,11 @@ static char **vigil_relay(const struct vigil *vigil)
     return vigil->step ? &vigil->step->record->relay : &vigil->job->record.relay;
 }
 
+static uint32_t *vigil_pid(const struct vigil *vigil)
+{
+    return vigil->step ? &vigil->step->record->command_pid : &vigil->job->record.command_pid;
+}
+
 void cluster_relay_set(struct cluster *cluster, const char *name, bool is_linked)
 {
     relay_state_set(cluster->relays, name,
@@ -112,8 +120,44 @@ static int64_t job_running_seconds(const struct cluster *cluster, const struct j
     return resumed && resumed <= cluster->now ? cluster->now - resumed : INT64_MAX;
 }
 
+/* Returns false if there is no more to learn. InactiveLimit is an order to end the job anyway. */
+static bool host_ask(struct cluster *cluster, struct vigil *vigil)
+{
+    if (!*vigil_pid(vigil) || (!vigil->step && cluster->config->inactive_seconds))
+        return false;
+    Attend subject = ATTEND__INIT;
+    subject.job_id = vigil->job->record.id;
+    subject.has_step = vigil->step != NULL;
+    subject.step = vigil->step ? vigil->step->record->id : 0;
+    SilentCommand command = SILENT_COMMAND__INIT;
+    command.uid = vigil->job->record.uid;
+    command.pid = *vigil_pid(vigil);
+    command.subject = &subject;
+    relay_question_put(cluster->relays, *vigil_relay(vigil), &command);
+    vigil_timer_set(cluster, vigil, ANSWER_SECONDS);
+    vigil->is_asked_about = true;
+    return true;
+}
+
+SilentCommand *cluster_silent_command_next(struct cluster *cluster, const char **relay)
+{
+    return relay_question_take(cluster->relays, relay);
+}
+
+void cluster_command_stopped(struct cluster *cluster, const SilentCommand *command)
+{
+    const Attend *subject = command->subject;
+    const struct job *job = subject ? job_find(cluster, subject->job_id) : NULL;
+    if (!job)
+        return;
+    struct step *step = subject->has_step ? step_find(job, subject->step) : NULL;
+    struct vigil *vigil = step ? &step->vigil : subject->has_step ? NULL : job->vigil;
+    if (vigil && vigil->is_asked_about)
+        vigil_timer_set(cluster, vigil, unattended_seconds(cluster, vigil));
+}
+
 /* Silence shows that a command has gone only if it could have called all the while. */
-static void vigil_expire(struct cluster *cluster, struct vigil *vigil)
+static void vigil_expire(struct cluster *cluster, struct vigil *vigil, bool was_asked_about)
 {
     int limit = unattended_seconds(cluster, vigil);
     int64_t could_call = relay_open_seconds(cluster, vigil);
@@ -123,6 +167,8 @@ static void vigil_expire(struct cluster *cluster, struct vigil *vigil)
         vigil_timer_set(cluster, vigil, limit - (int)could_call);
         return;
     }
+    if (!was_asked_about && host_ask(cluster, vigil))
+        return;
     g_autofree char *cause =
         g_strdup_printf("nothing was heard of the command that started it for %d s", limit);
     vigil_abandon(cluster, vigil, cause);
@@ -132,9 +178,10 @@ void vigils_expire(struct cluster *cluster)
 {
     struct vigil *vigil;
     while ((vigil = heap_first(&cluster->vigils)) && vigil->due_us <= cluster->clock.steady_us) {
+        bool was_asked_about = vigil->is_asked_about;
         vigil_timer_set(cluster, vigil, -1);
         if (vigil_is_kept(vigil))
-            vigil_expire(cluster, vigil);
+            vigil_expire(cluster, vigil, was_asked_about);
         else if (vigil->step)
             step_forget(cluster, vigil->step);
     }
@@ -149,16 +196,23 @@ int64_t vigils_next_due(const struct cluster *cluster)
 struct visit *visit_new(const struct actor *actor, uint64_t job_id, void *holder)
 {
     struct visit *visit = g_new(struct visit, 1);
-    *visit = (struct visit){ holder, job_id, .link = { .data = visit },
-                             .relay = g_intern_string(actor->relay ?: "") };
+    *visit = (struct visit){
+        .holder = holder,
+        .job_id = job_id,
+        .link = { .data = visit },
+        .relay = g_intern_string(actor->relay ?: ""),
+        .pid = actor->caller->pid,
+    };
     return visit;
 }
 
-static void vigil_relay_note(struct cluster *cluster, const struct vigil *vigil, const char *relay)
+static void vigil_command_note(struct cluster *cluster, const struct vigil *vigil,
+                               const struct visit *visit)
 {
-    if (g_str_equal(*vigil_relay(vigil), relay))
+    if (g_str_equal(*vigil_relay(vigil), visit->relay) && *vigil_pid(vigil) == visit->pid)
         return;
-    message_text_set(vigil_relay(vigil), relay);
+    message_text_set(vigil_relay(vigil), visit->relay);
+    *vigil_pid(vigil) = visit->pid;
     if (vigil->step)
         effect_step_save(cluster, vigil->step);
     else
@@ -173,7 +227,7 @@ void visit_join(struct cluster *cluster, struct visit *visit, struct vigil *vigi
     if (!visit->attends || !vigil_is_kept(vigil))
         return;
     vigil_timer_set(cluster, vigil, -1);
-    vigil_relay_note(cluster, vigil, visit->relay);
+    vigil_command_note(cluster, vigil, visit);
 }
 
 void cluster_visit_end(struct cluster *cluster, struct visit *visit, bool hung_up)

@@ -87,6 +87,7 @@ Caller *local_peer(int socket, GError **error)
     AUTO_MESSAGE Caller *caller = message_new(&caller__descriptor);
     caller->uid = peer.uid;
     caller->gid = peer.gid;
+    caller->pid = (uint32_t)peer.pid;
     struct utsname names;
     uname(&names);
     message_text_set(&caller->host, names.nodename);
@@ -104,6 +105,19 @@ Caller *local_peer(int socket, GError **error)
     }
     caller->n_groups = size / sizeof(gid_t);
     return g_steal_pointer(&caller);
+}
+
+bool local_process_is_stopped(uint32_t pid, uid_t uid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/stat", pid);
+    g_autofree char *line = NULL;
+    struct stat file;
+    if (stat(path, &file) < 0 || file.st_uid != uid ||
+        !g_file_get_contents(path, &line, NULL, NULL))
+        return false;
+    /* The state follows the name, which may hold anything. D is a hang in the kernel. */
+    const char *name_end = strrchr(line, ')');
+    return name_end && name_end[1] && name_end[2] && strchr("TtD", name_end[2]);
 }
 
 char *local_cluster_dir(uid_t uid)

@@ -25,3 +25,6 @@ char *local_cluster_dir(uid_t uid);
 
 /* The path of another of Drover's programs, which all lie in one folder. Caller frees. */
 char *local_program_path(const char *name);
+
+/* Whether that user has such a process, and it cannot run, as after Ctrl-Z. */
+bool local_process_is_stopped(uint32_t pid, uid_t uid);
