@@ -56,6 +56,7 @@ no     no    no     no    ok    ok    partition_update .name=secret .settings.ke
 no     no    no     no    ok    ok    diagnostics_reset
 no     no    no     no    ok    ok    reconfigure
 no     no    no     no    ok    ok    takeover
+no     no    no     no    ok    ok    recover
 END
 }
 

@@ -97,10 +97,13 @@ test_down_ends_jobs_when_the_controller_cannot_start() {
     linger
     crash n1
     crash controller
-    rm "$CLUSTER"/state/drover.db*
+    mv "$CLUSTER/state" whole
+    mkdir "$CLUSTER/state"
     echo damaged >"$CLUSTER/state/drover.db"
     refused 1 'drover.db is damaged' drover down --dir "$CLUSTER"
     is_dead "$job_pid"
+    rm -r "$CLUSTER/state"
+    mv whole "$CLUSTER/state"
     drover down --dir "$CLUSTER"
 }
 
