@@ -2,6 +2,8 @@
 
 #include <netinet/tcp.h>
 
+#include "cluster/relays.h"
+#include "cluster/twins.h"
 #include "controller/complaint.h"
 #include "controller/leadership.h"
 #include "controller/outbox.h"
@@ -12,6 +14,7 @@
 #include "controller/waits.h"
 #include "link/address.h"
 #include "link/daemon.h"
+#include "link/local.h"
 #include "link/protocol.h"
 #include "link/tls.h"
 #include "model/fault.h"
@@ -21,6 +24,7 @@ enum {
     REGISTRATION_SECONDS = 30,
     MISSED_HEARTBEATS = 4,
     MIN_SILENCE_SECONDS = 60,
+    LINK_TEST_US = 3000000,
 };
 /* Long enough for a refusal, or the answers to relayed calls, to leave before the link closes. */
 static const struct timeval farewell_pause = { .tv_usec = 100000 };
@@ -34,6 +38,9 @@ struct agents {
     GQueue members;
     GQueue watchers; /* Those that wait to hear that this controller leads. */
     GHashTable *by_node;
+    GHashTable *by_relay;
+    unsigned dismissed_nodes; /* How many were last told to register again, and when. */
+    int64_t dismissal_us;
 };
 
 struct agent {
@@ -43,6 +50,8 @@ struct agent {
     GQueue *queue;
     GList link;
     GHashTable *relayed;
+    const char *relay;      /* As in Job, and interned. NULL until it has registered. */
+    int64_t tested_us;      /* When it was last sent a heartbeat because of a twin, or 0. */
     struct event *farewell; /* Set once the link is about to close. */
     bool is_witness;        /* A node on another host, whose link shows that the network works. */
 
@@ -73,8 +82,16 @@ static void agent_node_drop(struct agent *agent)
     outbox_close(g_steal_pointer(&agent->outbox));
 }
 
+/* A login host's new link may come before its old one is found broken. */
+static bool agent_is_relay(const struct agent *agent)
+{
+    return agent->relay && g_hash_table_lookup(agent->agents->by_relay, agent->relay) == agent;
+}
+
 static void agent_free(struct agent *agent)
 {
+    if (agent_is_relay(agent))
+        g_hash_table_remove(agent->agents->by_relay, agent->relay);
     agent_node_drop(agent);
     agent_enqueue(agent, NULL);
     g_hash_table_unref(agent->relayed);
@@ -86,6 +103,8 @@ static void agent_free(struct agent *agent)
 
 static void agent_lose(struct agent *agent, const char *cause)
 {
+    if (agent_is_relay(agent))
+        cluster_relay_set(rounds_core(agent->agents->controller), agent->relay, false);
     if (agent->node) {
         g_message("lost the link to %s at %s: %s", agent->node, agent->address, cause);
         cluster_node_disconnect(rounds_core(agent->agents->controller), agent->node);
@@ -133,21 +152,45 @@ static void agent_welcome(struct agent *agent)
         agent->channel, MAX(MISSED_HEARTBEATS * settings->heartbeat_seconds, MIN_SILENCE_SECONDS));
 }
 
+static void heartbeat_send(const struct agent *agent);
+
+/*
+ * A link lingers when its host has lost power, so a newcomer's every try tests it. The kernel of a
+ * host that is alive acknowledges a heartbeat, however busy the agent is.
+ */
+static enum old_link old_link_test(struct agent *older)
+{
+    int64_t now = g_get_monotonic_time();
+    bool was_tested = older->tested_us && now - older->tested_us < 10 * LINK_TEST_US;
+    if (was_tested && !channel_is_acknowledged(older->channel, now - older->tested_us))
+        return now - older->tested_us < LINK_TEST_US ? OLD_LINK_IN_DOUBT : OLD_LINK_NONE;
+    older->tested_us = now;
+    heartbeat_send(older);
+    return was_tested ? OLD_LINK_ALIVE : OLD_LINK_IN_DOUBT;
+}
+
+static bool node_claim(struct agent *agent, const Registration *registration, GError **error)
+{
+    struct cluster *cluster = rounds_core(agent->agents->controller);
+    const char *node = cluster_node_claimed(cluster, registration);
+    struct agent *older = node ? g_hash_table_lookup(agent->agents->by_node, node) : NULL;
+    enum old_link old_link = older ? old_link_test(older) : OLD_LINK_NONE;
+    if (older && old_link == OLD_LINK_NONE)
+        agent_lose(older, "another agent claims its name, and its host does not answer");
+    return cluster_node_claim_check(cluster, registration, agent->address, old_link, error);
+}
+
 static bool node_register(struct agent *agent, const Registration *registration, GError **error)
 {
     struct agents *agents = agent->agents;
-    if (!recovery_node_check(agents->controller, registration, error))
+    if (!node_claim(agent, registration, error) ||
+        !recovery_node_check(agents->controller, registration, error))
         return false;
     const char *node = cluster_node_register(rounds_core(agents->controller), registration, error);
     if (!node)
         return false;
 
-    struct agent *older = g_hash_table_lookup(agents->by_node, node);
-    if (older) {
-        g_message("the link to %s from %s replaces one from %s", node, agent->address,
-                  older->address);
-        agent_free(older);
-    }
+    cluster_node_claim_grant(rounds_core(agents->controller), registration, agent->address);
     agent->node = g_strdup(node);
     agent->outbox = outbox_new(agents->controller, node, agent->channel);
     agent->whereabouts =
@@ -182,6 +225,11 @@ static void registration_take(struct agent *agent, const Registration *registrat
     if (registration_check(agent, registration, &error) &&
         (!*registration->node || node_register(agent, registration, &error))) {
         agent_enqueue(agent, &agent->agents->members);
+        agent->relay = g_intern_string(agent->node
+                                           ?: *registration->relay_name ? registration->relay_name
+                                                                        : agent->address);
+        g_hash_table_insert(agent->agents->by_relay, (char *)agent->relay, agent);
+        cluster_relay_set(rounds_core(agent->agents->controller), agent->relay, true);
         witness_consider(agent, agent->node);
         agent_welcome(agent);
         return;
@@ -274,7 +322,10 @@ static bool report_take(struct agent *agent, const FromAgent *message, GError **
         return true;
     case FROM_AGENT__BODY_REQUEST:
         return relayed_begin(agent->relayed, agent->agents->controller, agent->channel,
-                             message->request, error);
+                             agent->relay, message->request, error);
+    case FROM_AGENT__BODY_STOPPED_COMMAND:
+        cluster_command_stopped(rounds_core(agent->agents->controller), message->stopped_command);
+        return true;
     case FROM_AGENT__BODY_DRAINED:
         relayed_drained(agent->relayed, message->drained);
         return true;
@@ -360,6 +411,7 @@ struct agents *agents_new(struct controller *controller, const char *host, uint1
         .listener = listener_new(controller->loop, socket, link_accept, agents),
         .arena = arena_new(),
         .by_node = g_hash_table_new(g_str_hash, g_str_equal),
+        .by_relay = g_hash_table_new(g_str_hash, g_str_equal),
     };
     return agents;
 }
@@ -369,6 +421,19 @@ void agents_order(struct agents *agents, const char *node, const Order *order, u
     const struct agent *agent = g_hash_table_lookup(agents->by_node, node);
     if (agent)
         outbox_post(agent->outbox, order, payload_id);
+}
+
+void agents_silent_commands_ask(const struct agents *agents, struct cluster *cluster)
+{
+    const char *relay;
+    for (SilentCommand *command; (command = cluster_silent_command_next(cluster, &relay));
+         message_free(command)) {
+        const struct agent *agent = g_hash_table_lookup(agents->by_relay, relay);
+        if (agent)
+            channel_send(agent->channel, TO_AGENT_OF(SILENT_COMMAND, .silent_command = command));
+        else if (!*relay && local_process_is_stopped(command->pid, command->uid))
+            cluster_command_stopped(cluster, command);
+    }
 }
 
 void agents_summon(const struct agents *agents)
@@ -412,8 +477,16 @@ void agents_reconfigure(struct agents *agents)
     }
 }
 
+bool agents_are_returning(const struct agents *agents)
+{
+    return agents_node_count(agents) < agents->dismissed_nodes &&
+           g_get_monotonic_time() - agents->dismissal_us < G_USEC_PER_SEC;
+}
+
 void agents_dismiss(struct agents *agents)
 {
+    agents->dismissed_nodes = agents_node_count(agents);
+    agents->dismissal_us = g_get_monotonic_time();
     for (const GList *link = agents->members.head; link; link = link->next) {
         struct agent *agent = link->data;
         if (agent->node)

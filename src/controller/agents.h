@@ -13,6 +13,7 @@ void agents_order(struct agents *agents, const char *node, const Order *order, u
 void agents_reconfigure(struct agents *agents);
 /* Makes every node register again, for a core that has been rebuilt. */
 void agents_dismiss(struct agents *agents);
+bool agents_are_returning(const struct agents *agents); /* For a moment after that. */
 
 unsigned agents_node_count(const struct agents *agents);
 /* What the node says it cannot confine. Borrowed. NULL unless the node is registered. */
@@ -21,3 +22,6 @@ char **agents_unenforced(const struct agents *agents, const char *node);
 void agents_summon(const struct agents *agents);
 /* Whether a node on another host has lately acknowledged anything. Prompts the next such proof. */
 bool agents_sound(const struct agents *agents, unsigned lately_ms);
+
+/* Asks each command's host whether it is only stopped, for those that the core is to give up. */
+void agents_silent_commands_ask(const struct agents *agents, struct cluster *cluster);

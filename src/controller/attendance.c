@@ -61,6 +61,7 @@ static void attendance_send(struct call *call, call_step *next)
     attendance.cluster = config->cluster_name;
     attendance.kill_on_bad_exit = config->kill_on_bad_exit;
     attendance.wait_seconds = config->wait_seconds;
+    attendance.node_timeout_seconds = config->node_timeout_seconds ?: UINT32_MAX;
     attendance.append_output = config->node_settings->append_output;
     if (*config->hooks->srun_prolog || *config->hooks->srun_epilog)
         attendance.hooks = (HookSettings *)config->hooks;
@@ -125,6 +126,7 @@ static void request_become_attend(struct call *call, uint64_t job_id, const Step
     request.attend = &attend;
     Request *before = call->request;
     call->request = message_copy(&request);
+    call->change_us = 0;
     message_free(before);
 }
 

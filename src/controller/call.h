@@ -18,6 +18,7 @@ struct line {
     void (*send)(struct line *line, ProtobufCBinaryData reply, bool more);
     int socket; /* On which news of a hang-up would come. */
     struct call *call;
+    const char *relay; /* As in Job, or NULL. It outlasts the call. */
 };
 
 /* For transports. Each copies what it needs, and none sends from within the call. */
@@ -43,6 +44,7 @@ struct call {
     call_step *on_end;         /* At once, to let go of the core and of lists. */
     bool may_repeat;           /* It can begin again even after it has replied. */
     bool has_acted;            /* Some of its work may be stored, so it cannot begin again. */
+    int64_t change_us;         /* Since when it may have changed something, or 0. */
     bool hung_up;              /* Why on_end is called. */
 
     /* For call.c. */
@@ -51,6 +53,7 @@ struct call {
     int64_t arrival_us; /* 0 once it has been counted for sdiag. */
     unsigned holds;
     bool has_replied;
+    bool is_in_doubt;
     unsigned turns_waited;
     GError *refusal; /* Of a request that was not unpacked. */
     GBytes *reply;
@@ -95,3 +98,5 @@ void call_after_work(struct call *call, struct workers *workers, task_work *work
 /* Round the rebuilding of the core: every call lets go of the old one, and then begins again. */
 void calls_suspend(struct controller *controller);
 void calls_resume(struct controller *controller);
+/* Before those, for a commit that was sent then and may yet succeed: its calls will be told so. */
+void calls_doubt(struct controller *controller, int64_t sent_us);

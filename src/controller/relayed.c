@@ -52,13 +52,13 @@ static void relayed_reply_send(struct line *line, ProtobufCBinaryData packed, bo
 }
 
 bool relayed_begin(GHashTable *calls, struct controller *controller, struct channel *channel,
-                   const RelayedRequest *request, GError **error)
+                   const char *relay, const RelayedRequest *request, GError **error)
 {
     if (!request->caller)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "it relayed a request with no caller");
     struct relayed *relayed = g_new(struct relayed, 1);
     *relayed = (struct relayed){
-        .line = { relayed_reply_send, channel_socket(channel) },
+        .line = { relayed_reply_send, channel_socket(channel), .relay = relay },
         .calls = calls,
         .channel = channel,
         .name = request->call,

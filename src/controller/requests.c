@@ -1,5 +1,6 @@
 #include "controller/requests.h"
 
+#include "controller/agents.h"
 #include "controller/callers.h"
 #include "controller/diagnostics.h"
 #include "controller/feed.h"
@@ -30,6 +31,11 @@ static void cluster_query_serve(struct call *call)
     g_autoptr(GError) error = NULL;
     if (!cluster_query_check(call, &error)) {
         call_fail(call, error);
+        return;
+    }
+    /* Nodes that the controller has only just sent away are not to be shown as not responding. */
+    if (agents_are_returning(call->controller->agents)) {
+        call_after_pause(call, 1, cluster_query_serve);
         return;
     }
     const ClusterQuery *query = call->request->cluster_query;
@@ -74,6 +80,7 @@ static const struct request_def requests[] = {
     [REQUEST__BODY_CONFIG_QUERY] = { ROLE_ANYONE, config_query_serve },
     [REQUEST__BODY_RECONFIGURE] = { ROLE_ADMIN, reconfigure_serve, "reconfigure", true },
     [REQUEST__BODY_RECOVER] = { ROLE_ADMIN, recover_serve, "recover the store", true },
+    [REQUEST__BODY_BACKUP] = { ROLE_ADMIN, backup_serve, "back up the store" },
     [REQUEST__BODY_TAKEOVER] = { ROLE_ADMIN, takeover_serve, "order a takeover", true },
     [REQUEST__BODY_DIAGNOSTICS_QUERY] = { ROLE_ANYONE, diagnostics_query_serve },
     [REQUEST__BODY_DIAGNOSTICS_RESET] = { ROLE_ADMIN, diagnostics_reset_serve, "reset the figures",
@@ -108,6 +115,7 @@ static void request_admit(struct call *call)
     const struct request_def *def = &requests[call->request->body_case];
     if (def->is_change && !call_names_resolve(call, request_admit))
         return;
+    call->change_us = def->is_change ? g_get_monotonic_time() : 0;
     if (def->allow == ROLE_ADMIN && !call->actor.is_admin)
         call_refuse(call, FAULT__CODE__INVALID_USER,
                     "only root, SlurmUser and administrators may %s, and uid %u is none of them",

@@ -5,10 +5,12 @@
 #include "link/channel.h"
 
 #include <event2/buffer.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "link/awake.h"
@@ -24,6 +26,7 @@ enum {
     BEHIND_BYTES = 64 << 10,
     HANDSHAKE_SECONDS = 15,
     TIMER_SLACK_US = 500000, /* libevent counts from the start of its turn, by a coarse clock. */
+    TCP_CLOCK_GRAIN_US = 10000,
 };
 
 enum progress { MOVED, WANTS_READ, WANTS_WRITE, ENDED };
@@ -397,6 +400,17 @@ void channel_send_packed(struct channel *channel, const void *data, size_t size)
     if (size)
         memcpy(body, data, size);
     frame_end(channel, &space);
+}
+
+bool channel_is_acknowledged(const struct channel *channel, int64_t lately_us)
+{
+    int socket = channel_socket(channel), queued;
+    struct tcp_info state;
+    if (ioctl(socket, SIOCOUTQ, &queued) < 0 ||
+        getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){ sizeof(state) }) < 0)
+        return false;
+    return (!queued && !channel_unsent(channel)) ||
+           (int64_t)state.tcpi_last_ack_recv * 1000 < lately_us - TCP_CLOCK_GRAIN_US;
 }
 
 size_t channel_unsent(const struct channel *channel)

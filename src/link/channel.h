@@ -35,6 +35,8 @@ void channel_free(struct channel *channel); /* Drops what is unsent. Accepts NUL
 /* What is sent in one turn of the loop leaves together. */
 void channel_send(struct channel *channel, const void *message);
 void channel_send_packed(struct channel *channel, const void *data, size_t size);
+/* Whether the peer's kernel has acknowledged all that was sent, or anything within that time. */
+bool channel_is_acknowledged(const struct channel *channel, int64_t lately_us);
 size_t channel_unsent(const struct channel *channel);
 
 /*
