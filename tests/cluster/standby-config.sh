@@ -8,7 +8,7 @@ test_a_takeover_applies_no_file() {
     trap files_restore EXIT
     scontrol create PartitionName=course Nodes=n2 State=DOWN
     echo MinJobAge=60 >>"$LAB/etc/slurm.conf"
-    scontrol takeover
+    eventually scontrol takeover
     await_health
     expect_match 'MinJobAge *= 300 sec' scontrol show config
     expect down sinfo -h -p course -o %a

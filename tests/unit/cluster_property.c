@@ -1,8 +1,8 @@
 /*
  * Random requests and endings, among lost, late and repeated messages, silent partitions, reboots,
- * and crashes of agents and of the controller. Nothing acknowledged may be lost and nothing given
- * out twice, the store must tell the same story as the core, and in the end every job and step must
- * end. $SEEDS says how many histories to try.
+ * crashes of agents and of the controller, stale files and lost stores. Nothing acknowledged may be
+ * lost and nothing given out twice, the store must tell the same story as the core, and in the end
+ * every job and step must end. $SEEDS says how many histories to try.
  */
 #include <inttypes.h>
 
@@ -128,17 +128,87 @@ static void srun_any(struct sim *sim, struct sim_agent *agent, GRand *random)
                      0);
 }
 
+static void partition_change_any(struct sim *sim, GRand *random)
+{
+    static char *const settings[][2] = {
+        { "State", "DOWN" }, { "State", "UP" }, { "MaxTime", "25" }, { "PriorityTier", "2" }
+    };
+    char *const *chosen = ONE_OF(random, settings);
+    Setting setting = { PROTOBUF_C_MESSAGE_INIT(&setting__descriptor), chosen[0], chosen[1] };
+    PartitionUpdate update = PARTITION_UPDATE__INIT;
+    update.name = "short";
+    update.settings = &(Setting *){ &setting };
+    update.n_settings = 1;
+    g_assert_true(cluster_partition_update(sim->cluster, &update, NULL));
+}
+
+static void weight_change(struct sim *sim, struct sim_agent *agent, GRand *random)
+{
+    ACTOR(actor, ROOT);
+    NodeUpdate update = NODE_UPDATE__INIT;
+    update.nodes = agent->name;
+    update.set_weight = true;
+    update.weight = (uint32_t)g_rand_int_range(random, 1, 4);
+    g_assert_true(cluster_nodes_update(sim->cluster, &actor, &update, NULL));
+}
+
+/* What administrators have set. Caller frees. */
+static char *settings_describe(const struct sim *sim)
+{
+    const struct config *config = cluster_config(sim->cluster);
+    const PartitionInfo *info = config_partition(config, 1)->info;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%d %u %u", info->state, info->max_time, info->priority_tier);
+    for (int i = 0; i < SIM_NODES; i++) {
+        AUTO_MESSAGE NodeInfo *node = sim_node(sim, sim->agents[i].name);
+        g_string_append_printf(text, " %u:%d", node->weight, node->record->drain);
+    }
+    return g_string_free(text, false);
+}
+
+/* A start on a file that lacks the last node, and then one on the right file. */
+static void stale_file_try(struct sim *sim)
+{
+    sim_round(sim);
+    sim_restart(sim);
+    g_autofree char *before = settings_describe(sim);
+    AUTO_MESSAGE NodeInfo *last = sim_node(sim, "n4");
+    g_autoptr(GRegex) fourth = g_regex_new("-4]", 0, 0, NULL);
+    g_autofree char *text = g_regex_replace(fourth, sim->config, -1, 0, "-3]", 0, NULL);
+    struct config *stale = sim_config(text);
+    if (cluster_config_merge(sim->cluster, stale, NULL)) {
+        g_assert_cmpuint(last->allocated_memory_mib, ==, 0);
+        g_assert_true(cluster_config_merge(sim->cluster, sim_config(sim->config), NULL));
+    } else {
+        config_free(stale);
+    }
+    g_autofree char *after = settings_describe(sim);
+    g_assert_cmpstr(after, ==, before);
+}
+
+/* A node with anything in its spool must give an empty store away, even one of its generation. */
+static void empty_store_try(const struct sim *sim, struct sim_agent *agent)
+{
+    g_autoptr(Cluster) empty = cluster_new(sim_config(sim->config), 0, sim->now);
+    bool has_attempts = agent->attempts->len > 0;
+    g_assert_cmpint(sim_proves_loss(sim, agent, empty, agent->generation), ==, has_attempts);
+    g_assert_cmpint(sim_proves_loss(sim, agent, empty, agent->generation + 1), ==, has_attempts);
+}
+
 static void restart_and_compare(struct sim *sim)
 {
     for (int i = 0; i < SIM_NODES; i++)
         sim_disconnect(sim, &sim->agents[i]);
     /* Which tasks a throttle lets into the queue first is not stored. */
-    g_autoptr(GRegex) waits =
-        g_regex_new("JobArrayTaskLimit|Resources|ReqNodeNotAvail|TooFewNodesUp", 0, 0, NULL);
+    g_autoptr(GRegex) waits = g_regex_new(
+        "JobArrayTaskLimit|Resources|ReqNodeNotAvail|TooFewNodesUp|Partition\\w+", 0, 0, NULL);
     g_autofree char *before = g_regex_replace(waits, sim_queue(sim, ""), -1, 0, "", 0, NULL);
+    g_autofree char *settings_before = settings_describe(sim);
     sim_restart(sim);
     g_autofree char *after = g_regex_replace(waits, sim_queue(sim, ""), -1, 0, "", 0, NULL);
+    g_autofree char *settings_after = settings_describe(sim);
     g_assert_cmpstr(after, ==, before);
+    g_assert_cmpstr(settings_after, ==, settings_before);
     for (int i = 1; i < SIM_NODES; i++)
         sim_connect(sim, &sim->agents[i]);
 }
@@ -153,7 +223,7 @@ static void order_repeat(struct sim_agent *agent)
 static void mishap_any(struct sim *sim, struct sim_agent *agent, struct receipts *receipts,
                        GRand *random)
 {
-    switch (g_rand_int_range(random, 0, 13)) {
+    switch (g_rand_int_range(random, 0, 17)) {
     case 0:
         restart_and_compare(sim);
         break;
@@ -185,6 +255,18 @@ static void mishap_any(struct sim *sim, struct sim_agent *agent, struct receipts
     case 9:
         order_repeat(agent);
         break;
+    case 10:
+        partition_change_any(sim, random);
+        break;
+    case 11:
+        weight_change(sim, agent, random);
+        break;
+    case 12:
+        stale_file_try(sim);
+        break;
+    case 13:
+        empty_store_try(sim, agent);
+        break;
     default:
         sim_sleep(sim, g_rand_int_range(random, 1, 80));
     }
@@ -213,6 +295,7 @@ static void cluster_drain(struct sim *sim)
 {
     for (int i = 0; i < SIM_NODES; i++)
         sim->agents[i].slow = false;
+    g_assert_true(cluster_reconfigure(sim->cluster, sim_config(sim->config), NULL));
     sim_connect_all(sim);
     sim_node_set(sim, "ALL", NODE_UPDATE__STATE__IDLE);
     sim_act(sim, ROOT, JOB_ACTION__KIND__RELEASE, "", "");

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
+#include "cluster/loss.h"
 #include "model/job.h"
 #include "sim_steps.h"
 #include "sim_store.h"
@@ -104,6 +105,8 @@ void sim_free(struct sim *sim)
     g_hash_table_unref(sim->stored_nodes);
     g_hash_table_unref(sim->stored_usage);
     message_free(sim->stored_clock);
+    message_free(sim->stored_source);
+    message_free(sim->stored_partitions);
     g_string_free(sim->mail, true);
     g_ptr_array_unref(sim->notes);
     g_clear_error(&sim->fault);
@@ -158,6 +161,11 @@ void sim_round(struct sim *sim)
         command->news++;
     cluster_effects_take(sim->cluster, &sink);
     stored_time_save(sim);
+    const struct config *config = cluster_config(sim->cluster);
+    message_free(sim->stored_source);
+    message_free(sim->stored_partitions);
+    sim->stored_source = message_copy(config_source(config));
+    sim->stored_partitions = config_partition_table(config);
     sim->last_job_id = cluster_last_job_id(sim->cluster);
 }
 
@@ -168,7 +176,10 @@ void sim_restart(struct sim *sim)
     for (int i = 0; i < SIM_NODES; i++)
         orders_strand(&sim->agents[i]);
     sim->epoch++;
-    sim->cluster = cluster_new(sim_config(sim->config), sim->last_job_id, sim->now);
+    struct config *config = sim->stored_source
+                                ? config_restore(sim->stored_source, sim->stored_partitions, NULL)
+                                : sim_config(sim->config);
+    sim->cluster = cluster_new(config, sim->last_job_id, sim->now);
     cluster_generation_set(sim->cluster, GENERATION);
     stored_restore(sim);
     cluster_time_set(sim->cluster, sim->now);
@@ -428,7 +439,8 @@ static void welcome_take(const struct sim *sim, struct sim_agent *agent)
     g_assert_cmpint(welcome_duty(allegiance_of(agent), &welcome), ==, WELCOME_REFUSE);
 }
 
-void sim_connect(struct sim *sim, struct sim_agent *agent)
+/* Caller frees. */
+static Registration *registration_of(const struct sim *sim, struct sim_agent *agent)
 {
     g_autoptr(GPtrArray) running = g_ptr_array_new_with_free_func(message_free);
     g_autoptr(GPtrArray) ended = g_ptr_array_new();
@@ -456,7 +468,26 @@ void sim_connect(struct sim *sim, struct sim_agent *agent)
     registration.n_running = running->len;
     registration.ended = (Ending **)ended->pdata;
     registration.n_ended = ended->len;
-    g_assert_cmpstr(cluster_node_register(sim->cluster, &registration, NULL), ==, agent->name);
+    return message_copy(&registration);
+}
+
+bool sim_proves_loss(const struct sim *sim, struct sim_agent *agent, const struct cluster *core,
+                     uint64_t generation)
+{
+    AUTO_MESSAGE Registration *registration = registration_of(sim, agent);
+    AUTO_MESSAGE StoreLoss *loss = message_new(&store_loss__descriptor);
+    StoreMark own = STORE_MARK__INIT;
+    own.generation = generation;
+    return loss_find_in_node(core, &own, false, registration, loss);
+}
+
+void sim_connect(struct sim *sim, struct sim_agent *agent)
+{
+    /* The store is whole, so no history may make a node say otherwise. */
+    if (agent->generation == GENERATION)
+        g_assert_false(sim_proves_loss(sim, agent, sim->cluster, GENERATION));
+    AUTO_MESSAGE Registration *registration = registration_of(sim, agent);
+    g_assert_cmpstr(cluster_node_register(sim->cluster, registration, NULL), ==, agent->name);
     welcome_take(sim, agent);
     agent->connected = true;
     sim_step_endings_repeat(agent);

@@ -6,6 +6,7 @@
 
 #include "agent/conduct.h"
 #include "cluster/cluster.h"
+#include "model/config_source.h"
 #include "model/fault.h"
 #include "proto/message.h"
 
@@ -63,6 +64,8 @@ struct sim {
     GPtrArray *stored; /* Every attempt of every job. */
     GPtrArray *stored_steps;
     GHashTable *stored_nodes;
+    ConfigSource *stored_source; /* These two are NULL until the first round. */
+    PartitionTable *stored_partitions;
     GHashTable *stored_usage;
     ClockRecord *stored_clock;
     uint64_t last_job_id;
@@ -95,6 +98,9 @@ uint64_t sim_uptime(const struct sim *sim); /* Every node's. */
 void sim_restart(struct sim *sim);          /* From the store. Every agent is left disconnected. */
 
 void sim_connect(struct sim *sim, struct sim_agent *agent);
+/* Whether the agent, if it registered, would prove to this core that its store has lost jobs. */
+bool sim_proves_loss(const struct sim *sim, struct sim_agent *agent, const struct cluster *core,
+                     uint64_t generation);
 void sim_connect_all(struct sim *sim);
 void sim_disconnect(struct sim *sim, struct sim_agent *agent); /* Loses what was on its way. */
 void sim_cut(struct sim_agent *agent); /* The same, but the controller is not told. */
