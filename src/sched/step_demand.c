@@ -114,6 +114,14 @@ static bool requirements_read(struct step_demand *demand, const struct step_pool
     return true;
 }
 
+static uint32_t nodes_left(const struct step_pool *pool)
+{
+    uint32_t left = 0;
+    for (size_t place = 0; place < pool->count; place++)
+        left += !pool->allotments[place].lost;
+    return left;
+}
+
 static void nodes_count(struct step_demand *demand, const Shape *shape)
 {
     uint32_t named = (uint32_t)bitmap_count(demand->required);
@@ -262,6 +270,8 @@ struct step_demand *step_demand_new(const struct step_pool *pool, const StepCrea
         (create->has_relative && !relative_read(demand, pool, create->relative, error)) ||
         !requirements_read(demand, pool, create, &shape, error))
         return NULL;
+    if (create->inherits_nodes)
+        shape.min_nodes = MIN(shape.min_nodes, nodes_left(pool));
     nodes_count(demand, &shape);
     if (create->has_relative || create->kind == STEP__KIND__INTERACTIVE)
         first_nodes_require(demand);

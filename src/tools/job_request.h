@@ -40,6 +40,7 @@ struct step_choices {
     bool has_wait;
     bool exact;
     bool whole;
+    bool inherits_nodes; /* -N is not on the command line. */
     bool fills_nodes; /* -c is on the command line, and so stands in for a count of tasks. */
     bool overlap;
     bool multi_prog;

@@ -276,6 +276,7 @@ static bool hosts_settle(struct srun *srun, const GArray *given, GError **error)
 static void counts_settle(struct job_request *request, const GArray *given)
 {
     Shape *shape = &request->shape;
+    request->step.inherits_nodes = !option_use_find(given, "nodes");
     request->step.fills_nodes =
         request->step.kind == STEP__KIND__TASKS && option_use_find(given, "cpus-per-task");
     if (request->step.kind == STEP__KIND__EXTERNAL_LAUNCHER && !option_use_find(given, "ntasks"))

@@ -155,6 +155,7 @@ static Attendance *step_request(struct srun *srun, JobRef *job, Shape *shape, bo
     create.has_relative = step->has_relative;
     create.relative = step->relative;
     create.exact = step_is_exact(srun);
+    create.inherits_nodes = step->inherits_nodes;
     create.fills_nodes = step->fills_nodes;
     create.overlap = step->overlap;
     create.limits_wait = request->immediate_seconds > 0;
