@@ -167,6 +167,16 @@ void effect_order(struct cluster *cluster, const struct node *node, const Order 
     g_array_append_val(cluster->effects->orders, dispatch);
 }
 
+void effect_step_orders_drop(struct cluster *cluster, const struct node *node)
+{
+    GArray *orders = cluster->effects->orders;
+    for (guint i = orders->len; i-- > 0;) {
+        const struct dispatch *dispatch = &g_array_index(orders, struct dispatch, i);
+        if (dispatch->order->has_step && g_str_equal(dispatch->node, node->record->name))
+            g_array_remove_index(orders, i);
+    }
+}
+
 void effect_progress(struct cluster *cluster, uint64_t job_id)
 {
     g_array_append_val(cluster->effects->progress, job_id);

@@ -1,6 +1,7 @@
 /* An agent's link coming and going, and the settling of what each end believes: see agent.proto. */
 #include "cluster/clock.h"
 #include "cluster/node_life.h"
+#include "cluster/steps.h"
 #include "cluster/orphans.h"
 
 enum { MAX_NODE_CPUS = 1 << 16 };
@@ -79,6 +80,7 @@ static void attempts_reconcile(struct cluster *cluster, struct node *node,
                             ? "no longer ran it when the store was recovered"
                             : NULL;
     g_array_set_size(node->stale, 0);
+    effect_step_orders_drop(cluster, node);
     remnants_reconcile(cluster, node, registration);
     for (size_t i = 0; i < registration->n_ended; i++) {
         const Ending *ending = registration->ended[i];

@@ -114,6 +114,8 @@ void order_step_forget(struct cluster *cluster, const struct node *node, const A
                        uint32_t step);
 
 /* effects.c */
+/* Those of this round. They would reach a new link ahead of a repeated launch of their job. */
+void effect_step_orders_drop(struct cluster *cluster, const struct node *node);
 void effect_step_save(struct cluster *cluster, struct step *step);
 void effect_step_flush(struct cluster *cluster, struct step *step); /* Before it is freed. */
 void effect_news(struct cluster *cluster, struct visit *visit);
