@@ -44,7 +44,7 @@ static void changes_append(GString *info, const struct job_facts *before,
 {
     transaction_info_append(info, "JobState", job_state_name(before->state),
                             job_state_name(after->state));
-    if (!before->spec) {
+    if (!before->spec || !after->spec) {
         transaction_info_append(info, "Hold",
                                 message_enum_name(&terms__hold__descriptor, before->hold),
                                 message_enum_name(&terms__hold__descriptor, after->hold));

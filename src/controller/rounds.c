@@ -8,6 +8,7 @@
 #include "controller/environments.h"
 #include "controller/feed.h"
 #include "controller/hooks.h"
+#include "controller/job_log.h"
 #include "controller/leadership.h"
 #include "controller/mail.h"
 #include "controller/outages.h"
@@ -39,6 +40,7 @@ struct rounds {
     struct diagnostics *diagnostics;
     struct store *store; /* The writer's while a commit is in flight. */
     struct workers *writer;
+    struct job_log *job_log;
     uint64_t last_job_id; /* As the latest batch has it. */
 
     struct event *round;
@@ -230,6 +232,7 @@ static void job_save(void *controller, const struct job_record *record)
 {
     batch_job_put(rounds_batch(controller), record);
     completion_post(controller, record);
+    job_log_add(((struct controller *)controller)->rounds->job_log, record);
     feed_job_add(controller, record->job);
 }
 
@@ -345,7 +348,8 @@ bool rounds_start(struct controller *controller, const char *place, GError **err
         .prompt_sequels = sequels_new(),
     };
     struct store_identity identity;
-    rounds->writer = workers_new(controller->loop, 1, NULL, error);
+    rounds->job_log = job_log_new(controller, error);
+    rounds->writer = rounds->job_log ? workers_new(controller->loop, 1, NULL, error) : NULL;
     rounds->store = rounds->writer ? store_open_fenced(place, controller->epoch, error) : NULL;
     if (!rounds->store || !store_identity_read(rounds->store, &identity, error))
         return false;
@@ -365,6 +369,6 @@ void rounds_stop(struct controller *controller)
     linger_end(-1, 0, controller->rounds);
     event_base_loop(controller->loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
     controller->rounds->stopping = true;
-    while (workers_load(controller->rounds->writer))
+    while (workers_load(controller->rounds->writer) || job_log_is_busy(controller->rounds->job_log))
         event_base_loop(controller->loop, EVLOOP_ONCE);
 }

@@ -49,6 +49,7 @@ cluster_tests = [
   'habits',
   'help',
   'job-corners',
+  'job-log',
   'simulate',
   'nodes',
   'node-life',
