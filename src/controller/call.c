@@ -81,7 +81,7 @@ static struct call *call_new(struct line *line, struct controller *controller, C
     struct call *call = line->call = g_new(struct call, 1);
     *call = (struct call){
         .controller = controller,
-        .actor = { caller },
+        .actor = { caller, .relay = line->relay },
         .request = request,
         .notes = g_ptr_array_new_with_free_func(g_free),
         .reply_need = NEEDS_JOBS_STORED,
@@ -207,6 +207,9 @@ static void pieces_begin(struct call *call, GBytes *packed, call_step *next)
 
 void call_reply_more(struct call *call, Reply *reply, call_step *next)
 {
+    if (rounds_store_hangs(call->controller) && !reply->fault && !call->has_replied)
+        g_ptr_array_add(call->notes,
+                        g_strdup("the store hangs, so the latest changes may not be stored"));
     reply->more = next != NULL;
     reply->cluster = rounds_config(call->controller)->cluster_name;
     reply->n_notes = call->notes->len;
@@ -321,6 +324,13 @@ static void work_end(void *data, const GError *error)
 
 void call_after_work(struct call *call, struct workers *workers, task_work *work, call_step *next)
 {
+    const struct controller *controller = call->controller;
+    if (rounds_store_hangs(controller) &&
+        (workers == controller->readers || workers == controller->fetchers)) {
+        call_refuse(call, FAULT__CODE__STORE, "the controller can neither read nor write %s",
+                    rounds_outage(controller)->message);
+        return;
+    }
     call->next = next;
     call->task = workers_run_for(workers, call->actor.caller->uid, work, work_end, call_hold(call));
 }
@@ -331,18 +341,32 @@ void calls_suspend(struct controller *controller)
         call_quiet(link->data);
 }
 
+void calls_doubt(struct controller *controller, int64_t sent_us)
+{
+    for (GList *link = controller->calls.head; link; link = link->next) {
+        struct call *call = link->data;
+        call->is_in_doubt = call->change_us && call->change_us <= sent_us;
+    }
+}
+
 /* A thread may still be working for the old call, so a new one takes its line. */
 static void call_repeat(struct call *old)
 {
     struct controller *controller = old->controller;
     struct line *line = old->line;
     bool is_half_told = (old->has_replied || old->has_acted) && !old->may_repeat;
+    bool is_in_doubt = old->is_in_doubt;
     Caller *caller = message_copy(old->actor.caller);
     Request *request = old->request ? message_copy(old->request) : NULL;
     call_end(old);
 
     struct call *call = call_new(line, controller, caller, request);
-    if (is_half_told)
+    if (is_in_doubt)
+        call_refuse(call, FAULT__CODE__STORE,
+                    "the request is in doubt, and may yet take effect, because the controller "
+                    "cannot finish writing to %s",
+                    rounds_outage(controller)->message);
+    else if (is_half_told)
         call_fail(call, rounds_outage(controller));
     else
         request_dispatch(call);

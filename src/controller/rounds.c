@@ -15,6 +15,7 @@
 #include "controller/recovery.h"
 #include "controller/requests.h"
 #include "controller/restore.h"
+#include "controller/stall.h"
 #include "controller/transactions.h"
 #include "controller/waits.h"
 #include "controller/workers.h"
@@ -56,6 +57,11 @@ struct rounds {
 
     GError *outage;
     struct event *retry;
+
+    struct stall_watch *stall_watch;
+    int64_t sent_us;          /* When the commit in flight was. */
+    GArray *doubtful_sequels; /* Those of a commit that has stalled, or NULL if none has. */
+    bool store_hangs;
 };
 
 static struct instant instant_now(void)
@@ -115,6 +121,11 @@ const GError *rounds_outage(const struct controller *controller)
     return controller->rounds->outage;
 }
 
+bool rounds_store_hangs(const struct controller *controller)
+{
+    return controller->rounds->store_hangs;
+}
+
 void rounds_defer(struct controller *controller, enum sequel_need need, round_sequel *run,
                   void *data)
 {
@@ -127,33 +138,86 @@ void rounds_defer(struct controller *controller, enum sequel_need need, round_se
     round_open(rounds);
 }
 
-static void outage_begin(struct controller *controller, const GError *cause)
+static void outage_cause_set(struct rounds *rounds, const GError *cause)
+{
+    if (!rounds->outage || !g_str_equal(rounds->outage->message, cause->message))
+        g_warning("cannot write to the store, so changes are refused and no job starts: %s",
+                  cause->message);
+    g_clear_error(&rounds->outage);
+    rounds->outage = g_error_copy(cause);
+}
+
+/* Lets go of the core, and drops all that has not been sent to the store. */
+static void unsent_drop(struct controller *controller)
 {
     struct rounds *rounds = controller->rounds;
-    g_warning("cannot write to the store, so changes are refused and no job starts: %s",
-              cause->message);
-    rounds->outage = g_error_copy(cause);
     calls_suspend(controller);
     agents_dismiss(controller->agents);
     sequels_run(&rounds->flying.sequels, true);
     sequels_run(&rounds->gathering.sequels, true);
     batch_free(rounds->gathering.batch);
-    batch_free(rounds->flying.batch);
     rounds->gathering.batch = batch_new();
-    rounds->flying.batch = batch_new();
+}
 
+static void core_rebuild(struct controller *controller, struct store *store)
+{
+    struct rounds *rounds = controller->rounds;
     g_autoptr(GError) error = NULL;
     cluster_free(rounds->cluster);
-    rounds->cluster = core_restore(controller, rounds->store, instant_now(), &error);
+    rounds->cluster = core_restore(controller, store, instant_now(), &error);
     if (!rounds->cluster) {
         g_prefix_error(&error, "cannot read the store either: ");
         leadership_abandon(controller, error);
     }
     rounds->last_job_id = 0;
+}
+
+/* Begins again from what is stored, with a trial in place of the commit that has ended. */
+static void trial_prepare(struct controller *controller)
+{
+    struct rounds *rounds = controller->rounds;
+    unsent_drop(controller);
+    batch_free(rounds->flying.batch);
+    rounds->flying.batch = batch_new();
+    core_rebuild(controller, rounds->store);
     batch_identity_put(rounds->flying.batch, controller->epoch, 0);
     batch_room_demand(rounds->flying.batch);
     recovery_commit_begin(controller, 0);
     calls_resume(controller);
+}
+
+static void commit_stall(struct controller *controller, const GError *cause, struct store *reader)
+{
+    struct rounds *rounds = controller->rounds;
+    bool is_trial = rounds->outage && !rounds->doubtful_sequels;
+    outage_cause_set(rounds, cause);
+    if (is_trial) {
+        rounds->store_hangs = !reader;
+        return;
+    }
+    if (!rounds->doubtful_sequels) {
+        rounds->doubtful_sequels = rounds->flying.sequels;
+        rounds->flying.sequels = sequels_new();
+        calls_doubt(controller, rounds->sent_us);
+    }
+    unsent_drop(controller);
+    rounds->store_hangs = !reader || !store_snapshot_begin(reader, NULL);
+    if (!rounds->store_hangs) {
+        core_rebuild(controller, reader);
+        store_snapshot_end(reader);
+    }
+    calls_resume(controller);
+}
+
+/* Its calls have been answered and its orders will be given again, but mail is sent only once. */
+static void stalled_commit_end(struct controller *controller, const GError *error)
+{
+    struct rounds *rounds = controller->rounds;
+    g_message("the commit that waited has %s", error ? "failed" : "been stored");
+    g_autoptr(GArray) sequels = g_steal_pointer(&rounds->doubtful_sequels);
+    sequels_run(&sequels, error);
+    trial_prepare(controller);
+    event_active(rounds->retry, EV_TIMEOUT, 0);
 }
 
 static bool commit_work(void *data, struct store *unused, GError **error)
@@ -170,9 +234,17 @@ static void commit_done(void *data, const GError *error)
     struct controller *controller = data;
     struct rounds *rounds = controller->rounds;
     leadership_check(controller);
+    stall_watch_end(rounds->stall_watch);
+    rounds->store_hangs = false;
+    if (rounds->doubtful_sequels) {
+        stalled_commit_end(controller, error);
+        return;
+    }
     if (error) {
-        if (!rounds->outage)
-            outage_begin(controller, error);
+        bool is_trial = rounds->outage;
+        outage_cause_set(rounds, error);
+        if (!is_trial)
+            trial_prepare(controller);
         event_add(rounds->retry, &retry_pause);
         return;
     }
@@ -190,8 +262,12 @@ static void commit_done(void *data, const GError *error)
 static void commit_send(evutil_socket_t unused, short what, void *context)
 {
     struct controller *controller = context;
-    if (!controller->rounds->stopping)
-        workers_run(controller->rounds->writer, commit_work, commit_done, controller);
+    struct rounds *rounds = controller->rounds;
+    if (rounds->stopping)
+        return;
+    rounds->sent_us = g_get_monotonic_time();
+    stall_watch_begin(rounds->stall_watch);
+    workers_run(rounds->writer, commit_work, commit_done, controller);
 }
 
 static void commit_consider(struct controller *controller)
@@ -312,6 +388,7 @@ static void round_close(evutil_socket_t unused, short what, void *context)
         wait_us = (int64_t)MIN((uint64_t)wait_us, UNATTENDED_SECONDS * G_USEC_PER_SEC);
     }
     hooks_settle(controller, rounds->cluster);
+    agents_silent_commands_ask(controller->agents, rounds->cluster);
     alarm_set(rounds, wait_us);
     const struct effect_sink sink = { job_save,     step_save,        node_save,
                                       timeline_add, order_send,       job_progress,
@@ -351,7 +428,10 @@ bool rounds_start(struct controller *controller, const char *place, GError **err
     rounds->job_log = job_log_new(controller, error);
     rounds->writer = rounds->job_log ? workers_new(controller->loop, 1, NULL, error) : NULL;
     rounds->store = rounds->writer ? store_open_fenced(place, controller->epoch, error) : NULL;
-    if (!rounds->store || !store_identity_read(rounds->store, &identity, error))
+    if (rounds->store)
+        rounds->stall_watch =
+            stall_watch_new(controller, place, rounds->store, commit_stall, error);
+    if (!rounds->stall_watch || !store_identity_read(rounds->store, &identity, error))
         return false;
     controller->generation = identity.generation;
     controller->epoch = controller->epoch ?: identity.epoch + 1;
@@ -369,6 +449,8 @@ void rounds_stop(struct controller *controller)
     linger_end(-1, 0, controller->rounds);
     event_base_loop(controller->loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
     controller->rounds->stopping = true;
-    while (workers_load(controller->rounds->writer) || job_log_is_busy(controller->rounds->job_log))
+    const struct rounds *rounds = controller->rounds;
+    while ((workers_load(rounds->writer) || job_log_is_busy(rounds->job_log)) &&
+           !stall_watch_has_fired(rounds->stall_watch))
         event_base_loop(controller->loop, EVLOOP_ONCE);
 }

@@ -8,6 +8,9 @@
  * the store, as at a restart: agents reconnect and reconcile, and unanswered calls begin again.
  * Until a trial commit succeeds, requests for changes are refused and no job starts, while queries
  * are answered and what agents report is kept for later.
+ *
+ * A commit that stalls is treated alike, but may yet succeed. So the calls in it are told of the
+ * doubt, and the core is rebuilt a second time when it ends.
  */
 #pragma once
 
@@ -26,6 +29,9 @@ struct batch *rounds_batch(struct controller *controller); /* This round's. */
 
 /* Why the store cannot be written, or NULL. */
 const GError *rounds_outage(const struct controller *controller);
+
+/* Whether reading it would hang too. The core may then be ahead of it. */
+bool rounds_store_hangs(const struct controller *controller);
 
 /* `lost` means that the round was undone. */
 typedef void round_sequel(void *data, bool lost);
