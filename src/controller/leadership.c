@@ -19,6 +19,7 @@ enum {
     LOOK_US = 100000,
     STUCK_US = 120000000, /* A leader whose loop has not turned for this long stops beating. */
     RELEASE_US = 1000000,
+    SLOW_LOOK_US = 4000000,
     SOUNDING_MS = 400,
     STRANDED_SOUNDINGS = 4, /* For this many in a row, only a standby reaches nodes. */
 };
@@ -33,6 +34,7 @@ struct leadership {
     struct event *timer;
     struct event *sounding;
     int64_t sounded;
+    int64_t look_began; /* 0 unless one is under way, and not yet complained of. */
     unsigned stranded_soundings;
     bool is_stopping;
 
@@ -121,6 +123,13 @@ static void nodes_sound(evutil_socket_t unused, short what, void *data)
     int64_t now = now_us();
     unsigned lately_ms = (unsigned)((now - leadership->sounded) / 1000) + SOUNDING_MS;
     leadership->sounded = now;
+    if (leadership->look_began && now - leadership->look_began > SLOW_LOOK_US) {
+        g_warning(
+            "this controller cannot take the lead, since PostgreSQL has not answered for %d s: "
+            "it may be waiting for a synchronous replica or a frozen disk",
+            SLOW_LOOK_US / G_USEC_PER_SEC);
+        leadership->look_began = 0;
+    }
     leadership->reaches_nodes = agents_sound(leadership->controller->agents, lately_ms);
     if (leadership->reaches_nodes || !leadership->has_successor)
         leadership->stranded_soundings = 0;
@@ -205,6 +214,7 @@ static void look_done(void *data, const GError *error)
 {
     struct leadership *leadership = data;
     const struct lease *seen = &leadership->seen;
+    leadership->look_began = 0;
     if (error && fault_code(error) != FAULT__CODE__STORE)
         leadership_abandon(leadership->controller, error);
     if (error) {
@@ -219,9 +229,11 @@ static void look_done(void *data, const GError *error)
     event_add(leadership->timer, &(struct timeval){ .tv_usec = LOOK_US });
 }
 
-static void look_begin(evutil_socket_t unused, short what, void *leadership)
+static void look_begin(evutil_socket_t unused, short what, void *data)
 {
-    workers_run(((struct leadership *)leadership)->candidate, look_work, look_done, leadership);
+    struct leadership *leadership = data;
+    leadership->look_began = now_us();
+    workers_run(leadership->candidate, look_work, look_done, leadership);
 }
 
 bool leadership_seek(struct controller *controller, const struct startup *startup, char **argv,

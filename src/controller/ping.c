@@ -40,6 +40,8 @@ static void pong_send(struct call *call)
         unapplied = "the controller's slurm.conf is not in force, and the stored one stays";
     pong.unapplied_files = (char *)unapplied;
     pong.store_loss = (char *)recovery_refusal(call->controller);
+    const GError *outage = rounds_outage(call->controller);
+    pong.store_outage = outage ? outage->message : "";
     if (roll) {
         pong.n_controllers = pong.n_are_up = g_strv_length(roll->hosts);
         pong.controllers = roll->hosts;
@@ -51,7 +53,8 @@ static void pong_send(struct call *call)
 void ping_serve(struct call *call)
 {
     const char *hosts = rounds_config(call->controller)->controller_host;
-    if (!call->controller->leadership || !hosts || !strchr(hosts, ',')) {
+    if (!call->controller->leadership || !hosts || !strchr(hosts, ',') ||
+        rounds_store_hangs(call->controller)) {
         pong_send(call);
         return;
     }

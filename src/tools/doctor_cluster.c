@@ -45,6 +45,14 @@ static bool link_check(void)
         doctor_problem("configuration", "%s", pong->unapplied_files);
         doctor_advise("put the right files on that host, and run scontrol reconfigure");
     }
+    if (*pong->store_outage) {
+        doctor_problem("store",
+                       "changes are refused and no job starts, because the controller "
+                       "cannot write to %s",
+                       pong->store_outage);
+        doctor_advise(
+            "mend the disk or the replica, and it recovers by itself; running jobs go on");
+    }
     int64_t offset = time(NULL) - pong->time;
     if (pong->time && ABS(offset) > CLOCK_SLACK_SECONDS) {
         doctor_note("clock", "this host's is %" PRId64 " s %s the controller's", ABS(offset),
@@ -140,6 +148,18 @@ static void other_nodes_check(const ClusterInfo *info, const GPtrArray *patients
     }
 }
 
+static void twins_check(const ClusterInfo *info)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < info->n_nodes; i++)
+        if (info->nodes[i]->has_twin)
+            g_ptr_array_add(names, info->nodes[i]->record->name);
+    if (!names->len)
+        return;
+    doctor_problem("nodes", "a second agent claims the name of %s", nodes_text(names));
+    doctor_advise("drover why with the name says where it runs: stop it, or give it its own name");
+}
+
 /* Comma-separated, so that any which takes the job will do. */
 static const char *partitions_of(const NodeInfo *node, const ClusterInfo *info)
 {
@@ -217,4 +237,5 @@ void doctor_cluster_check(const GPtrArray *patients, bool may_run_jobs)
     else if (!is_node && may_run_jobs)
         job_try(NULL, info);
     other_nodes_check(info, patients);
+    twins_check(info);
 }

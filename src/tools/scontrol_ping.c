@@ -84,6 +84,9 @@ bool scontrol_ping(const struct scontrol *scontrol, char **words)
         tool_error("%s", pong->store_loss);
     if (*pong->unapplied_files)
         tool_say("warning: %s", pong->unapplied_files);
+    if (*pong->store_outage)
+        tool_say("warning: changes are refused, because the controller cannot write to %s",
+                 pong->store_outage);
     return !*pong->store_loss;
 }
 
