@@ -72,6 +72,11 @@ cluster_tests = [
   'lost-store',
   'failover',
   'fencing',
+  'frozen-disk',
+  'lost-replica',
+  'network-store',
+  'absences',
+  'twins',
   'backup',
   'kept-stores',
   'upgrade',
@@ -102,6 +107,7 @@ raw_command = executable('raw-command', 'raw_command.c', dependencies: link_loca
 raw_request = executable('raw-request', 'raw_request.c', dependencies: link_local)
 raw_stream = executable('raw-stream', 'raw_stream.c', dependencies: link_local)
 slow_clock = shared_module('slow-clock', 'slow_clock.c', override_options: ['b_sanitize=none'])
+disk_stand_in = shared_module('disk-stand-in', 'disk_stand_in.c', override_options: ['b_sanitize=none'])
 raw_peer = executable('raw-peer', 'raw_peer.c', dependencies: link)
 # It overruns its heap on purpose.
 nvml_stand_in = shared_library(
@@ -115,6 +121,7 @@ foreach name : cluster_tests
     protocol: 'tap', suite: 'cluster', timeout: 300,
     depends: unit_programs['store'],
     env: {
+      'DISK_STAND_IN': disk_stand_in.full_path(),
       'NVML_LIBRARY': nvml_stand_in.full_path(),
       'RAW_COMMAND': raw_command.full_path(),
       'RAW_PEER': raw_peer.full_path(),

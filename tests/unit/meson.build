@@ -26,6 +26,7 @@ unit_tests = {
   'node_life': sim,
   'cluster_property': sim,
   'cluster_steps': sim,
+  'absences': sim,
   'step_layout': sim,
   'link': link,
   'store': store,

@@ -1,0 +1,27 @@
+# A commit to SQLite that waits on a frozen disk.
+# shellcheck source=tests/cluster/disks.bash
+. "$TESTS/cluster/disks.bash"
+# shellcheck source=tests/cluster/stalls.bash
+. "$TESTS/cluster/stalls.bash"
+
+stall_begin() { touch frozen; }
+stall_end() { rm frozen; }
+
+test_queries_go_on_and_changes_are_refused() {
+    trap 'rm -f frozen' EXIT
+    controller_restart_with FROZEN_WHILE="$PWD/frozen"
+    stall_outlast controller.log 'a disk that is frozen'
+}
+
+test_the_controller_can_still_be_stopped() {
+    local pid
+    trap 'rm -f frozen' EXIT
+    controller_restart_with FROZEN_WHILE="$PWD/frozen"
+    pid=$(daemon_pid controller)
+    stall_begin
+    refused 1 'in doubt' env DROVER_RUN_DIR="$CLUSTER/nodes/n1/run" sbatch --hold --wrap true
+    kill -TERM "$pid"
+    eventually is_dead "$pid"
+    revive
+    eventually srun true
+}
