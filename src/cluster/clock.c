@@ -31,9 +31,9 @@ struct timekeeper *timekeeper_new(struct instant now)
     struct timekeeper *timekeeper = g_new(struct timekeeper, 1);
     *timekeeper = (struct timekeeper){
         .host = now,
-        .boot_date_us = now.wall_us - now.steady_us,
+        .boot_date_us = now.wall_us - now.boot_us,
         .forward_steps = g_array_new(false, false, sizeof(ClockRecord__Step)),
-        .saved_us = now.steady_us - SAVE_PERIOD_US,
+        .saved_us = now.boot_us - SAVE_PERIOD_US,
     };
     return timekeeper;
 }
@@ -54,7 +54,7 @@ static void wall_set(struct cluster *cluster, int64_t wall_us)
 /* The wall clock as it would be if nobody had set it. */
 static int64_t unstepped_wall_us(const struct timekeeper *timekeeper)
 {
-    return timekeeper->boot_date_us + timekeeper->host.steady_us;
+    return timekeeper->boot_date_us + timekeeper->host.boot_us;
 }
 
 static void step_note(struct timekeeper *timekeeper, int64_t date, int64_t seconds)
@@ -83,7 +83,7 @@ static void host_follow(struct cluster *cluster)
         int64_t seconds = host.wall_us / G_USEC_PER_SEC - cluster->now;
         step_note(timekeeper, cluster->now, seconds);
         dates_move(cluster, seconds);
-        timekeeper->boot_date_us = host.wall_us - host.steady_us;
+        timekeeper->boot_date_us = host.wall_us - host.boot_us;
     }
     wall_set(cluster, host.wall_us);
 }
@@ -118,7 +118,7 @@ void cluster_time_set(struct cluster *cluster, struct instant now)
         return;
     }
     wall_set(cluster, unstepped_wall_us(timekeeper));
-    if (now.steady_us >= timekeeper->patience_end_us)
+    if (now.boot_us >= timekeeper->patience_end_us)
         gap_settle(cluster, host_date(timekeeper));
 }
 
@@ -127,7 +127,7 @@ void cluster_clock_restore(struct cluster *cluster, const ClockRecord *stored, c
     struct timekeeper *timekeeper = cluster->timekeeper;
     if (!stored->wall_us)
         return;
-    int64_t boot_us = timekeeper->host.steady_us;
+    int64_t boot_us = timekeeper->host.boot_us;
     bool same_boot =
         *boot_id && g_str_equal(stored->boot_id, boot_id) && stored->boot_us <= boot_us;
     timekeeper->boot_date_us = stored->wall_us - (same_boot ? stored->boot_us : boot_us);
@@ -143,15 +143,15 @@ void cluster_clock_restore(struct cluster *cluster, const ClockRecord *stored, c
 ClockRecord *cluster_clock_take(struct cluster *cluster, const char *boot_id, bool has_company)
 {
     struct timekeeper *timekeeper = cluster->timekeeper;
-    bool is_due = timekeeper->host.steady_us - timekeeper->saved_us >= SAVE_PERIOD_US;
+    bool is_due = timekeeper->host.boot_us - timekeeper->saved_us >= SAVE_PERIOD_US;
     if (!timekeeper->step_is_unsaved && !(has_company && is_due))
         return NULL;
     timekeeper->step_is_unsaved = false;
-    timekeeper->saved_us = timekeeper->host.steady_us;
+    timekeeper->saved_us = timekeeper->host.boot_us;
 
     ClockRecord *record = message_new(&clock_record__descriptor);
     record->wall_us = unstepped_wall_us(timekeeper);
-    record->boot_us = timekeeper->host.steady_us;
+    record->boot_us = timekeeper->host.boot_us;
     message_text_set(&record->boot_id, timekeeper->awaits_witness ? NULL : boot_id);
     record->stepped = timekeeper->stepped;
     record->n_forward_steps = timekeeper->forward_steps->len;

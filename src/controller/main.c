@@ -18,6 +18,7 @@
 #include "controller/turns.h"
 #include "controller/waits.h"
 #include "link/address.h"
+#include "link/awake.h"
 #include "link/daemon.h"
 #include "link/key.h"
 #include "link/local.h"
@@ -27,6 +28,7 @@
 #include "store/lease.h"
 
 enum { READERS = 2, FETCHERS = 2, MAILERS = 4, USAGE_STATUS = 2 };
+enum { AWAKE_TICK_US = 500000 };
 
 static struct {
     char *config;
@@ -223,6 +225,7 @@ int main(int argc, char **argv)
 
     static struct controller controller;
     controller.loop = event_base_new();
+    awake_start(controller.loop, AWAKE_TICK_US);
     controller.turns = turns_new(controller.loop);
     controller.own_uid = geteuid();
     event_add(evsignal_new(controller.loop, SIGHUP, hang_up_take, &controller), NULL);

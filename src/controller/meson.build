@@ -6,6 +6,7 @@ controller_sources = files(
   'call.c',
   'callers.c',
   'changes.c',
+  'clock.c',
   'commands.c',
   'complaint.c',
   'completions.c',

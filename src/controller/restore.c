@@ -1,9 +1,11 @@
 #include "controller/restore.h"
 
+#include "controller/clock.h"
 #include "controller/configuration.h"
 #include "controller/diagnostics.h"
 #include "controller/recovery.h"
 #include "controller/tokens.h"
+#include "link/awake.h"
 #include "model/bounds.h"
 
 struct lesson *lesson_new(GArray *ids)
@@ -75,7 +77,7 @@ static void token_restore(void *tokens, const struct submission *submission)
 
 int64_t uptime_now(const struct controller *controller)
 {
-    return (g_get_monotonic_time() - controller->uptime_origin_us) / G_USEC_PER_SEC;
+    return (awake_now_us() - controller->uptime_origin_us) / G_USEC_PER_SEC;
 }
 
 static bool tokens_restore(struct controller *controller, struct store *store, int64_t uptime,
@@ -101,9 +103,11 @@ struct cluster *core_restore(struct controller *controller, struct store *store,
     if (!config)
         return NULL;
     controller->uptime_origin_us = now.steady_us - uptime * G_USEC_PER_SEC;
-    int64_t since = now.wall_us / G_USEC_PER_SEC - config->min_job_age_seconds;
     g_autoptr(Cluster) cluster = cluster_new(config, identity.last_job_id, now);
     cluster_generation_set(cluster, identity.generation);
+    if (!clock_restore(cluster, store, error))
+        return NULL;
+    int64_t since = cluster_date(cluster) - config->min_job_age_seconds;
     struct store_visitor visitor = { .node = node_restore,
                                      .entity = entity_restore,
                                      .usage = usage_restore,

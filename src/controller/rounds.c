@@ -2,6 +2,7 @@
 
 #include "controller/agents.h"
 #include "controller/call.h"
+#include "controller/clock.h"
 #include "controller/completions.h"
 #include "controller/configuration.h"
 #include "controller/diagnostics.h"
@@ -63,11 +64,6 @@ struct rounds {
     GArray *doubtful_sequels; /* Those of a commit that has stalled, or NULL if none has. */
     bool store_hangs;
 };
-
-static struct instant instant_now(void)
-{
-    return (struct instant){ g_get_real_time(), g_get_monotonic_time() };
-}
 
 static GArray *sequels_new(void)
 {
@@ -405,6 +401,7 @@ static void round_close(evutil_socket_t unused, short what, void *context)
         rounds->last_job_id = cluster_last_job_id(rounds->cluster);
         batch_identity_put(rounds->gathering.batch, controller->epoch, rounds->last_job_id);
     }
+    clock_save(rounds->cluster, rounds->gathering.batch);
     rounds->round_is_open = false;
     commit_consider(controller);
     sequels_run(&rounds->prompt_sequels, false);

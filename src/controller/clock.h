@@ -1,0 +1,10 @@
+/* The host's clocks, as the core is given them, and the reading of them that the store keeps. */
+#pragma once
+
+#include "controller/controller.h"
+#include "store/store.h"
+
+struct instant instant_now(void);
+bool clock_restore(struct cluster *cluster, struct store *store, GError **error);
+/* At the end of a round, once its other changes are in the batch. Logs what the core has found. */
+void clock_save(struct cluster *cluster, struct batch *batch);
