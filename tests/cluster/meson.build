@@ -53,6 +53,7 @@ cluster_tests = [
   'simulate',
   'nodes',
   'node-life',
+  'clock',
   'incidents',
   'hooks',
   'job-submit',

@@ -1,10 +1,11 @@
 /*
  * Random requests and endings, among lost, late and repeated messages, silent partitions, reboots,
- * crashes of agents and of the controller, stale files and lost stores. Nothing acknowledged may be
- * lost and nothing given out twice, the store must tell the same story as the core, and in the end
- * every job and step must end. $SEEDS says how many histories to try.
+ * crashes of agents and of the controller, stale files, lost stores, pauses and steps of the clock.
+ * Nothing acknowledged may be lost and nothing given out twice, the store must tell the same story
+ * as the core, and in the end every job and step must end. $SEEDS says how many histories to try.
  */
 #include <inttypes.h>
+#include <math.h>
 
 #include "model/job.h"
 #include "model/task_set.h"
@@ -220,10 +221,59 @@ static void order_repeat(struct sim_agent *agent)
         g_queue_push_tail(&agent->orders, message_copy(last));
 }
 
+/* What no fault of the controller's time may change, of each job that runs. */
+static char *runs_describe(const struct sim *sim, int64_t seconds_ago)
+{
+    GString *text = g_string_new(NULL);
+    for (uint64_t id = 1; id <= sim->last_job_id; id++) {
+        const Job *job = sim_stored(sim, id, -1);
+        if (job->state == JOB__STATE__RUNNING)
+            g_string_append_printf(text, "%" PRIu64 ".%u:%" PRIu64 "s ", id, job->attempt,
+                                   job_run_seconds(job, cluster_date(sim->cluster) - seconds_ago));
+    }
+    return g_string_free(text, false);
+}
+
+/* Others may have started, whose date has come. */
+static void assert_runs_go_on(const char *before, const char *after)
+{
+    g_auto(GStrv) runs = g_strsplit(before, " ", -1);
+    for (char **run = runs; *run; run++)
+        assert_contains(after, *run);
+}
+
+static int64_t any_step(GRand *random)
+{
+    static const int64_t sizes[] = { 10, 3600, 30 * 86400, 10 * 365 * 86400 };
+    return ONE_OF(random, sizes) * (g_rand_boolean(random) ? 1 : -1);
+}
+
+static void clock_step_and_compare(struct sim *sim, GRand *random)
+{
+    sim_settle(sim);
+    g_autofree char *before = runs_describe(sim, 0);
+    double usage = sim_usage(sim);
+    int64_t step = any_step(random);
+    sim_clock_step(sim, cluster_date(sim->cluster) + step < 1000000000 ? -step : step);
+    g_autofree char *after = runs_describe(sim, 0);
+    assert_runs_go_on(before, after);
+    g_assert_cmpfloat(fabs(sim_usage(sim) - usage), <, 0.01);
+}
+
+static void pause_and_compare(struct sim *sim, GRand *random)
+{
+    sim_settle(sim);
+    g_autofree char *before = runs_describe(sim, 0);
+    int seconds = g_rand_int_range(random, 1, 600);
+    sim_pause(sim, seconds);
+    g_autofree char *after = runs_describe(sim, seconds);
+    assert_runs_go_on(before, after);
+}
+
 static void mishap_any(struct sim *sim, struct sim_agent *agent, struct receipts *receipts,
                        GRand *random)
 {
-    switch (g_rand_int_range(random, 0, 17)) {
+    switch (g_rand_int_range(random, 0, 20)) {
     case 0:
         restart_and_compare(sim);
         break;
@@ -266,6 +316,18 @@ static void mishap_any(struct sim *sim, struct sim_agent *agent, struct receipts
         break;
     case 13:
         empty_store_try(sim, agent);
+        break;
+    case 14:
+        clock_step_and_compare(sim, random);
+        break;
+    case 15:
+        pause_and_compare(sim, random);
+        break;
+    case 16:
+        receipts->unanswered = 0;
+        sim_takeover(sim, g_rand_int_range(random, 0, 30), g_rand_int_range(random, -4000, 4000));
+        sim_connect(sim, agent); /* It tells how long the gap was. */
+        sim_round(sim);
         break;
     default:
         sim_sleep(sim, g_rand_int_range(random, 1, 80));
@@ -339,6 +401,7 @@ static void test_seed(const void *seed)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(GPOINTER_TO_UINT(seed));
     g_autoptr(Sim) sim = sim_new("SlurmdTimeout=60\nReturnToService=1\nMinJobAge=40\n"
+                                 "PriorityType=priority/multifactor\nPriorityWeightAge=1\n"
                                  "DependencyParameters=kill_invalid_depend");
     struct receipts receipts = { 0 };
     for (int event = 0; event < EVENTS; event++) {

@@ -19,6 +19,7 @@ world = declare_dependency(
 # Each NAME is tests/unit/NAME.c, with what it links.
 unit_tests = {
   'cgroup': node,
+  'clock': sim,
   'cluster_big_requests': sim,
   'cluster_dependencies': sim,
   'cluster_jobs': sim,
@@ -52,7 +53,9 @@ unit_tests = {
   'preemption_property': sim,
   'gang': sim,
   'priority': testbed,
+  'recurrence': world,
   'registry': accounts,
+  'requeue': sim,
   'reservations': world,
   'session': link_local,
   'shepherd': shepherd,
