@@ -8,6 +8,7 @@
 #include "controller/mark_files.h"
 #include "controller/requests.h"
 #include "controller/waits.h"
+#include "link/awake.h"
 #include "model/fault.h"
 #include "store/document.h"
 
@@ -111,7 +112,7 @@ void recovery_start(struct controller *controller)
     struct recovery *recovery = controller->recovery;
     recovery->began_blank = recovery->stored.last_job_id == 0;
     if (recovery->began_blank)
-        recovery->witnesses_due_us = g_get_monotonic_time() + WITNESS_WAIT_US;
+        recovery->witnesses_due_us = awake_now_us() + WITNESS_WAIT_US;
     mark_files_read(recovery->files, mark_file_check, controller);
 }
 
@@ -151,7 +152,7 @@ static bool witnesses_are_awaited(struct controller *controller)
 {
     struct recovery *recovery = controller->recovery;
     if (recovery->witnesses_due_us &&
-        (g_get_monotonic_time() >= recovery->witnesses_due_us ||
+        (awake_now_us() >= recovery->witnesses_due_us ||
          2 * agents_node_count(controller->agents) > rounds_config(controller)->nodes->len))
         recovery->witnesses_due_us = 0;
     return recovery->witnesses_due_us != 0;
