@@ -33,6 +33,9 @@ def store_replace(strike: Strike) -> None:
     with witness(strike):
         with stopped(lab.CONTROLLERS, signal.SIGKILL):
             databases_swap()
+            # As after a reboot of both hosts. So only the agents can tell that this store is wrong.
+            for host in lab.CONTROLLERS:
+                (LAB / host / "run" / "store.mark").unlink(missing_ok=True)
         try:
             lab.eventually("a refusal that says what to do", lambda: "drover recover" in lab.complaint("squeue"))
             time.sleep(2 * strike.seconds)
