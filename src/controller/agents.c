@@ -25,6 +25,7 @@ enum {
     MISSED_HEARTBEATS = 4,
     MIN_SILENCE_SECONDS = 60,
     LINK_TEST_US = 3000000,
+    LINK_TEST_STALE_US = 30000000,
 };
 /* Long enough for a refusal, or the answers to relayed calls, to leave before the link closes. */
 static const struct timeval farewell_pause = { .tv_usec = 100000 };
@@ -152,7 +153,11 @@ static void agent_welcome(struct agent *agent)
         agent->channel, MAX(MISSED_HEARTBEATS * settings->heartbeat_seconds, MIN_SILENCE_SECONDS));
 }
 
-static void heartbeat_send(const struct agent *agent);
+static void heartbeat_send(const struct agent *agent)
+{
+    StoreMark mark = *recovery_mark(agent->agents->controller);
+    channel_send(agent->channel, TO_AGENT_OF(HEARTBEAT, .heartbeat = &mark));
+}
 
 /*
  * A link lingers when its host has lost power, so a newcomer's every try tests it. The kernel of a
@@ -161,7 +166,7 @@ static void heartbeat_send(const struct agent *agent);
 static enum old_link old_link_test(struct agent *older)
 {
     int64_t now = g_get_monotonic_time();
-    bool was_tested = older->tested_us && now - older->tested_us < 10 * LINK_TEST_US;
+    bool was_tested = older->tested_us && now - older->tested_us < LINK_TEST_STALE_US;
     if (was_tested && !channel_is_acknowledged(older->channel, now - older->tested_us))
         return now - older->tested_us < LINK_TEST_US ? OLD_LINK_IN_DOUBT : OLD_LINK_NONE;
     older->tested_us = now;
@@ -259,12 +264,6 @@ static void watch_take(struct agent *agent, const Watch *watch)
     agent_enqueue(agent, &agent->agents->watchers);
     channel_silence_limit(agent->channel, MIN_SILENCE_SECONDS);
     lead_tell(agent);
-}
-
-static void heartbeat_send(const struct agent *agent)
-{
-    StoreMark mark = *recovery_mark(agent->agents->controller);
-    channel_send(agent->channel, TO_AGENT_OF(HEARTBEAT, .heartbeat = &mark));
 }
 
 static void heartbeat_take(struct agent *agent, const NodeLoad *load)

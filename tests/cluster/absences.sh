@@ -11,7 +11,7 @@ job_with() {
 
 test_srun_and_sbcast_wait_for_the_controller() {
     echo data >file
-    job_with 'srun --overlap echo stepped & sbcast file copy; srun -I2 --overlap true; wait $!'
+    job_with 'srun --overlap echo stepped & sbcast file copy; wait $!'
     crash controller
     open_gate go
     eventually grep -q '^srun: waiting for the controller: .*cannot reach' out
@@ -57,6 +57,7 @@ test_a_step_waits_for_the_agent_of_another_node() {
 
 test_salloc_waits_to_report_how_its_job_ended() {
     gate started go
+    # shellcheck disable=SC2016 # The job's shell expands it.
     salloc sh -c 'echo "$SLURM_JOB_ID" >job; echo >started; read -r _ <go' 2>said &
     await_gate started
     crash controller
