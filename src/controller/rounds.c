@@ -25,6 +25,7 @@
 
 static const struct timeval retry_pause = { .tv_usec = 500000 };
 static const struct timeval longest_linger = { .tv_usec = 5000 };
+static const struct timeval checkpoint_lull = { .tv_usec = 500000 };
 
 struct sequel {
     round_sequel *run;
@@ -53,8 +54,9 @@ struct rounds {
     struct commit gathering;
     bool is_awaited; /* The gathering commit is not to linger. */
     struct event *linger;
-    struct commit flying;   /* Its batch is NULL when there is none. */
-    GArray *prompt_sequels; /* These wait only for the end of the round. */
+    struct event *checkpoint; /* NULL on PostgreSQL, which sees to that itself. */
+    struct commit flying;     /* Its batch is NULL when there is none. */
+    GArray *prompt_sequels;   /* These wait only for the end of the round. */
 
     GError *outage;
     struct event *retry;
@@ -251,6 +253,8 @@ static void commit_done(void *data, const GError *error)
     if (rounds->outage)
         g_message("the store can be written again");
     g_clear_error(&rounds->outage);
+    if (rounds->checkpoint && batch_has_changes(rounds->flying.batch))
+        event_add(rounds->checkpoint, &checkpoint_lull);
     batch_free(g_steal_pointer(&rounds->flying.batch));
     sequels_run(&rounds->flying.sequels, false);
 }
@@ -291,6 +295,11 @@ static void commit_consider(struct controller *controller)
         recovery_commit_begin(controller, rounds->last_job_id);
         commit_send(-1, 0, controller);
     }
+}
+
+static void lull_use(evutil_socket_t unused, short what, void *controller)
+{
+    batch_checkpoint(rounds_batch(controller));
 }
 
 static void linger_end(evutil_socket_t unused, short what, void *context)
@@ -415,6 +424,8 @@ bool rounds_start(struct controller *controller, const char *place, GError **err
         .round = event_new(controller->loop, -1, 0, round_close, controller),
         .alarm = evtimer_new(controller->loop, alarm_ring, rounds),
         .linger = evtimer_new(controller->loop, linger_end, rounds),
+        .checkpoint =
+            store_is_shared(place) ? NULL : evtimer_new(controller->loop, lull_use, controller),
         .retry = evtimer_new(controller->loop, commit_send, controller),
         .gathering = { batch_new(), sequels_new() },
         .is_awaited = true,

@@ -38,6 +38,8 @@ struct backend {
 
     /* Empties the log of old pages, unless a reader still needs them. May be NULL. */
     void (*log_wipe)(struct store *store);
+    /* Copies the log into the database, so that the next commit begins it anew. May be NULL. */
+    void (*checkpoint)(struct store *store);
 
     int (*column_count)(void *cursor);
     bool (*column_is_number)(void *cursor, int column);

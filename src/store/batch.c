@@ -30,6 +30,7 @@ struct batch {
     struct change **end;
     bool demands_room;
     bool wipes_log;
+    bool checkpoints;
 };
 
 struct batch *batch_new(void)
@@ -52,7 +53,12 @@ void batch_free(struct batch *batch)
 
 bool batch_is_empty(const struct batch *batch)
 {
-    return !batch->first && !batch->demands_room && !batch->wipes_log;
+    return !batch->first && !batch->demands_room && !batch->wipes_log && !batch->checkpoints;
+}
+
+bool batch_has_changes(const struct batch *batch)
+{
+    return batch->first;
 }
 
 static void change_add(struct batch *batch, enum statement statement, const struct value *arguments,
@@ -267,6 +273,11 @@ void batch_log_wipe(struct batch *batch)
     batch->wipes_log = true;
 }
 
+void batch_checkpoint(struct batch *batch)
+{
+    batch->checkpoints = true;
+}
+
 void batch_room_demand(struct batch *batch)
 {
     batch->demands_room = true;
@@ -326,6 +337,8 @@ static bool changes_write(struct store *store, const struct batch *batch, GError
 
 bool store_commit(struct store *store, const struct batch *batch, GError **error)
 {
+    if (batch->checkpoints && store->backend->checkpoint)
+        store->backend->checkpoint(store);
     bool written = transaction_begin(store, error) && changes_write(store, batch, error);
     if (!transaction_end(store, written, error))
         return false;

@@ -174,6 +174,11 @@ static void log_wipe(struct store *store)
     sqlite3_busy_timeout(store->connection, BUSY_MILLISECONDS);
 }
 
+static void checkpoint(struct store *store)
+{
+    sqlite3_wal_checkpoint_v2(store->connection, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+}
+
 static int column_count(void *query)
 {
     return sqlite3_column_count(query);
@@ -204,6 +209,7 @@ const struct backend sqlite_backend = {
     .script_run = script_run,
     .query = sqlite_query,
     .log_wipe = log_wipe,
+    .checkpoint = checkpoint,
     .column_count = column_count,
     .column_is_number = column_is_number,
     .column_number = column_number,

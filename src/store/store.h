@@ -62,6 +62,7 @@ struct batch *batch_new(void);
 void batch_free(struct batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 bool batch_is_empty(const struct batch *batch);
+bool batch_has_changes(const struct batch *batch); /* And not only chores. */
 
 void batch_identity_put(struct batch *batch, uint64_t epoch, uint64_t last_job_id);
 void batch_generation_put(struct batch *batch, uint64_t generation);
@@ -76,6 +77,8 @@ void batch_entity_put(struct batch *batch, const Entity *entity);
 void batch_reservations_put(struct batch *batch, const Reservations *reservations);
 void batch_usage_put(struct batch *batch, const UsageRecord *record, bool exists);
 void batch_timeline_put(struct batch *batch, const TimelineEntry *entry);
+/* First moves all earlier commits out of SQLite's log, where damage would silently undo them. */
+void batch_checkpoint(struct batch *batch);
 /* Makes the commit fail unless the disk has room for a good many more. */
 void batch_room_demand(struct batch *batch);
 

@@ -55,11 +55,24 @@ test_idle_nodes_remember_that_ids_were_given() {
     drover up --dir "$CLUSTER"
 }
 
+# The job is in the database's own file, and so the log is not needed for it.
+is_checkpointed() { cp "$STATE/drover.db" bare && expect 1 sqlite3 bare "SELECT count(*) FROM job WHERE id = $1"; }
+
+test_a_lull_moves_jobs_out_of_the_log() {
+    eventually is_checkpointed "$(submit --hold --wrap true)"
+}
+
 test_a_damaged_log_is_noticed_with_no_node_to_tell() {
-    local last i
-    for i in {1..20}; do last=$(submit --hold --wrap "true $i"); done
+    local last i offset
+    # A reader keeps what follows in the log.
+    coproc sqlite3 "$STATE/drover.db"
+    echo 'BEGIN; SELECT count(*) FROM job;' >&"${COPROC[1]}"
+    read -r _ <&"${COPROC[0]}"
+    for i in {1..20}; do last=$(submit --hold --wrap "true marker-$i-"); done
     crash controller
-    printf 'damage' | dd of="$STATE/drover.db-wal" bs=1 seek=$(($(stat -c %s "$STATE/drover.db-wal") / 2)) conv=notrunc
+    kill -KILL "$COPROC_PID"
+    offset=$(grep -aob marker-10- "$STATE/drover.db-wal" | head -n 1)
+    printf X | dd of="$STATE/drover.db-wal" bs=1 seek="${offset%%:*}" conv=notrunc
     rm "$CLUSTER/run/store.mark"
     revive
     await_loss "state/store.mark knows of job $last"
