@@ -138,6 +138,8 @@ static void test_newcomers(void)
     g_assert_false(newcomer_gets_in(sim, "new", 100)); /* The two have run at once. */
 
     sim_restart(sim);
+    for (int i = 1; i < SIM_NODES; i++) /* A controller that hears no node gives none up. */
+        sim_connect(sim, &sim->agents[i]);
     sim_sleep(sim, 60);
     g_assert_true(newcomer_gets_in(sim, "old", 0));
     g_assert_false(newcomer_gets_in(sim, "new", 30));
