@@ -79,6 +79,8 @@ static void test_all_resume_without_gang(void)
 {
     g_autoptr(Sim) sim = three_sharers();
     memcpy(strstr(sim->config, "GANG,SUSPEND"), "SUSPEND     ", strlen("GANG,SUSPEND"));
+    g_assert_true(cluster_reconfigure(sim->cluster, sim_config(sim->config), NULL));
+    sim_round(sim);
     sim_restart(sim);
     sim_connect_all(sim);
     for (uint64_t id = 1; id <= 3; id++)
