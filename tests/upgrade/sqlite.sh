@@ -20,6 +20,13 @@ test_the_agents_go_first_and_the_way_back_is_the_backup() {
     controllers_stop
     released_controller_refuses
     store=restored backup_restore old
+
+    # A second try is not taken for a lost store.
+    programs_install head new
+    daemon_stop head
+    daemon_start head
+    await_health
+    ada sbatch -W --wrap true
 }
 
 long_listings_show() {

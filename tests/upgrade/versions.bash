@@ -96,7 +96,7 @@ daemons_end() {
     local host
     for host in "${agents[@]}"; do ! daemon_lives "$host" || daemon_stop "$host" QUIT; done
     for host in "${controllers[@]}"; do ! daemon_lives "$host" || daemon_stop "$host"; done
-    rm -rf "$LAB"/*/spool
+    rm -rf "$LAB"/*/{run,spool}
 }
 
 hosts_create() {
