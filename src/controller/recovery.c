@@ -99,11 +99,22 @@ static void loss_declare(struct controller *controller)
     waits_nodes_wake(controller->waits);
 }
 
+/*
+ * Going back to 0.1.0 leaves the mark files behind, and its restore begins no era. Such a store has
+ * counted no commit, and its ids skip ahead. The nodes still tell if it is another cluster's.
+ */
+static bool store_was_restored_by_0_1(const StoreMark *own, const StoreMark *file)
+{
+    return own->commits == 0 && own->generation != file->generation &&
+           own->last_job_id > file->last_job_id;
+}
+
 static void mark_file_check(void *context, const StoreMark *mark, const char *path)
 {
     struct controller *controller = context;
     struct recovery *recovery = controller->recovery;
-    if (loss_find_in_mark(&recovery->stored, mark, path, recovery->loss))
+    if (!store_was_restored_by_0_1(&recovery->stored, mark) &&
+        loss_find_in_mark(&recovery->stored, mark, path, recovery->loss))
         loss_declare(controller);
 }
 
