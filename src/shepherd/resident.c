@@ -155,9 +155,8 @@ static gboolean session_is_over(void *session, void *index, void *context)
 }
 
 /* Leaves out the processes in `seen`, and adds the others to it. */
-static void holdings_read(struct resident_set *set, GHashTable *seen)
+static void holdings_read(struct resident_set *set, const GArray *pids, GHashTable *seen)
 {
-    g_autoptr(GArray) pids = cgroup_processes(set->cgroup);
     g_autofree struct process_memory *list = g_new(struct process_memory, pids->len);
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
     guint count = 0;
@@ -195,12 +194,12 @@ static uint64_t between(uint64_t least, uint64_t most, double part)
  * cgroup counts each page once, which says how far between the two its tasks lie. `charged` is
  * NULL where there is no such count. Returns what the set holds.
  */
-static struct resident set_sample(struct resident_set *set, const struct resident *charged,
-                                  GHashTable *seen)
+static struct resident set_sample(struct resident_set *set, const GArray *pids,
+                                  const struct resident *charged, GHashTable *seen)
 {
     if (set->tasks->len == 0)
         return (struct resident){ 0 };
-    holdings_read(set, seen);
+    holdings_read(set, pids, seen);
     struct holding least = { 0 }, most = { 0 };
     for (guint i = 0; i < set->tasks->len; i++) {
         holding_add(&least, task_at(set, i)->now.largest);
@@ -223,24 +222,29 @@ static struct resident set_sample(struct resident_set *set, const struct residen
     return held;
 }
 
-/* The script's cgroup is the job's, so it has whatever the steps do not. */
+/*
+ * The script's cgroup is the job's, so it has whatever the steps do not. It is listed before them,
+ * or what a step forked in between would count as the script's.
+ */
 static void job_sample(void)
 {
+    g_autoptr(GArray) all = job.script ? cgroup_processes(job.script->cgroup) : NULL;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct holding held = { 0 }, in_steps = { 0 };
     for (const GList *link = job.steps.head; link; link = link->next) {
         struct resident_set *set = link->data;
+        g_autoptr(GArray) pids = cgroup_processes(set->cgroup);
         struct resident charged = { 0 };
         bool is_counted = cgroup_resident_read(set->cgroup, &charged);
         holding_add(&in_steps, charged);
-        holding_add(&held, set_sample(set, is_counted ? &charged : NULL, seen));
+        holding_add(&held, set_sample(set, pids, is_counted ? &charged : NULL, seen));
     }
     if (job.script) {
         struct resident charged = { 0 };
         bool is_counted = cgroup_resident_read(job.script->cgroup, &charged);
         charged.anonymous -= MIN(charged.anonymous, in_steps.sum.anonymous);
         charged.shared -= MIN(charged.shared, in_steps.sum.shared);
-        holding_add(&held, set_sample(job.script, is_counted ? &charged : NULL, seen));
+        holding_add(&held, set_sample(job.script, all, is_counted ? &charged : NULL, seen));
     }
     job.peak_bytes = MAX(job.peak_bytes, held.sum.anonymous + held.sum.shared + held.largest.files);
 }

@@ -104,3 +104,20 @@ test_seff_does_not_add_steps_that_ran_in_turn() {
     await_end "$job"
     about 60 utilized "$job"
 }
+
+test_what_a_step_forks_during_a_sample_is_not_the_scripts() {
+    # The idle processes make each sample long enough for a fork to fall within it.
+    cat >forks <<'END'
+for _ in {1..200}; do sleep 600 & done
+printf -v big '%*s' $((40 << 20)) ''
+touch held.forks
+until [ -e over ]; do (sleep 0.05; :) & (:); done
+END
+    local job
+    job=$(submit --mem=1000 --wrap 'srun bash forks')
+    await_held forks
+    for _ in {1..60}; do sstat -nP -j "$job.batch" -o maxrss >/dev/null; sleep 0.05; done
+    touch over
+    await_end "$job"
+    about 0 figure "$job.batch" maxrss
+}
