@@ -1,5 +1,4 @@
-/* The file is two lines of fixed length, rewritten in place so that a full disk cannot refuse it.
- */
+/* The file has a fixed length, and is rewritten in place so that a full disk cannot refuse it. */
 #include "agent/identity.h"
 
 #include <fcntl.h>
@@ -25,10 +24,23 @@ static bool identity_store(const struct identity *identity, const StoreMark *mar
            fault_set_errno(error, "cannot write %s", identity->path);
 }
 
-/* A copy of the spool has the marks, but not the processes. Release 0.1.0 wrote no inode. */
-static bool identity_is_copied(const struct identity *identity, char **words)
+static bool shepherd_lives(const struct spool *spool)
 {
-    return words[INODE] && g_ascii_strtoull(words[INODE], NULL, 16) != identity->inode;
+    g_autoptr(GArray) marks = spool_marks(spool, NULL);
+    for (guint i = 0; marks && i < marks->len; i++)
+        if (spool_mark_is_locked(spool, &g_array_index(marks, AttemptId, i)))
+            return true;
+    return false;
+}
+
+/*
+ * A copy of the spool has the marks, but not the processes. Another inode is not proof enough, as
+ * some file systems do not keep theirs. Release 0.1.0 wrote none.
+ */
+static bool spool_is_copy(const struct spool *spool, const struct identity *identity, char **words)
+{
+    return words[INODE] && g_ascii_strtoull(words[INODE], NULL, 16) != identity->inode &&
+           !shepherd_lives(spool);
 }
 
 bool identity_load(struct identity *identity, const struct spool *spool, GError **error)
@@ -40,20 +52,26 @@ bool identity_load(struct identity *identity, const struct spool *spool, GError 
         return false;
     g_strchomp(identity->boot_id);
 
-    char line[256] = "";
+    char text[256] = "";
     struct stat status;
     identity->file = open(identity->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (identity->file < 0 || fstat(identity->file, &status) < 0 ||
-        read(identity->file, line, sizeof(line) - 1) < 0)
+        read(identity->file, text, sizeof(text) - 1) < 0)
         return fault_set_errno(error, "cannot read %s", identity->path);
     identity->inode = status.st_ino;
-    g_auto(GStrv) words = g_strsplit(line, " ", WORD_COUNT);
+    const char *rest = strchrnul(text, '\n');
+    g_autofree char *first_line = g_strndup(text, (gsize)(rest - text));
+    g_auto(GStrv) words = g_strsplit(first_line, " ", WORD_COUNT);
     if (g_strv_length(words) > GENERATION) {
         identity->incarnation = g_ascii_strtoull(words[INCARNATION], NULL, 16);
-        store_mark_parse(strchrnul(line, '\n'), &identity->mark);
+        if (words[INODE]) /* Release 0.1.0 writes its one shorter line over whatever was there. */
+            store_mark_parse(rest, &identity->mark);
         identity->mark.generation = g_ascii_strtoull(words[GENERATION], NULL, 16);
-        if (strcmp(words[BOOT_ID], identity->boot_id) == 0 && !identity_is_copied(identity, words))
-            return words[INODE] || identity_store(identity, &identity->mark, error);
+        if (strcmp(words[BOOT_ID], identity->boot_id) == 0 &&
+            !spool_is_copy(spool, identity, words)) {
+            identity_store(identity, &identity->mark, NULL); /* Only the inode can be news. */
+            return true;
+        }
     }
     identity->is_new = true;
     if (getrandom(&identity->incarnation, sizeof(identity->incarnation), 0) < 0)

@@ -39,6 +39,26 @@ test_a_job_outlives_two_agents() {
     eventually spool_is_clean n1
 }
 
+test_a_job_outlives_changes_to_the_identity_file() {
+    local file boot incarnation generation
+    file=$(spool n1)/identity
+    holder n1
+    crash n1
+    cp "$file" "$file.new" && mv "$file.new" "$file"
+    revive
+    runs_a_job n1
+    # As release 0.1.0 writes it, after a downgrade.
+    crash n1
+    read -r boot incarnation generation _ <"$file"
+    echo "$boot $incarnation $generation" 1<>"$file"
+    revive
+    runs_a_job n1
+    open_gate finish
+    await_end "$job"
+    expect 'FAILED|7:0' outcome "$job"
+    expect 1 wc -l <runs
+}
+
 test_a_job_that_ends_with_no_agent_keeps_its_status() {
     holder n1
     crash n1
