@@ -209,8 +209,22 @@ static bool identity_take(struct launch_child *child)
     return launch_user_become(child->plan->user);
 }
 
+/* Nobody is left to tell if this fails. */
+static void report_send(const struct launch_child *child)
+{
+    G_GNUC_UNUSED ssize_t sent = write(child->report_fd, &child->report, sizeof(child->report));
+}
+
+/* Before anything that may hang. */
+static void stage_announce(const struct launch_child *child)
+{
+    if (child->plan->tracks_stages)
+        report_send(child);
+}
+
 static bool work_dir_enter(struct launch_child *child)
 {
+    stage_announce(child);
     return chdir(child->plan->work_dir) == 0;
 }
 
@@ -228,11 +242,12 @@ static bool folders_make(const char *file)
     return true;
 }
 
-static bool stream_open(const struct launch_plan *plan, int stream, int flags)
+static bool stream_open(const struct launch_child *child, int stream, int flags)
 {
-    const char *path = plan->streams[stream].path;
+    const char *path = child->plan->streams[stream].path;
     if (!path)
         return true;
+    stage_announce(child);
     AUTO_FD int fd = open(path, flags | O_NOCTTY, 0666);
     if (fd < 0 && errno == ENOENT && flags & O_CREAT && folders_make(path))
         fd = open(path, flags | O_NOCTTY, 0666);
@@ -247,7 +262,7 @@ static int output_flags(const struct launch_plan *plan)
 
 static bool output_open(struct launch_child *child)
 {
-    return stream_open(child->plan, STDOUT_FILENO, output_flags(child->plan));
+    return stream_open(child, STDOUT_FILENO, output_flags(child->plan));
 }
 
 static bool error_open(struct launch_child *child)
@@ -256,12 +271,12 @@ static bool error_open(struct launch_child *child)
     const char *error = child->plan->streams[STDERR_FILENO].path;
     if (output && error && strcmp(output, error) == 0)
         return dup2(STDOUT_FILENO, STDERR_FILENO) >= 0;
-    return stream_open(child->plan, STDERR_FILENO, output_flags(child->plan));
+    return stream_open(child, STDERR_FILENO, output_flags(child->plan));
 }
 
 static bool input_open(struct launch_child *child)
 {
-    return stream_open(child->plan, STDIN_FILENO, O_RDONLY);
+    return stream_open(child, STDIN_FILENO, O_RDONLY);
 }
 
 static bool folder_is_usable(const char *path)
@@ -278,8 +293,10 @@ static bool tmp_dir_prepare(struct launch_child *child)
     char **entry = (char **)child->environment;
     while (*entry && strncmp(*entry, "TMPDIR=", strlen("TMPDIR=")) != 0)
         entry++;
-    if (!*entry || strcmp(*entry, USUAL_TMPDIR) == 0 ||
-        folder_is_usable(*entry + strlen("TMPDIR=")))
+    if (!*entry || strcmp(*entry, USUAL_TMPDIR) == 0)
+        return true;
+    stage_announce(child);
+    if (folder_is_usable(*entry + strlen("TMPDIR=")))
         return true;
     char before[] = "drover: note: ";
     char after[] = " cannot be made or written on this node, so /tmp is used\n";
@@ -308,6 +325,7 @@ static bool plan_prepare(struct launch_child *child)
         digits_write(child->task_pid, (unsigned)getpid());
     if (!plan->prepare)
         return true;
+    stage_announce(child);
     char **environment = g_strdupv((char **)child->environment);
     g_autoptr(GError) error = NULL;
     bool prepared = plan->prepare(plan->context, &environment, &error);
@@ -345,7 +363,7 @@ static bool path_search(const struct launch_child *child, char found[PATH_MAX])
     return false;
 }
 
-/* A script belongs to its user, who could otherwise drain the node by changing its mode. */
+/* A script may belong to its user, who could otherwise drain the node by changing its mode. */
 static bool node_is_to_blame(const char *path)
 {
     struct stat file;
@@ -394,6 +412,7 @@ static bool program_run(struct launch_child *child)
     const char *path = child->plan->program;
     if (!path)
         input_copy();
+    stage_announce(child);
     char found[PATH_MAX];
     if (child->plan->search_path && !strchr(path, '/')) {
         if (!path_search(child, found))
@@ -419,23 +438,12 @@ static bool (*const stages[])(struct launch_child *child) = {
     [STAGE_PREPARE] = plan_prepare,      [STAGE_EXEC] = program_run,
 };
 
-/* Nobody is left to tell if this fails. */
-static void report_send(const struct launch_child *child)
-{
-    G_GNUC_UNUSED ssize_t sent = write(child->report_fd, &child->report, sizeof(child->report));
-}
-
 void launch_stages_run(struct launch_child *child)
 {
     struct launch_report *report = &child->report;
-    /* The last returns only if it fails. */
-    for (report->stage = STAGE_CGROUP;; report->stage++) {
-        /* Those before it touch no path, so they cannot hang. */
-        if (child->plan->tracks_stages && report->stage >= STAGE_WORK_DIR)
-            report_send(child);
-        if (!stages[report->stage](child))
-            break;
-    }
+    report->stage = STAGE_CGROUP;
+    while (stages[report->stage](child)) /* The last returns only if it fails. */
+        report->stage++;
     report->number = errno;
     report->has_failed = true;
     report_send(child);
