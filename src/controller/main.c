@@ -147,7 +147,7 @@ static bool cluster_serve(struct controller *controller, bool is_takeover, GErro
         !submit_script_start(controller, run_dir, error) ||
         !rounds_start(controller, startup.store_place, error))
         return false;
-    recovery_start(controller);
+    recovery_start(controller, is_takeover);
     if (is_takeover)
         reconfigure_unasked(controller, CONFIG_AT_TAKEOVER);
     else

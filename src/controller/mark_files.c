@@ -30,14 +30,18 @@ struct mark_files *mark_files_open(const char *const *dirs)
     return files;
 }
 
-void mark_files_read(const struct mark_files *files, mark_visitor *visit, void *context)
+bool mark_files_read(const struct mark_files *files, mark_visitor *visit, void *context)
 {
+    bool all_hold_one = true;
     for (const struct mark_file *file = files->all; file < files->all + files->count; file++) {
         char text[STORE_MARK_TEXT_SIZE] = "";
         StoreMark mark = STORE_MARK__INIT;
         if (pread(file->fd, text, sizeof(text) - 1, 0) > 0 && store_mark_parse(text, &mark))
             visit(context, &mark, file->path);
+        else
+            all_hold_one = false;
     }
+    return all_hold_one;
 }
 
 void mark_files_write(const struct mark_files *files, const StoreMark *mark)

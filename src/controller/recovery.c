@@ -12,7 +12,8 @@
 #include "model/fault.h"
 #include "store/document.h"
 
-/* How long an empty store waits for the nodes, whose agents call again each second. */
+/* How long a store that nothing vouches for waits for the nodes, whose agents call again each
+ * second. */
 enum { WITNESS_WAIT_US = 5 * G_USEC_PER_SEC };
 
 /* What a node said when it was last turned away. */
@@ -118,13 +119,15 @@ static void mark_file_check(void *context, const StoreMark *mark, const char *pa
         loss_declare(controller);
 }
 
-void recovery_start(struct controller *controller)
+void recovery_start(struct controller *controller, bool is_takeover)
 {
     struct recovery *recovery = controller->recovery;
     recovery->began_blank = recovery->stored.last_job_id == 0;
-    if (recovery->began_blank)
+    /* A reboot clears the run directory, and a snapshot rolls the other file back with the store.
+     */
+    bool is_checked = mark_files_read(recovery->files, mark_file_check, controller) || is_takeover;
+    if (recovery->began_blank || !is_checked)
         recovery->witnesses_due_us = awake_now_us() + WITNESS_WAIT_US;
-    mark_files_read(recovery->files, mark_file_check, controller);
 }
 
 const char *recovery_refusal(const struct controller *controller)
@@ -158,7 +161,7 @@ bool recovery_node_check(struct controller *controller, const Registration *regi
     return fault_set(error, FAULT__CODE__UNREACHABLE, "%s", recovery->refusal);
 }
 
-/* Only the nodes can tell a new cluster from one whose store is not mounted. */
+/* Only the nodes can tell a store that is new or whole from one that is not mounted, or old. */
 static bool witnesses_are_awaited(struct controller *controller)
 {
     struct recovery *recovery = controller->recovery;
@@ -194,7 +197,11 @@ bool recovery_call_check(const struct call *call, GError **error)
 
 bool recovery_call_must_wait(const struct call *call)
 {
-    return is_about_jobs(call->request->body_case) && witnesses_are_awaited(call->controller);
+    Request__BodyCase request = call->request->body_case;
+    bool needs_witnesses = call->controller->recovery->began_blank
+                               ? is_about_jobs(request)
+                               : request == REQUEST__BODY_SUBMIT;
+    return needs_witnesses && witnesses_are_awaited(call->controller);
 }
 
 /* An empty store can take the place of the one whose jobs the nodes run. */

@@ -13,7 +13,8 @@ struct recovery *recovery_new(const char *const *mark_dirs);
 bool recovery_restore(struct controller *controller, struct store *store,
                       const struct store_identity *identity, struct cluster *cluster,
                       GError **error);
-void recovery_start(struct controller *controller); /* Once, when the first core stands. */
+/* Once, when the first core stands. */
+void recovery_start(struct controller *controller, bool is_takeover);
 
 /* Why nothing is served, or NULL. */
 const char *recovery_refusal(const struct controller *controller);

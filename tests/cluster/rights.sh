@@ -57,6 +57,7 @@ no     no    no     no    ok    ok    diagnostics_reset
 no     no    no     no    ok    ok    reconfigure
 no     no    no     no    ok    ok    takeover
 no     no    no     no    ok    ok    recover
+no     no    no     no    BAD_INPUT BAD_INPUT  backup
 END
 }
 

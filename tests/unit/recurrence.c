@@ -33,8 +33,9 @@ static struct testbed *reserved(const char *zone, const char *start, const char 
 static int64_t next_start(struct testbed *testbed)
 {
     testbed_settle(testbed);
-    AUTO_MESSAGE ClusterInfo *info =
-        cluster_describe(testbed_cluster(testbed), &(ClusterQuery)CLUSTER_QUERY__INIT);
+    ClusterQuery query = CLUSTER_QUERY__INIT;
+    query.with_reservations = true;
+    AUTO_MESSAGE ClusterInfo *info = cluster_describe(testbed_cluster(testbed), &query);
     return info->reservations[0]->start_time;
 }
 
