@@ -273,6 +273,14 @@ void call_refuse(struct call *call, Fault__Code code, const char *format, ...)
     call_fail(call, error);
 }
 
+void call_refuse_in_doubt(struct call *call)
+{
+    call_refuse(call, FAULT__CODE__STORE,
+                "the request is in doubt, and may yet take effect, because the controller cannot "
+                "finish writing to %s",
+                rounds_outage(call->controller)->message);
+}
+
 void call_after_pause(struct call *call, unsigned seconds, call_step *next)
 {
     if (!call->timer)
@@ -362,10 +370,7 @@ static void call_repeat(struct call *old)
 
     struct call *call = call_new(line, controller, caller, request);
     if (is_in_doubt)
-        call_refuse(call, FAULT__CODE__STORE,
-                    "the request is in doubt, and may yet take effect, because the controller "
-                    "cannot finish writing to %s",
-                    rounds_outage(controller)->message);
+        call_refuse_in_doubt(call);
     else if (is_half_told)
         call_fail(call, rounds_outage(controller));
     else

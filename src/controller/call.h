@@ -86,6 +86,7 @@ void call_reply_packed(struct call *call, GBytes *packed, call_step *next);
 void call_fail(struct call *call, const GError *error);
 void call_answer(struct call *call, Reply *reply, const GError *error); /* Fails if there is one. */
 void call_refuse(struct call *call, Fault__Code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void call_refuse_in_doubt(struct call *call); /* Only in an outage. */
 
 /* With 0 seconds: once other input has had its turn. Replaces an earlier such step. */
 void call_after_pause(struct call *call, unsigned seconds, call_step *next);

@@ -102,16 +102,25 @@ static void submit_host_set(JobSpec *spec, const Caller *caller)
     message_text_set(&spec->details->submit_host, caller->host);
 }
 
+/* A store that hangs leaves the core with jobs that it lacks, and replies do not wait for it. */
+static void retry_answer(struct call *call, uint64_t job_id)
+{
+    Submitted earlier = SUBMITTED__INIT;
+    earlier.job_id = job_id;
+    if (rounds_outage(call->controller) && job_id > recovery_mark(call->controller)->last_job_id)
+        call_refuse_in_doubt(call);
+    else
+        submitted_reply(call, &earlier);
+}
+
 void submit_serve(struct call *call)
 {
     const Submit *submit = call->request->submit;
     submit_host_set(submit->spec, call->actor.caller);
-    Submitted earlier = SUBMITTED__INIT;
-    if (!submit->test_only)
-        earlier.job_id =
-            tokens_find(call->controller->tokens, call->actor.caller->uid, submit->token);
-    if (earlier.job_id) {
-        submitted_reply(call, &earlier);
+    uint64_t earlier =
+        tokens_find(call->controller->tokens, call->actor.caller->uid, submit->token);
+    if (earlier && !submit->test_only) {
+        retry_answer(call, earlier);
         return;
     }
 

@@ -1,7 +1,8 @@
 /*
  * Preloaded, it stands in for disks that a test cannot have. Syncing waits for as long as the file
- * FROZEN_WHILE exists, paths that begin with NFS_PATH are said to be on NFS, and the file
- * MOUNT_TABLE replaces the kernel's list of mounts.
+ * FROZEN_WHILE exists, and gives it a byte to say so. UNREADABLE_WHILE does the same for
+ * reading. Paths that begin with NFS_PATH are said to be on NFS, and the file MOUNT_TABLE replaces
+ * the kernel's list of mounts.
  */
 #include <linux/magic.h>
 #include <mntent.h>
@@ -12,22 +13,30 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static void thaw_await(void)
+static void thaw_await(const char *variable)
 {
-    const char *path = getenv("FROZEN_WHILE");
-    while (path && access(path, F_OK) == 0)
+    const char *path = getenv(variable);
+    if (!path || truncate(path, 1) < 0)
+        return;
+    while (access(path, F_OK) == 0)
         usleep(10000);
 }
 
 int fsync(int fd)
 {
-    thaw_await();
+    thaw_await("FROZEN_WHILE");
     return (int)syscall(SYS_fsync, fd);
 }
 
 int fdatasync(int fildes)
 {
     return fsync(fildes);
+}
+
+ssize_t pread64(int fd, void *buf, size_t nbytes, off64_t offset)
+{
+    thaw_await("UNREADABLE_WHILE");
+    return syscall(SYS_pread64, fd, buf, nbytes, offset);
 }
 
 int statfs(const char *file, struct statfs *buf)

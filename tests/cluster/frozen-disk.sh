@@ -25,3 +25,20 @@ test_the_controller_can_still_be_stopped() {
     revive
     eventually srun true
 }
+
+# With nothing to read, the core cannot be rebuilt, and still has the job that was dropped.
+test_no_id_is_given_for_a_job_behind_the_commit_that_waits() {
+    local held
+    trap 'rm -f frozen unreadable' EXIT
+    controller_restart_with FROZEN_WHILE="$PWD/frozen" UNREADABLE_WHILE="$PWD/unreadable"
+    held=$(submit --hold --wrap true)
+    stall_begin
+    scancel "$held" 2>/dev/null &
+    eventually test -s frozen
+    touch unreadable
+    refused 1 'in doubt' sbatch -J behind --hold --wrap true
+    rm unreadable
+    stall_end
+    eventually srun true
+    expect '' sacct -nX --name behind
+}
