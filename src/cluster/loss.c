@@ -98,6 +98,25 @@ static bool lost_starts_find(const struct cluster *cluster, const struct node *n
     return is_found;
 }
 
+static bool half_the_nodes_are_linked(const struct cluster *cluster)
+{
+    guint linked = 0;
+    for (guint i = 0; i < cluster->nodes->len; i++)
+        linked += cluster_node(cluster, i)->connected;
+    return 2 * linked >= cluster->nodes->len;
+}
+
+/*
+ * An idle machine that has served another store may only have been moved here from another cluster.
+ * That is so if this store is in use, or has jobs from before and does not know the node.
+ */
+static bool node_is_newcomer(const struct cluster *cluster, const struct node *node,
+                             bool began_blank)
+{
+    return (cluster->last_job_id && half_the_nodes_are_linked(cluster)) ||
+           (!began_blank && !node->record->found);
+}
+
 bool loss_find_in_node(const struct cluster *cluster, const StoreMark *own, bool began_blank,
                        const Registration *registration, StoreLoss *loss)
 {
@@ -108,8 +127,7 @@ bool loss_find_in_node(const struct cluster *cluster, const StoreMark *own, bool
     present.last_job_id = cluster->last_job_id;
     bool is_foreign = seen.generation != own->generation;
     bool has_attempts = registration->n_running + registration->n_ended > 0;
-    /* An idle machine that has been moved here from another cluster proves nothing. */
-    if (is_foreign && !has_attempts && !began_blank && !node->record->found)
+    if (is_foreign && !has_attempts && node_is_newcomer(cluster, node, began_blank))
         return false;
 
     g_autofree char *witness = g_strconcat("node ", node->record->name, NULL);

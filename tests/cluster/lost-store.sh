@@ -181,3 +181,15 @@ test_starting_afresh_kills_the_old_jobs() {
     await_end 1001
     expect '1001|FAILED|5:0' sacct -nXP -o jobid,state,exitcode
 }
+
+test_a_machine_from_another_cluster_can_replace_a_node() {
+    local identity=$CLUSTER/nodes/n4/spool/identity
+    sbatch --wait -N4 --wrap true
+    await_release
+    crash n4
+    # Another boot, generation and era, and a commit and a job that this store never had.
+    lines 'elsewhere 1 abc' 'abc 7fffffffffffffff fffff fffff' >"$identity"
+    revive
+    eventually expect n4 srun -w n4 printenv SLURMD_NODENAME
+    expect_match 'lost nothing' drover recover
+}
