@@ -54,6 +54,8 @@ static bool stored_rows_list(void *data, struct store *store, GError **error)
     const struct store_visitor visitor = { .entity = entity_restore, .context = registry };
     if (!store_entities_read(store, &visitor, error))
         return false;
+    if (!call->actor.name)
+        registry_uid_doubt(registry, answer->asker.uid);
     AUTO_MESSAGE AccountRows *rows =
         registry_list(registry, &answer->asker, call->request->account_query, error);
     if (rows)

@@ -75,3 +75,17 @@ test_a_partition_keeps_its_lists_to_itself() {
     refused 1 'only from its AllocNodes' as bob sbatch -p far --wrap true
     expect_match "does not admit the job's account" as bob drover why "$(as bob sbatch --parsable -p paid --wrap true)"
 }
+
+users_seen_by() { words setpriv --reuid "$1" --regid "$1" --clear-groups sacctmgr -nP show assoc format=user; }
+
+# A large registry is listed from the store, which knows nothing of look-ups that have failed.
+test_a_uid_without_a_name_sees_no_records_of_its_last_owner() {
+    needs_root
+    config_add PrivateData=users,accounts && scontrol reconfigure
+    cp /etc/passwd passwd
+    echo 'gone:*:5041:5041::/:/bin/sh' >>"$LAB/etc/passwd"
+    manage add user "gone,$(seq -s, -f u%g 1100)" Account=root
+    expect gone users_seen_by 5041
+    cat passwd >"$LAB/etc/passwd"
+    expect '' users_seen_by 5041
+}
