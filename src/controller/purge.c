@@ -1,7 +1,5 @@
 #include "controller/purge.h"
 
-#include <time.h>
-
 #include "controller/rounds.h"
 #include "controller/workers.h"
 #include "store/outages.h"
@@ -50,7 +48,8 @@ static void transactions_purge(struct controller *controller)
 {
     uint64_t age = rounds_config(controller)->purge_txn_seconds;
     if (age && !rounds_outage(controller))
-        batch_transactions_purge(rounds_batch(controller), time(NULL) - (int64_t)age);
+        batch_transactions_purge(rounds_batch(controller),
+                                 cluster_date_before(rounds_core(controller), (int64_t)age));
 }
 
 static void relics_purge(void *data, const GError *error)

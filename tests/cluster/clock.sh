@@ -77,6 +77,18 @@ test_steps_of_the_clock_are_not_charged() {
     expect_match "the controller's clock was set back by 259" drover why "$job"
 }
 
+test_a_step_of_the_clock_purges_no_transaction() {
+    manage add account ancient
+    manage add account recent
+    sqlite3 -cmd '.timeout 5000' "$CLUSTER/state/drover.db" \
+        'UPDATE txn SET time = 1 WHERE id < (SELECT max(id) FROM txn)'
+    config_add PurgeTXNAfter=12hours
+    scontrol reconfigure
+    restart_with_lag -2592000
+    eventually expect recent sacctmgr -nP show txn Accounts=ancient,recent format=where
+    lag_set 0
+}
+
 test_no_kill_drops_a_node_that_goes_down() {
     account_make spared
     gate started go
