@@ -49,4 +49,5 @@ struct controller {
     GHashTable *names;      /* Recent look-ups of users and groups. */
     struct payloads *payloads;
     struct job_users *job_users;
+    struct job_log *job_log;
 };

@@ -3,22 +3,16 @@
 #include "controller/agents.h"
 #include "controller/call.h"
 #include "controller/clock.h"
-#include "controller/completions.h"
-#include "controller/configuration.h"
 #include "controller/diagnostics.h"
-#include "controller/environments.h"
-#include "controller/feed.h"
+#include "controller/effects.h"
 #include "controller/hooks.h"
 #include "controller/job_log.h"
 #include "controller/leadership.h"
-#include "controller/mail.h"
 #include "controller/outages.h"
 #include "controller/recovery.h"
 #include "controller/requests.h"
 #include "controller/restore.h"
 #include "controller/stall.h"
-#include "controller/transactions.h"
-#include "controller/waits.h"
 #include "controller/workers.h"
 #include "model/bounds.h"
 #include "store/outages.h"
@@ -43,7 +37,6 @@ struct rounds {
     struct diagnostics *diagnostics;
     struct store *store; /* The writer's while a commit is in flight. */
     struct workers *writer;
-    struct job_log *job_log;
     uint64_t last_job_id; /* As the latest batch has it. */
 
     struct event *round;
@@ -309,63 +302,6 @@ static void linger_end(evutil_socket_t unused, short what, void *context)
     round_open(rounds);
 }
 
-static void job_save(void *controller, const struct job_record *record)
-{
-    batch_job_put(rounds_batch(controller), record);
-    completion_post(controller, record);
-    job_log_add(((struct controller *)controller)->rounds->job_log, record);
-    feed_job_add(controller, record->job);
-}
-
-static void step_save(void *controller, const Step *step)
-{
-    batch_step_put(rounds_batch(controller), step, uptime_now(controller));
-}
-
-static void node_save(void *controller, const NodeRecord *record)
-{
-    batch_node_put(rounds_batch(controller), record);
-    outage_note(controller, record);
-    feed_node_add(controller, record);
-}
-
-static void usage_save(void *controller, const UsageRecord *record, bool exists)
-{
-    batch_usage_put(rounds_batch(controller), record, exists);
-}
-
-static void entity_save(void *controller, const Entity *entity)
-{
-    batch_entity_put(rounds_batch(controller), entity);
-}
-
-static void timeline_add(void *controller, const TimelineEntry *entry)
-{
-    batch_timeline_put(rounds_batch(controller), entry);
-}
-
-static void order_send(void *context, const char *node, const Order *order, uint64_t payload_id)
-{
-    const struct controller *controller = context;
-    agents_order(controller->agents, node, order, payload_id);
-}
-
-static void job_progress(void *context, uint64_t job_id)
-{
-    const struct controller *controller = context;
-    waits_job_wake(controller->waits, job_id);
-}
-
-static void mail_send(void *controller, const struct job_record *record, struct mail_news news)
-{
-    mail_post(controller, record, news);
-}
-
-static void submission_leave(void *controller, uint64_t id)
-{
-    environments_leave(id);
-}
-
 static void alarm_set(struct rounds *rounds, int64_t wait_us)
 {
     if (wait_us < 0)
@@ -395,17 +331,7 @@ static void round_close(evutil_socket_t unused, short what, void *context)
     hooks_settle(controller, rounds->cluster);
     agents_silent_commands_ask(controller->agents, rounds->cluster);
     alarm_set(rounds, wait_us);
-    const struct effect_sink sink = { job_save,     step_save,        node_save,
-                                      timeline_add, order_send,       job_progress,
-                                      mail_send,    submission_leave, controller };
-    cluster_effects_take(rounds->cluster, &sink);
-    configuration_save(controller);
-    transactions_save(controller);
-    registry_changes_take(cluster_registry(rounds->cluster), entity_save, controller);
-    AUTO_MESSAGE Reservations *reservations = cluster_reservations_take(rounds->cluster);
-    if (reservations)
-        batch_reservations_put(rounds_batch(controller), reservations);
-    ledger_changes_take(cluster_ledger(rounds->cluster), usage_save, controller);
+    effects_carry_out(controller);
     if (cluster_last_job_id(rounds->cluster) != rounds->last_job_id) {
         rounds->last_job_id = cluster_last_job_id(rounds->cluster);
         batch_identity_put(rounds->gathering.batch, controller->epoch, rounds->last_job_id);
@@ -433,8 +359,8 @@ bool rounds_start(struct controller *controller, const char *place, GError **err
         .prompt_sequels = sequels_new(),
     };
     struct store_identity identity;
-    rounds->job_log = job_log_new(controller, error);
-    rounds->writer = rounds->job_log ? workers_new(controller->loop, 1, NULL, error) : NULL;
+    controller->job_log = job_log_new(controller, error);
+    rounds->writer = controller->job_log ? workers_new(controller->loop, 1, NULL, error) : NULL;
     rounds->store = rounds->writer ? store_open_fenced(place, controller->epoch, error) : NULL;
     if (rounds->store)
         rounds->stall_watch =
@@ -458,7 +384,7 @@ void rounds_stop(struct controller *controller)
     event_base_loop(controller->loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
     controller->rounds->stopping = true;
     const struct rounds *rounds = controller->rounds;
-    while ((workers_load(rounds->writer) || job_log_is_busy(rounds->job_log)) &&
+    while ((workers_load(rounds->writer) || job_log_is_busy(controller->job_log)) &&
            !stall_watch_has_fired(rounds->stall_watch))
         event_base_loop(controller->loop, EVLOOP_ONCE);
 }

@@ -1,0 +1,87 @@
+#include "controller/effects.h"
+
+#include "controller/agents.h"
+#include "controller/completions.h"
+#include "controller/configuration.h"
+#include "controller/environments.h"
+#include "controller/feed.h"
+#include "controller/job_log.h"
+#include "controller/mail.h"
+#include "controller/outages.h"
+#include "controller/restore.h"
+#include "controller/rounds.h"
+#include "controller/transactions.h"
+#include "controller/waits.h"
+
+static void job_save(void *controller, const struct job_record *record)
+{
+    batch_job_put(rounds_batch(controller), record);
+    completion_post(controller, record);
+    job_log_add(((struct controller *)controller)->job_log, record);
+    feed_job_add(controller, record->job);
+}
+
+static void step_save(void *controller, const Step *step)
+{
+    batch_step_put(rounds_batch(controller), step, uptime_now(controller));
+}
+
+static void node_save(void *controller, const NodeRecord *record)
+{
+    batch_node_put(rounds_batch(controller), record);
+    outage_note(controller, record);
+    feed_node_add(controller, record);
+}
+
+static void usage_save(void *controller, const UsageRecord *record, bool exists)
+{
+    batch_usage_put(rounds_batch(controller), record, exists);
+}
+
+static void entity_save(void *controller, const Entity *entity)
+{
+    batch_entity_put(rounds_batch(controller), entity);
+}
+
+static void timeline_add(void *controller, const TimelineEntry *entry)
+{
+    batch_timeline_put(rounds_batch(controller), entry);
+}
+
+static void order_send(void *context, const char *node, const Order *order, uint64_t payload_id)
+{
+    const struct controller *controller = context;
+    agents_order(controller->agents, node, order, payload_id);
+}
+
+static void job_progress(void *context, uint64_t job_id)
+{
+    const struct controller *controller = context;
+    waits_job_wake(controller->waits, job_id);
+}
+
+static void mail_send(void *controller, const struct job_record *record, struct mail_news news)
+{
+    mail_post(controller, record, news);
+}
+
+static void submission_leave(void *controller, uint64_t id)
+{
+    environments_leave(id);
+}
+
+void effects_carry_out(struct controller *controller)
+{
+    struct cluster *cluster = rounds_core(controller);
+    const struct effect_sink sink = { job_save,     step_save,        node_save,
+                                      timeline_add, order_send,       job_progress,
+                                      mail_send,    submission_leave, controller };
+    cluster_effects_take(cluster, &sink);
+    configuration_save(controller);
+    transactions_save(controller);
+    registry_changes_take(cluster_registry(cluster), entity_save, controller);
+    AUTO_MESSAGE Reservations *reservations = cluster_reservations_take(cluster);
+    if (reservations)
+        batch_reservations_put(rounds_batch(controller), reservations);
+    ledger_changes_take(cluster_ledger(cluster), usage_save, controller);
+}
