@@ -183,8 +183,7 @@ static void targets_step(struct action_run *run)
     target_clear(&run->target);
 }
 
-/* It changes other jobs than it names, through the backlog, and they are stored before the answer.
- */
+/* It changes other jobs too, through the backlog, and they are stored before the answer. */
 static bool action_spreads(const JobAction *action)
 {
     return action->kind == JOB_ACTION__KIND__TOP ||

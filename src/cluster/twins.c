@@ -7,17 +7,9 @@ enum {
     NOTE_SECONDS = 60,    /* A twin calls about once a second. */
 };
 
-static struct node *node_claimed(const struct cluster *cluster, const Registration *registration)
-{
-    int index = config_node_find(cluster->config, registration->node);
-    if (index < 0)
-        index = config_node_find_by_host(cluster->config, registration->node);
-    return index < 0 ? NULL : cluster_node(cluster, (size_t)index);
-}
-
 const char *cluster_node_claimed(const struct cluster *cluster, const Registration *registration)
 {
-    const struct node *node = node_claimed(cluster, registration);
+    const struct node *node = node_of_agent(cluster, registration->node);
     return node ? node->record->name : NULL;
 }
 
@@ -61,7 +53,7 @@ static bool twin_refuse(struct cluster *cluster, struct node *node, const Regist
 bool cluster_node_claim_check(struct cluster *cluster, const Registration *registration,
                               const char *address, enum old_link old_link, GError **error)
 {
-    struct node *node = node_claimed(cluster, registration);
+    struct node *node = node_of_agent(cluster, registration->node);
     if (!node)
         return true;
     if (old_link == OLD_LINK_IN_DOUBT)
@@ -86,7 +78,7 @@ bool cluster_node_claim_check(struct cluster *cluster, const Registration *regis
 void cluster_node_claim_grant(struct cluster *cluster, const Registration *registration,
                               const char *address)
 {
-    struct node *node = node_claimed(cluster, registration);
+    struct node *node = node_of_agent(cluster, registration->node);
     g_clear_pointer(&node->twin_note, g_free); /* A twin that is still there soon calls again. */
     message_text_set(&node->record->agent_address, address);
     message_text_set(&node->record->spool_dir, registration->spool_dir);

@@ -15,7 +15,7 @@ static struct {
     bool is_isolated;
 } known;
 
-static int64_t boot_now_us(void)
+int64_t boot_now_us(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);

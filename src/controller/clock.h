@@ -4,6 +4,8 @@
 #include "controller/controller.h"
 #include "store/store.h"
 
+/* This clock also runs while the machine sleeps. Any thread may read it. */
+int64_t boot_now_us(void);
 struct instant instant_now(void);
 bool clock_restore(struct cluster *cluster, struct store *store, GError **error);
 /* At the end of a round, once its other changes are in the batch. Logs what the core has found. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "controller/agents.h"
+#include "controller/clock.h"
 #include "controller/complaint.h"
 #include "controller/workers.h"
 #include "link/local.h"
@@ -55,14 +56,6 @@ struct leadership {
     GAsyncQueue *released;
 };
 
-/* This clock also runs while the machine sleeps. */
-static int64_t now_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
-}
-
 G_GNUC_NORETURN static void step_down(const struct leadership *leadership, const char *cause)
 {
     g_warning("this controller no longer leads: %s", cause);
@@ -91,7 +84,7 @@ bool startup_inherit(struct startup *startup)
 void leadership_check(struct controller *controller)
 {
     const struct leadership *leadership = controller->leadership;
-    if (leadership && now_us() >= leadership->held_until)
+    if (leadership && boot_now_us() >= leadership->held_until)
         step_down(leadership, "its lease was not renewed in time");
 }
 
@@ -120,7 +113,7 @@ void leadership_hand_over(struct controller *controller, const char *cause)
 static void nodes_sound(evutil_socket_t unused, short what, void *data)
 {
     struct leadership *leadership = data;
-    int64_t now = now_us();
+    int64_t now = boot_now_us();
     unsigned lately_ms = (unsigned)((now - leadership->sounded) / 1000) + SOUNDING_MS;
     leadership->sounded = now;
     if (leadership->look_began && now - leadership->look_began > SLOW_LOOK_US) {
@@ -149,7 +142,7 @@ static void *lease_keep(void *data)
     struct leadership *leadership = data;
     bool was_failing = false;
     while (!g_async_queue_timeout_pop(leadership->release_asked, BEAT_US)) {
-        int64_t asked = now_us();
+        int64_t asked = boot_now_us();
         if (asked - leadership->loop_turned > STUCK_US)
             continue;
         g_autoptr(GError) error = NULL;
@@ -170,7 +163,7 @@ static void *lease_keep(void *data)
 static void lease_watch(evutil_socket_t unused, short what, void *data)
 {
     struct leadership *leadership = data;
-    leadership->loop_turned = now_us();
+    leadership->loop_turned = boot_now_us();
     leadership_check(leadership->controller);
 }
 
@@ -180,18 +173,18 @@ static bool look_work(void *data, struct store *unused, GError **error)
     const char *host = g_get_host_name();
     struct lease lease;
     leadership->store = leadership->store ?: lease_connect(leadership->startup->store_place, error);
-    int64_t asked = now_us();
+    int64_t asked = boot_now_us();
     if (!leadership->store ||
         !lease_read(leadership->store, host, leadership->reaches_nodes, &lease, error))
         return false;
     bool has_moved = lease.epoch != leadership->seen.epoch || lease.beat != leadership->seen.beat;
     leadership->has_seen_leader |= has_moved && leadership->seen_since;
     if (has_moved || !leadership->seen_since)
-        leadership->seen_since = now_us();
+        leadership->seen_since = boot_now_us();
     leadership->seen = lease;
     if (*lease.holder && asked - leadership->seen_since < LEASE_US)
         return true;
-    leadership->held_until = now_us() + LEASE_US;
+    leadership->held_until = boot_now_us() + LEASE_US;
     return lease_claim(leadership->store, &lease, host, &leadership->epoch, error);
 }
 
@@ -200,7 +193,7 @@ static void lead_begin(struct leadership *leadership)
     struct controller *controller = leadership->controller;
     g_message("this controller takes the lead, with epoch %" PRIu64, leadership->epoch);
     controller->epoch = leadership->epoch;
-    leadership->loop_turned = now_us();
+    leadership->loop_turned = boot_now_us();
     leadership->release_asked = g_async_queue_new();
     leadership->released = g_async_queue_new();
     g_thread_unref(g_thread_new("lease", lease_keep, leadership));
@@ -232,7 +225,7 @@ static void look_done(void *data, const GError *error)
 static void look_begin(evutil_socket_t unused, short what, void *data)
 {
     struct leadership *leadership = data;
-    leadership->look_began = now_us();
+    leadership->look_began = boot_now_us();
     workers_run(leadership->candidate, look_work, look_done, leadership);
 }
 
@@ -246,7 +239,7 @@ bool leadership_seek(struct controller *controller, const struct startup *startu
         .program = local_program_path("drover-controller"),
         .argv = argv,
         .won = won,
-        .sounded = now_us(),
+        .sounded = boot_now_us(),
         .timer = evtimer_new(controller->loop, look_begin, leadership),
         .sounding = event_new(controller->loop, -1, EV_PERSIST, nodes_sound, leadership),
         .candidate = workers_new(controller->loop, 1, NULL, error),
