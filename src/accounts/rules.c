@@ -33,7 +33,9 @@ bool entity_is_visible(const struct registry *registry, const struct asker *aske
 static bool deny(const struct request *request, const char *why)
 {
     const Entity *entity = request->after ?: request->before;
-    if (!entity_is_visible(request->registry, request->asker, entity))
+    bool is_new_in_domain =
+        !request->before && registry_domain(request->registry, request->me, entity->account);
+    if (!is_new_in_domain && !entity_is_visible(request->registry, request->asker, entity))
         return fault_set(request->error, FAULT__CODE__ACCESS_DENIED,
                          "this takes an operator, or a coordinator of the account");
     g_autofree char *label = entity_label(entity);

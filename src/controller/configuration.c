@@ -124,6 +124,31 @@ static bool freshness_check(const struct controller *controller, const char *dig
     return true;
 }
 
+/*
+ * A file that is empty or cut short loads, but turns off whatever it lacks. So a start, which
+ * nobody may be watching, must not make the changes that look like that.
+ */
+static bool wholeness_check(const struct config *config, const struct config *running,
+                            enum config_occasion occasion, GError **error)
+{
+    if (config->nodes->len == 0 && running->nodes->len > 0)
+        return fault_set(error, FAULT__CODE__INVALID_CONFIG, "it has no NodeName line");
+    if (occasion == CONFIG_BY_ORDER)
+        return true;
+    if (!g_str_equal(config->cluster_name, running->cluster_name))
+        return fault_set(error, FAULT__CODE__INVALID_CONFIG,
+                         "its ClusterName is %s, not %s: to rename the cluster, run scontrol "
+                         "reconfigure",
+                         config->cluster_name, running->cluster_name);
+    if (config->partitions->len == 0 && config_has_written_partitions(running))
+        return fault_set(error, FAULT__CODE__INVALID_CONFIG, "it has no PartitionName line");
+    const char *closed = config_closed_partition_dropped(config, running);
+    return !closed || fault_set(error, FAULT__CODE__INVALID_CONFIG,
+                                "it drops partition %s, which scontrol has closed: to do that, run "
+                                "scontrol reconfigure",
+                                closed);
+}
+
 static GPtrArray *node_names_copy(const struct config *config)
 {
     GPtrArray *names = g_ptr_array_new_full(config->nodes->len, g_free);
@@ -172,6 +197,7 @@ static bool files_consider(struct controller *controller, struct config_files *f
                          "it differs from what was read from %s, and a takeover applies no file",
                          stored->origin);
     if ((occasion == CONFIG_AT_START && !freshness_check(controller, offered, error)) ||
+        !wholeness_check(files->config, rounds_config(controller), occasion, error) ||
         !files_install(controller, files, occasion, actor, error))
         return false;
     if (has_changed)

@@ -1,6 +1,7 @@
 #include "controller/reconfigure.h"
 
 #include "controller/requests.h"
+#include "model/config_source.h"
 #include "model/fault.h"
 
 enum { READ_SECONDS = 45 };
@@ -31,13 +32,29 @@ static void notes_add(GPtrArray *notes, const struct config *config, const struc
                                         "when the controller restarts"));
 }
 
+static void reopenings_note(GPtrArray *notes, const PartitionTable *before,
+                            const struct config *config)
+{
+    for (size_t i = 0; i < before->n_partitions; i++) {
+        const PartitionInfo *was = before->partitions[i];
+        int index = config_partition_find(config, was->name);
+        if (index >= 0 && was->state != PARTITION_INFO__STATE__UP &&
+            config_partition(config, (size_t)index)->info->state == PARTITION_INFO__STATE__UP)
+            g_ptr_array_add(notes, g_strdup_printf("partition %s is UP again, as slurm.conf has "
+                                                   "it. ReconfigFlags=KeepPartState prevents that",
+                                                   was->name));
+    }
+}
+
 static void order_carry_out(struct call *call, struct config_files *files)
 {
     g_autoptr(GError) error = NULL;
+    AUTO_MESSAGE PartitionTable *before = config_partition_table(rounds_config(call->controller));
     if (files->config)
         notes_add(call->notes, files->config, rounds_config(call->controller));
     if (store_check(call, &error))
         configuration_offer(call->controller, files, CONFIG_BY_ORDER, &call->actor, &error);
+    reopenings_note(call->notes, before, rounds_config(call->controller));
     call_answer(call, NULL, error);
 }
 

@@ -128,6 +128,24 @@ static void deletions_repeat(struct config *config, const struct config *running
     }
 }
 
+bool config_has_written_partitions(const struct config *config)
+{
+    return g_hash_table_size(config->private->written_partitions) > 0;
+}
+
+const char *config_closed_partition_dropped(const struct config *config,
+                                            const struct config *running)
+{
+    for (guint i = 0; i < running->partitions->len; i++) {
+        const PartitionInfo *live = config_partition(running, i)->info;
+        const PartitionInfo *written = written_find(running, live->name);
+        if (written && written->state != live->state && live->state != PARTITION_INFO__STATE__UP &&
+            !written_find(config, live->name))
+            return live->name;
+    }
+    return NULL;
+}
+
 bool config_partitions_merge(struct config *config, const struct config *running, GError **error)
 {
     bool default_has_moved = default_moves(config, running);

@@ -17,6 +17,11 @@ PartitionTable *config_partition_table(const struct config *config); /* Caller f
 struct config *config_restore(const ConfigSource *source, const PartitionTable *table,
                               GError **error);
 
+bool config_has_written_partitions(const struct config *config); /* And not only created ones. */
+/* The name of one that a command has closed and that the new files no longer have, or NULL. */
+const char *config_closed_partition_dropped(const struct config *config,
+                                            const struct config *running);
+
 /*
  * Carries what commands have done to the running partitions over to those of new files. Where the
  * files have changed the same key, the files win.

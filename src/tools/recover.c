@@ -44,7 +44,10 @@ static void choices_print(const Recovery *recovery)
            recovery->evidence, recovery->nodes, recovery->running_jobs, recovery->stored_job_id,
            recovery->known_job_id);
     printf("If the right store is elsewhere, as after a missing mount, restart the controller on "
-           "it.\nOtherwise give up what is lost, with one of:\n\n"
+           "it.\nOtherwise give up what is lost. Its cancellations, drains and changes to accounts "
+           "are "
+           "undone,\nand a job that it has as pending runs, even if it has run or been cancelled "
+           "since. To review\nthose first, close the partitions now. Then run one of:\n\n"
            "  drover recover --last-job-id ID   %s. Ids go on after ID, which must\n"
            "                                    be at least %" PRIu64 ". Choose high: later ones "
            "may have been given.\n"

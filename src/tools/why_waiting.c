@@ -226,6 +226,15 @@ static bool dead_end_print(const Job *job)
     return true;
 }
 
+static bool misses_deadline(const Job *job)
+{
+    const Terms *terms = job->terms;
+    uint32_t minutes = terms->time_min ?: terms->time_limit;
+    int64_t seconds = minutes == MINUTES_UNLIMITED ? 0 : 60 * (int64_t)minutes;
+    int64_t start = job_outlook(job)->expected_start;
+    return start && terms->deadline && start + seconds > terms->deadline;
+}
+
 static void start_print(const Job *job)
 {
     const Outlook *outlook = job_outlook(job);
@@ -235,6 +244,9 @@ static void start_print(const Job *job)
         why_line("Starts", NEVER "that or its request is changed");
     } else if (!needs_change && dead_end_print(job)) {
         return;
+    } else if (misses_deadline(job)) {
+        why_line("Starts", NEVER "jobs ahead of it end early: at %s it would miss its deadline",
+                 why_date(outlook->expected_start));
     } else if (outlook->expected_start) {
         why_line("Starts", LATER "expected at %s%s%s", why_date(outlook->expected_start),
                  *outlook->expected_nodes ? " on " : "", outlook->expected_nodes);

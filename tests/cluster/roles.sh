@@ -86,6 +86,8 @@ test_a_refusal_tells_nothing_of_what_is_hidden() {
     sed -i 's/^PrivateData=.*/&,accounts/' "$LAB/slurm.conf" && scontrol reconfigure
     expect "$(answer nobody7 missing)" answer ada mine
     expect_match 'user cy in account ACCOUNT' answer ada mine
+    manage add coordinator Account=mine Names=ada
+    refused 1 'account sub: .*above' as ada sacctmgr -i add account sub Parent=mine MaxJobs=99
     manage delete user cy
     config_restore
 }

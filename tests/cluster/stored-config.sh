@@ -82,6 +82,24 @@ test_a_broken_file_leaves_the_stored_configuration_in_force() {
     expect 1 eval 'scontrol ping 2>&1 | wc -l'
 }
 
+test_a_file_that_is_empty_or_cut_short_is_not_applied() {
+    config_edit d
+    scontrol update PartitionName=short State=DOWN
+    refused 1 'no NodeName line' scontrol reconfigure
+    local script cause
+    while IFS=: read -r script cause; do
+        config_edit "$script"
+        restart
+        expect_match "not in force.*$cause" eval 'scontrol ping 2>&1'
+        expect down sinfo -h -p short -o %a
+    done <<'END'
+d:no NodeName line
+/^Partition/d:no PartitionName line
+/=short/d:drops partition short, which scontrol has closed
+/ClusterName/d:its ClusterName is cluster, not test
+END
+}
+
 test_a_stale_file_ends_no_job_and_forgets_no_drain() {
     local job
     job=$(occupy -w n4 --no-requeue)

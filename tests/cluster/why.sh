@@ -13,6 +13,8 @@ test_a_job_in_line_is_told_who_is_in_its_way() {
     expect_match 'is RUNNING.*runs on n1, and may run until' why "$holder"
     expect_match "PENDING \(Resources\).*Asks for: 1 node, 8 CPUs.*Blocker: job $holder of .*Starts: later, expected at .* on n1" why "$first"
     expect_match 'PENDING \(Priority\).*Ahead: 1 job in main.*Starts: later' why "$second"
+    expect_match 'Starts: never, unless jobs ahead of it end early' \
+        why "$(submit -w n1 -c8 -t 5 --deadline=now+8minutes --wrap true)"
     expect_match "Node n1 is allocated.*8 of 8 CPUs.*Jobs: job $holder" why n1
 }
 
