@@ -87,7 +87,7 @@ test_a_refusal_tells_nothing_of_what_is_hidden() {
     expect "$(answer nobody7 missing)" answer ada mine
     expect_match 'user cy in account ACCOUNT' answer ada mine
     manage add coordinator Account=mine Names=ada
-    refused 1 'account sub: .*above' as ada sacctmgr -i add account sub Parent=mine MaxJobs=99
+    refused 1 'account fresh: .*above' as ada sacctmgr -i add account fresh Parent=mine MaxJobs=99
     manage delete user cy
     config_restore
 }
