@@ -103,6 +103,25 @@ static void member_withdraw(struct job *job)
     g_clear_pointer(&member->tasks, task_set_free);
 }
 
+/* An ended task's start is ahead of `now` if the clock was set back. It counts as long ago. */
+void array_start_note(struct array *array, int64_t start_time, bool has_ended, int64_t now)
+{
+    array->last_start = MAX(array->last_start, has_ended && start_time > now ? 1 : start_time);
+}
+
+void array_starts_recount(struct array *array, int64_t now)
+{
+    array->last_start = MIN(array->last_start, 1);
+    if (array->last_start)
+        array_start_note(array, array->forgotten.start_time, true, now);
+    g_autoptr(GPtrArray) records = array_records(array);
+    for (guint i = 0; i < records->len; i++) {
+        const struct job *job = records->pdata[i];
+        if (job->record.run)
+            array_start_note(array, job->record.run->start_time, job_is_over(job), now);
+    }
+}
+
 void array_join(struct cluster *cluster, struct job *job, const ArrayPart *part,
                 struct task_set *tasks)
 {
@@ -118,7 +137,7 @@ void array_join(struct cluster *cluster, struct job *job, const ArrayPart *part,
     struct array *array = member->array;
     job_index_add(array->records, job);
     if (job->record.run)
-        array->last_start = MAX(array->last_start, job->record.run->start_time);
+        array_start_note(array, job->record.run->start_time, job_is_over(job), cluster->now);
     if (job_is_over(job))
         array_outcome_note(job, true);
     else

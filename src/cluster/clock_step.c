@@ -82,6 +82,10 @@ void dates_move(struct cluster *cluster, int64_t seconds)
         else
             job_dates_move(cluster, job, seconds);
     }
+    GHashTableIter arrays;
+    g_hash_table_iter_init(&arrays, cluster->arrays);
+    for (void *array; g_hash_table_iter_next(&arrays, NULL, &array);)
+        array_starts_recount(array, cluster->now + seconds);
     for (guint i = 0; i < cluster->nodes->len; i++)
         node_dates_move(cluster, cluster_node(cluster, i), seconds);
     cluster->absence_check_us = 0;

@@ -173,7 +173,7 @@ static void array_outcome_learn(struct cluster *cluster, const struct outcome *o
         lesson_obtain(cluster, array->id, outcome);
     task_set_merge(fate.state == JOB__STATE__COMPLETED ? array->succeeded : array->failed, tasks);
     fate_merge(&array->forgotten, fate);
-    array->last_start = MAX(array->last_start, outcome->start_time);
+    array_start_note(array, outcome->start_time, true, cluster->now);
     array->overall.over = false;
     array->is_whole |= outcome->job_id == array->id;
 }

@@ -543,6 +543,8 @@ const struct job *array_any_record(const struct array *array); /* NULL if it has
 bool array_has_records(const struct array *array);
 GPtrArray *array_records(const struct array *array); /* In order of id. Caller frees. */
 struct job *array_task_find(const struct array *array, uint32_t task);
+void array_start_note(struct array *array, int64_t start_time, bool has_ended, int64_t now);
+void array_starts_recount(struct array *array, int64_t now); /* After its tasks' dates moved. */
 void array_join(struct cluster *cluster, struct job *job, const ArrayPart *part,
                 struct task_set *tasks);
 void array_leave(struct job *job);

@@ -41,9 +41,24 @@ static void share_resend(struct cluster *cluster, struct job *job, size_t share,
     steps_resend(cluster, job, share);
 }
 
+static int running_last(const void *a, const void *b)
+{
+    const struct job *const *first = a, *const *second = b;
+    return ((*first)->record.state == JOB__STATE__RUNNING) -
+           ((*second)->record.state == JOB__STATE__RUNNING);
+}
+
+/* The link may break midway, so a job is stopped before another is given its CPUs. */
+static GPtrArray *jobs_in_resending_order(const struct node *node)
+{
+    GPtrArray *jobs = node_jobs(node);
+    g_ptr_array_sort(jobs, running_last);
+    return jobs;
+}
+
 void node_launches_resend(struct cluster *cluster, struct node *node)
 {
-    g_autoptr(GPtrArray) jobs = node_jobs(node);
+    g_autoptr(GPtrArray) jobs = jobs_in_resending_order(node);
     for (guint i = 0; i < jobs->len; i++) {
         size_t share;
         if (share_find(node, jobs->pdata[i], &share))
@@ -91,7 +106,7 @@ static void attempts_reconcile(struct cluster *cluster, struct node *node,
     }
 
     g_autoptr(GHashTable) running = running_attempts_sort_out(cluster, node, registration, foreign);
-    g_autoptr(GPtrArray) jobs = node_jobs(node);
+    g_autoptr(GPtrArray) jobs = jobs_in_resending_order(node);
     for (guint i = 0; i < jobs->len; i++) {
         struct job *job = g_ptr_array_index(jobs, i);
         size_t share;

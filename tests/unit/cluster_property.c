@@ -336,6 +336,7 @@ static void mishap_any(struct sim *sim, struct sim_agent *agent, struct receipts
 
 static void assert_nothing_is_shared(const struct sim_agent *agent)
 {
+    bool is_up_to_date = agent->connected && !agent->is_arriving && !agent->orders.length;
     uint32_t cpus = 0;
     uint64_t memory_mib = 0;
     for (guint i = 0; i < agent->attempts->len; i++) {
@@ -343,8 +344,8 @@ static void assert_nothing_is_shared(const struct sim_agent *agent)
         if (attempt->ending)
             continue;
         memory_mib += attempt->memory_mib;
-        /* After a reconnection, suspensions and resumptions arrive in no particular order. */
-        if (attempt->suspended || attempt->terminated || agent->orders.length || !agent->connected)
+        /* A job that was suspended before its launch arrived runs until the next order does. */
+        if (attempt->suspended || attempt->terminated || !is_up_to_date)
             continue;
         g_assert_cmphex(cpus & attempt->cpus, ==, 0);
         cpus |= attempt->cpus;

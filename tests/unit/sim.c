@@ -160,6 +160,8 @@ void sim_round(struct sim *sim)
     for (struct sim_command *command; (command = cluster_news_next(sim->cluster));)
         command->news++;
     cluster_effects_take(sim->cluster, &sink);
+    for (int i = 0; i < SIM_NODES; i++)
+        sim->agents[i].is_arriving = false;
     stored_time_save(sim);
     const struct config *config = cluster_config(sim->cluster);
     message_free(sim->stored_source);
@@ -489,7 +491,7 @@ void sim_connect(struct sim *sim, struct sim_agent *agent)
     AUTO_MESSAGE Registration *registration = registration_of(sim, agent);
     g_assert_cmpstr(cluster_node_register(sim->cluster, registration, NULL), ==, agent->name);
     welcome_take(sim, agent);
-    agent->connected = true;
+    agent->connected = agent->is_arriving = true;
     sim_step_endings_repeat(agent);
 }
 

@@ -41,6 +41,7 @@ struct sim_agent {
     uint64_t generation;
     uint64_t epoch;
     bool connected;
+    bool is_arriving; /* The round in which it registered has yet to send its orders. */
     bool slow;        /* Terminated attempts stay until sim_end(). */
     bool single_user; /* It serves ADA alone. */
     GPtrArray *attempts;
