@@ -21,12 +21,13 @@ bool cluster_hides(const struct cluster *cluster, const struct actor *actor, uin
     return cluster->config->private_data & kinds && !actor_is_operator(actor);
 }
 
-bool cluster_job_is_visible(const struct cluster *cluster, const struct actor *actor, uint32_t uid,
-                            const char *account)
+bool cluster_job_is_visible(const struct cluster *cluster, const struct actor *actor,
+                            struct owner owner)
 {
-    uint32_t asker = actor->caller->uid;
-    return !cluster_hides(cluster, actor, PRIVATE_JOBS) || asker == uid ||
-           registry_domain(cluster->registry, registry_user(cluster->registry, asker), account);
+    return !cluster_hides(cluster, actor, PRIVATE_JOBS) ||
+           user_id_equal(actor_id(actor), owner.user) ||
+           registry_domain(cluster->registry, registry_user(cluster->registry, actor->caller->uid),
+                           owner.account);
 }
 
 bool hidden_job_refuse(Fault__Code code, GError **error)
@@ -40,7 +41,8 @@ bool cluster_job_id_check(const struct cluster *cluster, const struct actor *act
     if (!cluster_hides(cluster, actor, PRIVATE_JOBS) || !cluster_job_is_queued(cluster, id))
         return true;
     struct owner owner = owner_find(cluster, id);
-    return cluster_job_is_visible(cluster, actor, owner.uid, owner.account) ||
+    /* A job's own commands still have its uid, whoever that belongs to now. */
+    return actor->caller->uid == owner.user.uid || cluster_job_is_visible(cluster, actor, owner) ||
            hidden_job_refuse(code, error);
 }
 

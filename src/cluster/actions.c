@@ -300,14 +300,13 @@ static enum phase phase_of(const struct job *job)
 
 static bool job_is_in_reach(const struct errand *errand, const struct job *job)
 {
-    return actor_may_manage(errand->actor, job) || actor_is_operator(errand->actor) ||
+    return actor_owns(errand->actor, &job->record) || actor_is_operator(errand->actor) ||
            uid_coordinates(errand->cluster, errand->actor->caller->uid, job);
 }
 
 bool errand_may_see(const struct errand *errand, const struct job *job)
 {
-    return cluster_job_is_visible(errand->cluster, errand->actor, job->record.uid,
-                                  job_terms(job)->account);
+    return cluster_job_is_visible(errand->cluster, errand->actor, job_owner(&job->record));
 }
 
 Fault__Code errand_denial(const struct errand *errand)
@@ -319,8 +318,12 @@ bool errand_right_check(const struct errand *errand, const struct job *job, GErr
 {
     if (errand->kind->admin_only && !actor_is_operator(errand->actor))
         return fault_set(error, errand->kind->denial, "only an administrator may do that");
-    return job_is_in_reach(errand, job) ||
-           fault_set(error, errand->kind->denial, "the job belongs to uid %u, and you are uid %u",
+    if (job_is_in_reach(errand, job))
+        return true;
+    if (errand->actor->caller->uid == job->record.uid)
+        return fault_set(error, errand->kind->denial, "the job belongs to %s, who had your uid",
+                         job->record.user);
+    return fault_set(error, errand->kind->denial, "the job belongs to uid %u, and you are uid %u",
                      job->record.uid, errand->actor->caller->uid);
 }
 

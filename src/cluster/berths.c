@@ -59,7 +59,7 @@ static GArray *berths_of(const struct cluster *cluster, const Job *job, const Sh
     if (!*shape->reservation) {
         RESERVATION_FOREACH(each, cluster)
             if (RESERVATION_HAS(each, MAGNETIC) &&
-                reservation_admits(cluster, each, job->uid, account))
+                reservation_admits(cluster, each, job_owner(job).user, account))
                 berth_add(berths, each, MAGNETIC);
         berth_add(berths, NULL, NAMED);
         return berths;
@@ -67,7 +67,8 @@ static GArray *berths_of(const struct cluster *cluster, const Job *job, const Sh
     g_auto(GStrv) names = g_strsplit(shape->reservation, ",", -1);
     for (char **name = names; *name; name++) {
         const struct reservation *named = reservation_find(cluster, *name);
-        if (!named || (job->uid != 0 && !reservation_admits(cluster, named, job->uid, account)))
+        if (!named ||
+            (job->uid != 0 && !reservation_admits(cluster, named, job_owner(job).user, account)))
             continue;
         berth_add(berths, named, NAMED);
         if (RESERVATION_HAS(named, FLEX))

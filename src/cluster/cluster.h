@@ -12,6 +12,7 @@
 
 #include "accounts/ledger.h"
 #include "model/config.h"
+#include "model/user_list.h"
 #include "proto/agent.pb-c.h"
 
 struct arena;
@@ -33,6 +34,24 @@ struct actor {
     const char *granted; /* The fields that job_submit.lua set, as in "terms.nice", or NULL. */
     const char *name;    /* The caller's, or NULL if the name service has not given one. */
 };
+
+static inline struct user_id actor_id(const struct actor *actor)
+{
+    return (struct user_id){ actor->caller->uid, actor->name };
+}
+
+/* Who has rights over a job. */
+struct owner {
+    struct user_id user;
+    const char *account;
+};
+
+struct owner job_owner(const Job *job); /* It borrows the job's strings. */
+
+static inline bool actor_owns(const struct actor *actor, const Job *job)
+{
+    return user_id_equal(actor_id(actor), job_owner(job).user);
+}
 
 /* An operator manages every job and account, but not nodes, partitions or QOS. */
 static inline bool actor_is_operator(const struct actor *actor)
@@ -66,8 +85,7 @@ struct outcome {
     uint32_t wait_status;
     int64_t start_time;
     int64_t end_time;
-    uint32_t uid;
-    const char *account;
+    struct owner owner;
 };
 
 struct mail_news {
@@ -293,7 +311,7 @@ bool cluster_nodes_list(const struct cluster *cluster, const struct actor *reade
 /* A running step. Borrowed until the cluster is next called. */
 struct step_view {
     const Step *step; /* With its job_id, attempt and nodes, also for the batch step. */
-    uint32_t uid;     /* Its job's owner. */
+    struct user_id owner;
 };
 
 /* Fails with INVALID_JOB or INVALID_STEP. A reference without a step means the lowest that runs. */
@@ -312,9 +330,9 @@ bool cluster_hides(const struct cluster *cluster, const struct actor *actor, uin
 /* Fails with `code`, and tells nothing more, if the id is that of a queued job that is hidden. */
 bool cluster_job_id_check(const struct cluster *cluster, const struct actor *actor, uint64_t id,
                           Fault__Code code, GError **error);
-/* Whether PrivateData lets the actor see a job of this owner and account. */
-bool cluster_job_is_visible(const struct cluster *cluster, const struct actor *actor, uint32_t uid,
-                            const char *account);
+/* Whether PrivateData lets the actor see a job of this owner. */
+bool cluster_job_is_visible(const struct cluster *cluster, const struct actor *actor,
+                            struct owner owner);
 
 /* A listing of the queue in order of id, which stays valid from one round to the next. */
 struct queue_cursor;

@@ -130,7 +130,7 @@ static void hook_note_add(const struct actor *reader, const char *note, GPtrArra
 static void remnant_note_add(const struct cluster *cluster, const struct actor *reader,
                              const Remnant *remnant, GPtrArray *notes)
 {
-    if (cluster_job_is_visible(cluster, reader, remnant->uid, ""))
+    if (cluster_job_is_visible(cluster, reader, (struct owner){ { remnant->uid }, "" }))
         note_add(notes, "Job %" PRIu64 " has ended, but keeps its share until this exits: %s",
                  remnant->job_id, remnant->processes);
     else

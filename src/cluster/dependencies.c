@@ -211,7 +211,7 @@ static enum dependency_state item_review(struct cluster *cluster, struct job *jo
     if (!dependency_needs_outcome(item) || succeeded != (item->kind == DEPEND_AFTER_NOT_OK))
         return DEPENDENCY_FULFILLED;
     if (cluster->config->private_data & PRIVATE_JOBS &&
-        owner_find(cluster, item->job_id).uid != job->record.uid)
+        !user_id_equal(owner_find(cluster, item->job_id).user, job_owner(&job->record).user))
         return failure_note(item, "is another user's, and ended otherwise", review);
     g_autofree char *outcome =
         g_strdup_printf("ended as %s with exit status %d", job_state_name(fate.state),

@@ -78,9 +78,9 @@ struct owner owner_find(const struct cluster *cluster, uint64_t id)
     const struct array *array = array_find(cluster, id);
     const struct job *job = job_find(cluster, id) ?: array ? array_any_record(array) : NULL;
     if (job)
-        return (struct owner){ job->record.uid, job_terms(job)->account };
+        return job_owner(&job->record);
     const struct lesson *lesson = g_hash_table_lookup(cluster->learned, &id);
-    return lesson ? lesson->owner : (struct owner){ UINT32_MAX, "" };
+    return lesson ? lesson->owner : (struct owner){ { UINT32_MAX }, "" };
 }
 
 bool fate_find_task(const struct cluster *cluster, uint64_t id, uint32_t task, struct fate *fate)
@@ -138,7 +138,9 @@ static struct lesson *lesson_obtain(struct cluster *cluster, uint64_t id,
         lesson = g_new(struct lesson, 1);
         *lesson = (struct lesson){ .id = id,
                                    .expiry = cluster->now + LESSON_SECONDS,
-                                   .owner = { outcome->uid, g_intern_string(outcome->account) } };
+                                   .owner = outcome->owner };
+        lesson->owner.user.name = g_intern_string(outcome->owner.user.name);
+        lesson->owner.account = g_intern_string(outcome->owner.account);
         g_hash_table_insert(cluster->learned, &lesson->id, lesson);
         g_queue_push_tail(&cluster->lessons, lesson);
     }
@@ -222,8 +224,7 @@ enum awaited cluster_job_await(struct cluster *cluster, const struct actor *acto
     if (wait->has_task ? !fate_find_task(cluster, wait->job_id, wait->task, &fate)
                        : !fate_find(cluster, wait->job_id, &fate))
         return AWAITED_UNKNOWN;
-    struct owner owner = owner_find(cluster, wait->job_id);
-    if (!cluster_job_is_visible(cluster, actor, owner.uid, owner.account))
+    if (!cluster_job_is_visible(cluster, actor, owner_find(cluster, wait->job_id)))
         return AWAITED_UNKNOWN;
     const struct array *array = wait->has_task ? NULL : array_find(cluster, wait->job_id);
     bool started = fate.started || (array && array->last_start);

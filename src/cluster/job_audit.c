@@ -60,7 +60,7 @@ static void changes_append(GString *info, const struct job_facts *before,
 struct job_audit *job_audit_begin(const struct actor *actor, const JobAction *action,
                                   struct job *job)
 {
-    if (actor->caller->uid == job->record.uid)
+    if (actor_owns(actor, &job->record))
         return NULL;
     struct job_audit *audit = g_new(struct job_audit, 1);
     *audit = (struct job_audit){ actor, action, job, job_label(job), facts_take(job, action) };

@@ -131,6 +131,7 @@ void job_start(struct cluster *cluster, struct job *job, const struct prospect *
     job->excludes_other_users = prospect->demand->excludes_other_users;
     job->record.run->cpu_sharers = prospect->demand->cpu_sharers;
     job->record.awaits_victims = false;
+    job->launch_is_repeated = false;
     job->holds_cpus = true;
     shares_take(cluster, job, nodes);
     job_reason_set(cluster, job, JOB__REASON__None, NULL);

@@ -13,7 +13,7 @@ enum {
 struct queue_cursor {
     struct cluster *cluster;
     struct job_matcher *matcher;
-    uint32_t uid;
+    struct user_id reader; /* Its name is interned. */
     bool is_admin;
     bool unfinished_only;
     bool hides_partitions;
@@ -82,8 +82,8 @@ static bool named_records_find(struct queue_cursor *cursor, const JobFilter *fil
 
 static bool job_is_private(const struct queue_cursor *cursor, const struct job *job)
 {
-    return cursor->hides_others && cursor->uid != job->record.uid &&
-           !uid_coordinates(cursor->cluster, cursor->uid, job);
+    return cursor->hides_others && !user_id_equal(cursor->reader, job_owner(&job->record).user) &&
+           !uid_coordinates(cursor->cluster, cursor->reader.uid, job);
 }
 
 /* A job that PrivateData hides is as absent as one that has gone. */
@@ -94,7 +94,8 @@ static bool id_is_absent(const struct queue_cursor *cursor, uint64_t id)
                             job_find(cursor->cluster, g_array_index(cursor->named, uint64_t, i))))
             return false;
     return !array_find(cursor->cluster, id) ||
-           (cursor->hides_others && owner_find(cursor->cluster, id).uid != cursor->uid);
+           (cursor->hides_others &&
+            !user_id_equal(cursor->reader, owner_find(cursor->cluster, id).user));
 }
 
 static bool ids_resolve(struct queue_cursor *cursor, const JobFilter *filter, GError **error)
@@ -127,7 +128,7 @@ struct queue_cursor *queue_cursor_new(struct cluster *cluster, const struct acto
     *cursor = (struct queue_cursor){
         .cluster = cluster,
         .matcher = job_matcher_new(filter, error),
-        .uid = actor->caller->uid,
+        .reader = { actor->caller->uid, g_intern_string(actor->name) },
         .is_admin = actor->is_admin,
         .unfinished_only = query->unfinished_only,
         .hides_partitions = !query->hidden_partitions && !actor->is_admin && !names_jobs &&
@@ -189,7 +190,7 @@ static GBytes *details_lend(struct queue_cursor *cursor, const struct job *job)
 {
     g_bytes_unref(cursor->details);
     cursor->details = job_details_pack(job);
-    if (cursor->is_admin || cursor->uid == job->record.uid)
+    if (cursor->is_admin || user_id_equal(cursor->reader, job_owner(&job->record).user))
         return cursor->details;
     return details_censor(cursor, cursor->details);
 }

@@ -84,6 +84,7 @@ cluster_sources = files(
   'twins.c',
   'update.c',
   'usage.c',
+  'user_change.c',
   'victims.c',
   'visits.c',
   'wckeys.c',

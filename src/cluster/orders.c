@@ -98,8 +98,9 @@ void order_launch(struct cluster *cluster, struct job *job, size_t share)
     Run run = *record.run;
     record.run = &run;
     Launch launch = LAUNCH__INIT;
-    User user = USER__INIT; /* The driver fills in the rest. */
+    User user = USER__INIT; /* The driver looks it up. */
     user.uid = record.uid;
+    user.name = record.user;
     launch.user = message_keep(cluster, &user);
     launch.outline = shares_outline(cluster, run.shares, &run.n_shares);
     launch.job = message_pack_in(&record, effects_arena(cluster));

@@ -238,7 +238,7 @@ static bool job_is_listed(struct cluster *cluster, const struct actor *actor, st
 {
     return job_is_waiting(job) && !job_terms(job)->hold && job->record.eligible_time &&
            job->record.eligible_time <= cluster->now &&
-           cluster_job_is_visible(cluster, actor, job->record.uid, job_terms(job)->account) &&
+           cluster_job_is_visible(cluster, actor, job_owner(&job->record)) &&
            job_is_matched(matcher, job);
 }
 

@@ -73,11 +73,6 @@ struct fate {
     int64_t start_time;
 };
 
-struct owner {
-    uint32_t uid;
-    const char *account;
-};
-
 struct array {
     uint64_t id;
     struct job_index *records;
@@ -137,10 +132,11 @@ struct job {
     bool is_new : 1; /* It has been submitted, and never saved. */
     bool unreviewed : 1;
     bool is_in_backlog : 1;
-    bool owes_save : 1;  /* When it leaves the backlog. */
-    bool watching : 1;   /* The jobs that it depends on know to wake it. */
-    bool is_counted : 1; /* In the ledger, if one is kept. */
-    bool accrues : 1;    /* It has one of the places that a limit on ageing allows. */
+    bool owes_save : 1;          /* When it leaves the backlog. */
+    bool watching : 1;           /* The jobs that it depends on know to wake it. */
+    bool is_counted : 1;         /* In the ledger, if one is kept. */
+    bool accrues : 1;            /* It has one of the places that a limit on ageing allows. */
+    bool launch_is_repeated : 1; /* To a node that may be running it already. */
     bool holds_cpus : 1;
     bool planned_cpus : 1;
     bool excludes_other_users : 1;
@@ -307,11 +303,6 @@ static inline const PartitionInfo *prospect_partition(const struct cluster *clus
                                                       const struct prospect *prospect)
 {
     return cluster_partition(cluster, prospect->partition)->info;
-}
-
-static inline bool actor_may_manage(const struct actor *actor, const struct job *job)
-{
-    return actor->is_admin || actor->caller->uid == job->record.uid;
 }
 
 /* For bytes that are only borrowed, and so may not own their data. */

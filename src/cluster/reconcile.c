@@ -1,8 +1,8 @@
 /* An agent's link coming and going, and the settling of what each end believes: see agent.proto. */
 #include "cluster/clock.h"
 #include "cluster/node_life.h"
-#include "cluster/steps.h"
 #include "cluster/orphans.h"
+#include "cluster/steps.h"
 
 enum { MAX_NODE_CPUS = 1 << 16 };
 
@@ -60,9 +60,11 @@ void node_launches_resend(struct cluster *cluster, struct node *node)
 {
     g_autoptr(GPtrArray) jobs = jobs_in_resending_order(node);
     for (guint i = 0; i < jobs->len; i++) {
+        struct job *job = jobs->pdata[i];
         size_t share;
-        if (share_find(node, jobs->pdata[i], &share))
-            share_resend(cluster, jobs->pdata[i], share, false);
+        share_find(node, job, &share);
+        job->launch_is_repeated |= share == 0;
+        share_resend(cluster, job, share, false);
     }
 }
 

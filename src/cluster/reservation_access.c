@@ -22,9 +22,10 @@ static bool ids_hold(const char *list, uint32_t id)
     return *list && names_hold(list, digits_of(id).text);
 }
 
-static bool user_is_admitted(const Reservation *record, uint32_t uid)
+static bool user_is_admitted(const Reservation *record, struct user_id user)
 {
-    return !*record->users || ids_hold(record->users, uid) != record->denies_users;
+    return !*record->users ||
+           user_list_holds(reservation_users(record), user) != record->denies_users;
 }
 
 static bool account_is_admitted(const struct cluster *cluster, const Reservation *record,
@@ -35,10 +36,11 @@ static bool account_is_admitted(const struct cluster *cluster, const Reservation
 }
 
 bool reservation_admits(const struct cluster *cluster, const struct reservation *reservation,
-                        uint32_t uid, const char *account)
+                        struct user_id user, const char *account)
 {
     const Reservation *record = reservation->record;
-    return user_is_admitted(record, uid) && (!*record->groups || ids_hold(record->members, uid)) &&
+    return user_is_admitted(record, user) &&
+           (!*record->groups || ids_hold(record->members, user.uid)) &&
            account_is_admitted(cluster, record, account);
 }
 
@@ -54,7 +56,7 @@ bool reservation_is_for(const struct cluster *cluster, const struct reservation 
                         const struct actor *actor)
 {
     const Reservation *record = reservation->record;
-    if (!user_is_admitted(record, actor->caller->uid) ||
+    if (!user_is_admitted(record, actor_id(actor)) ||
         (*record->groups && !caller_is_member(record, actor->caller)))
         return false;
     const Entity *user = registry_user(cluster->registry, actor->caller->uid);
@@ -101,11 +103,11 @@ bool reservation_is_hidden(const struct cluster *cluster, const struct reservati
  */
 static const struct reservation *reservation_find_for(const struct cluster *cluster,
                                                       const struct actor *actor, const char *name,
-                                                      uint32_t uid, const Terms *terms)
+                                                      struct user_id user, const Terms *terms)
 {
     const struct reservation *found = reservation_find(cluster, name);
     bool is_secret = found && reservation_is_hidden(cluster, found, actor) &&
-                     !reservation_admits(cluster, found, uid, terms->account);
+                     !reservation_admits(cluster, found, user, terms->account);
     return is_secret ? NULL : found;
 }
 
@@ -115,7 +117,7 @@ const char *request_partitions(const struct cluster *cluster, const struct actor
     if (*request->partitions)
         return request->partitions;
     const struct reservation *reservation =
-        reservation_find_for(cluster, actor, request->reservation, actor->caller->uid, terms);
+        reservation_find_for(cluster, actor, request->reservation, actor_id(actor), terms);
     return reservation ? reservation->record->partition : "";
 }
 
@@ -158,7 +160,7 @@ static bool exemption_check(struct cluster *cluster, struct shape *shape, const 
                      qos->name);
 }
 
-bool privileges_check(struct cluster *cluster, const struct actor *actor, uint32_t uid,
+bool privileges_check(struct cluster *cluster, const struct actor *actor, struct user_id user,
                       struct shape *shape, const Terms *terms, GError **error)
 {
     memberships_learn(cluster, actor->caller);
@@ -169,16 +171,16 @@ bool privileges_check(struct cluster *cluster, const struct actor *actor, uint32
     g_auto(GStrv) names = g_strsplit(shape->request->reservation, ",", -1);
     for (char **name = names; *name; name++) {
         const struct reservation *reservation =
-            reservation_find_for(cluster, actor, *name, uid, terms);
+            reservation_find_for(cluster, actor, *name, user, terms);
         if (!reservation)
             return fault_set(error, FAULT__CODE__INVALID_RESERVATION,
                              "there is no reservation \"%.80s\"", *name);
         if (RESERVATION_HAS(reservation, TIME_FLOAT))
             return fault_set(error, FAULT__CODE__INVALID_RESERVATION,
                              "reservation %s floats ahead of the clock, so it never begins", *name);
-        if (uid != 0 && !reservation_admits(cluster, reservation, uid, terms->account))
+        if (user.uid != 0 && !reservation_admits(cluster, reservation, user, terms->account))
             return fault_set(error, FAULT__CODE__RESERVATION_DENIED,
-                             "reservation %s is not for uid %u%s%s", *name, uid,
+                             "reservation %s is not for uid %u%s%s", *name, user.uid,
                              *terms->account ? " in account " : "", terms->account);
         if (!RESERVATION_HAS(reservation, FLEX) && !room_check(reservation, shape, error))
             return false;

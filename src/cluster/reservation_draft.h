@@ -11,6 +11,7 @@ struct draft {
     struct cluster *cluster;
     struct reservation *reservation;
     Reservation *record;
+    const char *user_names;      /* As in ReservationUpdate. */
     int64_t start, end, seconds; /* 0 if not given. */
     uint64_t node_count;
     bool names_nodes, wants_all_nodes, rescopes;

@@ -113,10 +113,33 @@ static bool list_amend(char **list, protobuf_c_boolean *denies, enum operation o
     return true;
 }
 
+static bool user_amend(const struct draft *draft, char **list, enum operation operation,
+                       const char *number, GError **error)
+{
+    uint64_t uid;
+    if (!count_parse(number, 0, UINT32_MAX, &uid, error))
+        return false;
+    g_autofree char *name = user_list_name(draft->user_names, (uint32_t)uid);
+    (operation == REMOVE ? user_list_remove
+                         : user_list_add)(list, (struct user_id){ (uint32_t)uid, name });
+    return true;
+}
+
 static bool users_read(struct draft *draft, enum operation operation, const char *value,
                        GError **error)
 {
-    return list_amend(&draft->record->users, &draft->record->denies_users, operation, value, error);
+    Reservation *record = draft->record;
+    g_autofree char *before = g_strdup(operation == ASSIGN ? "" : reservation_users(record));
+    if (!list_amend(&record->users, &record->denies_users, operation, value, error))
+        return false;
+    message_text_set(&record->named_users, before);
+    g_auto(GStrv) items = g_strsplit(value, ",", -1);
+    for (char **item = items; *item; item++)
+        if (!user_amend(draft, &record->named_users, operation, *item + (**item == '-'), error))
+            return false;
+    g_autofree char *uids = user_list_uids(record->named_users);
+    message_text_set(&record->users, uids);
+    return true;
 }
 
 static bool accounts_read(struct draft *draft, enum operation operation, const char *value,

@@ -134,7 +134,7 @@ static bool draft_make(struct cluster *cluster, struct reservation *reservation,
                        const struct reservation *before, const ReservationUpdate *update,
                        GError **error)
 {
-    struct draft draft = { cluster, reservation, reservation->record };
+    struct draft draft = { cluster, reservation, reservation->record, update->user_names };
     for (size_t i = 0; i < update->n_settings; i++)
         if (!draft_setting_read(&draft, update->settings[i], error))
             return false;

@@ -86,7 +86,7 @@ void reservation_nodes_replace(struct cluster *cluster, struct reservation *rese
 
 /* reservation_access.c */
 bool reservation_admits(const struct cluster *cluster, const struct reservation *reservation,
-                        uint32_t uid, const char *account);
+                        struct user_id user, const char *account);
 bool reservation_is_for(const struct cluster *cluster, const struct reservation *reservation,
                         const struct actor *actor); /* In any of their accounts. */
 void reservation_members_seek(const struct cluster *cluster, struct reservation *reservation);
@@ -96,7 +96,7 @@ const char *request_partitions(const struct cluster *cluster, const struct actor
 bool reservation_is_hidden(const struct cluster *cluster, const struct reservation *reservation,
                            const struct actor *actor); /* By PrivateData. */
 /* Checks a job's licences and reservations, once its account is settled. */
-bool privileges_check(struct cluster *cluster, const struct actor *actor, uint32_t uid,
+bool privileges_check(struct cluster *cluster, const struct actor *actor, struct user_id user,
                       struct shape *shape, const Terms *terms, GError **error);
 
 /* licenses.c. A plan counts licences in rows that come after those of the nodes. */

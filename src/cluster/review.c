@@ -2,6 +2,7 @@
 #include "cluster/policy.h"
 #include "cluster/preemption.h"
 #include "cluster/reservations.h"
+#include "cluster/user_change.h"
 #include "model/units.h"
 
 enum { TIMERS_PER_ROUND = 2000 }; /* Jobs that one action has changed fall due together. */
@@ -121,7 +122,8 @@ static int64_t pending_review(struct cluster *cluster, struct job *job)
     if (awaited.state == DEPENDENCY_FAILED) {
         dependency_fail(cluster, job, cause);
     } else if (hold) {
-        job_reason_set(cluster, job, hold_reason(hold), NULL);
+        g_autofree char *change = user_change_cause(&job->record);
+        job_reason_set(cluster, job, hold_reason(hold), change);
     } else if (awaited.state == DEPENDENCY_UNFULFILLED) {
         job_reason_set(cluster, job, JOB__REASON__Dependency, NULL);
     } else if (job_terms(job)->begin_time > cluster->now) {

@@ -184,7 +184,7 @@ bool cluster_step_find(struct cluster *cluster, const JobRef *ref, struct step_v
         roster_list(job, steps);
         id = steps->len ? ((const Step *)steps->pdata[0])->id : STEP_BATCH;
     }
-    *view = (struct step_view){ .uid = job->record.uid };
+    *view = (struct step_view){ .owner = job_owner(&job->record).user };
     if (id == STEP_BATCH && (view->step = batch_step_view(cluster, job)))
         return true;
     const struct step *step = step_find_running(job, id, error);

@@ -244,7 +244,7 @@ Submitted *cluster_submit(struct cluster *cluster, const struct actor *actor, co
     submitter.host = spec->details ? spec->details->submit_host : NULL;
     g_autoptr(SharedShape) shape = shape_admit(cluster, &submitter, &request, &terms, notes, error);
     if (!shape || !terms_charge(cluster, actor->caller->uid, shape, &terms, notes, error) ||
-        !privileges_check(cluster, actor, actor->caller->uid, shape, &terms, error) ||
+        !privileges_check(cluster, actor, actor_id(actor), shape, &terms, error) ||
         !deadline_check(cluster, &terms, notes, error) ||
         !room_check(cluster, MAX(part.count, 1), error))
         return NULL;

@@ -91,8 +91,10 @@ static bool period_check(const struct job *job, enum period period, const char *
 static bool right_check(const struct actor *actor, const struct job *job, enum right right,
                         const char *field, GError **error)
 {
+    /* What these fields name is used with the rights of the job's uid. */
+    bool is_owner = actor->caller->uid == job->record.uid && actor_owns(actor, &job->record);
     if (right == BY_MANAGER || actor->is_admin || actor_is_granted(actor, field) ||
-        (right == BY_OWNER && actor->caller->uid == job->record.uid))
+        (right == BY_OWNER && is_owner))
         return true;
     return fault_set(error, FAULT__CODE__ACCESS_DENIED, "only %s may change a job's %s",
                      right == BY_OWNER ? "its owner or an administrator" : "an administrator",
@@ -339,8 +341,8 @@ struct revision *revision_new(struct cluster *cluster, const struct actor *actor
         return NULL;
     if ((revision->shape || is_recharged) &&
         (!charge_revise(cluster, job, revision, notes, error) ||
-         !privileges_check(cluster, actor, job->record.uid, revision->shape ?: job->shape, terms,
-                           error)))
+         !privileges_check(cluster, actor, job_owner(&job->record).user,
+                           revision->shape ?: job->shape, terms, error)))
         return NULL;
     return g_steal_pointer(&revision);
 }

@@ -274,8 +274,11 @@ static struct job *own_job_get(const struct cluster *cluster, const struct actor
     if (!cluster_job_id_check(cluster, actor, id, FAULT__CODE__ACCESS_DENIED, error))
         return NULL;
     struct job *job = job_get(cluster, id, error);
-    return job && (actor_may_manage(actor, job) || job_stranger_refuse(actor, job, error)) ? job
-                                                                                           : NULL;
+    if (!job)
+        return NULL;
+    /* By uid, so that the job's own commands go on after their user is renamed. */
+    bool is_own = actor->is_admin || actor->caller->uid == job->record.uid;
+    return is_own || job_stranger_refuse(actor, job, error) ? job : NULL;
 }
 
 struct visit *cluster_attend(struct cluster *cluster, const struct actor *actor,

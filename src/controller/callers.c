@@ -1,7 +1,5 @@
 #include "controller/callers.h"
 
-#include <sys/stat.h>
-
 #include "controller/people.h"
 
 enum {
@@ -10,11 +8,6 @@ enum {
     FRESH_US = 1000000,
     /* A stream is opened just after a request, and cannot itself wait for a look-up. */
     RECENT_US = 30000000,
-};
-
-/* What tells one version of /etc/passwd from another. */
-struct passwd_version {
-    int64_t inode, size, changed_s, changed_ns;
 };
 
 /* Each name is interned, or NULL. */
@@ -61,28 +54,11 @@ static struct identity *identity_obtain(struct controller *controller, uint32_t 
     return identity;
 }
 
-static struct passwd_version passwd_version_read(void)
-{
-    struct stat file;
-    if (stat("/etc/passwd", &file) < 0)
-        return (struct passwd_version){ 0 };
-    return (struct passwd_version){ (int64_t)file.st_ino, file.st_size, file.st_ctim.tv_sec,
-                                    file.st_ctim.tv_nsec };
-}
-
 static bool identity_is_younger(const struct identity *identity, int64_t age_us)
 {
     if (!identity->answered_us || g_get_monotonic_time() - identity->answered_us >= age_us)
         return false;
-    struct passwd_version version = passwd_version_read();
-    return memcmp(&version, &identity->answer.version, sizeof(version)) == 0;
-}
-
-static bool name_is_of(const char *name, uint32_t uid, bool if_unknown)
-{
-    uid_t found;
-    g_autofree char *spelling = user_find(name, &found);
-    return spelling ? found == uid : if_unknown;
+    return passwd_version_is_current(identity->answer.version);
 }
 
 /*
@@ -204,10 +180,14 @@ void caller_identify(struct call *call, unsigned patience_seconds, call_step *ne
     call_after_pause(call, (unsigned)MAX((int64_t)patience_seconds - waited, 0), wait_end);
 }
 
-bool caller_is_admin(const struct controller *controller, const Caller *caller)
+const char *caller_recent_name(const struct controller *controller, const Caller *caller)
 {
     const struct identity *identity = identity_lookup(controller, caller->uid);
+    return identity && identity_is_younger(identity, RECENT_US) ? identity->answer.name : NULL;
+}
+
+bool caller_is_admin(const struct controller *controller, const Caller *caller)
+{
     return uid_is_admin(controller, caller->uid) ||
-           (identity && is_slurm_user(controller, identity->answer.name) &&
-            identity_is_younger(identity, RECENT_US));
+           is_slurm_user(controller, caller_recent_name(controller, caller));
 }

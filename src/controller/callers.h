@@ -11,5 +11,7 @@
 void caller_identify(struct call *call, unsigned patience_seconds, call_step *next);
 void caller_rank(struct call *call); /* Again, for a call that lasts. */
 
+/* By the look-up for a request that it has just made. Otherwise NULL. */
+const char *caller_recent_name(const struct controller *controller, const Caller *caller);
 /* Whether it is root, the controller's own user, or SlurmUser by a recent look-up. */
 bool caller_is_admin(const struct controller *controller, const Caller *caller);

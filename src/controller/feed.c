@@ -9,9 +9,8 @@ enum { MAX_BACKLOG_BYTES = 16 << 20, PAGE_BYTES = 64 << 10, MAX_PAGE_ENTRIES = 4
 
 struct entry {
     struct entry *next;
-    unsigned readers;    /* Those who will read this one next. */
-    uint32_t uid;        /* With the account, this decides who may see a job. */
-    const char *account; /* Interned. NULL for a node. */
+    unsigned readers;   /* Those who will read this one next. */
+    struct owner owner; /* Its strings are interned. A node has no account. */
     size_t size;
     uint8_t change[];
 };
@@ -64,10 +63,9 @@ static void page_send(struct call *call, FeedPage *page);
 
 static bool entry_is_visible(const struct entry *entry, struct call *call)
 {
-    if (!entry->account)
+    if (!entry->owner.account)
         return !call_is_barred(call, PRIVATE_NODES);
-    return cluster_job_is_visible(rounds_core(call->controller), &call->actor, entry->uid,
-                                  entry->account);
+    return cluster_job_is_visible(rounds_core(call->controller), &call->actor, entry->owner);
 }
 
 static void page_fill(struct call *call)
@@ -109,12 +107,14 @@ static void page_send(struct call *call, FeedPage *page)
     call_reply_more(call, REPLY_OF(CHANGES, .changes = page), page_fill);
 }
 
-static void change_add(struct feed *feed, FeedItem *change, uint32_t uid, const char *account)
+static void change_add(struct feed *feed, FeedItem *change, struct owner owner)
 {
+    owner.user.name = g_intern_string(owner.user.name);
+    owner.account = g_intern_string(owner.account);
     change->time = time(NULL);
     size_t size = feed_item__get_packed_size(change);
     struct entry *entry = g_malloc(sizeof(*entry) + size);
-    *entry = (struct entry){ .uid = uid, .account = g_intern_string(account), .size = size };
+    *entry = (struct entry){ .owner = owner, .size = size };
     feed_item__pack(change, entry->change);
     *(feed->oldest ? &feed->newest->next : &feed->oldest) = entry;
     feed->newest = entry;
@@ -142,7 +142,7 @@ void feed_job_add(struct controller *controller, const Job *job)
     }
     FeedItem change = FEED_ITEM__INIT;
     change.job = &brief;
-    change_add(controller->feed, &change, job->uid, job->terms->account);
+    change_add(controller->feed, &change, job_owner(job));
 }
 
 void feed_node_add(struct controller *controller, const NodeRecord *record)
@@ -153,7 +153,7 @@ void feed_node_add(struct controller *controller, const NodeRecord *record)
     node_record_censor(&listed);
     FeedItem change = FEED_ITEM__INIT;
     change.node = &listed;
-    change_add(controller->feed, &change, 0, NULL);
+    change_add(controller->feed, &change, (struct owner){ 0 });
 }
 
 static void subscriber_leave(struct call *call)

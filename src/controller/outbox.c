@@ -1,5 +1,6 @@
 #include "controller/outbox.h"
 
+#include "cluster/user_change.h"
 #include "controller/job_users.h"
 #include "controller/payloads.h"
 #include "controller/recovery.h"
@@ -25,7 +26,7 @@ struct parcel {
 struct outbox *outbox_new(struct controller *controller, const char *node, struct channel *channel)
 {
     if (!controller->job_users)
-        controller->job_users = job_users_new(controller->loop, controller->name_finders);
+        controller->job_users = job_users_new(controller);
     struct outbox *outbox = g_new(struct outbox, 1);
     *outbox = (struct outbox){ controller, g_strdup(node), channel, .holds = 1 };
     return outbox;
@@ -55,6 +56,13 @@ void outbox_close(struct outbox *outbox)
     outbox_release(outbox);
 }
 
+static bool launch_withdraw(const struct outbox *outbox, const Order *order)
+{
+    return order->body_case == ORDER__BODY_LAUNCH &&
+           job_user_has_changed(outbox->controller->job_users, order->launch->user) &&
+           cluster_launch_withdraw(rounds_core(outbox->controller), outbox->node, order->id);
+}
+
 static void first_send(struct outbox *outbox, const Payload *payload)
 {
     struct parcel *parcel = g_queue_pop_head(&outbox->parcels);
@@ -63,11 +71,12 @@ static void first_send(struct outbox *outbox, const Payload *payload)
     order.epoch = outbox->controller->epoch;
     order.commits = recovery_mark(outbox->controller)->commits;
     Launch launch;
+    User unknown = USER__INIT;
     if (order.body_case == ORDER__BODY_LAUNCH) {
         launch = *order.launch;
         launch.payload = (Payload *)payload;
-        launch.user =
-            (User *)job_user_find(outbox->controller->job_users, launch.user->uid) ?: launch.user;
+        unknown.uid = launch.user->uid;
+        launch.user = (User *)job_user_find(outbox->controller->job_users, launch.user) ?: &unknown;
         order.launch = &launch;
     }
     channel_send(outbox->channel, TO_AGENT_OF(ORDER, .order = &order));
@@ -112,7 +121,7 @@ static void user_arrive(void *context)
 static bool user_is_awaited(const struct outbox *outbox, const Order *order)
 {
     return order->body_case == ORDER__BODY_LAUNCH &&
-           job_user_refresh(outbox->controller->job_users, order->launch->user->uid);
+           job_user_refresh(outbox->controller->job_users, order->launch->user);
 }
 
 void outbox_flush(struct outbox *outbox)
@@ -126,8 +135,10 @@ void outbox_flush(struct outbox *outbox)
         if (user_is_awaited(outbox, parcel->order)) {
             outbox->is_fetching = true;
             outbox->holds++;
-            job_user_await(outbox->controller->job_users, parcel->order->launch->user->uid,
-                           user_arrive, outbox);
+            job_user_await(outbox->controller->job_users, parcel->order->launch->user, user_arrive,
+                           outbox);
+        } else if (launch_withdraw(outbox, parcel->order)) {
+            parcel_free(g_queue_pop_head(&outbox->parcels));
         } else if (payload || !parcel->payload_id) {
             first_send(outbox, payload);
         } else {

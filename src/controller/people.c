@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <grp.h>
 #include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
 
 enum { USER_BYTES = 64 << 10, GROUP_BYTES = 1 << 20 }; /* A group's entry lists its members. */
 
@@ -42,4 +44,26 @@ char *group_find(const char *name, gid_t *gid)
         return NULL;
     *gid = found->gr_gid;
     return g_strdup(name);
+}
+
+bool name_is_of(const char *name, uid_t uid, bool if_unknown)
+{
+    uid_t found;
+    g_autofree char *spelling = user_find(name, &found);
+    return spelling ? found == uid : if_unknown;
+}
+
+struct passwd_version passwd_version_read(void)
+{
+    struct stat file;
+    if (stat("/etc/passwd", &file) < 0)
+        return (struct passwd_version){ 0 };
+    return (struct passwd_version){ (int64_t)file.st_ino, file.st_size, file.st_ctim.tv_sec,
+                                    file.st_ctim.tv_nsec };
+}
+
+bool passwd_version_is_current(struct passwd_version version)
+{
+    struct passwd_version current = passwd_version_read();
+    return memcmp(&current, &version, sizeof(version)) == 0;
 }

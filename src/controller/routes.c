@@ -26,9 +26,16 @@ static const Step *step_authorise(struct controller *controller, const RouteQuer
         return NULL;
 
     uint32_t uid = query->caller->uid;
-    if (uid != view.uid && !(attach->observer && caller_is_admin(controller, query->caller)))
+    bool is_overseer = attach->observer && caller_is_admin(controller, query->caller);
+    /* A step's own srun goes on after its user is renamed. */
+    struct user_id asker = { uid, attach->observer ? caller_recent_name(controller, query->caller)
+                                                   : NULL };
+    if (uid != view.owner.uid && !is_overseer)
         fault_set(error, FAULT__CODE__ACCESS_DENIED, "job %" PRIu64 " belongs to uid %u, not %u",
-                  ref.id, view.uid, uid);
+                  ref.id, view.owner.uid, uid);
+    else if (!user_id_equal(asker, view.owner) && !is_overseer)
+        fault_set(error, FAULT__CODE__ACCESS_DENIED,
+                  "job %" PRIu64 " belongs to %s, who had your uid", ref.id, view.owner.name);
     else if (view.step->attempt != attach->attempt)
         fault_set(error, FAULT__CODE__INVALID_STEP, "job %" PRIu64 " has been requeued", ref.id);
     else

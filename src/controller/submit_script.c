@@ -165,7 +165,7 @@ static void filter_pin(struct call *call, JobFilter *filter)
         queue_cursor_new(rounds_core(call->controller), &call->actor, &query, NULL);
     GPtrArray *refs = g_ptr_array_new();
     for (struct job_record record; refs->len <= MAX_UPDATED_JOBS && record_next(cursor, &record);)
-        if (actor_is_operator(&call->actor) || record.job->uid == call->actor.caller->uid)
+        if (actor_is_operator(&call->actor) || actor_owns(&call->actor, record.job))
             g_ptr_array_add(refs, job_ref_new(record.job));
     g_clear_pointer(&cursor, queue_cursor_free);
     filter->n_jobs = refs->len;

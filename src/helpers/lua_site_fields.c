@@ -2,6 +2,7 @@
 #include <pwd.h>
 
 #include "helpers/lua_private.h"
+#include "model/user_list.h"
 
 static void state_read(lua_State *lua, struct record *record, const struct field *field)
 {
@@ -65,14 +66,20 @@ const struct field partition_fields[] = {
 static void users_read(lua_State *lua, struct record *record, const struct field *field)
 {
     const Reservation *reservation = record->message;
-    char **uids = g_strsplit(reservation->users, ",", -1);
+    char *list = g_strdup(reservation_users(reservation));
+    GArray *users = user_list_split(list);
     GString *names = g_string_new(NULL);
-    for (char **uid = uids; *uid; uid++) {
-        const struct passwd *user = getpwuid((uid_t)g_ascii_strtoull(*uid, NULL, 10));
-        g_string_append_printf(names, "%s%s%s", names->len ? "," : "",
-                               reservation->denies_users ? "-" : "", user ? user->pw_name : *uid);
+    for (guint i = 0; i < users->len; i++) {
+        struct user_id user = g_array_index(users, struct user_id, i);
+        const struct passwd *entry = user.name ? NULL : getpwuid(user.uid);
+        g_string_append_printf(names, "%s%s", i ? "," : "", reservation->denies_users ? "-" : "");
+        if (user.name || entry)
+            g_string_append(names, user.name ?: entry->pw_name);
+        else
+            g_string_append_printf(names, "%u", user.uid);
     }
-    g_strfreev(uids);
+    g_array_unref(users);
+    g_free(list);
     lua_pushstring(lua, names->len ? names->str : NULL);
     g_string_free(names, true);
 }

@@ -20,7 +20,7 @@ struct known_job {
     bool is_imported;
 };
 
-struct owner {
+struct known_user {
     uint32_t uid;
     uint32_t gid;
 };
@@ -67,12 +67,13 @@ static void usage_save(void *batch, const UsageRecord *record, bool exists)
 /* The name counts first, since this host's uids are those that new jobs will have. */
 static bool owner_settle(struct import *import, const struct past_job *past)
 {
-    struct owner *owner = NULL;
+    struct known_user *owner = NULL;
     if (*past->user &&
         !g_hash_table_lookup_extended(import->owners, past->user, NULL, (void **)&owner)) {
         const struct passwd *entry = getpwnam(past->user);
         if (entry)
-            *(owner = g_new(struct owner, 1)) = (struct owner){ entry->pw_uid, entry->pw_gid };
+            *(owner = g_new(struct known_user, 1)) =
+                (struct known_user){ entry->pw_uid, entry->pw_gid };
         else if (!past->has_uid)
             tool_say("there is no user \"%.80s\" here, and the file has no UID", past->user);
         g_hash_table_insert(import->owners, g_strdup(past->user), owner);

@@ -52,6 +52,7 @@ model_sources = files(
   'transaction.c',
   'tres.c',
   'units.c',
+  'user_list.c',
   'weights.c',
 )
 

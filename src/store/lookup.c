@@ -236,8 +236,9 @@ static enum row_verdict outcome_take(struct row *row, void *context)
         .wait_status = job->wait_status,
         .start_time = row_number(row, COLUMN_STARTED),
         .end_time = job->end_time,
-        .uid = job->uid,
-        .account = arena_strdup(reading->arena, job->terms ? job->terms->account : ""),
+        .owner.user = { job->uid,
+                        job->user_has_changed ? NULL : arena_strdup(reading->arena, job->user) },
+        .owner.account = arena_strdup(reading->arena, job->terms ? job->terms->account : ""),
     };
     g_array_append_val(reading->outcomes, outcome);
     return ROW_NEXT;

@@ -2,6 +2,7 @@
 #include "tools/reservation_show.h"
 
 #include "model/units.h"
+#include "model/user_list.h"
 #include "tools/cluster_info.h"
 #include "tools/record.h"
 #include "tools/scontrol.h"
@@ -37,6 +38,19 @@ static struct cell people_cell(const char *list, bool denied, const char *(*name
     return cell_text_or(text->str, "(null)");
 }
 
+static struct cell users_cell(const Reservation *reservation)
+{
+    GString *text = cell_buffer();
+    g_autofree char *list = g_strdup(reservation_users(reservation));
+    g_autoptr(GArray) users = user_list_split(list);
+    for (guint i = 0; i < users->len; i++) {
+        struct user_id user = g_array_index(users, struct user_id, i);
+        g_string_append_printf(text, "%s%s%s", i ? "," : "", reservation->denies_users ? "-" : "",
+                               user.name ?: user_name(user.uid));
+    }
+    return cell_text_or(text->str, "(null)");
+}
+
 GETTER(get_name, cell_text(reservation->name))
 GETTER(get_start, cell_date(reservation->start_time, "Unknown"))
 GETTER(get_end, cell_date(reservation->end_time, "Unknown"))
@@ -49,7 +63,7 @@ GETTER(get_partition, cell_text_or(reservation->partition, "(null)"))
 GETTER(get_flags, flags_cell(reservation))
 GETTER(get_tres,
        reservation->cpus ? cell_printf("cpu=%u", reservation->cpus) : cell_text_or(NULL, "(null)"))
-GETTER(get_users, people_cell(reservation->users, reservation->denies_users, user_name))
+GETTER(get_users, users_cell(reservation))
 GETTER(get_groups, people_cell(reservation->groups, false, group_name))
 GETTER(get_accounts, people_cell(reservation->accounts, reservation->denies_accounts, NULL))
 GETTER(get_licenses, cell_text_or(reservation->licenses, "(null)"))

@@ -88,6 +88,21 @@ void scontrol_reservation_keys_visit(support_visitor *visit, void *context)
               context);
 }
 
+/* A number stands for a uid, as does a name that shares its uid with another. */
+static void user_names_add(ReservationUpdate *update, struct arena *arena, const char *list)
+{
+    g_autoptr(GString) text = g_string_new(update->user_names);
+    g_auto(GStrv) items = g_strsplit(list, ",", -1);
+    for (char **item = items; *item; item++) {
+        const char *name = *item + (**item == '-');
+        uint32_t uid;
+        if (user_parse(name, &uid, NULL) && name[strspn(name, "0123456789")] &&
+            g_ascii_strcasecmp(name, user_name(uid)) == 0)
+            g_string_append_printf(text, "%s%u:%s", text->len ? "," : "", uid, user_name(uid));
+    }
+    update->user_names = arena_strdup(arena, text->str);
+}
+
 static bool word_read(ReservationUpdate *update, struct arena *arena, const char *word)
 {
     const char *equals = strchr(word, '=');
@@ -112,6 +127,8 @@ static bool word_read(ReservationUpdate *update, struct arena *arena, const char
     g_autoptr(GString) text = g_string_new(key->translate ? NULL : value);
     if (key->translate && !key->translate(text, value, &error))
         return scontrol_complain("%s: %s", key->name, error->message);
+    if (key->translate == users_translate)
+        user_names_add(update, arena, value);
     Setting *setting = update->settings[update->n_settings++] =
         arena_alloc(arena, sizeof(*setting));
     setting__init(setting);

@@ -93,14 +93,109 @@ test_past_jobs_keep_their_users_name() {
     expect "$(lines "$first" "$second")" as kim sacct -nXP -a -o jobid
 }
 
+queued() { squeue -h -j "$1" -o '%T %r'; }
+is_queued() { [[ $(queued "$1") == "$2" ]]; }
+
+test_live_jobs_are_not_the_next_holders() {
+    people ned:5041
+    manage add user ned,ola Account=root
+    local running waiting turn
+    running=$(as ned sbatch --parsable -o /dev/null --wrap 'srun sleep 600')
+    waiting=$(hold ned)
+    eventually sstat -j "$running.0"
+
+    people ola:5041 ned:5042
+    for turn in : restart; do
+        $turn
+        refused 1 'belongs to ned' as ola scancel "$running"
+        refused 1 'belongs to ned' as ola scontrol release "$waiting"
+        refused 1 'belongs to ned' as ola scontrol update job "$waiting" comment=x
+        refused 1 . as ola scontrol write batch_script "$waiting" -
+        as ned scontrol update job "$waiting" comment=x
+    done
+    eventually sstat -j "$running.0"
+    refused 1 'belongs to ned' as ola timeout 10 sattach "$running.0"
+    config_add PrivateData=jobs && scontrol reconfigure
+    expect '' as ola squeue -h
+    expect "$(lines "$running" "$waiting")" as ned squeue -h -S i -o %i
+    expect 'RUNNING None' queued "$running"
+    as ned scancel "$running" "$waiting"
+}
+
+test_a_job_is_held_when_its_uid_changes_hands() {
+    people pat:5051
+    manage add user pat,quin Account=root
+    mkdir -m 777 out
+    local first later job
+    first=$(as pat sbatch --parsable -H --no-requeue -o "$PWD/out/ran" --wrap 'id -un')
+    later=$(as pat sbatch --parsable -b now+1hour -a 1-3 -o /dev/null --wrap true)
+    await_end "$(as pat sbatch --parsable -o /dev/null --wrap true)"
+
+    people quin:5051
+    scontrol release "$first"
+    eventually is_queued "$first" 'PENDING JobHeldAdmin'
+    restart
+    for job in "$first" "$later"; do
+        expect 'PENDING JobHeldAdmin' queued "$job"
+        [[ $(drover why "$job") == *'uid 5051 no longer belongs to pat'* ]]
+        refused 1 . as quin scontrol release "$job"
+    done
+    await_end "$(as quin sbatch --parsable -o /dev/null --wrap true)"
+    [[ ! -e out/ran ]]
+
+    scontrol release "$first,$later"
+    await_end "$first"
+    expect quin cat out/ran
+    as quin scancel "$later"
+}
+
+test_a_job_is_held_when_its_user_has_a_new_uid() {
+    people rae:5061
+    manage add user rae Account=root
+    local job
+    job=$(hold rae)
+    people rae:5062
+    as rae scontrol release "$job"
+    eventually is_queued "$job" 'PENDING JobHeldAdmin'
+    refused 1 'only an administrator' as rae scontrol release "$job"
+    as rae scancel "$job"
+}
+
+reserved() { as "$1" sbatch --test-only --reservation=r --wrap true; }
+reserved_for() { scontrol show reservation r | grep -o 'Users=[^ ]*'; }
+
+test_a_reservation_follows_the_name() {
+    people sam:5071 tia:5072
+    manage add user sam,tia,uma Account=root
+    scontrol create reservation name=r users=sam,5072 nodes=n1 start=now duration=10
+
+    people uma:5071 tia:5072 sam:5073
+    restart
+    expect Users=sam,tia reserved_for
+    refused 1 'not for uid 5071' reserved uma
+    reserved tia
+    await_end "$(as sam sbatch --parsable --reservation=r -o /dev/null --wrap true)"
+    scontrol update reservation=r users+=uma
+    scontrol update reservation=r users-=sam
+    expect Users=uma,tia reserved_for
+    reserved uma
+    refused 1 'not for uid 5073' reserved sam
+
+    scontrol update reservation=r users=-sam
+    people uma:5073 sam:5071
+    reserved uma
+    refused 1 'not for uid 5071' reserved sam
+    scontrol delete reservation=r
+}
+
 # controller_passwd FILE: the controller alone now has that file for its /etc/passwd.
 controller_passwd() { nsenter -m -t "$(daemon_pid controller)" mount --bind "$PWD/$1" /etc/passwd; }
 
 test_nobody_has_a_rank_while_lookups_fail() {
     people max:5031
     manage add user max Account=root AdminLevel=Admin
-    local job
-    job=$(hold max)
+    local job unnamed unanswered
+    job=$(hold max) unnamed=$(hold max) unanswered=$(hold max)
     crash controller
     # shellcheck disable=SC2154
     crashed_command=(unshare -m "${crashed_command[@]}")
@@ -110,10 +205,15 @@ test_nobody_has_a_rank_while_lookups_fail() {
     touch empty && controller_passwd empty
     refused 1 'cannot look up uid 5031' administers max
     refused 1 'Invalid account' hold max
+    scontrol release "$unnamed"
+    await_end "$unnamed"
     mkfifo hung && controller_passwd hung
     expect "$job max" as max squeue -h -j "$job" -o '%i %u'
     refused 1 'cannot look up uid 5031' administers max
     as max scancel "$job"
+    scontrol release "$unanswered"
+    await_end "$unanswered"
     restart
+    expect "$(lines COMPLETED COMPLETED)" sacct -nXP -j "$unnamed,$unanswered" -o state
     administers max
 }

@@ -113,8 +113,7 @@ static void outcome_teach(struct sim *sim, const Job *job)
         .wait_status = job->wait_status,
         .start_time = job->run ? job->run->start_time : 0,
         .end_time = job->end_time,
-        .uid = job->uid,
-        .account = job->terms->account,
+        .owner = job_owner(job),
     };
     cluster_outcome_learn(sim->cluster, &outcome);
 }
