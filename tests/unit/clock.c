@@ -187,10 +187,46 @@ static void test_a_controller_that_hears_no_node_blames_none(void)
     g_assert_cmpint(sim_stored(sim, 2, -1)->state, ==, JOB__STATE__NODE_FAIL);
 }
 
+static void assert_waits_for(struct sim *sim, const char *id, int seconds)
+{
+    sim_connect_all(sim);
+    sim_sleep(sim, seconds - 1);
+    assert_contains(sim_queue(sim, id), "PD(Dependency)");
+    sim_sleep(sim, 1);
+    assert_contains(sim_queue(sim, id), ":R@");
+}
+
+static void test_a_delay_after_an_array_moves_with_a_step(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
+        g_autoptr(Sim) sim = sim_new("");
+        sim_submit(sim, ADA, "array=1");
+        sim_submit(sim, ADA, "terms.dependency=after:1+2");
+        sim_sleep(sim, 20);
+        sim_clock_step(sim, steps[i]);
+        assert_waits_for(sim, "2", 100);
+    }
+}
+
+static void test_a_task_from_before_a_step_cuts_no_delay_short(void)
+{
+    g_autoptr(Sim) sim = sim_new("");
+    sim_submit(sim, ADA, "array=1-2 terms.hold=BY_USER");
+    sim_submit(sim, ADA, "terms.dependency=after:1+2");
+    assert_done(sim, ADA, RELEASE, "1_1", "");
+    sim_end(sim, 3, ENDING__KIND__EXITED, 0);
+    sim_clock_step(sim, -HOUR);
+    assert_done(sim, ADA, RELEASE, "1_2", "");
+    sim_restart(sim);
+    assert_waits_for(sim, "2", 120);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/clock/step", test_a_step_is_no_time);
+    g_test_add_func("/clock/array-delay", test_a_delay_after_an_array_moves_with_a_step);
+    g_test_add_func("/clock/array-restart", test_a_task_from_before_a_step_cuts_no_delay_short);
     g_test_add_func("/clock/restart", test_a_step_between_two_controllers);
     g_test_add_func("/clock/takeover", test_nodes_tell_the_gap_before_a_takeover);
     g_test_add_func("/clock/no-witness", test_the_clock_is_believed_without_nodes);

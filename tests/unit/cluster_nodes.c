@@ -194,10 +194,29 @@ static void test_reconfigure(void)
     assert_queue(sim, "", "2:R@n3");
 }
 
+static void test_a_missed_suspension_comes_first(void)
+{
+    g_autoptr(Sim) sim = sim_new("");
+    struct sim_agent *agent = sim->agents;
+    sim_node_set(sim, "n[2-4]", NODE_UPDATE__STATE__DRAIN);
+    sim_submit(sim, ADA, "shape.cpus_per_task=%d terms.hold=BY_USER", SIM_CPUS);
+    sim_submit(sim, ADA, "shape.cpus_per_task=%d", SIM_CPUS);
+    sim_cut(agent);
+    assert_done(sim, ROOT, SUSPEND, "2", "");
+    assert_done(sim, ADA, RELEASE, "1", "");
+    sim_disconnect(sim, agent);
+    sim_connect(sim, agent);
+    sim_round(sim);
+    while (!sim_running(agent, 1))
+        g_assert_true(sim_deliver(sim, agent));
+    g_assert_true(sim_running(agent, 2)->suspended);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/cluster/nodes/lost-orders-are-repeated", test_lost_orders_are_repeated);
+    g_test_add_func("/cluster/nodes/suspension-first", test_a_missed_suspension_comes_first);
     g_test_add_func("/cluster/nodes/reboot", test_reboot);
     g_test_add_func("/cluster/nodes/silence", test_silence);
     g_test_add_func("/cluster/nodes/silence-without-a-timeout", test_silence_without_a_timeout);
