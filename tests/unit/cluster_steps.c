@@ -236,6 +236,19 @@ static void test_immediate(void)
     assert_queue(sim, "", "1:R@n[1-4]");
 }
 
+static void test_a_step_does_not_overtake_its_jobs_launch(void)
+{
+    g_autoptr(Sim) sim = sim_new("");
+    sim_cut(sim->agents);
+    sim_submit(sim, ADA, "shape.tasks=1");
+    sim_try_srun(sim, ADA, 1, "");
+    sim_connect(sim, sim->agents);
+    sim_settle(sim);
+    const struct sim_step *step = sim_step_find(sim_running(sim->agents, 1), 0);
+    g_assert_true(step && !step->ending);
+    g_assert_cmpint(sim_stored_step(sim, 1, 0)->state, ==, JOB__STATE__RUNNING);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -250,5 +263,7 @@ int main(int argc, char **argv)
     g_test_add_func("/cluster/attended/life", test_attended_jobs);
     g_test_add_func("/cluster/attended/time-limit", test_finish_at_time_limit);
     g_test_add_func("/cluster/attended/immediate", test_immediate);
+    g_test_add_func("/cluster/steps/after-its-jobs-launch",
+                    test_a_step_does_not_overtake_its_jobs_launch);
     return g_test_run();
 }
