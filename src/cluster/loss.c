@@ -137,6 +137,13 @@ bool loss_find_in_node(const struct cluster *cluster, const StoreMark *own, bool
     return (!is_foreign && lost_starts_find(cluster, node, registration, &seen, loss)) || is_lost;
 }
 
+const char *cluster_node_resumed(const struct cluster *cluster, const Registration *registration)
+{
+    const struct node *node = node_of_agent(cluster, registration->node);
+    bool is_same = node && node->record->incarnation == registration->incarnation;
+    return is_same ? node->record->name : NULL;
+}
+
 void cluster_loss_accept(struct cluster *cluster, const StoreLoss *loss, uint64_t last_job_id)
 {
     cluster->last_job_id = MAX(cluster->last_job_id, last_job_id);

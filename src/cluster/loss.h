@@ -16,5 +16,8 @@ bool loss_find_in_mark(const StoreMark *own, const StoreMark *seen, const char *
 bool loss_find_in_node(const struct cluster *cluster, const StoreMark *own, bool began_blank,
                        const Registration *registration, StoreLoss *loss);
 
+/* The node's name, if the store last knew it in the agent's present incarnation. Otherwise NULL. */
+const char *cluster_node_resumed(const struct cluster *cluster, const Registration *registration);
+
 /* For going on after a loss. Gives no id up to this one, and holds the jobs that have run. */
 void cluster_loss_accept(struct cluster *cluster, const StoreLoss *loss, uint64_t last_job_id);

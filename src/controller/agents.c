@@ -153,9 +153,12 @@ static void agent_welcome(struct agent *agent)
         agent->channel, MAX(MISSED_HEARTBEATS * settings->heartbeat_seconds, MIN_SILENCE_SECONDS));
 }
 
+/* Only a node that has been admitted may learn the store's mark: see recovery.c. */
 static void heartbeat_send(const struct agent *agent)
 {
-    StoreMark mark = *recovery_mark(agent->agents->controller);
+    StoreMark mark = STORE_MARK__INIT;
+    if (agent->node)
+        mark = *recovery_mark(agent->agents->controller);
     channel_send(agent->channel, TO_AGENT_OF(HEARTBEAT, .heartbeat = &mark));
 }
 

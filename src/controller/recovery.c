@@ -4,6 +4,7 @@
 
 #include "cluster/audit.h"
 #include "cluster/loss.h"
+#include "cluster/twins.h"
 #include "controller/agents.h"
 #include "controller/mark_files.h"
 #include "controller/requests.h"
@@ -28,6 +29,9 @@ struct recovery {
     StoreMark flying; /* The writer's while a commit is in flight. */
     bool files_follow;
 
+    uint64_t first_commits; /* As the store had them when this controller opened it. */
+    GHashTable *admitted;   /* The set of nodes that may have had a mark from this controller. */
+
     bool began_blank;
     int64_t witnesses_due_us;
 
@@ -43,6 +47,7 @@ struct recovery *recovery_new(const char *const *mark_dirs)
     *recovery = (struct recovery){
         .files = mark_files_open(mark_dirs),
         .stored = STORE_MARK__INIT,
+        .admitted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .loss = message_new(&store_loss__descriptor),
         .witnesses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
@@ -122,6 +127,7 @@ static void mark_file_check(void *context, const StoreMark *mark, const char *pa
 void recovery_start(struct controller *controller, bool is_takeover)
 {
     struct recovery *recovery = controller->recovery;
+    recovery->first_commits = recovery->stored.commits;
     recovery->began_blank = recovery->stored.last_job_id == 0;
     /* A reboot clears the run directory, and a snapshot rolls the other file back with the store.
      */
@@ -135,12 +141,34 @@ const char *recovery_refusal(const struct controller *controller)
     return controller->recovery->refusal;
 }
 
+/*
+ * This controller's own commits soon make up the number of those that were lost. So an agent that
+ * has heard only from earlier controllers is held against the store as they left it.
+ */
+static StoreMark mark_for_node(struct controller *controller, const Registration *registration)
+{
+    const struct recovery *recovery = controller->recovery;
+    const char *node = cluster_node_resumed(rounds_core(controller), registration);
+    StoreMark own = recovery->stored;
+    if (node && !g_hash_table_contains(recovery->admitted, node))
+        own.commits = recovery->first_commits;
+    return own;
+}
+
+static void node_admit(struct controller *controller, const Registration *registration)
+{
+    const char *node = cluster_node_claimed(rounds_core(controller), registration);
+    if (node)
+        g_hash_table_add(controller->recovery->admitted, g_strdup(node));
+}
+
 static void node_evidence_take(struct controller *controller, const Registration *registration)
 {
     struct recovery *recovery = controller->recovery;
     g_autoptr(GBytes) before = message_pack(recovery->loss);
-    if (!loss_find_in_node(rounds_core(controller), &recovery->stored, recovery->began_blank,
-                           registration, recovery->loss))
+    StoreMark own = mark_for_node(controller, registration);
+    if (!loss_find_in_node(rounds_core(controller), &own, recovery->began_blank, registration,
+                           recovery->loss))
         return;
     g_autoptr(GBytes) after = message_pack(recovery->loss);
     if (!g_bytes_equal(before, after))
@@ -153,8 +181,10 @@ bool recovery_node_check(struct controller *controller, const Registration *regi
     struct recovery *recovery = controller->recovery;
     if (!recovery->is_decided)
         node_evidence_take(controller, registration);
-    if (!recovery->refusal)
+    if (!recovery->refusal) {
+        node_admit(controller, registration);
         return true;
+    }
     struct witness *witness = g_new(struct witness, 1);
     *witness = (struct witness){ registration->generation, registration->n_running };
     g_hash_table_replace(recovery->witnesses, g_strdup(registration->node), witness);

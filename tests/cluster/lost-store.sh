@@ -193,3 +193,27 @@ test_a_machine_from_another_cluster_can_replace_a_node() {
     eventually expect n4 srun -w n4 printenv SLURMD_NODENAME
     expect_match 'lost nothing' drover recover
 }
+
+# Taken for a node that missed the launch, it would run the job again.
+test_a_late_node_is_a_witness_however_much_is_stored_meanwhile() {
+    local job node i
+    eventually srun -N4 true
+    job=$(runner a -w n1)
+    await_gate a.began
+    drover backup --state-dir "$STATE" old
+    open_gate a.ends
+    await_end "$job"
+    eventually expect "" find "$CLUSTER/nodes/n1/spool" -name "*$job.*"
+    crash controller
+    for node in n1 n2 n3 n4; do kill -STOP "$(daemon_pid $node)"; done
+    rm "$STATE"/drover.db*
+    cp old "$STATE/drover.db"
+    marks_remove
+    revive
+    for i in {1..30}; do eventually scontrol update NodeName=n2 Comment="$i"; done
+    for node in n1 n2 n3 n4; do kill -CONT "$(daemon_pid $node)"; done
+    await_loss 'node n. has seen commit'
+    drover recover --last-job-id "$job"
+    await_end "$job"
+    expect 1 eval 'wc -l <a.pid'
+}
