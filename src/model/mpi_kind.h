@@ -8,6 +8,9 @@
 #define MPI_SERVERS_SUFFIX ".servers" /* After the step's name, it names its PMIx servers. */
 /* Starts the name of a Fence that asks for one rank's PMIx data. That rank's node must answer. */
 #define MPI_QUESTION_PREFIX "question "
+/* With no --mpi, tasks may be meant to be separate. One that keeps ranks waiting is then named. */
+#define MPI_JOIN_SECONDS 15
+#define MPI_SEPARATE_HINT "tasks that are separate programs need --mpi=none"
 
 struct mpi_kind {
     const char *name;

@@ -7,6 +7,7 @@
 #include "model/mpi_kind.h"
 #include "node/scratch.h"
 #include "proto/message.h"
+#include "shepherd/loop.h"
 #include "shepherd/mpi_endpoint.h"
 #include "shepherd/mpi_server.h"
 
@@ -30,7 +31,8 @@ struct mpi {
     GString *variables;      /* Of the last task, packed. */
     enum progress *progress; /* By local rank. */
     bool any_joined;
-    int64_t absentee; /* A rank that ended before any had joined, or -1. */
+    int64_t absentee;      /* A rank that ended before any had joined, or -1. */
+    struct watch patience; /* With the ranks that have not joined. */
 };
 
 /* What tells a process of its server. A user's settings, such as PMI_DEBUG, are not here. */
@@ -81,10 +83,24 @@ static void absentee_report(const struct mpi *mpi, uint32_t rank)
     report.task = rank;
     report.code = 1;
     report.message = mpi->plan.tasks->step->mpi_is_guessed
-                         ? "it ended without joining the other ranks; tasks that are separate "
-                           "programs need --mpi=none"
+                         ? "it ended without joining the other ranks; " MPI_SEPARATE_HINT
                          : "it ended without joining the other ranks";
     mpi->plan.events->aborted(mpi->plan.context, &report);
+}
+
+static void laggard_tell(void *context)
+{
+    const struct mpi *mpi = context;
+    for (uint32_t rank = 0; rank < mpi->plan.tasks->layout->task_count && !mpi->is_stopped;
+         rank++) {
+        int64_t local = local_rank_find(mpi, rank);
+        if (local < 0 || mpi->progress[local] != RANK_STARTING)
+            continue;
+        g_autofree char *text = g_strdup_printf(
+            "MPI ranks are waiting for task %u to join them; " MPI_SEPARATE_HINT, rank);
+        mpi->plan.events->noticed(mpi->plan.context, text);
+        return;
+    }
 }
 
 static bool progress_take(struct mpi *mpi, uint32_t rank, enum progress progress)
@@ -98,6 +114,8 @@ static bool progress_take(struct mpi *mpi, uint32_t rank, enum progress progress
     /* Only now is it clear that this is an MPI program. */
     if (is_first && mpi->absentee >= 0)
         absentee_report(mpi, (uint32_t)mpi->absentee);
+    else if (is_first && mpi->plan.tasks->step->mpi_is_guessed)
+        watch_until(&mpi->patience, seconds_from_now(MPI_JOIN_SECONDS));
     return true;
 }
 
@@ -213,6 +231,7 @@ struct mpi *mpi_start(const struct mpi_plan *plan, GError **error)
         .variables = g_string_new(NULL),
         .progress = g_new0(enum progress, plan->tasks->task_count),
         .absentee = -1,
+        .patience = { laggard_tell, mpi },
     };
     for (const struct mpi_kind *kind = mpi_kinds; kind->name; kind++) {
         if (kind->server && (kind == own || offers_every_kind(plan->tasks)) &&
@@ -336,6 +355,7 @@ void mpi_free(struct mpi *mpi)
 {
     if (!mpi)
         return;
+    watch_cancel(&mpi->patience);
     g_ptr_array_unref(mpi->offers);
     g_string_free(mpi->variables, true);
     g_free(mpi->progress);

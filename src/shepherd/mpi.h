@@ -14,6 +14,7 @@ struct mpi_events {
     void (*ready)(void *context);                    /* If mpi_is_wanted(): tasks may start. */
     void (*fence)(void *context, const Fence *part); /* For srun. */
     void (*aborted)(void *context, const MpiAbort *report); /* For srun. */
+    void (*noticed)(void *context, const char *text);       /* For srun. */
     /* A server did not start in time, or died. Either fails the step. */
     void (*failed)(void *context, const GError *cause);
 };

@@ -442,6 +442,13 @@ static void step_observed(void *context, struct observation *observation)
     task_meters_observe(&step->meters, observation);
 }
 
+static void node_notice_send(void *context, const char *text)
+{
+    const struct step *step = context;
+    g_autofree char *notice = g_strdup_printf("%s: %s", step->plan.allocation->facts.node, text);
+    output_notice_send(step->crew.stream, notice);
+}
+
 static void mpi_readied(void *context)
 {
     struct step *step = context;
@@ -477,7 +484,8 @@ static void mpi_failed(void *step, const GError *cause)
 
 static bool mpi_begin(struct step *step, GError **error)
 {
-    static const struct mpi_events events = { mpi_readied, mpi_fenced, mpi_aborted, mpi_failed };
+    static const struct mpi_events events = { mpi_readied, mpi_fenced, mpi_aborted,
+                                              node_notice_send, mpi_failed };
     if (!mpi_is_offered(&step->plan))
         return true;
     const struct mpi_plan plan = { &step->plan, &events, step };
@@ -496,19 +504,12 @@ static char *step_pending_action(void *context, bool *has_own_deadline)
     return action;
 }
 
-static void stall_noticed(void *context, const char *text)
-{
-    const struct step *step = context;
-    g_autofree char *notice = g_strdup_printf("%s: %s", step->plan.allocation->facts.node, text);
-    output_notice_send(step->crew.stream, notice);
-}
-
 static void stall_expired(void *step, const char *cause)
 {
     step_fail(step, ENDING__KIND__LAUNCH_FAILED, cause);
 }
 
-static const struct stall_handler stall_handler = { step_pending_action, stall_noticed,
+static const struct stall_handler stall_handler = { step_pending_action, node_notice_send,
                                                     stall_expired };
 
 static bool step_prepare(struct step *step, const StepLaunch *launch, GError **error)

@@ -144,6 +144,19 @@ int64_t fence_hub_absentee(const struct fence_hub *hub)
     return hub->absentee;
 }
 
+int64_t fence_hub_laggard(const struct fence_hub *hub)
+{
+    GHashTableIter waiting;
+    g_hash_table_iter_init(&waiting, hub->gatherings);
+    for (void *value; g_hash_table_iter_next(&waiting, NULL, &value);) {
+        const struct gathering *gathering = value;
+        for (size_t i = 0; i < gathering->count; i++)
+            if (!gathering->members[i].part)
+                return gathering->members[i].node;
+    }
+    return -1;
+}
+
 void fence_hub_free(struct fence_hub *hub)
 {
     if (!hub)

@@ -22,6 +22,7 @@ bool fence_hub_add(struct fence_hub *hub, uint32_t node, const Fence *part, GErr
 void fence_hub_node_leave(struct fence_hub *hub, uint32_t node); /* Its tasks have all ended. */
 /* A node that has left and that some fence waits for, so that it can never complete; or -1. */
 int64_t fence_hub_absentee(const struct fence_hub *hub);
+int64_t fence_hub_laggard(const struct fence_hub *hub); /* Any that a fence waits for, or -1. */
 
 void fence_hub_free(struct fence_hub *hub); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FenceHub, fence_hub_free)

@@ -10,6 +10,7 @@
 #include "model/file_pattern.h"
 #include "model/hostlist.h"
 #include "model/job.h"
+#include "model/mpi_kind.h"
 #include "tools/allocation.h"
 #include "tools/client.h"
 #include "tools/job_call.h"
@@ -38,7 +39,8 @@ static void run_fail(struct step_run *run, const char *cause)
 
 static void fence_broadcast(void *context, const Fence *whole)
 {
-    const struct step_run *run = context;
+    struct step_run *run = context;
+    run->join_deadline = 0;
     Downward message = DOWNWARD__INIT;
     message.body_case = DOWNWARD__BODY_FENCE;
     message.fence = (Fence *)whole;
@@ -78,6 +80,28 @@ static void fences_check(struct step_run *run)
     run->status_is_final = true;
 }
 
+static void fence_take(struct step_run *run, uint32_t node, const Fence *part)
+{
+    if (!run->has_fenced && run->step->mpi_is_guessed)
+        run->join_deadline = g_get_monotonic_time() + MPI_JOIN_SECONDS * G_TIME_SPAN_SECOND;
+    run->has_fenced = true;
+    g_autoptr(GError) error = NULL;
+    if (!fence_hub_add(run->fences, node, part, &error))
+        run_fail(run, error->message);
+    fences_check(run);
+}
+
+static void laggard_tell(struct step_run *run)
+{
+    run->join_deadline = 0;
+    int64_t node = fence_hub_laggard(run->fences);
+    if (node >= 0 && !run->ending)
+        task_output_say(
+            run->output,
+            "srun: MPI ranks are waiting for the tasks on %s to join them; " MPI_SEPARATE_HINT,
+            (char *)run->node_names->pdata[node]);
+}
+
 /* Once srun is told to end, the tasks' exits matter more than output that nobody is reading. */
 static void output_take(struct step_run *run, const Output *printed)
 {
@@ -90,7 +114,6 @@ static void output_take(struct step_run *run, const Output *printed)
 static void upward_handle(void *context, uint32_t node, const Upward *message)
 {
     struct step_run *run = context;
-    g_autoptr(GError) error = NULL;
     run->last_word_time = g_get_monotonic_time();
     switch (message->body_case) {
     case UPWARD__BODY_OUTPUT:
@@ -120,9 +143,7 @@ static void upward_handle(void *context, uint32_t node, const Upward *message)
             tunnels_hear(run->tunnels, node, message->tunnel);
         break;
     case UPWARD__BODY_FENCE:
-        if (!fence_hub_add(run->fences, node, message->fence, &error))
-            run_fail(run, error->message);
-        fences_check(run);
+        fence_take(run, node, message->fence);
         break;
     default:
         break;
@@ -187,6 +208,8 @@ static void turn_take(struct step_run *run)
     task_output_prepare(run->output, &entries[POLL_OUTPUT]);
     outcome_prepare(run, &timeout_ms);
     nodes_prepare(run, &timeout_ms);
+    if (run->join_deadline)
+        timeout_shorten(&timeout_ms, run->join_deadline);
     poll(entries, POLL_COUNT, timeout_ms);
 
     for (int number; entries[POLL_SIGNALS].revents && (number = signal_queue_take(&run->signals));)
@@ -200,6 +223,8 @@ static void turn_take(struct step_run *run)
     stream_client_serve(run->stream, entries[POLL_STREAM].revents);
     outcome_advance(run);
     nodes_advance(run);
+    if (run->join_deadline && g_get_monotonic_time() >= run->join_deadline)
+        laggard_tell(run);
 }
 
 /*

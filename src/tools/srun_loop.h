@@ -39,6 +39,8 @@ struct step_run {
     struct signal_queue signals;
     int input;
     bool reader_gone;
+    bool has_fenced;
+    int64_t join_deadline; /* For the first fence, until it is complete. Or 0. */
 
     /* srun_outcome.c */
     struct task_state *tasks;

@@ -75,6 +75,19 @@ test_a_task_that_stays_out_fails_the_step_whenever_it_ends() {
         else pid=\$(<joined); while [[ -e /proc/\$pid ]]; do sleep 0.01; done; $join; sleep 600; fi"
 }
 
+test_a_task_that_keeps_the_ranks_waiting_is_named() {
+    programs_build
+    local task="[ \$SLURM_PROCID = 0 ] || until [ -e over ]; do sleep 0.1; done; $LAB/mpich"
+    ada srun -w n1 -n2 sh -c "$task" >/dev/null 2>near &
+    local near=$!
+    ada srun -w n1,n2 -N2 -n2 sh -c "$task" >/dev/null 2>far &
+    eventually grep -q '^n1: MPI ranks are waiting for task 1 .*--mpi=none' near
+    eventually grep -q '^srun: MPI ranks are waiting for the tasks on n2 .*--mpi=none' far
+    touch over
+    wait $!
+    wait "$near"
+}
+
 test_other_programs_start_no_server_and_outlive_each_other() {
     refused 137 'task 1: Killed' ada srun -w n1 -n2 sh -c 'if [ $SLURM_PROCID = 1 ]; then
         echo $$ >pid.new; mv pid.new pid; kill -KILL $$; fi
