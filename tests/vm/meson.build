@@ -5,6 +5,7 @@ foreach layout : ['v2', 'container', 'v1']
     args: [
       layout, unit_programs['cgroup'], unit_programs['launch'],
       files('../cluster/containment.sh', '../cluster/binding.sh', '../cluster/devices.sh'),
+      files('../cluster/process-limit.sh'),
     ],
     protocol: 'tap', suite: 'vm', timeout: 900, is_parallel: false,
   )
