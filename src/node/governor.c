@@ -2,12 +2,54 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "model/fault.h"
 #include "model/fd.h"
+
+/*
+ * A line of "PATH\tVALUE" comes before each change, with the value to put back, and one with no
+ * value once that has been done. It is there only while some change is in force.
+ */
+static struct {
+    int dir;
+    char name[64];
+    unsigned changes;
+} journal;
+
+static void journal_name_make(char *name, const char *mark)
+{
+    g_snprintf(name, sizeof(journal.name), "%s/cpufreq", mark);
+}
+
+void governors_journal_set(int spool, const char *mark)
+{
+    journal.dir = spool;
+    journal_name_make(journal.name, mark);
+}
+
+static bool journal_append(const char *path, const char *value, GError **error)
+{
+    if (!*journal.name)
+        return true;
+    g_autofree char *line = g_strdup_printf("%s\t%s\n", path, value);
+    AUTO_FD int fd =
+        openat(journal.dir, journal.name, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    errno = fd < 0 ? errno : ENOSPC; /* For a short write. */
+    return (fd >= 0 && write(fd, line, strlen(line)) == (ssize_t)strlen(line)) ||
+           fault_set_errno(error, "cannot write to %s in the spool", journal.name);
+}
+
+static void journal_change_end(const char *path)
+{
+    if (--journal.changes)
+        journal_append(path, "", NULL);
+    else if (*journal.name)
+        unlinkat(journal.dir, journal.name, 0);
+}
 
 static bool setting_write(const char *path, const char *value, GError **error)
 {
@@ -31,8 +73,11 @@ static bool setting_change(const char *folder, const char *name, const char *val
     if (!present || g_str_equal(present, value))
         return true;
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (!setting_write(path, value, error))
+    journal.changes++;
+    if (!journal_append(path, present, error) || !setting_write(path, value, error)) {
+        journal_change_end(path);
         return false;
+    }
     g_ptr_array_add(former, g_steal_pointer(&path));
     g_ptr_array_add(former, g_steal_pointer(&present));
     return true;
@@ -57,16 +102,58 @@ GPtrArray *governors_set(const char *cpus_dir, const struct bitmap *cpus, const 
     return former;
 }
 
-void governors_restore(GPtrArray *former)
+static void settings_restore(const GPtrArray *former)
 {
-    if (!former)
-        return;
     for (guint i = former->len; i > 0; i -= 2) {
         g_autoptr(GError) error = NULL;
         if (!setting_write(former->pdata[i - 2], former->pdata[i - 1], &error))
             g_warning("%s", error->message);
     }
+}
+
+void governors_restore(GPtrArray *former)
+{
+    if (!former)
+        return;
+    settings_restore(former);
+    for (guint i = 0; i < former->len; i += 2)
+        journal_change_end(former->pdata[i]);
     g_ptr_array_unref(former);
+}
+
+static void journal_line_read(char *line, GPtrArray *former)
+{
+    const char *path = strsep(&line, "\t");
+    if (!line || !g_str_has_suffix(line, "\n"))
+        return;
+    if (*g_strchomp(line)) {
+        g_ptr_array_add(former, g_strdup(path));
+        g_ptr_array_add(former, g_strdup(line));
+        return;
+    }
+    for (guint i = former->len; i > 0; i -= 2) {
+        if (g_str_equal(former->pdata[i - 2], path)) {
+            g_ptr_array_remove_range(former, i - 2, 2);
+            return;
+        }
+    }
+}
+
+void governors_recover(int spool, const char *mark)
+{
+    char name[sizeof(journal.name)];
+    journal_name_make(name, mark);
+    AUTO_FD int fd = openat(spool, name, O_RDONLY | O_CLOEXEC);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!file)
+        return;
+    fd_take(&fd);
+    g_autoptr(GPtrArray) former = g_ptr_array_new_with_free_func(g_free);
+    for (char line[PATH_MAX]; fgets(line, sizeof(line), file);)
+        journal_line_read(line, former);
+    (void)fclose(file);
+    settings_restore(former);
+    unlinkat(spool, name, 0);
 }
 
 struct frequency_hold {

@@ -8,6 +8,11 @@
 
 #define SYSTEM_CPUS_DIR "/sys/devices/system/cpu"
 
+/* From now on, this process notes what it changes in that directory of the spool. */
+void governors_journal_set(int spool, const char *mark);
+/* Puts back whatever a process that noted its changes there, and is dead, has left set. */
+void governors_recover(int spool, const char *mark);
+
 /* Returns what it replaced. A CPU with no governor is passed over, and a failure is logged. */
 GPtrArray *governors_set(const char *cpus_dir, const struct bitmap *cpus, const char *name);
 void governors_restore(GPtrArray *former); /* And frees it. Accepts NULL. */

@@ -84,6 +84,7 @@ bool allocation_open(struct allocation *allocation, const Assignment *assignment
     cgroup_limits_processes_set(&limits, settings, allocation->share->cpus);
     allocation->max_processes = limits.processes;
     allocation->cgroup = cgroup_create(root, attempt_name(assignment->id).text, &limits, error);
+    governors_journal_set(allocation->spool->fd, attempt_name(assignment->id).text);
     if (allocation->cgroup && cpus && *settings->governor)
         allocation->former_governors = governors_set(SYSTEM_CPUS_DIR, cpus, settings->governor);
     return allocation->cgroup != NULL;

@@ -2,8 +2,10 @@
 #include "node/governor.h"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "model/fd.h"
 #include "node/scratch.h"
 
 static char *dir;
@@ -112,6 +114,26 @@ static void test_the_first_step_keeps_a_shared_policy(void)
     policy_expect(policy[0][1], policy[1][1], policy[2][1]);
 }
 
+static void test_what_a_dead_shepherd_set_is_put_back(void)
+{
+    policy_make();
+    AUTO_FD int spool = open(dir, O_RDONLY | O_DIRECTORY);
+    pid_t shepherd = fork();
+    if (shepherd == 0) {
+        g_autoptr(GError) failure = NULL;
+        governors_journal_set(spool, ".");
+        governors_set(dir, bitmap_parse("0", 1, NULL), "performance");
+        frequency_release(hold_of("0", "high:userspace", &failure));
+        hold_of("0", "1200000-1500000:powersave", &failure);
+        raise(SIGKILL);
+    }
+    g_assert_cmpint(waitpid(shepherd, NULL, 0), ==, shepherd);
+    policy_expect("powersave", "1200000", "1500000");
+    governors_recover(spool, ".");
+    policy_expect(policy[0][1], policy[1][1], policy[2][1]);
+    g_assert_cmpint(faccessat(spool, "cpufreq", F_OK, 0), <, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -121,6 +143,8 @@ int main(int argc, char **argv)
                          test_a_step_sets_its_frequency_and_leaves_nothing_behind,
                          run_in_new_folder);
     g_test_add_data_func("/governor/shared", test_the_first_step_keeps_a_shared_policy,
+                         run_in_new_folder);
+    g_test_add_data_func("/governor/recover", test_what_a_dead_shepherd_set_is_put_back,
                          run_in_new_folder);
     return g_test_run();
 }
