@@ -18,15 +18,15 @@
 #include "model/units.h"
 #include "node/hook.h"
 
-enum { MAX_WAITING = 100000, SCRIPT_SECONDS = 60 };
+enum { MAX_WAITING = 100000, SCRIPT_SECONDS = 60, SEARCHED_BYTES = 1 << 20 };
 
 struct completion {
-    struct workers *workers;
+    struct controller *controller;
     enum completion_log kind;
     char *path;
     char *cluster;
-    Job *job;
-    Details *details;
+    Notification *news;
+    bool is_resumed;
 };
 
 /* One fact, under its key in the file and its variable for the script. Either may be NULL. */
@@ -73,7 +73,7 @@ static void fact_append(GString *out, enum completion_log kind, const struct fac
 static void facts_append(GString *out, const struct completion *completion)
 {
     static const Run no_run = RUN__INIT;
-    const Job *job = completion->job;
+    const Job *job = completion->news->job;
     const Run *run = job->run ?: &no_run;
     const Terms *terms = job->terms;
     g_autoptr(GStringChunk) pool = g_string_chunk_new(512);
@@ -98,7 +98,7 @@ static void facts_append(GString *out, const struct completion *completion)
         { "NodeList", "NODES", job->run ? run->nodes : "(null)" },
         { "NodeCnt", "NODECNT", printed(pool, "%u", job->run ? job->node_count : 0) },
         { "ProcCnt", "PROCS", printed(pool, "%u", job->run ? job->cpu_count : 0) },
-        { "WorkDir", "WORK_DIR", completion->details->work_dir },
+        { "WorkDir", "WORK_DIR", completion->news->details->work_dir },
         { "ReservationName", "RESERVATION", run->privileges ? run->privileges->reservation : "" },
         { "Tres", NULL,
           printed(pool, "cpu=%u,mem=%" PRIu64 "M,node=%u,billing=%u%s%s", job->cpu_count,
@@ -107,7 +107,7 @@ static void facts_append(GString *out, const struct completion *completion)
                   run->gres) },
         { "Account", "ACCOUNT", terms->account },
         { "QOS", "QOS", qos_name_shown(terms->qos) },
-        { "WcKey", NULL, completion->details->wckey },
+        { "WcKey", NULL, completion->news->details->wckey },
         { "Cluster", "CLUSTER", completion->cluster },
         { "SubmitTime", "SUBMIT", .date = job->submit_time },
         { "EligibleTime", NULL, .date = job->eligible_time ?: job->submit_time },
@@ -132,8 +132,22 @@ static bool line_append(const char *path, const GString *line, GError **error)
 {
     AUTO_FD int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
     errno = fd < 0 ? errno : ENOSPC; /* For a short write. */
-    return (fd >= 0 && write(fd, line->str, line->len) == (ssize_t)line->len) ||
+    bool is_written = fd >= 0 && write(fd, line->str, line->len) == (ssize_t)line->len;
+    /* The store is about to forget it. A pipe cannot be synced. */
+    return (is_written && (fdatasync(fd) == 0 || errno == EINVAL)) ||
            fault_set_errno(error, "cannot write to %s", path);
+}
+
+/* A controller may have stopped between writing a line and noting that it had. */
+static bool line_is_recent(const char *path, const GString *line)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    if (size <= 0)
+        return false;
+    g_autofree char *tail = g_malloc(SEARCHED_BYTES);
+    ssize_t length = pread(fd, tail, SEARCHED_BYTES, MAX(size - SEARCHED_BYTES, 0));
+    return length > 0 && memmem(tail, (size_t)length, line->str, line->len);
 }
 
 static bool completion_log(void *data, struct store *unused, GError **error)
@@ -141,8 +155,11 @@ static bool completion_log(void *data, struct store *unused, GError **error)
     const struct completion *completion = data;
     g_autoptr(GString) facts = g_string_new(NULL);
     facts_append(facts, completion);
-    if (completion->kind == COMPLETIONS_TO_FILE)
-        return line_append(completion->path, g_string_append_c(facts, '\n'), error);
+    if (completion->kind == COMPLETIONS_TO_FILE) {
+        g_string_append_c(facts, '\n');
+        return (completion->is_resumed && line_is_recent(completion->path, facts)) ||
+               line_append(completion->path, facts, error);
+    }
     HookOrder order = hook_order("JobCompLoc", completion->path, facts, SCRIPT_SECONDS);
     AUTO_MESSAGE HookReport *report = hook_run(&order);
     return !*report->failure || fault_set(error, FAULT__CODE__SYSTEM, "%s", report->failure);
@@ -152,40 +169,36 @@ static void completion_done(void *data, const GError *error)
 {
     struct completion *completion = data;
     if (error)
-        complain("JobCompLoc lacks job %" PRIu64 ": %s", completion->job->id, error->message);
-    message_free(completion->job);
-    message_free(completion->details);
+        complain("JobCompLoc lacks job %" PRIu64 ": %s", completion->news->job->id, error->message);
+    notification_finish(completion->controller, completion->news);
     g_free(completion->path);
     g_free(completion->cluster);
     g_free(completion);
 }
 
-static void completion_release(void *data, bool lost)
+void completion_deliver(struct controller *controller, Notification *notification, bool is_resumed)
 {
-    struct completion *completion = data;
+    const struct config *config = rounds_config(controller);
+    struct completion *completion = g_new(struct completion, 1);
+    *completion = (struct completion){
+        .controller = controller,
+        .kind = config->completion_log,
+        .path = g_strdup(config->completion_path),
+        .cluster = g_strdup(config->cluster_name),
+        .news = notification,
+        .is_resumed = is_resumed,
+    };
     g_autoptr(GError) error = NULL;
-    if (!lost && workers_load(completion->workers) >= MAX_WAITING)
+    if (workers_load(controller->completion_writer) >= MAX_WAITING)
         fault_set(&error, FAULT__CODE__QUEUE_FULL, "%d others wait", MAX_WAITING);
-    if (lost || error)
+    if (error || !config->completion_log)
         completion_done(completion, error);
     else
-        workers_run(completion->workers, completion_log, completion_done, completion);
+        workers_run(controller->completion_writer, completion_log, completion_done, completion);
 }
 
 void completion_post(struct controller *controller, const struct job_record *record)
 {
-    const struct config *config = rounds_config(controller);
-    if (!config->completion_log || !record->is_ending)
-        return;
-    struct completion *completion = g_new(struct completion, 1);
-    *completion = (struct completion){
-        .workers = controller->completion_writer,
-        .kind = config->completion_log,
-        .path = g_strdup(config->completion_path),
-        .cluster = g_strdup(config->cluster_name),
-        .job = message_copy(record->job),
-        .details = message_unpack_bytes(&details__descriptor, record->details, NULL)
-                       ?: message_new(&details__descriptor),
-    };
-    rounds_defer(controller, NEEDS_COMMIT, completion_release, completion);
+    if (rounds_config(controller)->completion_log && record->is_ending)
+        notification_post(controller, notification_new(record));
 }

@@ -23,6 +23,7 @@ struct controller {
     uint32_t own_uid;
     uint64_t generation;
     uint64_t epoch;
+    uint64_t last_notification_id;
     bool must_restart;        /* Once the loop has ended. */
     int64_t uptime_origin_us; /* When, by the steady clock, the store's uptime was 0. */
 

@@ -24,12 +24,8 @@ enum {
 };
 
 struct letter {
-    struct workers *mailers;
-    struct mail_news news;
-    Job *job;
-    Shape *shape;
-    Details *details;
-    int64_t time;
+    struct controller *controller;
+    Notification *news;
     char *cluster;
     char *program;
     char *domain;
@@ -37,9 +33,7 @@ struct letter {
 
 static void letter_free(struct letter *letter)
 {
-    message_free(letter->job);
-    message_free(letter->shape);
-    message_free(letter->details);
+    notification_finish(letter->controller, letter->news);
     g_free(letter->cluster);
     g_free(letter->program);
     g_free(letter->domain);
@@ -73,41 +67,42 @@ static const char *occasion_name(Details__Mail occasion)
 
 static bool letter_tells_end(const struct letter *letter)
 {
-    return letter->news.occasion & (DETAILS__MAIL__END | DETAILS__MAIL__FAIL);
+    return letter->news->occasion & (DETAILS__MAIL__END | DETAILS__MAIL__FAIL);
 }
 
 /* How long the job waited, if it has just begun, and otherwise how long it has run. */
 static GString *time_append(GString *out, const struct letter *letter)
 {
-    const Job *job = letter->job;
+    const Job *job = letter->news->job;
     duration_format(out,
-                    letter->news.occasion == DETAILS__MAIL__BEGIN && job->run
+                    letter->news->occasion == DETAILS__MAIL__BEGIN && job->run
                         ? (uint64_t)MAX(job->run->start_time - job->submit_time, 0)
-                        : job_run_seconds(job, letter->time),
+                        : job_run_seconds(job, letter->news->time),
                     DURATION_FULL);
     return out;
 }
 
 static void summary_append(GString *subject, const struct letter *letter)
 {
-    uint32_t worst = letter->job->wait_status;
+    uint32_t worst = letter->news->job->wait_status;
     if (WIFSIGNALED(worst))
         g_string_append_printf(subject, ", Mixed, MaxSignal [%d]", WTERMSIG(worst));
     else
         g_string_append_printf(subject, ", %s, ExitCode [%d-%d]",
-                               letter->news.is_mixed ? "Mixed" : job_state_name(letter->job->state),
-                               letter->news.least_exit, WEXITSTATUS(worst));
+                               letter->news->is_mixed ? "Mixed"
+                                                      : job_state_name(letter->news->job->state),
+                               letter->news->least_exit, WEXITSTATUS(worst));
 }
 
 /* Programs such as slurm-mail parse it. */
 static char *subject_make(const struct letter *letter)
 {
-    const Job *job = letter->job;
-    Details__Mail occasion = letter->news.occasion;
+    const Job *job = letter->news->job;
+    Details__Mail occasion = letter->news->occasion;
     GString *subject = g_string_new("Slurm ");
     if (!job->array)
         g_string_append_printf(subject, "Job_id=%" PRIu64, job->id);
-    else if (letter->news.is_summary || *job->array->tasks)
+    else if (letter->news->is_summary || *job->array->tasks)
         g_string_append_printf(subject, "Array Summary Job_id=%" PRIu64 "_* (%" PRIu64 ")",
                                job->array->job_id, job->array->job_id);
     else
@@ -115,11 +110,11 @@ static char *subject_make(const struct letter *letter)
                                job->array->job_id, job->array->task, job->id);
     text_append_safe(g_string_append(subject, " Name="), job->terms->name);
     g_string_append_printf(subject, " %s", occasion_name(occasion));
-    if (!letter->news.is_summary && occasion != DETAILS__MAIL__INVALID_DEPEND)
+    if (!letter->news->is_summary && occasion != DETAILS__MAIL__INVALID_DEPEND)
         time_append(g_string_append(subject, occasion == DETAILS__MAIL__BEGIN ? ", Queued time "
                                                                               : ", Run time "),
                     letter);
-    if (letter_tells_end(letter) && letter->news.is_summary)
+    if (letter_tells_end(letter) && letter->news->is_summary)
         summary_append(subject, letter);
     else if (letter_tells_end(letter))
         g_string_append_printf(subject, ", %s, ExitCode %d", job_state_name(job->state),
@@ -129,27 +124,28 @@ static char *subject_make(const struct letter *letter)
 
 static void end_add(GString *packed, const struct letter *letter)
 {
-    const Job *job = letter->job;
+    const Job *job = letter->news->job;
     uint32_t status = job->wait_status;
     hook_outcome_add(packed, status, job->run ? job->run->derived_wait_status : 0);
     if (WIFSIGNALED(status))
         g_string_append_printf(packed, "SLURM_JOB_TERM_SIGNAL_MAX=%d%c", WTERMSIG(status), '\0');
     else
         g_string_append_printf(packed, "SLURM_JOB_EXIT_CODE_MAX=%d%c", WEXITSTATUS(status), '\0');
-    if (letter->news.is_summary && !WIFSIGNALED(status))
-        g_string_append_printf(packed, "SLURM_JOB_EXIT_CODE_MIN=%d%c", letter->news.least_exit,
+    if (letter->news->is_summary && !WIFSIGNALED(status))
+        g_string_append_printf(packed, "SLURM_JOB_EXIT_CODE_MIN=%d%c", letter->news->least_exit,
                                '\0');
 }
 
 /* Control characters are escaped, since a site's script may put any of these in a header. */
 static char **environment_make(const struct letter *letter)
 {
-    Job job = *letter->job;
-    Details__Mail occasion = letter->news.occasion;
-    if (letter->news.is_summary)
+    Job job = *letter->news->job;
+    Details__Mail occasion = letter->news->occasion;
+    if (letter->news->is_summary)
         job.id = job.array->job_id;
     g_autoptr(GString) packed = hooks_environment_make(
-        &(struct job_facts){ &job, letter->shape, letter->details, letter->cluster }, NULL);
+        &(struct job_facts){ &job, letter->news->shape, letter->news->details, letter->cluster },
+        NULL);
     environment_add(packed, "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
     environment_add(packed, "SLURM_JOB_STATE", job_state_name(job.state));
     environment_add(packed, "SLURM_JOB_MAIL_TYPE", occasion_name(occasion));
@@ -181,8 +177,8 @@ static char *owner_name(uid_t uid, GError **error)
 
 static char *recipient_make(const struct letter *letter, GError **error)
 {
-    const char *named = letter->details->mail_user;
-    g_autofree char *asked = *named ? g_strdup(named) : owner_name(letter->job->uid, error);
+    const char *named = letter->news->details->mail_user;
+    g_autofree char *asked = *named ? g_strdup(named) : owner_name(letter->news->job->uid, error);
     if (!asked || !mail_addresses_check(asked, error))
         return NULL;
     g_autoptr(GString) recipient = g_string_new(NULL);
@@ -249,37 +245,38 @@ static void letter_done(void *data, const GError *error)
 {
     struct letter *letter = data;
     if (error)
-        complain("no mail was sent for job %" PRIu64 ": %s", letter->job->id, error->message);
+        complain("no mail was sent for job %" PRIu64 ": %s", letter->news->job->id, error->message);
     letter_free(letter);
 }
 
-static void letter_release(void *data, bool lost)
+void mail_deliver(struct controller *controller, Notification *notification)
 {
-    struct letter *letter = data;
+    const struct config *config = rounds_config(controller);
+    struct letter *letter = g_new(struct letter, 1);
+    *letter = (struct letter){
+        .controller = controller,
+        .news = notification,
+        .cluster = g_strdup(config->cluster_name),
+        .program = g_strdup(config->mail_program),
+        .domain = g_strdup(config->mail_domain ?: ""),
+    };
+    if (workers_load(controller->mailers) < MAX_WAITING) {
+        workers_run(controller->mailers, letter_send, letter_done, letter);
+        return;
+    }
     g_autoptr(GError) error = NULL;
-    if (!lost && workers_load(letter->mailers) >= MAX_WAITING)
-        fault_set(&error, FAULT__CODE__QUEUE_FULL, "%d mails wait for MailProg", MAX_WAITING);
-    if (lost || error)
-        letter_done(letter, error);
-    else
-        workers_run(letter->mailers, letter_send, letter_done, letter);
+    fault_set(&error, FAULT__CODE__QUEUE_FULL, "%d mails wait for MailProg", MAX_WAITING);
+    letter_done(letter, error);
 }
 
 void mail_post(struct controller *controller, const struct job_record *record,
                struct mail_news news)
 {
-    const struct config *config = rounds_config(controller);
-    struct letter *letter = g_new(struct letter, 1);
-    *letter = (struct letter){
-        .mailers = controller->mailers,
-        .news = news,
-        .job = message_copy(record->job),
-        .shape = message_unpack_bytes(&shape__descriptor, record->shape, NULL),
-        .details = message_unpack_bytes(&details__descriptor, record->details, NULL),
-        .time = time(NULL),
-        .cluster = g_strdup(config->cluster_name),
-        .program = g_strdup(config->mail_program),
-        .domain = g_strdup(config->mail_domain ?: ""),
-    };
-    rounds_defer(controller, NEEDS_COMMIT, letter_release, letter);
+    Notification *notification = notification_new(record);
+    notification->shape = message_unpack_bytes(&shape__descriptor, record->shape, NULL);
+    notification->occasion = news.occasion;
+    notification->is_summary = news.is_summary;
+    notification->least_exit = news.least_exit;
+    notification->is_mixed = news.is_mixed;
+    notification_post(controller, notification);
 }

@@ -25,6 +25,7 @@ controller_sources = files(
   'main.c',
   'mark_files.c',
   'names.c',
+  'notifications.c',
   'outages.c',
   'outbox.c',
   'payloads.c',

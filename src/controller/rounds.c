@@ -8,6 +8,7 @@
 #include "controller/hooks.h"
 #include "controller/job_log.h"
 #include "controller/leadership.h"
+#include "controller/notifications.h"
 #include "controller/outages.h"
 #include "controller/recovery.h"
 #include "controller/requests.h"
@@ -375,7 +376,7 @@ bool rounds_start(struct controller *controller, const char *place, GError **err
         return false;
     outages_abandon(controller, absent);
     batch_identity_put(rounds_batch(controller), controller->epoch, identity.last_job_id);
-    return true;
+    return notifications_resume(controller, rounds->store, error);
 }
 
 void rounds_stop(struct controller *controller)

@@ -9,6 +9,7 @@ schemas = [
   'job',
   'mpi',
   'node',
+  'notification',
   'ruling',
   'shepherd',
   'stream',

@@ -6,6 +6,7 @@
 #include "store/backend.h"
 #include "store/document.h"
 #include "store/environments.h"
+#include "store/notifications.h"
 #include "store/outages.h"
 #include "store/purge.h"
 #include "store/resizes.h"
@@ -181,6 +182,19 @@ void batch_resize_put(struct batch *batch, const NodeResize *resize)
     const struct value row[] = { NUMBER(resize->time),
                                  value_of_bytes(message_pack_in(resize, batch->arena)) };
     change_add(batch, SQL_RESIZE_PUT, row, sizeof(row));
+}
+
+void batch_notification_put(struct batch *batch, const Notification *notification)
+{
+    const struct value row[] = { NUMBER(notification->id),
+                                 value_of_bytes(message_pack_in(notification, batch->arena)) };
+    change_add(batch, SQL_NOTIFICATION_PUT, row, sizeof(row));
+}
+
+void batch_notification_drop(struct batch *batch, uint64_t id)
+{
+    const struct value value = NUMBER(id);
+    change_add(batch, SQL_NOTIFICATION_DROP, &value, sizeof(value));
 }
 
 void batch_transaction_put(struct batch *batch, const Transaction *transaction)

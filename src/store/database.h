@@ -41,6 +41,9 @@ enum statement {
     SQL_OUTAGES_DELETE,    /* ended before */
     SQL_RESIZE_PUT,        /* time, record */
     SQL_RESIZES_GET,       /* after which id, since, how many -> id, record */
+    SQL_NOTIFICATION_PUT,  /* id, record */
+    SQL_NOTIFICATION_DROP, /* id */
+    SQL_NOTIFICATIONS_GET, /* -> record */
     SQL_TXN_PUT,           /* time, record */
     SQL_TXNS_GET,          /* after which id, how many -> id, time, record */
     SQL_TXNS_DELETE,       /* made before, how many; never the newest */

@@ -17,6 +17,7 @@ store = declare_dependency(
     'history.c',
     'lease.c',
     'lookup.c',
+    'notifications.c',
     'outages.c',
     'owners.c',
     'page.c',

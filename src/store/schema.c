@@ -48,6 +48,7 @@ static const char version_2[] =
     "CREATE TABLE resize (id INTEGER PRIMARY KEY, time INTEGER, record BLOB);"
     "CREATE TABLE user_uid (name BLOB, uid INTEGER, PRIMARY KEY (name, uid)) WITHOUT ROWID;"
     "ALTER TABLE identity ADD COLUMN commits INTEGER DEFAULT 0;"
+    "CREATE TABLE notification (id INTEGER PRIMARY KEY, record BLOB);"
     "CREATE TABLE document (type BLOB PRIMARY KEY, record BLOB) WITHOUT ROWID;";
 
 /* clang-format on */

@@ -44,6 +44,9 @@ const char *const statements[STATEMENT_COUNT] = {
         "INSERT INTO resize VALUES (coalesce((SELECT max(id) FROM resize), 0) + 1, ?1, ?2)",
     [SQL_RESIZES_GET] =
         "SELECT id, record FROM resize WHERE id > ?1 AND time >= ?2 ORDER BY id LIMIT ?3",
+    [SQL_NOTIFICATION_PUT] = "INSERT INTO notification VALUES (?1, ?2)",
+    [SQL_NOTIFICATION_DROP] = "DELETE FROM notification WHERE id = ?1",
+    [SQL_NOTIFICATIONS_GET] = "SELECT record FROM notification ORDER BY id",
     [SQL_TXN_PUT] = "INSERT INTO txn VALUES (coalesce((SELECT max(id) FROM txn), 0) + 1, ?1, ?2)",
     [SQL_TXNS_GET] = "SELECT id, time, record FROM txn WHERE id > ?1 ORDER BY id LIMIT ?2",
     /* The newest stays, so that no id is given twice. */

@@ -33,6 +33,49 @@ test_a_script_hears_of_each_ended_job() {
     eventually expect "$job \$(id) COMPLETED n1 0:0" cat heard
 }
 
+nothing_waits_to_be_sent() { expect 0 sqlite3 "$CLUSTER/state/drover.db" 'SELECT count(*) FROM notification'; }
+
+test_mail_and_scripts_that_wait_outlast_a_crash() {
+    local first second
+    # Until the file "open" is there, it tells nothing and lasts as long as its controller.
+    cat >script <<END
+#!/bin/sh
+[ -e $PWD/open ] && exec echo "\${SLURM_JOB_MAIL_TYPE:-logged} \${JOBID:-\$SLURM_JOB_ID}" >>$PWD/heard
+exec tail --pid=$(daemon_pid controller) -s 0.1 -f /dev/null
+END
+    chmod +x script
+    edit JobCompType=jobcomp/script "JobCompLoc=$PWD/script" "MailProg=$PWD/script"
+    first=$(submit --mail-type=END --wrap true)
+    second=$(submit --wrap true)
+    await_end "$first" "$second"
+    crash controller
+    touch open
+    revive
+    eventually expect "$(lines "Ended $first" "logged $first" "logged $second" | sort)" sort -u heard
+    eventually nothing_waits_to_be_sent
+}
+
+test_a_line_that_waits_outlasts_a_crash_and_is_written_once() {
+    local job store=$CLUSTER/state/drover.db
+    mkfifo log # With no reader, it keeps the line waiting.
+    edit "JobCompLoc=$PWD/log"
+    job=$(submit --wrap true)
+    await_end "$job"
+    crash controller
+    rm log
+    sqlite3 "$store" '.mode insert notification' 'SELECT * FROM notification' >waiting.sql
+    revive
+    eventually nothing_waits_to_be_sent
+    expect 1 grep -c "^JobId=$job .*JobState=COMPLETED" log
+
+    # As if it had crashed right after writing the line.
+    crash controller
+    sqlite3 "$store" <waiting.sql
+    revive
+    eventually nothing_waits_to_be_sent
+    expect 1 grep -c "^JobId=$job " log
+}
+
 test_address_space_follows_memory() {
     sbatch -Q --wait --mem=200 -o limit --wrap 'ulimit -H -v'
     expect 307200 cat limit
