@@ -239,7 +239,7 @@ static void job_sample(void)
         holding_add(&in_steps, charged);
         holding_add(&held, set_sample(set, pids, is_counted ? &charged : NULL, seen));
     }
-    if (job.script) {
+    if (all) {
         struct resident charged = { 0 };
         bool is_counted = cgroup_resident_read(job.script->cgroup, &charged);
         charged.anonymous -= MIN(charged.anonymous, in_steps.sum.anonymous);
