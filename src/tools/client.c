@@ -235,7 +235,7 @@ static bool first_reply_await(struct call *call, GError **error)
         call->request->body_case == REQUEST__BODY_JOB_WAIT)
         return true;
     struct pollfd reply = { .fd = connection, .events = POLLIN };
-    while (poll(&reply, 1, ABSENCE_SECONDS * 1000) == 0) {
+    while (TEMP_FAILURE_RETRY(poll(&reply, 1, ABSENCE_SECONDS * 1000)) == 0) {
         call->sent = true;
         if (call_seconds(call) >= outage_wait.seconds)
             return fault_set(error, FAULT__CODE__TIMED_OUT, "the controller stopped answering");
