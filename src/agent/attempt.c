@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/sysinfo.h>
 
 #include "agent/hooks.h"
 #include "link/channel.h"
@@ -121,10 +122,35 @@ static void remains_adopt(struct attempt *attempt)
         attempt_warn(attempt, error->message);
 }
 
+/* For an Ending of this boot, which may have waited here or in a socket since it was written. */
+static void ending_age_refresh(Ending *ending)
+{
+    struct sysinfo system;
+    sysinfo(&system);
+    if (!ending->uptime_seconds)
+        ending->uptime_seconds = (uint64_t)system.uptime - ending->seconds_ago;
+    /* Two whole readings may be a second apart though no time has passed. */
+    int64_t age = system.uptime - (int64_t)ending->uptime_seconds;
+    if (age > (int64_t)ending->seconds_ago + 1)
+        ending->seconds_ago = (uint32_t)age;
+}
+
+/* The controller must have these before it judges the job, whichever message it gets first. */
+static void step_endings_enclose(const struct attempt *attempt, Ending *ending)
+{
+    if (ending->n_steps || !attempt->step_endings)
+        return;
+    g_autoptr(GList) reports = g_hash_table_get_values(attempt->step_endings);
+    ending->steps = g_renew(StepEnding *, ending->steps, g_list_length(reports));
+    for (const GList *link = reports; link; link = link->next)
+        ending->steps[ending->n_steps++] = message_copy((StepEnding *)link->data);
+}
+
 /* Takes the Ending. */
 static void ending_take(struct attempt *attempt, Ending *ending)
 {
     waits_end(attempt);
+    step_endings_enclose(attempt, ending);
     attempt->ending = ending;
     attempt->ended_at = g_get_monotonic_time() - (int64_t)ending->seconds_ago * G_USEC_PER_SEC;
     if (ending->kind == ENDING__KIND__NODE_FAULT || ending->kind == ENDING__KIND__SHEPHERD_LOST)
@@ -147,6 +173,7 @@ static void attempt_conclude(struct attempt *attempt, Ending ending)
     /* If it cannot be marked, then it never ran, and a later agent may launch it. */
     AUTO_FD int mark = spool_mark_create(&attempt->site->spool, &attempt->id, NULL);
     ending.id = &attempt->id;
+    ending_age_refresh(&ending);
     ending_take(attempt, message_copy(&ending));
     ending_spool(attempt);
 }
@@ -242,6 +269,8 @@ static void shepherd_bury(struct attempt *attempt)
 
 static void step_ending_take(struct attempt *attempt, const StepEnding *report)
 {
+    if (report->ending)
+        ending_age_refresh(report->ending);
     if (!attempt->step_endings)
         attempt->step_endings = g_hash_table_new_full(NULL, NULL, NULL, message_free);
     g_hash_table_insert(attempt->step_endings, GUINT_TO_POINTER(report->step),
@@ -267,6 +296,7 @@ static void shepherd_heard(void *context, const uint8_t *frame, size_t size)
     /* A fork server that cannot fork answers without knowing for which attempt. */
     if (!ending->id)
         ending->id = message_copy(&attempt->id);
+    ending_age_refresh(ending);
     ending_take(attempt, ending);
 }
 
@@ -524,9 +554,12 @@ void attempt_step_order(struct site *site, struct attempt *attempt, const Order 
     }
 }
 
-static void step_ending_repeat(void *unused, void *report, void *context)
+static void step_ending_repeat(void *unused, void *value, void *context)
 {
     const struct site *site = context;
+    const StepEnding *report = value;
+    if (report->ending)
+        ending_age_refresh(report->ending);
     site->step_ended(site->context, report);
 }
 

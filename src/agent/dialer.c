@@ -57,6 +57,13 @@ static void link_closed(void *dialer, const GError *error)
     dialer_fail(dialer, error ? error->message : "it hung up");
 }
 
+/* No sooner: a paused controller holds the handshake up, and a Registration must be fresh. */
+static void link_secured(void *context)
+{
+    const struct dialer *dialer = context;
+    dialer->handler->opened(dialer->context);
+}
+
 /* Each failure moves on to the host's next address. */
 static const struct addrinfo *address_choose(struct dialer *dialer)
 {
@@ -70,14 +77,14 @@ static const struct addrinfo *address_choose(struct dialer *dialer)
 
 static void link_connect(struct dialer *dialer)
 {
-    static const struct channel_handler handler = { .received = frame_pass, .closed = link_closed };
+    static const struct channel_handler handler = { .received = frame_pass,
+                                                    .closed = link_closed,
+                                                    .secured = link_secured };
     const struct addrinfo *address = address_choose(dialer);
     g_autoptr(GError) error = NULL;
     dialer->channel = channel_connect_tls(dialer->loop, address->ai_addr, address->ai_addrlen,
                                           dialer->tls, &handler, dialer, &error);
-    if (dialer->channel)
-        dialer->handler->opened(dialer->context);
-    else
+    if (!dialer->channel)
         dialer_fail(dialer, error->message);
 }
 

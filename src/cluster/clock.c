@@ -3,6 +3,8 @@
 #include "cluster/policy.h"
 
 enum {
+    LEAST_PAUSE_US = 500000,
+    ABSENCES_APART_US = 30000000,
     LEAST_STEP_US = 1500000, /* Smaller ones add up until they count. */
     SAVE_PERIOD_US = 1000000,
     MAX_FORWARD_STEPS = 16,
@@ -19,6 +21,8 @@ struct timekeeper {
     GArray *forward_steps; /* ClockRecord__Step */
     int64_t saved_us;
     bool step_is_unsaved;
+    bool was_absent;
+    int64_t absence_start_us, absence_end_us; /* By the clock since boot. */
 
     /* While the gap since the last controller is not known. */
     bool awaits_witness;
@@ -108,9 +112,31 @@ static int64_t host_date(const struct timekeeper *timekeeper)
     return timekeeper->host.wall_us / G_USEC_PER_SEC;
 }
 
+static void absence_note(struct timekeeper *timekeeper, int64_t start_us, int64_t end_us)
+{
+    if (!timekeeper->was_absent || start_us - timekeeper->absence_end_us > ABSENCES_APART_US)
+        timekeeper->absence_start_us = start_us;
+    timekeeper->absence_end_us = end_us;
+    timekeeper->was_absent = true;
+}
+
+struct absence clock_last_absence(const struct cluster *cluster)
+{
+    const struct timekeeper *timekeeper = cluster->timekeeper;
+    int64_t now_us = timekeeper->host.boot_us;
+    if (!timekeeper->was_absent)
+        return (struct absence){ 0, INT64_MAX };
+    return (struct absence){ (now_us - timekeeper->absence_start_us) / G_USEC_PER_SEC + 1,
+                             (now_us - timekeeper->absence_end_us) / G_USEC_PER_SEC };
+}
+
 void cluster_time_set(struct cluster *cluster, struct instant now)
 {
     struct timekeeper *timekeeper = cluster->timekeeper;
+    struct instant last = timekeeper->host;
+    /* The steady clock leaves pauses out. */
+    if ((now.boot_us - last.boot_us) - (now.steady_us - last.steady_us) >= LEAST_PAUSE_US)
+        absence_note(timekeeper, last.boot_us, now.boot_us);
     timekeeper->host = now;
     cluster->clock.steady_us = isolation_discount(cluster, now.steady_us);
     if (!timekeeper->awaits_witness) {
@@ -132,6 +158,9 @@ void cluster_clock_restore(struct cluster *cluster, const ClockRecord *stored, c
         *boot_id && g_str_equal(stored->boot_id, boot_id) && stored->boot_us <= boot_us;
     timekeeper->boot_date_us = stored->wall_us - (same_boot ? stored->boot_us : boot_us);
     timekeeper->awaits_witness = !same_boot;
+    int64_t gap_us =
+        same_boot ? boot_us - stored->boot_us : MAX(timekeeper->host.wall_us - stored->wall_us, 0);
+    absence_note(timekeeper, boot_us - gap_us, boot_us);
     timekeeper->patience_end_us = boot_us + WITNESS_PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
     timekeeper->last_restored_job = cluster->last_job_id;
     timekeeper->stepped = stored->stepped;

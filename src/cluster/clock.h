@@ -18,6 +18,12 @@ struct timekeeper *timekeeper_new(struct instant now);
 void timekeeper_free(struct timekeeper *timekeeper);
 /* What the date is at the least: a recent step forward may be a mistake, and be taken back. */
 int64_t clock_sure_date(const struct cluster *cluster);
+/* The latest pause, or the gap since the last controller. Those close together count as one. */
+struct absence {
+    int64_t seconds_since_start;
+    int64_t seconds_since_end; /* INT64_MAX if there has been none. */
+};
+struct absence clock_last_absence(const struct cluster *cluster);
 /* For each Registration, before the node's record follows it, and for each heartbeat. */
 void clock_node_arrive(struct cluster *cluster, struct node *node);
 void clock_node_follow(struct cluster *cluster, struct node *node, const NodeLoad *load);

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "cluster/clock.h"
+#include "cluster/late_finish.h"
 #include "cluster/launches.h"
 #include "cluster/node_life.h"
 #include "cluster/preemption.h"
@@ -245,13 +246,34 @@ static void share_end(struct cluster *cluster, struct job *job, struct node *nod
     share_release(cluster, job, share);
 }
 
+/* The steps ended before their job, and an Epilog began then. Other news is out of date. */
+static void enclosed_steps_end(struct cluster *cluster, const char *name, const Ending *ending)
+{
+    for (size_t i = 0; i < ending->n_steps; i++) {
+        StepEnding report = *ending->steps[i];
+        if (!report.ending || report.step == STEP_PROLOG_END || report.step == STEP_STALL ||
+            report.step == STEP_REMARK)
+            continue;
+        Ending aged = *report.ending;
+        if (aged.uptime_seconds && aged.uptime_seconds <= ending->uptime_seconds)
+            aged.seconds_ago =
+                ending->seconds_ago + (uint32_t)(ending->uptime_seconds - aged.uptime_seconds);
+        report.ending = &aged;
+        cluster_step_end(cluster, name, &report);
+    }
+}
+
 void cluster_attempt_end(struct cluster *cluster, const char *name, const Ending *ending)
 {
     struct node *node = node_find(cluster, name);
     if (!node || !ending->id)
         return;
     size_t share;
+    if (attempt_find(cluster, node, ending->id, &share))
+        enclosed_steps_end(cluster, name, ending);
     struct job *job = attempt_find(cluster, node, ending->id, &share);
+    if (job && late_finish_ending_hold(cluster, job, name, ending))
+        return;
     if (job)
         share_end(cluster, job, node, share, ending);
     stale_attempt_remove(cluster, node, ending->id);

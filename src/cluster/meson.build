@@ -34,6 +34,7 @@ cluster_sources = files(
   'isolation.c',
   'job.c',
   'job_audit.c',
+  'late_finish.c',
   'launches.c',
   'licenses.c',
   'life.c',

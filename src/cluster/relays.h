@@ -13,6 +13,7 @@
 struct relay_state {
     bool is_linked;
     int64_t since_us; /* By the steady clock. */
+    int64_t away_us;  /* For how long it had no link before this one. */
 };
 
 struct relays;

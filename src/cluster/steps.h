@@ -18,7 +18,9 @@ struct vigil {
     uint32_t attendants; /* The visits that do more than watch. */
     uint32_t timer_slot;
     int64_t due_us;
-    bool is_asked_about; /* Its timer runs for the answer of the command's host. */
+    bool is_asked_about;     /* Its timer runs for the answer of the command's host. */
+    GPtrArray *held_endings; /* See late_finish.h. Its timer runs for them while there are any. */
+    bool has_released_endings;
 };
 
 struct step {

@@ -1,6 +1,7 @@
 /* The commands that attend jobs and steps, and the end of what nobody attends any more. */
 #include <inttypes.h>
 
+#include "cluster/late_finish.h"
 #include "cluster/relays.h"
 #include "cluster/scheduler.h"
 #include "cluster/steps.h"
@@ -35,6 +36,8 @@ void vigil_tell(struct cluster *cluster, const struct vigil *vigil)
 
 static int unattended_seconds(const struct cluster *cluster, const struct vigil *vigil)
 {
+    if (vigil->held_endings)
+        return LATE_FINISH_WAIT_SECONDS;
     uint32_t limit = vigil->step ? 0 : cluster->config->inactive_seconds;
     return (int)MIN(limit, INT32_MAX) ?: UNATTENDED_SECONDS;
 }
@@ -53,6 +56,7 @@ void job_vigil_end(struct cluster *cluster, struct job *job)
     if (!vigil)
         return;
     vigil_timer_set(cluster, vigil, -1);
+    g_clear_pointer(&vigil->held_endings, g_ptr_array_unref);
     for (const GList *link = vigil->visits.head; link; link = link->next)
         ((struct visit *)link->data)->vigil = NULL;
 }
@@ -79,6 +83,10 @@ static void vigil_abandon(struct cluster *cluster, const struct vigil *vigil, co
         step_stop(cluster, vigil->step, cause);
         return;
     }
+    if (vigil->held_endings) {
+        late_finish_endings_release(cluster, vigil->job);
+        return;
+    }
     timeline_add(cluster, vigil->job, "cancelled: %s", cause);
     job_conclude(cluster, vigil->job,
                  (struct conclusion){ .state = JOB__STATE__CANCELLED, .cause = cause });
@@ -96,8 +104,10 @@ static uint32_t *vigil_pid(const struct vigil *vigil)
 
 void cluster_relay_set(struct cluster *cluster, const char *name, bool is_linked)
 {
-    relay_state_set(cluster->relays, name,
-                    (struct relay_state){ is_linked, cluster->clock.steady_us });
+    int64_t now_us = cluster->clock.steady_us;
+    struct relay_state former = relay_state_get(cluster->relays, name);
+    int64_t away_us = is_linked && !former.is_linked ? now_us - former.since_us : 0;
+    relay_state_set(cluster->relays, name, (struct relay_state){ is_linked, now_us, away_us });
 }
 
 /* For how long the command has had a way to call. An absent agent gets as long as a node does. */
@@ -167,7 +177,7 @@ static void vigil_expire(struct cluster *cluster, struct vigil *vigil, bool was_
         vigil_timer_set(cluster, vigil, limit - (int)could_call);
         return;
     }
-    if (!was_asked_about && host_ask(cluster, vigil))
+    if (!was_asked_about && !vigil->held_endings && host_ask(cluster, vigil))
         return;
     g_autofree char *cause =
         g_strdup_printf("nothing was heard of the command that started it for %d s", limit);
@@ -184,6 +194,8 @@ void vigils_expire(struct cluster *cluster)
             vigil_expire(cluster, vigil, was_asked_about);
         else if (vigil->step)
             step_forget(cluster, vigil->step);
+        else
+            late_finish_endings_release(cluster, vigil->job);
     }
 }
 
@@ -226,7 +238,8 @@ void visit_join(struct cluster *cluster, struct visit *visit, struct vigil *vigi
     vigil->attendants += visit->attends;
     if (!visit->attends || !vigil_is_kept(vigil))
         return;
-    vigil_timer_set(cluster, vigil, -1);
+    if (!vigil->held_endings)
+        vigil_timer_set(cluster, vigil, -1);
     vigil_command_note(cluster, vigil, visit);
 }
 
@@ -331,10 +344,13 @@ Details *cluster_visit_details(const struct cluster *cluster, const struct visit
 
 /* A command sees its tasks die, and may say so before their node has said why. */
 static Ending__Kind finish_kind(const struct cluster *cluster, const struct job *job,
-                                uint32_t status)
+                                uint32_t status, uint32_t seconds_ago)
 {
-    int64_t overdue =
-        -job_seconds_left(cluster, job) - 60 * (int64_t)job_grace_minutes(cluster, job);
+    enum { ROUNDING_SECONDS = 2 };
+    int64_t overdue = -job_seconds_left(cluster, job) -
+                      60 * (int64_t)job_grace_minutes(cluster, job) - seconds_ago;
+    if (late_finish_is_awaited(job) && overdue >= (status ? -ROUNDING_SECONDS : 0))
+        return ENDING__KIND__TIME_LIMIT;
     /* No node lets a job run much later than that, so the clock has jumped. */
     if (overdue >= 0 &&
         overdue <= UNATTENDED_SECONDS + (int64_t)cluster->config->node_settings->kill_wait_seconds)
@@ -360,7 +376,13 @@ bool cluster_job_finish(struct cluster *cluster, const struct actor *actor, cons
         return true;
     Ending ending = ENDING__INIT;
     ending.wait_status = finish->wait_status;
-    ending.kind = finish_kind(cluster, job, finish->wait_status);
-    job_conclude(cluster, job, conclusion_of(&ending));
+    uint32_t seconds_ago = late_finish_seconds_ago(cluster, job, finish);
+    ending.kind = finish_kind(cluster, job, finish->wait_status, seconds_ago);
+    struct conclusion conclusion = conclusion_of(&ending);
+    conclusion.seconds_ago = seconds_ago;
+    /* The nodes know best when they enforced the limit. */
+    if (ending.kind != ENDING__KIND__TIME_LIMIT || !late_finish_is_awaited(job))
+        job_conclude(cluster, job, conclusion);
+    late_finish_endings_release(cluster, job);
     return true;
 }

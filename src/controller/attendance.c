@@ -57,6 +57,9 @@ static void attendance_send(struct call *call, call_step *next)
     attendance.shape = (Shape *)report.shape;
     attendance.details = details;
     attendance.step = (Step *)report.step;
+    const Run *run = attendance.job->run;
+    int64_t now = cluster_date(rounds_core(call->controller));
+    attendance.seconds_since_start = run ? (uint32_t)MAX(now - run->start_time, 0) : 0;
     const struct config *config = rounds_config(call->controller);
     attendance.cluster = config->cluster_name;
     attendance.kill_on_bad_exit = config->kill_on_bad_exit;

@@ -201,6 +201,8 @@ static enum progress handshake_serve(struct channel *channel)
         reading_arm(channel);
         if (channel_unsent(channel))
             flush_schedule(channel);
+        if (channel->handler->secured)
+            channel->handler->secured(channel->context);
     }
     return progress;
 }

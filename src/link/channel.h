@@ -19,6 +19,8 @@ struct channel_handler {
     void (*closed)(void *context, const GError *error);
     /* Optional. More of a frame of this size has come, and is buffered until the rest does. */
     void (*announced)(void *context, size_t size);
+    /* Optional. The TLS handshake is over. */
+    void (*secured)(void *context);
 };
 
 /* Each takes the socket. Frames may be sent at once, and wait for any handshake. */

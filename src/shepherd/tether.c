@@ -47,13 +47,18 @@ void tether_adoption_answer(const struct tether *tether, Adoption *adoption)
     frame_send(tether->agent, &message, NULL);
 }
 
-static void step_ending_send(void *step, void *value, void *context)
+static StepEnding step_report(void *step, const struct held_ending *held)
 {
-    const struct tether *tether = context;
-    const struct held_ending *held = value;
     StepEnding report = STEP_ENDING__INIT;
     report.step = GPOINTER_TO_UINT(step);
     report.ending = ending_aged(held->ending, held->ended_at);
+    return report;
+}
+
+static void step_ending_send(void *step, void *held, void *context)
+{
+    const struct tether *tether = context;
+    StepEnding report = step_report(step, held);
     FromShepherd message = FROM_SHEPHERD__INIT;
     message.body_case = FROM_SHEPHERD__BODY_STEP_ENDING;
     message.step_ending = &report;
@@ -108,12 +113,29 @@ static void agent_accept(void *context)
         agent_await(tether);
 }
 
+static void step_report_add(void *step, void *held, void *reports)
+{
+    StepEnding report = step_report(step, held);
+    g_ptr_array_add(reports, message_copy(&report));
+}
+
+/* The steps' endings go with the job's, since nobody stays to repeat them. */
+static bool ending_spool(const struct tether *tether, GError **error)
+{
+    g_autoptr(GPtrArray) steps = g_ptr_array_new_with_free_func(message_free);
+    if (tether->step_endings)
+        g_hash_table_foreach(tether->step_endings, step_report_add, steps);
+    Ending ending = *ending_aged(tether->ending, tether->ended_at);
+    ending.steps = (StepEnding **)steps->pdata;
+    ending.n_steps = steps->len;
+    return spool_ending_write(tether->spool, &ending, error);
+}
+
 /* With no agent, an Ending goes to the spool. While the disk is full, it is held for an agent. */
 static void agent_await(struct tether *tether)
 {
     g_autoptr(GError) error = NULL;
-    if (tether->ending &&
-        spool_ending_write(tether->spool, ending_aged(tether->ending, tether->ended_at), &error)) {
+    if (tether->ending && ending_spool(tether, &error)) {
         watch_cancel(&tether->watch);
         return;
     }
@@ -138,7 +160,7 @@ void tether_ending_deliver(struct tether *tether, Ending *ending)
     tether->ending = ending;
     tether->ended_at = g_get_monotonic_time();
     if (tether->agent >= 0)
-        tether_ending_send(tether->agent, ending);
+        tether_ending_send(tether->agent, ending_aged(ending, tether->ended_at));
     else
         agent_await(tether);
 }

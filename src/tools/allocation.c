@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "model/fault.h"
 #include "model/job.h"
@@ -11,6 +12,19 @@
 #include "tools/job_submission.h"
 #include "tools/signal_queue.h"
 #include "tools/tool.h"
+
+/* When this command's own job began, and its work ended, by boot_time_ms(). 0 until then. */
+static struct {
+    int64_t start_ms, end_ms;
+} own_job;
+
+/* Unlike the monotonic clock, it counts a suspension of this host. */
+static int64_t boot_time_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 static int status_chosen_by(const char *variable, int usual)
 {
@@ -46,9 +60,17 @@ char *ending_describe(Job__State state, uint32_t cancelled_by, const char *cause
     return g_string_free(text, false);
 }
 
+void allocation_end_note(void)
+{
+    own_job.end_ms = own_job.end_ms ?: boot_time_ms();
+}
+
 void allocation_release(uint64_t id, uint32_t wait_status)
 {
+    allocation_end_note();
     JobFinish finish = JOB_FINISH__INIT;
+    if (own_job.start_ms)
+        finish.milliseconds_since_start = (uint64_t)(own_job.end_ms - own_job.start_ms);
     finish.job_id = id;
     finish.wait_status = wait_status;
     Request request = REQUEST__INIT;
@@ -118,6 +140,7 @@ static bool start_await(const struct job_request *request, struct attendant *att
         const Attendance *latest = attendant_latest(attendant);
         if (latest && (!job_must_wait(latest->job) || attendant_is_over(attendant))) {
             bool started = start_check(latest, error);
+            own_job.start_ms = boot_time_ms() - 1000 * (int64_t)latest->seconds_since_start;
             if (started && queued && !request->quiet)
                 tool_say("job %" PRIu64 " has been allocated resources", latest->job->id);
             return started;

@@ -10,6 +10,8 @@
  */
 struct attendant *allocation_obtain(struct job_request *request, int *status);
 
+/* The work is done as of now, however long it takes to release the job. */
+void allocation_end_note(void);
 /* Ends the job with this status, as from wait(2). It says so if it cannot. */
 void allocation_release(uint64_t id, uint32_t wait_status);
 void allocation_cancel(uint64_t id);

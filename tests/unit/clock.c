@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "model/job.h"
-#include "sim.h"
+#include "sim_steps.h"
 
 enum { HOUR = 3600, DAY = 24 * HOUR };
 
@@ -150,6 +150,70 @@ static void test_a_job_that_ends_in_a_pause_is_charged_until_then(void)
     assert_usage(sim, 120);
 }
 
+/* Job 1 is an srun's, with a limit of a minute, and job 2 waits for its success. */
+static struct sim *attended_sim_new(void)
+{
+    struct sim *sim = sim_new("");
+    sim_submit(sim, ADA, "kind=ATTENDED terms.time_limit=1");
+    sim_attend(sim, ADA, "job_id=1");
+    sim_submit(sim, ADA, "terms.dependency=afterok:1");
+    return sim;
+}
+
+static void limit_pass_in_a_pause(struct sim *sim)
+{
+    struct sim_attempt *attempt = sim_running(sim->agents, 1);
+    attempt->ending = sim_ending_new(attempt, ENDING__KIND__TIME_LIMIT, 0);
+    attempt->ending->uptime_seconds = sim_uptime(sim) + 60;
+    sim_pause(sim, HOUR);
+    cluster_attempt_end(sim->cluster, "n1", attempt->ending);
+    sim_settle(sim);
+}
+
+static void finish_after(struct sim *sim, int seconds)
+{
+    ACTOR(ada, ADA);
+    JobFinish finish = JOB_FINISH__INIT;
+    finish.job_id = 1;
+    finish.milliseconds_since_start = (uint64_t)seconds * 1000;
+    g_assert_true(cluster_job_finish(sim->cluster, &ada, &finish, NULL));
+    sim_settle(sim);
+}
+
+static void test_a_command_that_ends_in_a_pause_misses_no_limit(void)
+{
+    g_autoptr(Sim) sim = attended_sim_new();
+    limit_pass_in_a_pause(sim);
+    finish_after(sim, 3);
+    assert_queue(sim, "1", "1:CD");
+    assert_queue(sim, "2", "2:R@n1");
+    g_assert_cmpuint(elapsed(sim, 1), ==, 3);
+}
+
+static void test_a_command_that_outlasts_its_limit_in_a_pause(void)
+{
+    for (int finishes = 0; finishes < 2; finishes++) {
+        g_autoptr(Sim) sim = attended_sim_new();
+        limit_pass_in_a_pause(sim);
+        if (finishes)
+            finish_after(sim, 600);
+        else
+            sim_sleep(sim, 10);
+        assert_queue(sim, "1", "1:TO(TimeLimit)");
+        g_assert_cmpuint(elapsed(sim, 1), ==, 60);
+    }
+}
+
+static void test_a_command_is_believed_only_within_an_outage(void)
+{
+    g_autoptr(Sim) sim = attended_sim_new();
+    sim_sleep(sim, 40);
+    sim_pause(sim, 10);
+    finish_after(sim, 1);
+    g_assert_cmpuint(elapsed(sim, 1), >=, 39);
+    g_assert_cmpuint(elapsed(sim, 1), <=, 40);
+}
+
 static void test_a_pause_times_out_no_reboot(void)
 {
     g_autoptr(Sim) sim = sim_new("RebootProgram=/bin/true\nResumeTimeout=60");
@@ -235,6 +299,9 @@ int main(int argc, char **argv)
     g_test_add_func("/clock/min-job-age", test_an_ended_job_stays_for_min_job_age);
     g_test_add_func("/clock/purge", test_a_step_makes_no_history_old);
     g_test_add_func("/clock/late-ending", test_a_job_that_ends_in_a_pause_is_charged_until_then);
+    g_test_add_func("/clock/late-finish", test_a_command_that_ends_in_a_pause_misses_no_limit);
+    g_test_add_func("/clock/late-timeout", test_a_command_that_outlasts_its_limit_in_a_pause);
+    g_test_add_func("/clock/false-finish", test_a_command_is_believed_only_within_an_outage);
     g_test_add_func("/clock/reboot", test_a_pause_times_out_no_reboot);
     g_test_add_func("/clock/isolation", test_a_controller_that_hears_no_node_blames_none);
     return g_test_run();
