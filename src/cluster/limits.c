@@ -386,6 +386,19 @@ bool lane_may_book(const struct lane *lane, const struct job *job)
                charge_rulebook(cluster, job->charge, lane->prospect->partition)->booking_priority;
 }
 
+/* Decay is left out, since it can only put the date off. */
+int64_t rulebook_overdraft_date(const struct cluster *cluster, const struct rulebook *book)
+{
+    double seconds = INFINITY;
+    QUOTA_FOREACH(quota, book) {
+        if (quota->measure != MEASURE_CONSUMED || is_safe(cluster) || quota->gauge->rate <= 0)
+            continue;
+        tally_update(cluster->policy->ledger, quota->tally);
+        seconds = fmin(seconds, (60 * quota->bound - quota->gauge->consumed) / quota->gauge->rate);
+    }
+    return seconds > INT32_MAX ? NEVER : cluster->now + (int64_t)fmax(ceil(seconds), 1);
+}
+
 const struct quota *rulebook_overdrawn(const struct cluster *cluster, const struct rulebook *book,
                                        const Tres *tres)
 {

@@ -56,7 +56,8 @@ struct policy {
     uint64_t easings;     /* Grows whenever a limit may have come to allow more. */
     GHashTable *postings; /* By job: what each that has started adds to its tallies. */
 
-    int64_t period_start; /* Ages and fair shares are as of then. */
+    int64_t overdraft_due; /* No running job reaches a limit on consumption before then. */
+    int64_t period_start;  /* Ages and fair shares are as of then. */
     bool is_sweeping;
     uint64_t swept; /* The last job to have been given its priority for this period. */
     double top_association, top_partition, top_qos;
@@ -115,6 +116,8 @@ uint32_t lane_minutes_allowed(const struct lane *lane, const struct placement *p
 /* Checks `tasks` more jobs. With `lowers_time`, it fits the time limit to the limits first. */
 bool terms_limits_check(struct cluster *cluster, uint32_t uid, struct shape *shape, Terms *terms,
                         uint32_t tasks, bool lowers_time, GPtrArray *notes, GError **error);
+/* The earliest date at which a limit on consumption could end a job under it, or NEVER. */
+int64_t rulebook_overdraft_date(const struct cluster *cluster, const struct rulebook *book);
 /* The limit on consumption that ends a running job with these resources, or NULL. */
 const struct quota *rulebook_overdrawn(const struct cluster *cluster, const struct rulebook *book,
                                        const Tres *tres);

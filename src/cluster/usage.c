@@ -2,10 +2,12 @@
  * Keeps the ledger in step with the jobs. Any change to the registry or the configuration has them
  * all counted afresh, so nothing here follows an account that moves or a limit that changes.
  */
+#include "cluster/clock.h"
 #include "cluster/policy.h"
 #include "model/weights.h"
 
 enum { UNLIMITED_SECONDS = 365 * 24 * 3600 }; /* What a job with no time limit is promised. */
+enum { CATCH_UP_SECONDS = 10 }; /* For nodes to report what ended while the controller was away. */
 
 /* What a running or suspended job added, so that just the same can be taken away. */
 struct posting {
@@ -30,6 +32,7 @@ struct policy *policy_new(void)
     struct policy *policy = g_new(struct policy, 1);
     *policy = (struct policy){
         .ledger = ledger_new(),
+        .overdraft_due = NEVER,
         .postings = g_hash_table_new_full(NULL, NULL, NULL, posting_free),
         .capacities = g_ptr_array_new_with_free_func(message_free),
     };
@@ -153,6 +156,12 @@ static void waiting_count(struct cluster *cluster, const struct job *job, int si
     }
 }
 
+static void overdraft_foresee(struct cluster *cluster, const struct posting *posting)
+{
+    int64_t date = rulebook_overdraft_date(cluster, posting->book);
+    cluster->policy->overdraft_due = MIN(cluster->policy->overdraft_due, date);
+}
+
 static void job_count(struct cluster *cluster, struct job *job, int sign)
 {
     struct policy *policy = cluster->policy;
@@ -169,6 +178,7 @@ static void job_count(struct cluster *cluster, struct job *job, int sign)
     } else if (sign > 0 && job_is_active(job) && (posting = posting_new(cluster, job))) {
         posting_count(cluster, posting, 1);
         g_hash_table_insert(policy->postings, job, posting);
+        overdraft_foresee(cluster, posting);
     }
 }
 
@@ -228,6 +238,7 @@ void policy_begin(struct cluster *cluster)
     cluster->policy->has_begun = true;
     jobs_recount(cluster);
     g_hash_table_foreach(cluster->policy->postings, posting_catch_up, NULL);
+    cluster->policy->overdraft_due = cluster->now;
 }
 
 void policy_dates_move(struct cluster *cluster, int64_t seconds)
@@ -238,6 +249,8 @@ void policy_dates_move(struct cluster *cluster, int64_t seconds)
     for (void *posting; g_hash_table_iter_next(&each, NULL, &posting);)
         ((struct posting *)posting)->time += seconds;
     policy->period_start += seconds;
+    if (policy->overdraft_due != NEVER)
+        policy->overdraft_due += seconds;
     ledger_dates_move(policy->ledger, seconds);
 }
 
@@ -262,6 +275,25 @@ static void overdrawn_jobs_end(struct cluster *cluster)
     reviews_run(cluster);
 }
 
+static void overdrafts_check(struct cluster *cluster)
+{
+    struct policy *policy = cluster->policy;
+    /* Jobs that ended meanwhile are still being charged, and others must not be ended for that. */
+    int64_t back_for = clock_last_absence(cluster).seconds_since_end;
+    if (back_for < CATCH_UP_SECONDS) {
+        policy->overdraft_due = cluster->now + CATCH_UP_SECONDS - back_for;
+        return;
+    }
+    policy->overdraft_due = NEVER;
+    if (!limits_are_enforced(cluster))
+        return;
+    overdrawn_jobs_end(cluster);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, policy->postings);
+    for (void *posting; g_hash_table_iter_next(&each, NULL, &posting);)
+        overdraft_foresee(cluster, posting);
+}
+
 int64_t policy_advance(struct cluster *cluster)
 {
     struct policy *policy = cluster->policy;
@@ -271,13 +303,16 @@ int64_t policy_advance(struct cluster *cluster)
     if (!policy->is_sweeping &&
         (cluster->now >= policy->period_start + period || cluster->now < policy->period_start)) {
         if (limits_are_enforced(cluster)) {
-            overdrawn_jobs_end(cluster);
+            overdrafts_check(cluster);
             policy->easings++; /* Usage has decayed, and running jobs have less time left. */
             schedule_want(cluster);
         }
         ledger_save_want(policy->ledger, NULL);
         priorities_renew(cluster);
     }
+    if (cluster->now >= policy->overdraft_due)
+        overdrafts_check(cluster);
     priorities_sweep(cluster);
-    return policy->is_sweeping ? cluster->now : policy->period_start + period;
+    return policy->is_sweeping ? cluster->now
+                               : MIN(policy->period_start + period, policy->overdraft_due);
 }

@@ -232,6 +232,18 @@ static void test_overdrawn_job_ends(struct lab *lab, const void *unused)
     g_assert_cmpint(listed(lab, submit(lab, 2, 1, 1)).reason, ==, JOB__REASON__AssocGrpWallLimit);
 }
 
+static void test_overdrawn_job_ends_at_once(struct lab *lab, const void *unused)
+{
+    lab_open(lab, "AccountingStorageEnforce=limits\nPriorityDecayHalfLife=0\n"
+                  "PriorityUsageResetPeriod=NONE");
+    LOAD(lab, ACCOUNT, "Name=a GrpTRESMins=cpu=2");
+    const struct trial *spender = submit(lab, 1, 4, 600);
+    run_until(lab, 29);
+    g_assert_cmpint(listed(lab, spender).state, ==, JOB__STATE__RUNNING);
+    run_until(lab, 32);
+    g_assert_cmpint(listed(lab, spender).state, ==, JOB__STATE__TIMEOUT);
+}
+
 static void test_precedence(struct lab *lab, const void *unused)
 {
     lab_open(lab, "AccountingStorageEnforce=limits\nPartitionName=DEFAULT QOS=local");
@@ -282,6 +294,7 @@ int main(int argc, char **argv)
     ADD(few_jobs_age);
     ADD(safe_rule);
     ADD(overdrawn_job_ends);
+    ADD(overdrawn_job_ends_at_once);
     ADD(precedence);
     g_test_add_func("/priority/billing", test_billing);
     return g_test_run();
