@@ -102,6 +102,7 @@ tools_sources = files(
   'srun_hooks.c',
   'srun_loop.c',
   'srun_nodes.c',
+  'srun_open.c',
   'srun_options.c',
   'srun_outcome.c',
   'srun_signals.c',

@@ -42,7 +42,8 @@ void srun_relays_plan(struct srun *srun, uint32_t task_count);
 /* Tries the files whose names need no step, so that no task starts only to be killed. */
 bool srun_relays_check(const struct srun *srun, GError **error);
 /* Opens them all, once the step is created. */
-bool srun_relays_open(struct srun *srun, GError **error);
+struct step_run;
+bool srun_relays_open(struct step_run *run, GError **error);
 
 /* srun_step.c: fills `environment`, and finds the kind of MPI that the nodes will have to serve. */
 bool srun_step_prepare(struct srun *srun, GError **error);

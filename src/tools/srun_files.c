@@ -1,12 +1,11 @@
 /* What --input, --output and --error mean: who gets each stream, and who opens its file. */
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "model/fault.h"
 #include "model/file_pattern.h"
 #include "model/units.h"
-#include "tools/srun.h"
+#include "tools/srun_loop.h"
 #include "tools/tool.h"
 
 /* With %t, %n or %N there is a file for each task or node, and the nodes open them. */
@@ -88,8 +87,9 @@ bool srun_relays_check(const struct srun *srun, GError **error)
     return true;
 }
 
-bool srun_relays_open(struct srun *srun, GError **error)
+bool srun_relays_open(struct step_run *run, GError **error)
 {
+    struct srun *srun = run->srun;
     const Job *job = srun->created->job;
     for (int stream = 0; stream < STANDARD_STREAMS; stream++) {
         struct relay *relay = &srun->relays[stream];
@@ -98,7 +98,9 @@ bool srun_relays_open(struct srun *srun, GError **error)
         struct pattern_values values = { job, user_name(job->uid),
                                          .step = srun->created->step->id };
         g_autofree char *path = file_pattern_expand(relay->pattern, &values);
-        relay->fd = open(path, open_flags(srun, stream) | O_CLOEXEC | O_NOCTTY, DEFFILEMODE);
+        if (!srun_file_open(run, path, open_flags(srun, stream) | O_CLOEXEC | O_NOCTTY, &relay->fd,
+                            error))
+            return false;
         if (relay->fd < 0)
             return file_refuse(stream, path, error);
     }

@@ -208,6 +208,8 @@ static void turn_take(struct step_run *run)
     task_output_prepare(run->output, &entries[POLL_OUTPUT]);
     outcome_prepare(run, &timeout_ms);
     nodes_prepare(run, &timeout_ms);
+    if (run->leaving_time)
+        timeout_shorten(&timeout_ms, run->leaving_time);
     if (run->join_deadline)
         timeout_shorten(&timeout_ms, run->join_deadline);
     poll(entries, POLL_COUNT, timeout_ms);
@@ -233,6 +235,8 @@ static void turn_take(struct step_run *run)
  */
 static bool run_is_over(const struct step_run *run)
 {
+    if (run->leaving_time && g_get_monotonic_time() >= run->leaving_time)
+        return true;
     return run->abandoned || (run->unfinished_nodes == 0 && (attendant_is_over(run->attendant) ||
                                                              attendant_outage(run->attendant)));
 }
@@ -268,7 +272,7 @@ static bool layout_learn(struct step_run *run, GError **error)
 static bool relays_start(struct step_run *run, GError **error)
 {
     const struct relay *relays = run->srun->relays;
-    if (!srun_relays_open(run->srun, error))
+    if (!srun_relays_open(run, error))
         return false;
     bool labels = run->choices->label && !run->choices->pty;
     run->output = task_output_new(relays[STREAM_OUTPUT].fd, relays[STREAM_ERROR].fd,

@@ -56,6 +56,7 @@ struct step_run {
     /* srun_nodes.c */
     struct node_state *nodes;
     uint32_t unfinished_nodes;
+    int64_t leaving_time; /* After a success, srun waits no longer for the controller's word. */
     uint32_t nodes_in_outage;
     int64_t outage_review_time;
     int64_t last_word_time;
@@ -87,6 +88,9 @@ void node_outage_start(void *context, uint32_t node, const char *name, const cha
 void nodes_refuse(void *context, const GError *error);
 void nodes_prepare(const struct step_run *run, int *timeout_ms);
 void nodes_advance(struct step_run *run);
+
+/* srun_open.c: fails if it is given up. Otherwise `fd` and errno are as from open(2). */
+bool srun_file_open(struct step_run *run, const char *path, int flags, int *fd, GError **error);
 
 /* srun_signals.c */
 extern const int srun_signals[];

@@ -21,12 +21,23 @@ static void outage_end(struct step_run *run, struct node_state *node)
     g_clear_pointer(&node->outage_cause, g_free);
 }
 
+/* A paused controller gives no error, and the script that ran srun would be charged for the wait.
+ */
+static void last_node_finish(struct step_run *run, const char *failure)
+{
+    enum { WORD_WAIT_US = 2 * G_USEC_PER_SEC };
+    allocation_end_note();
+    if (!run->srun->own_job && !*failure && !run->failed && !run->ending && !run->worst_status)
+        run->leaving_time = g_get_monotonic_time() + WORD_WAIT_US;
+}
+
 void node_finish(struct step_run *run, uint32_t node, const char *failure)
 {
     if (run->nodes[node].finished)
         return;
     run->nodes[node].finished = true;
-    run->unfinished_nodes--;
+    if (--run->unfinished_nodes == 0)
+        last_node_finish(run, failure);
     outage_end(run, &run->nodes[node]);
     stream_client_node_give_up(run->stream, node);
     if (!*failure)

@@ -17,6 +17,8 @@ cluster_tests = [
   'transactions',
   'user-names',
   'outages',
+  'late-endings',
+  'srun-slow-files',
   'streams',
   'streams-across-hosts',
   'agent',
