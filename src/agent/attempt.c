@@ -9,6 +9,7 @@
 #include "model/bounds.h"
 #include "model/fault.h"
 #include "model/fd.h"
+#include "node/governor.h"
 #include "node/postmortem.h"
 #include "node/user.h"
 #include "proto/message.h"
@@ -248,6 +249,7 @@ static void remains_clear(evutil_socket_t unused, short what, void *context)
 
 static void shepherd_bury(struct attempt *attempt)
 {
+    governors_recover(attempt->site->spool.fd, attempt_name(&attempt->id).text);
     Ending *spooled = spool_ending_read(&attempt->site->spool, &attempt->id);
     if (spooled) {
         ending_take(attempt, spooled);

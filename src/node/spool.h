@@ -5,6 +5,7 @@
  *                        then until its shepherd is gone.
  *   job7.0/slurm_script  Written before anything runs, and empty on all nodes but the first.
  *   job7.0/ending        Written only when no shepherd stays to hold the Ending for an agent.
+ *   job7.0/cpufreq       How to put back the CPUs that the shepherd has set: see governor.h.
  *   spare12/             A mark kept for reuse: renaming costs far less than making a folder.
  *   sockets/job7.0       Where a shepherd that has lost its agent waits for the next.
  *   sockets/streams      Where a shepherd calls the agent, once for each attached command.

@@ -187,6 +187,18 @@ test_so_does_one_that_dies_with_no_agent() {
     shepherd_loss_check
 }
 
+test_the_cpus_that_a_dead_shepherd_set_are_put_back() {
+    needs_root
+    holder n2 --no-requeue
+    # A plain file stands for the kernel's, and the line is what a shepherd notes of it.
+    printf powersave >governor
+    printf '%s\tondemand\n' "$PWD/governor" >"$(spool n2)/job$job.0/cpufreq"
+    kill -KILL "$shepherd"
+    shepherd_loss_check
+    expect ondemand cat governor
+    eventually spool_is_clean n2
+}
+
 test_a_dead_fork_server_is_replaced_and_harms_no_job() {
     holder n3
     local server
