@@ -81,7 +81,9 @@ void effects_carry_out(struct controller *controller)
     transactions_save(controller);
     registry_changes_take(cluster_registry(cluster), entity_save, controller);
     AUTO_MESSAGE Reservations *reservations = cluster_reservations_take(cluster);
-    if (reservations)
+    if (reservations) {
         batch_reservations_put(rounds_batch(controller), reservations);
+        maintenance_note(controller);
+    }
     ledger_changes_take(cluster_ledger(cluster), usage_save, controller);
 }

@@ -36,10 +36,29 @@ void outages_abandon(struct controller *controller, const GPtrArray *names)
     }
 }
 
+void maintenance_note(struct controller *controller)
+{
+    ClusterQuery query = CLUSTER_QUERY__INIT;
+    query.with_reservations = true;
+    AUTO_MESSAGE ClusterInfo *info = cluster_describe(rounds_core(controller), &query);
+    struct batch *batch = rounds_batch(controller);
+    int64_t now = time(NULL);
+    batch_maintenance_cut(batch, now);
+    for (size_t i = 0; i < info->n_reservations; i++) {
+        const Reservation *each = info->reservations[i];
+        bool stays_ahead = (each->flags & RESERVATION__FLAG__TIME_FLOAT) && each->lead_seconds;
+        if ((each->flags & RESERVATION__FLAG__MAINT) && !stays_ahead && each->end_time > now)
+            batch_maintenance_put(batch, each->nodes, MAX(each->start_time, now), each->end_time);
+    }
+}
+
 static bool page_read(void *data, struct store *store, GError **error)
 {
     struct call *call = data;
-    call->state = store_outages_read(store, call->request->outage_query, error);
+    const Request *request = call->request;
+    call->state = request->body_case == REQUEST__BODY_MAINTENANCE_QUERY
+                      ? store_maintenance_read(store, request->maintenance_query, error)
+                      : store_outages_read(store, request->outage_query, error);
     return call->state;
 }
 

@@ -70,6 +70,7 @@ static const struct request_def requests[] = {
     [REQUEST__BODY_SCRIPT_QUERY] = { ROLE_ANYONE, script_query_serve },
     [REQUEST__BODY_CLUSTER_QUERY] = { ROLE_ANYONE, cluster_query_serve },
     [REQUEST__BODY_OUTAGE_QUERY] = { ROLE_ANYONE, outage_query_serve },
+    [REQUEST__BODY_MAINTENANCE_QUERY] = { ROLE_ANYONE, outage_query_serve },
     [REQUEST__BODY_RESIZE_QUERY] = { ROLE_ANYONE, resize_query_serve },
     [REQUEST__BODY_TRANSACTION_QUERY] = { ROLE_ANYONE, transaction_query_serve },
     [REQUEST__BODY_NODE_UPDATE] = { ROLE_ADMIN, node_update_serve, "change a node", true },

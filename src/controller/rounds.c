@@ -375,6 +375,7 @@ bool rounds_start(struct controller *controller, const char *place, GError **err
     if (!rounds->cluster || !store_absent_nodes_read(rounds->store, absent, error))
         return false;
     outages_abandon(controller, absent);
+    maintenance_note(controller);
     batch_identity_put(rounds_batch(controller), controller->epoch, identity.last_job_id);
     return notifications_resume(controller, rounds->store, error);
 }

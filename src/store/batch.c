@@ -175,6 +175,20 @@ void batch_outages_purge(struct batch *batch, int64_t time)
 {
     const struct value cutoff = NUMBER(time);
     change_add(batch, SQL_OUTAGES_DELETE, &cutoff, sizeof(cutoff));
+    change_add(batch, SQL_MAINTENANCE_PRUNE, &cutoff, sizeof(cutoff));
+}
+
+void batch_maintenance_cut(struct batch *batch, int64_t time)
+{
+    const struct value end = NUMBER(time), no_cutoff = NUMBER(0);
+    change_add(batch, SQL_MAINTENANCE_CUT, &end, sizeof(end));
+    change_add(batch, SQL_MAINTENANCE_PRUNE, &no_cutoff, sizeof(no_cutoff));
+}
+
+void batch_maintenance_put(struct batch *batch, const char *nodes, int64_t start, int64_t end)
+{
+    const struct value row[] = { text_copy(batch, nodes), NUMBER(start), NUMBER(end) };
+    change_add(batch, SQL_MAINTENANCE_PUT, row, sizeof(row));
 }
 
 void batch_resize_put(struct batch *batch, const NodeResize *resize)

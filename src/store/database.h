@@ -39,6 +39,10 @@ enum statement {
     SQL_OUTAGES_GET,       /* after which id, since, until, how many -> as in Outage */
     SQL_OUTAGES_OPEN,      /* -> node */
     SQL_OUTAGES_DELETE,    /* ended before */
+    SQL_MAINTENANCE_PUT,   /* nodes, start, end */
+    SQL_MAINTENANCE_CUT,   /* time; ends all then at the latest */
+    SQL_MAINTENANCE_PRUNE, /* ended before; and all that last no time */
+    SQL_MAINTENANCE_GET,   /* as SQL_OUTAGES_GET */
     SQL_RESIZE_PUT,        /* time, record */
     SQL_RESIZES_GET,       /* after which id, since, how many -> id, record */
     SQL_NOTIFICATION_PUT,  /* id, record */

@@ -14,3 +14,9 @@ OutagePage *store_outages_read(struct store *store, const OutageQuery *query,
                                GError **error); /* Caller frees. */
 /* Appends a copy of the name of each node whose outage has not ended. */
 bool store_absent_nodes_read(struct store *store, GPtrArray *names, GError **error);
+
+/* Time in MAINT reservations. It is stored ahead, so a change of plan cuts off what was to come. */
+void batch_maintenance_cut(struct batch *batch, int64_t time);
+void batch_maintenance_put(struct batch *batch, const char *nodes, int64_t start, int64_t end);
+OutagePage *store_maintenance_read(struct store *store, const OutageQuery *query,
+                                   GError **error); /* Caller frees. */

@@ -49,6 +49,7 @@ static const char version_2[] =
     "CREATE TABLE user_uid (name BLOB, uid INTEGER, PRIMARY KEY (name, uid)) WITHOUT ROWID;"
     "ALTER TABLE identity ADD COLUMN commits INTEGER DEFAULT 0;"
     "CREATE TABLE notification (id INTEGER PRIMARY KEY, record BLOB);"
+    "CREATE TABLE maintenance (id INTEGER PRIMARY KEY, nodes BLOB, started INTEGER, ended INTEGER);"
     "CREATE TABLE document (type BLOB PRIMARY KEY, record BLOB) WITHOUT ROWID;";
 
 /* clang-format on */

@@ -40,6 +40,14 @@ const char *const statements[STATEMENT_COUNT] = {
         " ORDER BY id LIMIT ?4",
     [SQL_OUTAGES_OPEN] = "SELECT node FROM outage WHERE ended = 0",
     [SQL_OUTAGES_DELETE] = "DELETE FROM outage WHERE ended > 0 AND ended < ?1",
+    [SQL_MAINTENANCE_PUT] =
+        "INSERT INTO maintenance"
+        " VALUES (coalesce((SELECT max(id) FROM maintenance), 0) + 1, ?1, ?2, ?3)",
+    [SQL_MAINTENANCE_CUT] = "UPDATE maintenance SET ended = ?1 WHERE ended > ?1",
+    [SQL_MAINTENANCE_PRUNE] = "DELETE FROM maintenance WHERE ended < ?1 OR ended <= started",
+    [SQL_MAINTENANCE_GET] =
+        "SELECT * FROM maintenance WHERE id > ?1 AND ended >= ?2 AND started <= ?3"
+        " ORDER BY id LIMIT ?4",
     [SQL_RESIZE_PUT] =
         "INSERT INTO resize VALUES (coalesce((SELECT max(id) FROM resize), 0) + 1, ?1, ?2)",
     [SQL_RESIZES_GET] =

@@ -47,6 +47,7 @@ tools_sources = files(
   'options.c',
   'ordering.c',
   'outages.c',
+  'planned_time.c',
   'record.c',
   'recover.c',
   'reservation_show.c',

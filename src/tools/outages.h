@@ -17,7 +17,10 @@ struct downtime *downtime_fetch(int64_t since, int64_t until, GError **error);
 void downtime_free(struct downtime *downtime);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Downtime, downtime_free)
 
-/* A node that drains is not down before its last job has ended. */
+/* A node that drains, or is in maintenance, is not down while it has a job. */
 void downtime_job_note(struct downtime *downtime, const char *nodes, int64_t start, int64_t end);
-int64_t downtime_seconds(const struct downtime *downtime, const char *node, int64_t since,
-                         int64_t until);
+
+/* The spans do not overlap: an outage during maintenance counts as maintenance. */
+typedef void downtime_visitor(int64_t start, int64_t end, bool is_maintenance, void *context);
+void downtime_visit(struct downtime *downtime, const char *node, int64_t since, int64_t until,
+                    downtime_visitor *visit, void *context);

@@ -5,12 +5,14 @@
 
 #include "model/fault.h"
 #include "model/names.h"
+#include "model/task_set.h"
 #include "model/tres.h"
 #include "tools/capacity.h"
 #include "tools/commands.h"
 #include "tools/job_listing.h"
 #include "tools/job_period.h"
 #include "tools/outages.h"
+#include "tools/planned_time.h"
 #include "tools/sacctmgr.h"
 #include "tools/tool.h"
 #include "tools/tracked_tres.h"
@@ -59,8 +61,11 @@ struct report {
     int64_t allocated[MAX_RESOURCES];
     int64_t capacity[MAX_RESOURCES];
     int64_t down[MAX_RESOURCES];
+    int64_t maintenance[MAX_RESOURCES];
+    int64_t planned[MAX_RESOURCES];
     int64_t joules;
-    struct downtime *downtime; /* Only for the report of the whole cluster. */
+    struct downtime *downtime; /* These two only for the report of the whole cluster. */
+    struct planned_time *planned_time;
     GPtrArray *lines;
 };
 
@@ -152,6 +157,22 @@ static int64_t down_seconds(const struct line *line)
     return MIN(line->report->down[line->report->shown], unused_seconds(line));
 }
 
+static int64_t maintenance_seconds(const struct line *line)
+{
+    return MIN(line->report->maintenance[line->report->shown],
+               unused_seconds(line) - down_seconds(line));
+}
+
+static int64_t free_seconds(const struct line *line)
+{
+    return unused_seconds(line) - down_seconds(line) - maintenance_seconds(line);
+}
+
+static int64_t planned_seconds(const struct line *line)
+{
+    return MIN(line->report->planned[line->report->shown], free_seconds(line));
+}
+
 #define GETTER(name, value)                                                                        \
     static struct cell name(const void *row)                                                       \
     {                                                                                              \
@@ -167,10 +188,11 @@ GETTER(get_login, cell_text(line->user))
 GETTER(get_proper_name, proper_name_cell(line->user))
 GETTER(get_used, time_cell(report, line->used[report->shown]))
 GETTER(get_resource, cell_text(report->resources->pdata[report->shown]))
-GETTER(get_unrecorded, time_cell(report, 0))
+GETTER(get_planned, time_cell(report, planned_seconds(line)))
+GETTER(get_maintenance, time_cell(report, maintenance_seconds(line)))
 GETTER(get_down, time_cell(report, down_seconds(line)))
 GETTER(get_energy, cell_count(line->joules))
-GETTER(get_idle, time_cell(report, unused_seconds(line) - down_seconds(line)))
+GETTER(get_idle, time_cell(report, free_seconds(line) - planned_seconds(line)))
 GETTER(get_reported, time_cell(report, report->capacity[report->shown]))
 GETTER(get_size_share, cell_printf("%.2f%%", percent_of(line_total(line), *report->allocated)))
 
@@ -183,8 +205,8 @@ static const struct field fields[] = {
     { "Energy", .get = get_energy },
     { "Idle", .get = get_idle },
     { "Login", .get = get_login, .width = 9 },
-    { "Planned", .get = get_unrecorded },
-    { "PlannedDown", .heading = "PLND Down", .get = get_unrecorded },
+    { "Planned", .get = get_planned },
+    { "PlannedDown", .heading = "PLND Down", .get = get_maintenance },
     { "ProperName", .heading = "Proper Name", .get = get_proper_name, .width = 15 },
     { "Reported", .get = get_reported },
     { "TresName", .heading = "TRES Name", .get = get_resource, .width = 14 },
@@ -212,6 +234,36 @@ static void holding_count(const struct report *report, const struct holding *hol
         totals[i] +=
             seconds * (int64_t)(type < TRES_GRES ? amounts[type] : tres_count(others, name));
     }
+}
+
+static void planned_note(const struct report *report, enum planned_side side,
+                         const struct holding *holding, int64_t times, int64_t since, int64_t until)
+{
+    since = MAX(since, report->start);
+    until = MIN(until, report->end);
+    if (!report->planned_time || since >= until)
+        return;
+    int64_t amounts[MAX_RESOURCES] = { 0 };
+    holding_count(report, holding, times, amounts);
+    planned_time_note(report->planned_time, side, amounts, since, until);
+}
+
+static void wait_count(const struct report *report, const Job *job)
+{
+    if (!report->planned_time || !job->eligible_time)
+        return;
+    int64_t end = job->state == JOB__STATE__PENDING ? report->now
+                  : job->run                        ? job->run->start_time
+                                                    : job->end_time;
+    g_autoptr(TaskSet) tasks =
+        job->array && *job->array->tasks ? task_set_parse(job->array->tasks, NULL, NULL) : NULL;
+    uint32_t cpus = job->requested_cpus ?: job->cpu_count;
+    struct holding wanted = { cpus, job->requested_memory_mib,
+                              job->requested_nodes ?: job->node_count,
+                              job->requested_billing ? job->requested_billing - 1 : cpus,
+                              job->requested_gres };
+    planned_note(report, PLANNED_WANTED, &wanted, tasks ? task_set_count(tasks) : 1,
+                 job->eligible_time, end);
 }
 
 static void size_count(struct line *sum, uint32_t cpus, int64_t seconds)
@@ -257,6 +309,7 @@ static void period_count(struct report *report, const struct job_period *period)
                             job->run->gres };
     holding_count(report, &held, seconds, sum->used);
     holding_count(report, &held, seconds, report->allocated);
+    planned_note(report, PLANNED_FREE, &held, -1, job->run->start_time, end);
     sum->joules += joules;
     report->joules += joules;
 }
@@ -265,8 +318,23 @@ static void job_count(const struct job_row *row, Job *job, void *context)
 {
     struct report *report = context;
     report->now = row->view->now;
+    wait_count(report, job);
     for (struct job_period period = { 0 }; job_period_next(job, report->now, &period);)
         period_count(report, &period);
+}
+
+struct sized_node {
+    struct report *report;
+    const struct holding *size;
+};
+
+static void downtime_count(int64_t start, int64_t end, bool is_maintenance, void *context)
+{
+    const struct sized_node *node = context;
+    struct report *report = node->report;
+    holding_count(report, node->size, end - start,
+                  is_maintenance ? report->maintenance : report->down);
+    planned_note(report, PLANNED_FREE, node->size, -1, start, end);
 }
 
 static void capacity_count(const NodeResize *size, int64_t since, int64_t until, void *context)
@@ -275,9 +343,10 @@ static void capacity_count(const NodeResize *size, int64_t since, int64_t until,
     struct holding held = { size->cpus, size->memory_mib, size->cpus > 0, size->cpus,
                             size->others };
     holding_count(report, &held, until - since, report->capacity);
+    planned_note(report, PLANNED_FREE, &held, 1, since, until);
     if (report->downtime)
-        holding_count(report, &held, downtime_seconds(report->downtime, size->node, since, until),
-                      report->down);
+        downtime_visit(report->downtime, size->node, since, until, downtime_count,
+                       &(struct sized_node){ report, &held });
 }
 
 static bool capacity_find(struct report *report, GError **error)
@@ -380,6 +449,7 @@ static void cluster_list(struct report *report, const AccountRows *tree)
 {
     struct line *line = line_new(report, "", "");
     line_add(line, report->allocated, report->joules);
+    planned_time_sum(report->planned_time, report->planned);
     g_ptr_array_add(report->lines, line);
 }
 
@@ -643,8 +713,11 @@ static bool report_run(struct report *report, char **words, GError **error)
     }
     bool needs_capacity =
         kind->list == cluster_list || (report->unit->with_percent && !report->by_size);
-    if (!tree || !(report->by_size ? sizes_choose : resources_choose)(report, error) ||
-        !usage_sum(report, error) || (needs_capacity && !capacity_find(report, error)))
+    if (!tree || !(report->by_size ? sizes_choose : resources_choose)(report, error))
+        return false;
+    g_autoptr(PlannedTime) planned = downtime ? planned_time_new(report->resources->len) : NULL;
+    report->planned_time = planned;
+    if (!usage_sum(report, error) || (needs_capacity && !capacity_find(report, error)))
         return false;
     report->cluster = tree->cluster;
     kind->list(report, tree->accounts);

@@ -78,6 +78,41 @@ test_down_time_begins_once_a_node_is_empty() {
     expect B events Start=2020-01-01T00:10 End=2020-01-01T00:20 format=reason
 }
 
+test_planned_time_and_maintenance_are_not_idle() {
+    needs_root
+    local t
+    t=$(date +%s -d 2021-01-01T00:00)
+    outages_plant "x'6e31', $t + 50, $t + 150, 1, x'41'"
+    store "INSERT INTO maintenance VALUES (901, CAST('n[1-2]' AS BLOB), $t - 50, $t + 100),
+        (902, CAST('n1' AS BLOB), $t + 20, $t + 60)"
+    # The second job waits through the maintenance, the outage and the first job.
+    lines 'JobIDRaw|JobID|User|Partition|State|Eligible|Start|End|AllocTRES|NodeList' \
+        "910|910|ada|main|COMPLETED|$((t + 90))|$((t + 90))|$((t + 300))|cpu=3,node=1|n2" \
+        "911|911|ada|main|COMPLETED|$t|$((t + 400))|$((t + 500))|cpu=6,node=2|n[1-2]" >past
+    drover import --config "$LAB/slurm.conf" --state-dir "$CLUSTER/state" past
+    revive
+    eventually expect "1230|200|760|4400|$((10 + 50 + 5 * 150 + 6 * 100))|8000" \
+        sreport -nP -t seconds cluster utilization start=2021-01-01T00:00 end=2021-01-01T00:16:40 \
+        format=allocated,down,planneddown,idle,planned,reported
+}
+
+has_been() { (($(sreport -nP -t seconds cluster utilization "start=$1" end=now+1hours "format=$2") > 0)); }
+
+test_maintenance_is_kept_once_its_reservation_is_gone() {
+    local since job
+    printf -v since '%(%FT%T)T'
+    scontrol create reservation Reservation=work Start=now Duration=60 Nodes=n1 Users=nobody Flags=MAINT
+    scontrol create reservation Reservation=later Start=now+2hours Duration=60 Nodes=n2 Users=nobody Flags=MAINT
+    job=$(submit -N2 --wrap true)
+    eventually has_been "$since" planneddown
+    eventually has_been "$since" planned
+    scancel "$job"
+    scontrol delete Reservation=work
+    scontrol delete Reservation=later
+    has_been "$since" planneddown
+    expect 0 store "SELECT count(*) FROM maintenance WHERE ended > $EPOCHSECONDS"
+}
+
 test_old_outages_are_purged() {
     local now=$EPOCHSECONDS
     trap config_restore EXIT
