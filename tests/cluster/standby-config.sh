@@ -47,3 +47,23 @@ test_a_copy_that_missed_an_edit_is_not_applied_at_a_start() {
     controller_start "$fresh"
     await_health
 }
+
+test_a_takeover_keeps_a_waiting_line_and_past_maintenance() {
+    local job
+    trap files_restore EXIT
+    mkfifo log # With no reader, it keeps the line waiting.
+    lines JobCompType=jobcomp/filetxt "JobCompLoc=$PWD/log" >>"$LAB/etc/slurm.conf"
+    scontrol reconfigure
+    scontrol create reservation Reservation=work Start=now Duration=60 Nodes=n2 Users=nobody Flags=MAINT
+    job=$(submit -o /dev/null --wrap true)
+    await_end "$job"
+    expect 1 sql drover 'SELECT count(*) FROM notification'
+    rm log
+    eventually scontrol takeover
+    eventually expect 0 sql drover 'SELECT count(*) FROM notification'
+    expect 1 grep -c "^JobId=$job " log
+    eventually expect_match '^[1-9]' sreport -nP -t seconds cluster utilization start=now-1hours \
+        end=now+1hours format=planneddown
+    scontrol delete Reservation=work
+    await_health
+}
