@@ -61,8 +61,8 @@ static double rounds_run(struct testbed *testbed, bool until_start)
     return total;
 }
 
-static void job_submit(struct testbed *testbed, struct trial *trial, GRand *random, uint32_t nodes,
-                       uint32_t node_cpus)
+static void job_submit(struct testbed *testbed, struct testbed_job *testbed_job, GRand *random,
+                       uint32_t nodes, uint32_t node_cpus)
 {
     static const uint32_t limits[] = { 10, 30, 60, 120, 240, 480, 720, 1440, 2880 };
     Shape shape = SHAPE__INIT;
@@ -71,9 +71,9 @@ static void job_submit(struct testbed *testbed, struct trial *trial, GRand *rand
     Terms terms = TERMS__INIT;
     terms.time_limit = limits[g_rand_int_range(random, 0, G_N_ELEMENTS(limits))];
     terms.qos = nodes >= NODES / 2 ? "huge" : g_rand_int_range(random, 0, 20) ? "normal" : "high";
-    *trial = (struct trial){ .uid = g_rand_int_range(random, 1, USERS + 1), INT32_MAX };
+    *testbed_job = (struct testbed_job){ .uid = g_rand_int_range(random, 1, USERS + 1), INT32_MAX };
     g_autoptr(GError) error = NULL;
-    if (!testbed_submit(testbed, trial, &shape, &terms, &error))
+    if (!testbed_submit(testbed, testbed_job, &shape, &terms, &error))
         g_error("%s", error->message);
 }
 
@@ -109,12 +109,12 @@ static void limits_load(struct testbed *testbed)
 }
 
 /* The first job is wide and has a QOS of its own, so that every refill is the work of backfill. */
-static void queue_fill(struct testbed *testbed, struct trial *trials, GRand *random)
+static void queue_fill(struct testbed *testbed, struct testbed_job *jobs, GRand *random)
 {
-    job_submit(testbed, trials, random, NODES / 2, NODE_CPUS);
+    job_submit(testbed, jobs, random, NODES / 2, NODE_CPUS);
     for (size_t i = 1; i < PENDING; i++) {
         bool is_wide = g_rand_int_range(random, 0, 10) < 3;
-        job_submit(testbed, &trials[i], random, is_wide ? 1 << g_rand_int_range(random, 1, 10) : 1,
+        job_submit(testbed, &jobs[i], random, is_wide ? 1 << g_rand_int_range(random, 1, 10) : 1,
                    is_wide ? NODE_CPUS : 1 << g_rand_int_range(random, 0, 6));
     }
 }
@@ -127,29 +127,29 @@ int main(int argc, char **argv)
         "PartitionName=main Nodes=ALL Default=YES\nAccountingStorageEnforce=safe,qos\n"
         "PriorityWeightQOS=1000000\nPriorityCalcPeriod=1\n%s\n",
         NODES, NODE_CPUS, settings ?: USUAL_WEIGHTS);
-    g_autofree struct trial *trials = g_new(struct trial, RUNNING + PENDING);
+    g_autofree struct testbed_job *jobs = g_new(struct testbed_job, RUNNING + PENDING);
     g_autoptr(Testbed) testbed = testbed_new(config_parse(text, "/nonexistent/slurm.conf", NULL));
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int64_t now = TESTBED_EPOCH;
     accounts_load(testbed);
     for (size_t i = 0; i < RUNNING; i++) {
-        job_submit(testbed, &trials[i], random, 1, NODE_CPUS);
+        job_submit(testbed, &jobs[i], random, 1, NODE_CPUS);
         if (i % 20 == 19) { /* So that they end at many different times. */
             testbed_time_set(testbed, ++now);
             rounds_run(testbed, false);
         }
     }
     limits_load(testbed);
-    queue_fill(testbed, trials + RUNNING, random);
+    queue_fill(testbed, jobs + RUNNING, random);
     rounds_run(testbed, false);
     testbed_time_set(testbed, now += 60); /* No job ends, and a new period begins. */
     figure_print("renewing every priority:", rounds_run(testbed, false));
 
     /* The first vacancy finds no plan at all. The later ones come while one is being renewed. */
-    testbed_end(testbed, trials);
+    testbed_end(testbed, jobs);
     figure_print("full plan, from none until idle:", rounds_run(testbed, false));
     g_autoptr(GArray) refills = g_array_new(false, false, sizeof(double));
-    struct trial *leaver = trials;
+    struct testbed_job *leaver = jobs;
     guint freed = 0;
     for (; freed < REFILLS && freed - refills->len < MOST_KEPT; freed++) {
         /* A node that was about to be free anyway may rightly stay idle for a booked job. */

@@ -148,14 +148,14 @@ static bool value_matches(const struct entity_key *key, const Entity *entity, co
         return false;
     entity_key_format(wanted, key, sample, false);
     entity_key_format(actual, key, entity, false);
-    return g_string_equal(wanted, actual) || names_hold(wanted->str, actual->str) ||
-           names_hold(actual->str, wanted->str);
+    return g_string_equal(wanted, actual) || names_contain(wanted->str, actual->str) ||
+           names_contain(actual->str, wanted->str);
 }
 
 static bool name_matches(const struct choice *choice, enum naming naming, const char *name)
 {
     const char *list = choice->names[naming];
-    return !list || (*list ? names_hold(list, name) : !*name);
+    return !list || (*list ? names_contain(list, name) : !*name);
 }
 
 static bool names_match(const struct choice *choice, const struct registry *registry,
@@ -186,7 +186,7 @@ bool choice_holds(const struct choice *choice, struct registry *registry, const 
         else if (key->kinds == OF_ACCOUNT && entity->kind == ENTITY__KIND__ASSOCIATION)
             holder = registry_parent(registry, entity);
         if (OF_TREE & 1u << holder->kind)
-            holder = registry_settled(registry, holder);
+            holder = registry_effective(registry, holder);
         if (key->kinds & 1u << holder->kind &&
             !value_matches(key, holder, choice->others->pdata[i]))
             return false;

@@ -5,7 +5,7 @@ enum { MAX_TOUCHED = 20000 };
 
 struct editor {
     struct registry *registry;
-    const struct asker *asker;
+    const struct requester *requester;
     AccountEdit__Verb verb;
     const struct choice *where;
     const struct choice *set; /* For an addition, the same as `where`. */
@@ -25,7 +25,7 @@ static GPtrArray *visible_choose(const struct editor *editor, const struct choic
     GPtrArray *chosen = choice_entities(choice, editor->registry, kind);
     guint kept = 0;
     for (guint i = 0; i < chosen->len; i++)
-        if (entity_is_visible(editor->registry, editor->asker, chosen->pdata[i]))
+        if (entity_is_visible(editor->registry, editor->requester, chosen->pdata[i]))
             chosen->pdata[kept++] = chosen->pdata[i];
     g_ptr_array_set_size(chosen, (int)kept);
     return chosen;
@@ -38,7 +38,7 @@ static bool change(const struct editor *editor, const Entity *before, Entity *af
     if (editor->touched->n_rows >= MAX_TOUCHED)
         return fault_set(editor->error, FAULT__CODE__TOO_LARGE,
                          "one command may change at most %d records", MAX_TOUCHED);
-    if (!right_check(editor->registry, editor->asker, before, after, editor->error))
+    if (!right_check(editor->registry, editor->requester, before, after, editor->error))
         return false;
     rows_add(editor->touched, after ?: before);
     if (!after) {
@@ -46,11 +46,11 @@ static bool change(const struct editor *editor, const Entity *before, Entity *af
         return true;
     }
     registry_put(editor->registry, g_steal_pointer(&owned));
-    return soundness_check(editor->registry, after, editor->error);
+    return entity_validate(editor->registry, after, editor->error);
 }
 
 /* Takes the draft, and gives it the command's settings. */
-static bool draft_settle(const struct editor *editor, const Entity *before, Entity *draft)
+static bool draft_apply(const struct editor *editor, const Entity *before, Entity *draft)
 {
     AUTO_MESSAGE Entity *owned = draft;
     const char *parent = editor->set->names[BY_PARENT];
@@ -65,13 +65,13 @@ static bool entity_add(const struct editor *editor, Entity *entity)
 {
     const Entity *before = registry_find_same(editor->registry, entity);
     if (!before)
-        return draft_settle(editor, NULL, entity);
+        return draft_apply(editor, NULL, entity);
     AUTO_MESSAGE Entity *unused = entity;
-    if (!entity_is_visible(editor->registry, editor->asker, before))
-        return right_check(editor->registry, editor->asker, NULL, entity, editor->error) &&
+    if (!entity_is_visible(editor->registry, editor->requester, before))
+        return right_check(editor->registry, editor->requester, NULL, entity, editor->error) &&
                refuse(editor, "that name is taken");
     return editor->verb != ACCOUNT_EDIT__VERB__LOAD ||
-           draft_settle(editor, before, message_copy(before));
+           draft_apply(editor, before, message_copy(before));
 }
 
 /* Even an empty list has one name. Caller frees. */
@@ -173,7 +173,7 @@ static bool kind_modify(const struct editor *editor, Entity__Kind kind)
 {
     g_autoptr(GPtrArray) chosen = visible_choose(editor, editor->where, kind);
     for (guint i = 0; i < chosen->len; i++)
-        if (!draft_settle(editor, chosen->pdata[i], message_copy(chosen->pdata[i])))
+        if (!draft_apply(editor, chosen->pdata[i], message_copy(chosen->pdata[i])))
             return false;
     return true;
 }
@@ -181,7 +181,7 @@ static bool kind_modify(const struct editor *editor, Entity__Kind kind)
 static bool root_modify(const struct editor *editor)
 {
     const Entity *root = registry_find(editor->registry, ENTITY__KIND__ACCOUNT, ROOT_ACCOUNT);
-    return !editor->set->others->len || draft_settle(editor, root, message_copy(root));
+    return !editor->set->others->len || draft_apply(editor, root, message_copy(root));
 }
 
 /* The users whom the command speaks of, directly and through their associations. */
@@ -210,7 +210,7 @@ static bool users_modify(const struct editor *editor)
         !kind_modify(editor, ENTITY__KIND__ASSOCIATION))
         return false;
     for (guint i = 0; users && i < users->len; i++)
-        if (!draft_settle(editor, users->pdata[i], message_copy(users->pdata[i])))
+        if (!draft_apply(editor, users->pdata[i], message_copy(users->pdata[i])))
             return false;
     return true;
 }
@@ -246,7 +246,7 @@ static void list_prune(const struct registry *registry, char **list, Entity__Kin
 }
 
 /* What follows from a deletion needs no right of its own. */
-static bool remains_tidy(const struct editor *editor, const Entity *entity)
+static bool entity_references_prune(const struct editor *editor, const Entity *entity)
 {
     struct registry *registry = editor->registry;
     if (entity->kind != ENTITY__KIND__QOS && *entity->account &&
@@ -277,7 +277,7 @@ static bool kind_tidy(const struct editor *editor, Entity__Kind kind)
 {
     g_autoptr(GPtrArray) all = registry_all(editor->registry, kind);
     for (guint i = 0; i < all->len; i++)
-        if (!remains_tidy(editor, all->pdata[i]))
+        if (!entity_references_prune(editor, all->pdata[i]))
             return false;
     return true;
 }
@@ -300,8 +300,8 @@ static bool users_tidy(const struct editor *editor)
             return default_account_refuse(user, editor->error);
         if (has_any)
             continue;
-        if (user->level > editor->asker->level)
-            return right_check(editor->registry, editor->asker, user, NULL, editor->error);
+        if (user->level > editor->requester->level)
+            return right_check(editor->registry, editor->requester, user, NULL, editor->error);
         rows_add(editor->touched, user);
         registry_drop(editor->registry, user);
     }
@@ -368,36 +368,37 @@ static bool deletion_make(const struct editor *editor)
 }
 
 /* One from whom records are hidden cannot be told that there is nothing to change. */
-static bool reach_check(const struct editor *editor)
+static bool visibility_check(const struct editor *editor)
 {
-    const struct asker *asker = editor->asker;
-    return editor->touched->n_rows || asker->level ||
-           !(asker->hides_users || asker->hides_accounts) ||
+    const struct requester *requester = editor->requester;
+    return editor->touched->n_rows || requester->level ||
+           !(requester->hides_users || requester->hides_accounts) ||
            fault_set(editor->error, FAULT__CODE__ACCESS_DENIED,
                      "that names nothing which is yours to change");
 }
 
-bool registry_edit(struct registry *registry, const struct asker *asker, const AccountEdit *edit,
-                   AccountRows *touched, GError **error)
+bool registry_edit(struct registry *registry, const struct requester *requester,
+                   const AccountEdit *edit, AccountRows *touched, GError **error)
 {
     g_autoptr(Choice) where = choice_select(edit->selector, error);
     if (!where)
         return false;
-    if (where->names[BY_CLUSTER] && !names_hold(where->names[BY_CLUSTER], asker->cluster))
+    if (where->names[BY_CLUSTER] && !names_contain(where->names[BY_CLUSTER], requester->cluster))
         return fault_set(error, FAULT__CODE__INVALID_CLUSTER,
-                         "the only cluster is \"%s\", not \"%.80s\"", asker->cluster,
+                         "the only cluster is \"%s\", not \"%.80s\"", requester->cluster,
                          where->names[BY_CLUSTER]);
     g_autoptr(Choice) set = choice_new(where->subject, edit->set, edit->n_set);
-    struct editor editor = { registry, asker, edit->verb, where, where, touched, error };
+    struct editor editor = { registry, requester, edit->verb, where, where, touched, error };
     switch (edit->verb) {
     case ACCOUNT_EDIT__VERB__ADD:
     case ACCOUNT_EDIT__VERB__LOAD:
         return addition_make(&editor);
     case ACCOUNT_EDIT__VERB__MODIFY:
         editor.set = set;
-        return choice_keys_check(set, error) && modification_make(&editor) && reach_check(&editor);
+        return choice_keys_check(set, error) && modification_make(&editor) &&
+               visibility_check(&editor);
     case ACCOUNT_EDIT__VERB__DELETE:
-        return deletion_make(&editor) && reach_check(&editor);
+        return deletion_make(&editor) && visibility_check(&editor);
     default:
         return refuse(&editor, "this controller does not know that kind of edit");
     }

@@ -45,14 +45,14 @@ static size_t usage_sum(const struct ledger *ledger, struct tally *tally)
 }
 
 /* Appends its children, with those of an account that has Fairshare=parent in its place. */
-static void rivals_gather(const struct tally *account, GPtrArray *rivals)
+static void siblings_gather(const struct tally *account, GPtrArray *siblings)
 {
     for (guint i = 0; i < account->children->len; i++) {
         struct tally *child = account->children->pdata[i];
         if (defers_to_parent(child) && !is_user(child))
-            rivals_gather(child, rivals);
+            siblings_gather(child, siblings);
         else
-            g_ptr_array_add(rivals, child);
+            g_ptr_array_add(siblings, child);
     }
 }
 
@@ -62,30 +62,30 @@ static double ratio(double part, double whole)
 }
 
 /* Appends the account's rivals, each with its part of their shares as its norm_shares. */
-static void level_weigh(const struct tally *account, GPtrArray *rivals)
+static void level_weigh(const struct tally *account, GPtrArray *siblings)
 {
-    guint first = rivals->len;
-    rivals_gather(account, rivals);
+    guint first = siblings->len;
+    siblings_gather(account, siblings);
     double shares = 0;
-    for (guint i = first; i < rivals->len; i++) {
-        const struct tally *rival = rivals->pdata[i];
-        shares += defers_to_parent(rival) ? 0 : rival->entity->shares;
+    for (guint i = first; i < siblings->len; i++) {
+        const struct tally *sibling = siblings->pdata[i];
+        shares += defers_to_parent(sibling) ? 0 : sibling->entity->shares;
     }
-    for (guint i = first; i < rivals->len; i++) {
-        struct tally *rival = rivals->pdata[i];
-        rival->norm_shares =
-            defers_to_parent(rival) ? account->norm_shares : ratio(rival->entity->shares, shares);
-        rival->effective_usage = ratio(rival->usage, account->usage);
-        if (!rival->entity->shares)
-            rival->level_fair_share = 0;
-        else if (defers_to_parent(rival) || rival->effective_usage <= 0)
-            rival->level_fair_share = INFINITY;
+    for (guint i = first; i < siblings->len; i++) {
+        struct tally *sibling = siblings->pdata[i];
+        sibling->norm_shares = defers_to_parent(sibling) ? account->norm_shares
+                                                         : ratio(sibling->entity->shares, shares);
+        sibling->effective_usage = ratio(sibling->usage, account->usage);
+        if (!sibling->entity->shares)
+            sibling->level_fair_share = 0;
+        else if (defers_to_parent(sibling) || sibling->effective_usage <= 0)
+            sibling->level_fair_share = INFINITY;
         else
-            rival->level_fair_share = rival->norm_shares / rival->effective_usage;
+            sibling->level_fair_share = sibling->norm_shares / sibling->effective_usage;
     }
 }
 
-static int rivals_compare(const void *first, const void *second)
+static int siblings_compare(const void *first, const void *second)
 {
     const struct tally *a = *(struct tally *const *)first, *b = *(struct tally *const *)second;
     return (a->level_fair_share < b->level_fair_share) -
@@ -93,21 +93,22 @@ static int rivals_compare(const void *first, const void *second)
 }
 
 /* Users that tie share a rank, also with the best user of the accounts that they tie with. */
-static void level_rank(GPtrArray *rivals, struct ranking *ranking, bool ties_with_last)
+static void level_rank(GPtrArray *siblings, struct ranking *ranking, bool ties_with_last)
 {
-    g_ptr_array_sort(rivals, rivals_compare);
-    for (guint first = 0, i = 0; first < rivals->len; first = i) {
+    g_ptr_array_sort(siblings, siblings_compare);
+    for (guint first = 0, i = 0; first < siblings->len; first = i) {
         g_autoptr(GPtrArray) beneath = g_ptr_array_new();
         size_t ranked_before = ranking->ranked;
-        for (; i < rivals->len && !rivals_compare(&rivals->pdata[first], &rivals->pdata[i]); i++) {
-            struct tally *rival = rivals->pdata[i];
-            if (!is_user(rival)) {
-                level_weigh(rival, beneath);
+        for (; i < siblings->len && !siblings_compare(&siblings->pdata[first], &siblings->pdata[i]);
+             i++) {
+            struct tally *sibling = siblings->pdata[i];
+            if (!is_user(sibling)) {
+                level_weigh(sibling, beneath);
                 continue;
             }
             if (!ties_with_last)
                 ranking->rank = (double)(ranking->users - ranking->ranked);
-            rival->fair_share = ranking->rank / (double)ranking->users;
+            sibling->fair_share = ranking->rank / (double)ranking->users;
             ranking->ranked++;
             ties_with_last = true;
         }
@@ -120,41 +121,42 @@ static void level_rank(GPtrArray *rivals, struct ranking *ranking, bool ties_wit
  * The account's usage for its shares, scaled by the rival's against its siblings'. That counts for
  * less where it points the other way, the further the account is from its due.
  */
-static double oblivious_usage(const struct tally *rival, const struct tally *account, double part)
+static double oblivious_usage(const struct tally *sibling, const struct tally *account, double part)
 {
     double above = ratio(account->effective_usage, account->norm_shares);
-    double local = defers_to_parent(rival) ? 1 : ratio(ratio(rival->usage, account->usage), part);
+    double local =
+        defers_to_parent(sibling) ? 1 : ratio(ratio(sibling->usage, account->usage), part);
     if (above <= 0 || local <= 0)
         return 0;
     double power = log(above) * log(local) < 0 ? 1 / (1 + pow(5 * log(above), 2)) : 1;
-    return above * pow(local, power) * rival->norm_shares;
+    return above * pow(local, power) * sibling->norm_shares;
 }
 
-static void classic_judge(const struct tally *account, const struct tally *root,
-                          const struct priority_config *config)
+static void classic_compute(const struct tally *account, const struct tally *root,
+                            const struct priority_config *config)
 {
-    g_autoptr(GPtrArray) rivals = g_ptr_array_new();
-    level_weigh(account, rivals);
-    for (guint i = 0; i < rivals->len; i++) {
-        struct tally *rival = rivals->pdata[i];
-        double part = defers_to_parent(rival) ? 1 : rival->norm_shares;
-        double own = ratio(rival->usage, root->usage);
-        rival->norm_shares = part * account->norm_shares;
+    g_autoptr(GPtrArray) siblings = g_ptr_array_new();
+    level_weigh(account, siblings);
+    for (guint i = 0; i < siblings->len; i++) {
+        struct tally *sibling = siblings->pdata[i];
+        double part = defers_to_parent(sibling) ? 1 : sibling->norm_shares;
+        double own = ratio(sibling->usage, root->usage);
+        sibling->norm_shares = part * account->norm_shares;
         if (account == root)
-            rival->effective_usage = own;
+            sibling->effective_usage = own;
         else if (config->flags & PRIORITY_DEPTH_OBLIVIOUS)
-            rival->effective_usage = oblivious_usage(rival, account, part);
+            sibling->effective_usage = oblivious_usage(sibling, account, part);
         else
-            rival->effective_usage = own + (account->effective_usage - own) * part;
-        rival->fair_share =
-            rival->norm_shares > 0
-                ? exp2(-rival->effective_usage / rival->norm_shares / config->dampening)
+            sibling->effective_usage = own + (account->effective_usage - own) * part;
+        sibling->fair_share =
+            sibling->norm_shares > 0
+                ? exp2(-sibling->effective_usage / sibling->norm_shares / config->dampening)
                 : 0;
-        classic_judge(rival, root, config);
+        classic_compute(sibling, root, config);
     }
 }
 
-void ledger_shares_judge(struct ledger *ledger, const struct priority_config *config)
+void ledger_fair_share_compute(struct ledger *ledger, const struct priority_config *config)
 {
     struct tally *root = ledger_root(ledger);
     struct ranking ranking = { .users = usage_sum(ledger, root) };
@@ -163,10 +165,10 @@ void ledger_shares_judge(struct ledger *ledger, const struct priority_config *co
     root->effective_usage = !is_classic || root->usage > 0;
     if (is_classic) {
         root->fair_share = exp2(-root->effective_usage / config->dampening);
-        classic_judge(root, root, config);
+        classic_compute(root, root, config);
         return;
     }
-    g_autoptr(GPtrArray) rivals = g_ptr_array_new();
-    level_weigh(root, rivals);
-    level_rank(rivals, &ranking, false);
+    g_autoptr(GPtrArray) siblings = g_ptr_array_new();
+    level_weigh(root, siblings);
+    level_rank(siblings, &ranking, false);
 }

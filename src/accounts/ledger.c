@@ -1,3 +1,4 @@
+/* The usage of each account, association and QOS, with decay and resets. */
 #include "accounts/ledger.h"
 
 #include <math.h>

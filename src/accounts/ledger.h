@@ -37,13 +37,13 @@ struct tally {
     int64_t submitted;
     int64_t accruing;
     uint64_t releases; /* Grows whenever one of its jobs gives something back. */
-    uint64_t visit;    /* Lets a job that reaches it by several partitions count once. */
+    uint64_t mark;     /* Marks it as counted, for a job that reaches it by several partitions. */
 
     /* Under a limit on nodes, one that several jobs share counts once. Otherwise both are NULL. */
     struct bitmap *nodes;
     GHashTable *tenants; /* A node's index to its number of jobs. */
 
-    /* From ledger_shares_judge(). */
+    /* From ledger_fair_share_compute(). */
     double usage;
     double norm_shares;
     double effective_usage;
@@ -86,4 +86,4 @@ typedef void usage_saver(void *context, const UsageRecord *record, bool exists);
 void ledger_changes_take(struct ledger *ledger, usage_saver *save, void *context);
 
 /* fair_share.c. Fills in the shares of the whole tree, by Fair Tree or else the classic formula. */
-void ledger_shares_judge(struct ledger *ledger, const struct priority_config *config);
+void ledger_fair_share_compute(struct ledger *ledger, const struct priority_config *config);

@@ -3,7 +3,7 @@
 
 struct lister {
     struct registry *registry;
-    const struct asker *asker;
+    const struct requester *requester;
     const AccountQuery *query;
     const struct choice *where;
     GPtrArray *accounts;
@@ -23,7 +23,7 @@ AccountRow *rows_add(AccountRows *rows, const Entity *entity)
 
 static bool is_visible(const struct lister *lister, const Entity *entity)
 {
-    return entity_is_visible(lister->registry, lister->asker, entity);
+    return entity_is_visible(lister->registry, lister->requester, entity);
 }
 
 static bool is_listed(const struct lister *lister, const Entity *entity)
@@ -38,8 +38,9 @@ static void coordination_fill(const struct lister *lister, AccountRow *row, cons
             names_add(&row->coordination, entity->coordinators);
     for (guint i = 0; entity && i < lister->accounts->len; i++) {
         const Entity *account = lister->accounts->pdata[i];
-        if (lister->query->as_set ? names_hold(account->coordinators, entity->name)
-                                  : !!registry_domain(lister->registry, entity, account->name))
+        if (lister->query->as_set
+                ? names_contain(account->coordinators, entity->name)
+                : !!registry_coordinated_account(lister->registry, entity, account->name))
             names_add(&row->coordination, account->name);
     }
 }
@@ -52,8 +53,8 @@ static void row_add(const struct lister *lister, const Entity *entity, const Ent
         coordination_fill(lister, row, entity);
     if (!association)
         return;
-    row->association =
-        message_copy(lister->query->as_set ? association : registry_settled(registry, association));
+    row->association = message_copy(
+        lister->query->as_set ? association : registry_effective(registry, association));
     if (association->kind == ENTITY__KIND__ASSOCIATION)
         row->is_default =
             g_str_equal(registry_find(registry, ENTITY__KIND__USER, association->name)->account,
@@ -128,7 +129,7 @@ static void rows_fill(struct lister *lister)
 {
     const Entity *root = registry_find(lister->registry, ENTITY__KIND__ACCOUNT, ROOT_ACCOUNT);
     g_autoptr(GPtrArray) associations = registry_all(lister->registry, ENTITY__KIND__ASSOCIATION);
-    g_autoptr(GPtrArray) qualities = NULL;
+    g_autoptr(GPtrArray) qos_list = NULL;
     children_index(lister, associations);
     children_index(lister, lister->accounts);
     switch (lister->where->subject) {
@@ -142,17 +143,17 @@ static void rows_fill(struct lister *lister)
         row_add(lister, root, root);
         break;
     case SELECTOR__SUBJECT__QOS:
-        qualities = choice_entities(lister->where, lister->registry, ENTITY__KIND__QOS);
-        g_ptr_array_sort(qualities, ids_compare);
-        for (guint i = 0; i < qualities->len; i++)
-            rows_add(lister->rows, qualities->pdata[i]);
+        qos_list = choice_entities(lister->where, lister->registry, ENTITY__KIND__QOS);
+        g_ptr_array_sort(qos_list, ids_compare);
+        for (guint i = 0; i < qos_list->len; i++)
+            rows_add(lister->rows, qos_list->pdata[i]);
         break;
     default:
         accounts_list(lister);
     }
 }
 
-AccountRows *registry_list(struct registry *registry, const struct asker *asker,
+AccountRows *registry_list(struct registry *registry, const struct requester *requester,
                            const AccountQuery *query, GError **error)
 {
     g_autoptr(Choice) where = choice_select(query->selector, error);
@@ -165,9 +166,9 @@ AccountRows *registry_list(struct registry *registry, const struct asker *asker,
     g_autoptr(GHashTable) beneath =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     struct lister lister = {
-        registry, asker, query, where, accounts, beneath, message_new(&account_rows__descriptor)
+        registry, requester, query, where, accounts, beneath, message_new(&account_rows__descriptor)
     };
-    if (!where->names[BY_CLUSTER] || names_hold(where->names[BY_CLUSTER], asker->cluster))
+    if (!where->names[BY_CLUSTER] || names_contain(where->names[BY_CLUSTER], requester->cluster))
         rows_fill(&lister);
     return lister.rows;
 }

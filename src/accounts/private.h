@@ -1,4 +1,4 @@
-/* What the files of this folder share. */
+/* What the files of this directory share. */
 #pragma once
 
 #include "accounts/registry.h"
@@ -36,10 +36,10 @@ GPtrArray *choice_entities(const struct choice *choice, struct registry *registr
 bool choice_apply(const struct choice *choice, Entity *entity, GError **error);
 
 /* rules.c. `before` is NULL for an addition, and `after` for a deletion. */
-bool right_check(struct registry *registry, const struct asker *asker, const Entity *before,
+bool right_check(struct registry *registry, const struct requester *requester, const Entity *before,
                  const Entity *after, GError **error);
-bool soundness_check(struct registry *registry, const Entity *entity, GError **error);
-bool entity_is_visible(const struct registry *registry, const struct asker *asker,
+bool entity_validate(struct registry *registry, const Entity *entity, GError **error);
+bool entity_is_visible(const struct registry *registry, const struct requester *requester,
                        const Entity *entity); /* Under PrivateData. */
 bool default_account_refuse(const Entity *user, GError **error);
 

@@ -1,3 +1,4 @@
+/* The tables of accounts, users, associations and QOS, with commit and rollback. */
 #include "accounts/private.h"
 #include "model/text.h"
 
@@ -13,12 +14,12 @@ struct last_ids {
 };
 
 struct registry {
-    GHashTable *entities; /* A set, by what identifies each. */
-    GHashTable *users;    /* By uid. */
-    GHashTable *doubted;  /* A set of uids. */
-    GHashTable *settled;  /* An entity to its copy with all that it inherits. */
-    GHashTable *unsaved;  /* A set of entities that have only what identifies them. */
-    GArray *swaps;        /* Since the last commit. */
+    GHashTable *entities;     /* A set, by what identifies each. */
+    GHashTable *users;        /* By uid. */
+    GHashTable *invalid_uids; /* A set of uids. */
+    GHashTable *effective;    /* An entity to its copy with all that it inherits. */
+    GHashTable *unsaved;      /* A set of entities that have only what identifies them. */
+    GArray *swaps;            /* Since the last commit. */
     uint64_t revision;
     struct last_ids last_ids;
     struct last_ids committed_ids;
@@ -65,7 +66,7 @@ static void swap_make(struct registry *registry, Entity *out, Entity *in)
         if (in->has_uid)
             g_hash_table_insert(registry->users, GUINT_TO_POINTER(in->uid), in);
     }
-    g_hash_table_remove_all(registry->settled);
+    g_hash_table_remove_all(registry->effective);
     registry->revision++;
 }
 
@@ -110,7 +111,7 @@ void registry_edits_visit(const struct registry *registry, edit_visitor *visit, 
 {
     for (guint i = 0; i < registry->swaps->len; i++) {
         const struct swap *swap = &g_array_index(registry->swaps, struct swap, i);
-        if (!swap->before || !swap->after || !entities_are_alike(swap->before, swap->after))
+        if (!swap->before || !swap->after || !entities_are_equal(swap->before, swap->after))
             visit(context, swap->before, swap->after);
     }
 }
@@ -182,8 +183,8 @@ static struct registry *empty_registry_new(void)
     *registry = (struct registry){
         .entities = g_hash_table_new_full(entity_hash, entity_equal, message_free, NULL),
         .users = g_hash_table_new(NULL, NULL),
-        .doubted = g_hash_table_new(NULL, NULL),
-        .settled = g_hash_table_new_full(NULL, NULL, NULL, message_free),
+        .invalid_uids = g_hash_table_new(NULL, NULL),
+        .effective = g_hash_table_new_full(NULL, NULL, NULL, message_free),
         .unsaved = g_hash_table_new_full(entity_hash, entity_equal, message_free, NULL),
         .swaps = g_array_new(false, false, sizeof(struct swap)),
     };
@@ -194,8 +195,8 @@ struct registry *registry_new(void)
 {
     struct registry *registry = empty_registry_new();
     registry->with_deleted = empty_registry_new();
-    g_hash_table_unref(registry->with_deleted->doubted);
-    registry->with_deleted->doubted = g_hash_table_ref(registry->doubted);
+    g_hash_table_unref(registry->with_deleted->invalid_uids);
+    registry->with_deleted->invalid_uids = g_hash_table_ref(registry->invalid_uids);
     Entity *account = entity_new(ENTITY__KIND__ACCOUNT, ROOT_ACCOUNT, NULL, NULL);
     message_text_set(&account->description, "default root account");
     message_text_set(&account->organization, ROOT_ACCOUNT);
@@ -218,9 +219,9 @@ void registry_free(struct registry *registry)
     g_clear_pointer(&registry->with_deleted, registry_free);
     g_array_unref(registry->swaps);
     g_hash_table_unref(registry->unsaved);
-    g_hash_table_unref(registry->settled);
+    g_hash_table_unref(registry->effective);
     g_hash_table_unref(registry->users);
-    g_hash_table_unref(registry->doubted);
+    g_hash_table_unref(registry->invalid_uids);
     g_hash_table_unref(registry->entities);
     g_free(registry);
 }
@@ -240,7 +241,7 @@ size_t registry_size(const struct registry *registry)
     return g_hash_table_size(registry->with_deleted->entities);
 }
 
-bool registry_is_pristine(const struct registry *registry)
+bool registry_is_default(const struct registry *registry)
 {
     return g_hash_table_size(registry->entities) == BUILT_IN_ENTITIES;
 }
@@ -255,15 +256,15 @@ const Entity *registry_find(const struct registry *registry, Entity__Kind kind, 
     return registry_find_same(registry, &(Entity){ .kind = kind, .name = (char *)name });
 }
 
-const Entity *registry_claimant(const struct registry *registry, uint32_t uid)
+const Entity *registry_user_unverified(const struct registry *registry, uint32_t uid)
 {
     return g_hash_table_lookup(registry->users, GUINT_TO_POINTER(uid));
 }
 
 const Entity *registry_user(const struct registry *registry, uint32_t uid)
 {
-    bool is_doubted = g_hash_table_contains(registry->doubted, GUINT_TO_POINTER(uid));
-    return is_doubted ? NULL : registry_claimant(registry, uid);
+    bool is_invalid = g_hash_table_contains(registry->invalid_uids, GUINT_TO_POINTER(uid));
+    return is_invalid ? NULL : registry_user_unverified(registry, uid);
 }
 
 const Entity *registry_association(const struct registry *registry, const char *user,
@@ -283,17 +284,17 @@ const Entity *registry_parent(const struct registry *registry, const Entity *ent
     return registry_find(registry, ENTITY__KIND__ACCOUNT, entity->account);
 }
 
-const Entity *registry_settled(struct registry *registry, const Entity *entity)
+const Entity *registry_effective(struct registry *registry, const Entity *entity)
 {
-    Entity *settled = g_hash_table_lookup(registry->settled, entity);
-    if (settled)
-        return settled;
+    Entity *effective = g_hash_table_lookup(registry->effective, entity);
+    if (effective)
+        return effective;
     const Entity *parent = registry_parent(registry, entity);
     const Entity above_root = ENTITY__INIT;
-    settled = message_copy(entity);
-    entity_inherit(settled, parent ? registry_settled(registry, parent) : &above_root);
-    g_hash_table_insert(registry->settled, (void *)entity, settled);
-    return settled;
+    effective = message_copy(entity);
+    entity_inherit(effective, parent ? registry_effective(registry, parent) : &above_root);
+    g_hash_table_insert(registry->effective, (void *)entity, effective);
+    return effective;
 }
 
 GPtrArray *registry_all(const struct registry *registry, Entity__Kind kind)
@@ -311,18 +312,18 @@ GPtrArray *registry_all(const struct registry *registry, Entity__Kind kind)
 bool registry_is_within(const struct registry *registry, const char *account, const char *list)
 {
     const Entity *each = registry_find(registry, ENTITY__KIND__ACCOUNT, account);
-    while (each && !names_hold(list, each->name))
+    while (each && !names_contain(list, each->name))
         each = registry_parent(registry, each);
-    return each || names_hold(list, account);
+    return each || names_contain(list, account);
 }
 
-const Entity *registry_domain(const struct registry *registry, const Entity *user,
-                              const char *account)
+const Entity *registry_coordinated_account(const struct registry *registry, const Entity *user,
+                                           const char *account)
 {
     const Entity *highest = NULL;
     for (const Entity *each = registry_find(registry, ENTITY__KIND__ACCOUNT, account); user && each;
          each = registry_parent(registry, each))
-        if (names_hold(each->coordinators, user->name))
+        if (names_contain(each->coordinators, user->name))
             highest = each;
     return highest;
 }
@@ -335,11 +336,11 @@ static void uid_set(struct registry *registry, const Entity *user, bool has_uid,
     registry_put(registry, changed);
 }
 
-void registry_uid_learn(struct registry *registry, const char *name, uint32_t uid)
+void registry_uid_set(struct registry *registry, const char *name, uint32_t uid)
 {
     const Entity *owner = name ? registry_find(registry, ENTITY__KIND__USER, name) : NULL;
-    const Entity *former = registry_claimant(registry, uid);
-    g_hash_table_remove(registry->doubted, GUINT_TO_POINTER(uid));
+    const Entity *former = registry_user_unverified(registry, uid);
+    g_hash_table_remove(registry->invalid_uids, GUINT_TO_POINTER(uid));
     /* Root is uid 0, whatever a name service says. */
     if (owner == former || uid == 0 || g_strcmp0(name, "root") == 0)
         return;
@@ -350,11 +351,11 @@ void registry_uid_learn(struct registry *registry, const char *name, uint32_t ui
     registry_commit(registry);
 }
 
-bool registry_uid_doubt(struct registry *registry, uint32_t uid)
+bool registry_uid_invalidate(struct registry *registry, uint32_t uid)
 {
-    if (!registry_claimant(registry, uid))
+    if (!registry_user_unverified(registry, uid))
         return false;
-    g_hash_table_add(registry->doubted, GUINT_TO_POINTER(uid));
+    g_hash_table_add(registry->invalid_uids, GUINT_TO_POINTER(uid));
     return true;
 }
 

@@ -17,8 +17,8 @@ void registry_free(struct registry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
 void registry_restore(struct registry *registry, const Entity *entity);
 uint64_t registry_revision(const struct registry *registry);
-size_t registry_size(const struct registry *registry);      /* Its entities, deleted or not. */
-bool registry_is_pristine(const struct registry *registry); /* It has only what it began with. */
+size_t registry_size(const struct registry *registry);     /* Its entities, deleted or not. */
+bool registry_is_default(const struct registry *registry); /* It has only what it began with. */
 /* Only for reading: the registry as of its last commit, with all that it has ever deleted. */
 struct registry *registry_with_deleted(const struct registry *registry);
 
@@ -26,14 +26,15 @@ struct registry *registry_with_deleted(const struct registry *registry);
 const Entity *registry_find(const struct registry *registry, Entity__Kind kind, const char *name);
 const Entity *registry_find_same(const struct registry *registry, const Entity *like);
 const Entity *registry_user(const struct registry *registry, uint32_t uid);
-const Entity *registry_claimant(const struct registry *registry, uint32_t uid); /* Even in doubt. */
+/* Even if invalidated. */
+const Entity *registry_user_unverified(const struct registry *registry, uint32_t uid);
 /* The one for that partition, or else the one for every partition. */
 const Entity *registry_association(const struct registry *registry, const char *user,
                                    const char *account, const char *partition);
 const Entity *registry_parent(const struct registry *registry, const Entity *entity);
 
 /* An account or association with all that it inherits. */
-const Entity *registry_settled(struct registry *registry, const Entity *entity);
+const Entity *registry_effective(struct registry *registry, const Entity *entity);
 GPtrArray *registry_all(const struct registry *registry, Entity__Kind kind); /* Sorted. */
 /* Adds the nearest name of that kind to an error that is set. Returns false. */
 bool registry_suggest(const struct registry *registry, Entity__Kind kind, const char *typed,
@@ -41,14 +42,14 @@ bool registry_suggest(const struct registry *registry, Entity__Kind kind, const 
 /* Whether the account, or one above it, is in the list. */
 bool registry_is_within(const struct registry *registry, const char *account, const char *list);
 /* The highest account, from this one upwards, that the user coordinates. Accepts a NULL user. */
-const Entity *registry_domain(const struct registry *registry, const Entity *user,
-                              const char *account);
+const Entity *registry_coordinated_account(const struct registry *registry, const Entity *user,
+                                           const char *account);
 
 /* From now on the uid is this user's and no other's. With NULL or an unknown name it is nobody's.
  */
-void registry_uid_learn(struct registry *registry, const char *name, uint32_t uid);
-/* Until it is learned again, the uid is no user's. Returns whether it was one's. */
-bool registry_uid_doubt(struct registry *registry, uint32_t uid);
+void registry_uid_set(struct registry *registry, const char *name, uint32_t uid);
+/* Until it is set again, the uid is no user's. Returns whether it was one's. */
+bool registry_uid_invalidate(struct registry *registry, uint32_t uid);
 
 /* Each accepts NULL. */
 static inline uint32_t entity_priority(const Entity *entity)
@@ -59,11 +60,11 @@ static inline uint32_t entity_priority(const Entity *entity)
 
 static inline bool qos_has_flag(const Entity *qos, const char *flag)
 {
-    return qos && names_hold(qos->flags, flag);
+    return qos && names_contain(qos->flags, flag);
 }
 
 /* Who asks for a change or a listing. */
-struct asker {
+struct requester {
     uint32_t uid;
     Entity__Level level;
     const char *cluster;
@@ -75,8 +76,8 @@ struct asker {
  * Makes an edit, as far as it gets, and appends a row for each entity that it touches. Edits stand
  * only after registry_commit(), and registry_rollback() undoes them.
  */
-bool registry_edit(struct registry *registry, const struct asker *asker, const AccountEdit *edit,
-                   AccountRows *touched, GError **error);
+bool registry_edit(struct registry *registry, const struct requester *requester,
+                   const AccountEdit *edit, AccountRows *touched, GError **error);
 void registry_commit(struct registry *registry);
 void registry_rollback(struct registry *registry);
 
@@ -88,7 +89,7 @@ void registry_edits_visit(const struct registry *registry, edit_visitor *visit, 
 typedef void entity_saver(void *context, const Entity *entity);
 void registry_changes_take(struct registry *registry, entity_saver *save, void *context);
 
-AccountRows *registry_list(struct registry *registry, const struct asker *asker,
+AccountRows *registry_list(struct registry *registry, const struct requester *requester,
                            const AccountQuery *query, GError **error); /* Caller frees. */
 
 /* The user names that an edit may add, for look-up. Appends copies. */

@@ -7,26 +7,27 @@ enum { MAX_DEPTH = 64 };
 /* One change, as it is judged. */
 struct request {
     struct registry *registry;
-    const struct asker *asker;
+    const struct requester *requester;
     const Entity *me;
     const Entity *before;
     const Entity *after;
     GError **error;
 };
 
-bool entity_is_visible(const struct registry *registry, const struct asker *asker,
+bool entity_is_visible(const struct registry *registry, const struct requester *requester,
                        const Entity *entity)
 {
-    if (asker->level || entity->kind == ENTITY__KIND__QOS)
+    if (requester->level || entity->kind == ENTITY__KIND__QOS)
         return true;
-    const Entity *me = registry_user(registry, asker->uid);
-    if (registry_domain(registry, me, entity_account(entity)))
+    const Entity *me = registry_user(registry, requester->uid);
+    if (registry_coordinated_account(registry, me, entity_account(entity)))
         return true;
     if (entity->kind == ENTITY__KIND__ACCOUNT)
-        return !asker->hides_accounts;
+        return !requester->hides_accounts;
     if (me && g_str_equal(me->name, entity->name))
         return true;
-    return !asker->hides_users && (entity->kind == ENTITY__KIND__USER || !asker->hides_accounts);
+    return !requester->hides_users &&
+           (entity->kind == ENTITY__KIND__USER || !requester->hides_accounts);
 }
 
 /* For what is hidden, the refusal is the same whatever exists. */
@@ -34,8 +35,9 @@ static bool deny(const struct request *request, const char *why)
 {
     const Entity *entity = request->after ?: request->before;
     bool is_new_in_domain =
-        !request->before && registry_domain(request->registry, request->me, entity->account);
-    if (!is_new_in_domain && !entity_is_visible(request->registry, request->asker, entity))
+        !request->before &&
+        registry_coordinated_account(request->registry, request->me, entity->account);
+    if (!is_new_in_domain && !entity_is_visible(request->registry, request->requester, entity))
         return fault_set(request->error, FAULT__CODE__ACCESS_DENIED,
                          "this takes an operator, or a coordinator of the account");
     g_autofree char *label = entity_label(entity);
@@ -80,14 +82,14 @@ static bool limit_is_raised(const Limit *limit, const Entity *before, const Enti
 static bool grant_check(const struct request *request, const Entity *domain)
 {
     const Entity *before = request->before, *after = request->after;
-    domain = registry_settled(request->registry, domain);
+    domain = registry_effective(request->registry, domain);
     for (size_t i = 0; i < after->n_limits; i++)
         if (limit_is_raised(after->limits[i], before, domain))
             return deny(request, "a coordinator cannot set a limit above the account's own");
     g_auto(GStrv) names = g_strsplit(after->qos, ",", -1);
     for (char **name = names; *name; name++)
-        if (**name != '-' && !names_hold(domain->qos, *name + (**name == '+')) &&
-            !(before && names_hold(before->qos, *name)))
+        if (**name != '-' && !names_contain(domain->qos, *name + (**name == '+')) &&
+            !(before && names_contain(before->qos, *name)))
             return deny(request, "a coordinator cannot grant a QOS that the account lacks");
     return true;
 }
@@ -99,7 +101,7 @@ static bool changes_only(const struct request *request, size_t member)
         return false;
     Entity rest = *request->after;
     G_STRUCT_MEMBER(char *, &rest, member) = G_STRUCT_MEMBER(char *, request->before, member);
-    return entities_are_alike(request->before, &rest);
+    return entities_are_equal(request->before, &rest);
 }
 
 /* A default counts as granted, so it too must be one that the user has. */
@@ -108,7 +110,7 @@ static bool wckeys_are_granted(const Entity *before, const Entity *after)
     const char *wckeys = before ? before->wckeys : "";
     const char *chosen = after->default_wckey;
     return g_str_equal(after->wckeys, wckeys) &&
-           (!*chosen || names_hold(wckeys, chosen) ||
+           (!*chosen || names_contain(wckeys, chosen) ||
             (before && g_str_equal(chosen, before->default_wckey)));
 }
 
@@ -116,15 +118,16 @@ static bool user_right_check(const struct request *request)
 {
     const Entity *before = request->before, *after = request->after, *me = request->me;
     const Entity *user = after ?: before;
-    Entity__Level level = request->asker->level;
+    Entity__Level level = request->requester->level;
     Entity__Level was = before ? before->level : ENTITY__LEVEL__None;
     if (user->level != was || !after)
         return (level >= MAX(was, user->level) && level) ||
                deny(request, "nobody may grant or take away a level above their own");
     if (level)
         return true;
-    bool coordinates = registry_domain(request->registry, me, after->account) &&
-                       (!before || registry_domain(request->registry, me, before->account));
+    bool coordinates =
+        registry_coordinated_account(request->registry, me, after->account) &&
+        (!before || registry_coordinated_account(request->registry, me, before->account));
     if (!coordinates && !(before && before == me))
         return deny(request, "this takes an operator, or a coordinator of the default account");
     if (!wckeys_are_granted(before, after))
@@ -134,11 +137,15 @@ static bool user_right_check(const struct request *request)
            default_account_refuse(after, request->error);
 }
 
-/* Usage goes where its account goes, so a coordinator cannot take it out of a domain. */
+/*
+ * Usage moves with its account, so a coordinator cannot move one out of the tree that they
+ * coordinate.
+ */
 static bool domain_check(const struct request *request)
 {
     const Entity *entity = request->after ?: request->before;
-    const Entity *domain = registry_domain(request->registry, request->me, entity->account);
+    const Entity *domain =
+        registry_coordinated_account(request->registry, request->me, entity->account);
     if (!domain)
         return deny(request, "this takes an operator, or a coordinator of an account above");
     const struct registry *past = registry_with_deleted(request->registry);
@@ -150,22 +157,23 @@ static bool domain_check(const struct request *request)
     return !request->after || grant_check(request, domain);
 }
 
-bool right_check(struct registry *registry, const struct asker *asker, const Entity *before,
+bool right_check(struct registry *registry, const struct requester *requester, const Entity *before,
                  const Entity *after, GError **error)
 {
-    const Entity *entity = after ?: before, *me = registry_user(registry, asker->uid);
-    const struct request request = { registry, asker, me, before, after, error };
+    const Entity *entity = after ?: before, *me = registry_user(registry, requester->uid);
+    const struct request request = { registry, requester, me, before, after, error };
     if (entity->kind == ENTITY__KIND__USER)
         return user_right_check(&request);
-    if (asker->level == ENTITY__LEVEL__Administrator)
+    if (requester->level == ENTITY__LEVEL__Administrator)
         return true;
     if (entity->kind == ENTITY__KIND__QOS)
         return deny(&request, "only an administrator may change a QOS");
-    if (asker->level)
+    if (requester->level)
         return true;
     if (after && after->usage_resets != (before ? before->usage_resets : 0))
         return deny(&request, "only an operator may reset usage");
-    if (entity->kind == ENTITY__KIND__ACCOUNT && registry_domain(registry, me, entity->name) &&
+    if (entity->kind == ENTITY__KIND__ACCOUNT &&
+        registry_coordinated_account(registry, me, entity->name) &&
         changes_only(&request, offsetof(Entity, coordinators)))
         return true;
     if (entity->kind == ENTITY__KIND__ASSOCIATION && me && g_str_equal(me->name, entity->name) &&
@@ -227,7 +235,7 @@ static bool preemption_check(const struct registry *registry, const Entity *qos,
                       qos->name));
 }
 
-bool soundness_check(struct registry *registry, const Entity *entity, GError **error)
+bool entity_validate(struct registry *registry, const Entity *entity, GError **error)
 {
     if (!name_is_plain(entity->name, "") ||
         (*entity->partition && !name_is_plain(entity->partition, "")))
@@ -242,8 +250,8 @@ bool soundness_check(struct registry *registry, const Entity *entity, GError **e
         return true;
     if (!qos_names_check(registry, entity->qos, error))
         return false;
-    const char *granted = *entity->default_qos ? registry_settled(registry, entity)->qos : NULL;
-    return !granted || names_hold(granted, entity->default_qos) ||
+    const char *granted = *entity->default_qos ? registry_effective(registry, entity)->qos : NULL;
+    return !granted || names_contain(granted, entity->default_qos) ||
            fault_set(error, FAULT__CODE__INVALID_QOS,
                      "the default QOS of %s, \"%.80s\", is not among those it has: %s",
                      entity->name, entity->default_qos, granted);

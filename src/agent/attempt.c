@@ -18,20 +18,21 @@
 enum {
     USER_LOOKUP_SECONDS = 60,
     OWN_LOOKUP_US = 2 * G_USEC_PER_SEC, /* For a user whom the launch describes too. */
-    LEAST_HANG_SECONDS = 5,
-    PINGS_PER_HANG = 2, /* So that one leap of the clock condemns nobody. */
+    MIN_HANG_SECONDS = 5,
+    PINGS_PER_HANG = 2, /* So that one clock jump kills no shepherd. */
     FIRST_PAUSE_US = 1000,
     LONGEST_PAUSE_US = 512000,
 };
 
 /*
- * Until it has an Ending, an attempt has a user_wait, or a shepherd, or the remains of a dead one.
- * With none of these it is seeking: its mark is locked, but no shepherd listens yet.
- * An Ending that names unkillable processes has remains too, until they exit.
+ * Until it has an Ending, an attempt has a user_wait, or a shepherd, or `orphans`: the cgroup that
+ * a dead shepherd left. With none of these it is reconnecting: its job directory is locked, but no
+ * shepherd listens yet. An Ending that names unkillable processes keeps `orphans` too, until they
+ * exit.
  */
 struct attempt {
     AttemptId id;
-    struct site *site;
+    struct runtime *runtime;
     struct user_wait *user_wait;
     Launch *launch; /* Kept during the user_wait. */
     gid_t gid;
@@ -41,8 +42,8 @@ struct attempt {
     unsigned unanswered_pings;
     bool told_to_end;
     bool shepherd_hung;
-    struct cgroup *remains;
-    int64_t remains_deadline;
+    struct cgroup *orphans;
+    int64_t orphans_deadline;
     struct event *wake;
     int pause_us;
     GHashTable *step_endings; /* By step, until each is forgotten. NULL before the first. */
@@ -54,29 +55,30 @@ struct attempt {
     (&(ToShepherd){ PROTOBUF_C_MESSAGE_INIT(&to_shepherd__descriptor),                             \
                     .body_case = TO_SHEPHERD__BODY_##body, member })
 
-static void shepherd_seek(evutil_socket_t unused, short what, void *context);
-static void remains_clear(evutil_socket_t unused, short what, void *context);
+static void shepherd_reconnect(evutil_socket_t unused, short what, void *context);
+static void orphans_kill(evutil_socket_t unused, short what, void *context);
 static void shepherd_ping(evutil_socket_t unused, short what, void *context);
 
-static struct timeval span_of(int64_t microseconds)
+static struct timeval timeval_from_us(int64_t microseconds)
 {
     return (struct timeval){ microseconds / G_USEC_PER_SEC, microseconds % G_USEC_PER_SEC };
 }
 
 static void ping_schedule(struct attempt *attempt)
 {
-    int64_t seconds = MAX(unkillable_seconds(attempt->site->settings), LEAST_HANG_SECONDS);
-    struct timeval pause = span_of(seconds * G_USEC_PER_SEC / PINGS_PER_HANG);
+    int64_t seconds = MAX(unkillable_seconds(attempt->runtime->settings), MIN_HANG_SECONDS);
+    struct timeval pause = timeval_from_us(seconds * G_USEC_PER_SEC / PINGS_PER_HANG);
     event_add(attempt->ping, &pause);
 }
 
-struct attempt *attempt_new(struct site *site, const AttemptId *id)
+struct attempt *attempt_new(struct runtime *runtime, const AttemptId *id)
 {
     struct attempt *attempt = g_new(struct attempt, 1);
-    *attempt = (struct attempt){ .id = ATTEMPT_ID__INIT, .site = site, .pause_us = FIRST_PAUSE_US };
+    *attempt =
+        (struct attempt){ .id = ATTEMPT_ID__INIT, .runtime = runtime, .pause_us = FIRST_PAUSE_US };
     attempt->id.job_id = id->job_id;
     attempt->id.attempt = id->attempt;
-    attempt->ping = evtimer_new(site->loop, shepherd_ping, attempt);
+    attempt->ping = evtimer_new(runtime->loop, shepherd_ping, attempt);
     ping_schedule(attempt);
     return attempt;
 }
@@ -90,8 +92,8 @@ static void attempt_warn(const struct attempt *attempt, const char *text)
 static void wake_set(struct attempt *attempt, event_callback_fn callback, int fd, int64_t after_us)
 {
     g_clear_pointer(&attempt->wake, event_free);
-    attempt->wake = event_new(attempt->site->loop, fd, fd < 0 ? 0 : EV_READ, callback, attempt);
-    struct timeval pause = span_of(after_us);
+    attempt->wake = event_new(attempt->runtime->loop, fd, fd < 0 ? 0 : EV_READ, callback, attempt);
+    struct timeval pause = timeval_from_us(after_us);
     event_add(attempt->wake, &pause);
 }
 
@@ -106,19 +108,19 @@ static void waits_end(struct attempt *attempt)
     g_clear_pointer(&attempt->wake, event_free);
     g_clear_pointer(&attempt->user_wait, user_wait_cancel);
     g_clear_pointer(&attempt->launch, message_free);
-    g_clear_pointer(&attempt->remains, cgroup_free);
+    g_clear_pointer(&attempt->orphans, cgroup_free);
     g_slist_free_full(g_steal_pointer(&attempt->unsent), message_free);
 }
 
-static void remains_adopt(struct attempt *attempt)
+static void orphans_adopt(struct attempt *attempt)
 {
     const struct attempt_name name = attempt_name(&attempt->id);
     g_warning("%s: cannot kill %s", name.text, attempt->ending->unkillable);
-    unkillable_program_run(attempt->site->hooks, &attempt->id);
+    unkillable_program_run(attempt->runtime->hooks, &attempt->id);
     g_autoptr(GError) error = NULL;
-    attempt->remains = cgroup_open(attempt->site->cgroups, name.text, &error);
-    if (attempt->remains)
-        retry_set(attempt, remains_clear, -1);
+    attempt->orphans = cgroup_open(attempt->runtime->cgroups, name.text, &error);
+    if (attempt->orphans)
+        retry_set(attempt, orphans_kill, -1);
     else
         attempt_warn(attempt, error->message);
 }
@@ -157,22 +159,22 @@ static void ending_take(struct attempt *attempt, Ending *ending)
     if (ending->kind == ENDING__KIND__NODE_FAULT || ending->kind == ENDING__KIND__SHEPHERD_LOST)
         attempt_warn(attempt, ending->cause);
     if (*ending->unkillable)
-        remains_adopt(attempt);
-    attempt->site->settled(attempt->site->context, attempt);
+        orphans_adopt(attempt);
+    attempt->runtime->attempt_ended(attempt->runtime->context, attempt);
 }
 
 static void ending_spool(struct attempt *attempt)
 {
     g_autoptr(GError) error = NULL;
-    if (!spool_ending_write(&attempt->site->spool, attempt_ending(attempt), &error))
+    if (!spool_ending_write(&attempt->runtime->spool, attempt_ending(attempt), &error))
         attempt_warn(attempt, error->message);
 }
 
-/* Ends an attempt that has no shepherd to speak for it. */
-static void attempt_conclude(struct attempt *attempt, Ending ending)
+/* Ends an attempt that has no shepherd to report its end. */
+static void attempt_end(struct attempt *attempt, Ending ending)
 {
-    /* If it cannot be marked, then it never ran, and a later agent may launch it. */
-    AUTO_FD int mark = spool_mark_create(&attempt->site->spool, &attempt->id, NULL);
+    /* If its job directory cannot be made, it never ran, and a later agent may launch it. */
+    AUTO_FD int job_dir = spool_job_dir_create(&attempt->runtime->spool, &attempt->id, NULL);
     ending.id = &attempt->id;
     ending_age_refresh(&ending);
     ending_take(attempt, message_copy(&ending));
@@ -183,26 +185,27 @@ static void attempt_fail(struct attempt *attempt, const GError *error)
 {
     Ending ending = ENDING__INIT;
     /*
-     * Trouble with one user drains no node. But a controller that sends no user cannot steer one
-     * job round this node either, and would fail all of that user's.
+     * A problem with one user must not drain the node. But an old controller, which sends no user,
+     * cannot requeue one job away from this node either, and would fail all of that user's jobs.
      */
-    bool can_steer = attempt->launch && attempt->launch->user;
-    ending.may_start_elsewhere = fault_code(error) == FAULT__CODE__ACCESS_DENIED ||
-                                 (fault_code(error) == FAULT__CODE__INVALID_USER && can_steer);
+    bool can_requeue_elsewhere = attempt->launch && attempt->launch->user;
+    ending.may_start_elsewhere =
+        fault_code(error) == FAULT__CODE__ACCESS_DENIED ||
+        (fault_code(error) == FAULT__CODE__INVALID_USER && can_requeue_elsewhere);
     ending.kind =
         ending.may_start_elsewhere ? ENDING__KIND__LAUNCH_FAILED : ENDING__KIND__NODE_FAULT;
     ending.cause = error->message;
-    attempt_conclude(attempt, ending);
+    attempt_end(attempt, ending);
 }
 
-void attempt_preclude(struct attempt *attempt)
+void attempt_cancel_early(struct attempt *attempt)
 {
     Ending ending = ENDING__INIT;
     ending.kind = ENDING__KIND__ORDERED;
-    attempt_conclude(attempt, ending);
+    attempt_end(attempt, ending);
 }
 
-static void shepherd_loss_conclude(struct attempt *attempt, Usage usage, char *unkillable)
+static void shepherd_loss_report(struct attempt *attempt, Usage usage, char *unkillable)
 {
     Ending ending = ENDING__INIT;
     ending.kind = ENDING__KIND__SHEPHERD_LOST;
@@ -211,62 +214,63 @@ static void shepherd_loss_conclude(struct attempt *attempt, Usage usage, char *u
     ending.cause = attempt->shepherd_hung ? "its shepherd hung, so its processes were killed"
                                           : "its shepherd died, so its processes were killed";
     ending.unkillable = unkillable ?: "";
-    attempt_conclude(attempt, ending);
+    attempt_end(attempt, ending);
 }
 
-static void remains_await(struct attempt *attempt, int watch)
+static void orphans_await(struct attempt *attempt, int watch)
 {
-    bool overdue = !attempt->ending && g_get_monotonic_time() >= attempt->remains_deadline;
-    g_autofree char *survivors = overdue ? survivors_describe(attempt->remains) : NULL;
+    bool overdue = !attempt->ending && g_get_monotonic_time() >= attempt->orphans_deadline;
+    g_autofree char *survivors = overdue ? unkillable_describe(attempt->orphans) : NULL;
     if (survivors)
-        shepherd_loss_conclude(attempt, cgroup_usage(attempt->remains), survivors);
+        shepherd_loss_report(attempt, cgroup_usage(attempt->orphans), survivors);
     else
-        retry_set(attempt, remains_clear, watch);
+        retry_set(attempt, orphans_kill, watch);
 }
 
-static void remains_clear(evutil_socket_t unused, short what, void *context)
+static void orphans_kill(evutil_socket_t unused, short what, void *context)
 {
     struct attempt *attempt = context;
-    int watch = cgroup_watch(attempt->remains, NULL);
-    cgroup_kill(attempt->remains);
-    if (!cgroup_is_empty(attempt->remains)) {
-        remains_await(attempt, watch);
+    int watch = cgroup_watch(attempt->orphans, NULL);
+    cgroup_kill(attempt->orphans);
+    if (!cgroup_is_empty(attempt->orphans)) {
+        orphans_await(attempt, watch);
         return;
     }
     g_clear_pointer(&attempt->wake, event_free);
-    Usage usage = cgroup_usage(attempt->remains);
+    Usage usage = cgroup_usage(attempt->orphans);
     g_autoptr(GError) error = NULL;
-    if (!cgroup_remove(attempt->remains, &error))
+    if (!cgroup_remove(attempt->orphans, &error))
         attempt_warn(attempt, error->message);
     if (!attempt->ending) {
-        shepherd_loss_conclude(attempt, usage, NULL);
+        shepherd_loss_report(attempt, usage, NULL);
         return;
     }
     waits_end(attempt);
     message_text_set(&attempt->ending->unkillable, NULL);
-    attempt->site->settled(attempt->site->context, attempt);
+    attempt->runtime->attempt_ended(attempt->runtime->context, attempt);
 }
 
-static void shepherd_bury(struct attempt *attempt)
+static void shepherd_loss_handle(struct attempt *attempt)
 {
-    governors_recover(attempt->site->spool.fd, attempt_name(&attempt->id).text);
-    Ending *spooled = spool_ending_read(&attempt->site->spool, &attempt->id);
+    governors_recover(attempt->runtime->spool.fd, attempt_name(&attempt->id).text);
+    Ending *spooled = spool_ending_read(&attempt->runtime->spool, &attempt->id);
     if (spooled) {
         ending_take(attempt, spooled);
         return;
     }
     g_autoptr(GError) error = NULL;
-    attempt->remains = cgroup_open(attempt->site->cgroups, attempt_name(&attempt->id).text, &error);
-    if (attempt->remains) {
-        attempt->remains_deadline =
+    attempt->orphans =
+        cgroup_open(attempt->runtime->cgroups, attempt_name(&attempt->id).text, &error);
+    if (attempt->orphans) {
+        attempt->orphans_deadline =
             g_get_monotonic_time() +
-            (int64_t)unkillable_seconds(attempt->site->settings) * G_USEC_PER_SEC;
-        remains_clear(-1, 0, attempt);
+            (int64_t)unkillable_seconds(attempt->runtime->settings) * G_USEC_PER_SEC;
+        orphans_kill(-1, 0, attempt);
         return;
     }
     if (attempt->pause_us < LONGEST_PAUSE_US)
         attempt_warn(attempt, error->message);
-    retry_set(attempt, shepherd_seek, -1);
+    retry_set(attempt, shepherd_reconnect, -1);
 }
 
 static void step_ending_take(struct attempt *attempt, const StepEnding *report)
@@ -277,17 +281,17 @@ static void step_ending_take(struct attempt *attempt, const StepEnding *report)
         attempt->step_endings = g_hash_table_new_full(NULL, NULL, NULL, message_free);
     g_hash_table_insert(attempt->step_endings, GUINT_TO_POINTER(report->step),
                         message_copy(report));
-    attempt->site->step_ended(attempt->site->context, report);
+    attempt->runtime->step_ended(attempt->runtime->context, report);
 }
 
-static void shepherd_heard(void *context, const uint8_t *frame, size_t size)
+static void shepherd_received(void *context, const uint8_t *frame, size_t size)
 {
     struct attempt *attempt = context;
     AUTO_MESSAGE FromShepherd *message =
         message_unpack(&from_shepherd__descriptor, frame, size, NULL);
     attempt->unanswered_pings = 0;
     if (message && message->body_case == FROM_SHEPHERD__BODY_ADOPTION)
-        attempt->site->adoption_answered(attempt->site->context, message->adoption);
+        attempt->runtime->adoption_answered(attempt->runtime->context, message->adoption);
     if (!message || attempt->ending)
         return;
     if (message->body_case == FROM_SHEPHERD__BODY_STEP_ENDING)
@@ -308,18 +312,18 @@ static void shepherd_closed(void *context, const GError *error)
     channel_free(g_steal_pointer(&attempt->shepherd));
     if (attempt->ending) {
         ending_spool(attempt);
-        attempt->site->settled(attempt->site->context, attempt);
+        attempt->runtime->attempt_ended(attempt->runtime->context, attempt);
     } else {
-        retry_set(attempt, shepherd_seek, -1);
+        retry_set(attempt, shepherd_reconnect, -1);
     }
 }
 
 /* Takes the socket. */
 static void shepherd_attach(struct attempt *attempt, int socket, const Assignment *assignment)
 {
-    static const struct channel_handler handler = { .received = shepherd_heard,
+    static const struct channel_handler handler = { .received = shepherd_received,
                                                     .closed = shepherd_closed };
-    attempt->shepherd = channel_new(attempt->site->loop, socket, &handler, attempt);
+    attempt->shepherd = channel_new(attempt->runtime->loop, socket, &handler, attempt);
     if (assignment)
         channel_send(attempt->shepherd, assignment);
     attempt->unsent = g_slist_reverse(attempt->unsent);
@@ -328,53 +332,56 @@ static void shepherd_attach(struct attempt *attempt, int socket, const Assignmen
     waits_end(attempt);
 }
 
-static void shepherd_seek(evutil_socket_t unused, short what, void *context)
+static void shepherd_reconnect(evutil_socket_t unused, short what, void *context)
 {
     struct attempt *attempt = context;
-    if (attempt->shepherd_hung || !spool_mark_is_locked(&attempt->site->spool, &attempt->id)) {
-        shepherd_bury(attempt);
+    if (attempt->shepherd_hung ||
+        !spool_job_dir_is_locked(&attempt->runtime->spool, &attempt->id)) {
+        shepherd_loss_handle(attempt);
         return;
     }
-    int socket = spool_socket_connect(&attempt->site->spool, &attempt->id);
+    int socket = spool_socket_connect(&attempt->runtime->spool, &attempt->id);
     if (socket >= 0)
         shepherd_attach(attempt, socket, NULL);
     else
-        retry_set(attempt, shepherd_seek, -1);
+        retry_set(attempt, shepherd_reconnect, -1);
 }
 
 void attempt_recover(struct attempt *attempt)
 {
-    shepherd_seek(-1, 0, attempt);
+    shepherd_reconnect(-1, 0, attempt);
 }
 
-/* NULL unless the controller knows the user, and the site lets nodes take its word. */
+/*
+ * NULL unless the controller sent the user, and the site lets nodes use the groups that it sends.
+ */
 static const User *sent_user(const struct attempt *attempt, const Launch *launch)
 {
     bool is_usable =
-        launch->user && *launch->user->name && !attempt->site->settings->ignores_sent_groups;
+        launch->user && *launch->user->name && !attempt->runtime->settings->ignores_sent_groups;
     return is_usable ? launch->user : NULL;
 }
 
 /* PAM's limits can come only from this node. */
 static bool sent_user_suffices(const struct attempt *attempt)
 {
-    return sent_user(attempt, attempt->launch) && !attempt->site->settings->uses_pam;
+    return sent_user(attempt, attempt->launch) && !attempt->runtime->settings->uses_pam;
 }
 
-/* `own` is NULL if the launch's word on the user has to do. */
+/* `own` is the user as this node looked it up, or NULL to rely on the one in the Launch. */
 static bool shepherd_start(struct attempt *attempt, const Launch *launch, const User *own,
                            GError **error)
 {
-    struct site *site = attempt->site;
-    AUTO_FD int mark = spool_mark_create(&site->spool, &attempt->id, error);
-    if (mark < 0)
+    struct runtime *runtime = attempt->runtime;
+    AUTO_FD int job_dir = spool_job_dir_create(&runtime->spool, &attempt->id, error);
+    if (job_dir < 0)
         return false;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fault_set_errno(error, "cannot make a socket for a shepherd");
     AUTO_FD int ours = ends[0];
-    struct fork_request request = { .agent = ends[1], .mark = fd_take(&mark) };
-    if (!fork_server_ask(site->fork_server, request, error))
+    struct fork_request request = { .agent = ends[1], .job_dir = fd_take(&job_dir) };
+    if (!fork_server_ask(runtime->fork_server, request, error))
         return false;
 
     AUTO_MESSAGE User *user = user_merge(own, sent_user(attempt, launch), attempt->gid);
@@ -382,21 +389,21 @@ static bool shepherd_start(struct attempt *attempt, const Launch *launch, const 
     assignment.id = &attempt->id;
     assignment.launch = (Launch *)launch;
     assignment.user = user;
-    assignment.settings = site->settings;
-    assignment.topology = site->topology;
-    assignment.run_dir = (char *)site->run_dir;
+    assignment.settings = runtime->settings;
+    assignment.topology = runtime->topology;
+    assignment.run_dir = (char *)runtime->run_dir;
     shepherd_attach(attempt, fd_take(&ours), &assignment);
     return true;
 }
 
-static void stall_tell(struct attempt *attempt, const char *text)
+static void stall_report(struct attempt *attempt, const char *text)
 {
-    Ending news = ENDING__INIT;
-    news.id = &attempt->id;
-    news.cause = (char *)text;
+    Ending status = ENDING__INIT;
+    status.id = &attempt->id;
+    status.cause = (char *)text;
     StepEnding report = STEP_ENDING__INIT;
     report.step = STEP_STALL;
-    report.ending = &news;
+    report.ending = &status;
     step_ending_take(attempt, &report);
 }
 
@@ -405,7 +412,7 @@ static void user_arrived(void *context, const User *user, const GError *failure)
     struct attempt *attempt = context;
     attempt->user_wait = NULL;
     if (attempt->step_endings) /* Before there is a shepherd, that can only be a stall. */
-        stall_tell(attempt, "");
+        stall_report(attempt, "");
     g_autoptr(GError) error = NULL;
     if (failure && !sent_user_suffices(attempt))
         attempt_fail(attempt, failure);
@@ -413,7 +420,7 @@ static void user_arrived(void *context, const User *user, const GError *failure)
         attempt_fail(attempt, error);
 }
 
-static void user_overdue(evutil_socket_t unused, short what, void *attempt)
+static void user_lookup_timed_out(evutil_socket_t unused, short what, void *attempt)
 {
     g_autoptr(GError) error = NULL;
     fault_set(&error, FAULT__CODE__TIMED_OUT,
@@ -422,7 +429,7 @@ static void user_overdue(evutil_socket_t unused, short what, void *attempt)
     attempt_fail(attempt, error);
 }
 
-static void user_late(evutil_socket_t unused, short what, void *context)
+static void user_lookup_slow(evutil_socket_t unused, short what, void *context)
 {
     struct attempt *attempt = context;
     if (sent_user_suffices(attempt)) {
@@ -433,9 +440,9 @@ static void user_late(evutil_socket_t unused, short what, void *context)
     g_autofree char *text = g_strdup_printf(
         "it has not begun: it is still waiting for the name service%s to say who its user is, for "
         "at most %d s",
-        attempt->site->settings->uses_pam ? " or PAM" : "", USER_LOOKUP_SECONDS);
-    stall_tell(attempt, text);
-    wake_set(attempt, user_overdue, -1,
+        attempt->runtime->settings->uses_pam ? " or PAM" : "", USER_LOOKUP_SECONDS);
+    stall_report(attempt, text);
+    wake_set(attempt, user_lookup_timed_out, -1,
              (int64_t)(USER_LOOKUP_SECONDS - STALL_SECONDS) * G_USEC_PER_SEC);
 }
 
@@ -446,8 +453,8 @@ static bool launch_begin(struct attempt *attempt, const Launch *launch, GError *
     if (!job)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "the order to launch it is malformed");
     attempt->gid = job->gid;
-    struct user_cache *users = attempt->site->users;
-    bool uses_pam = attempt->site->settings->uses_pam;
+    struct user_cache *users = attempt->runtime->users;
+    bool uses_pam = attempt->runtime->settings->uses_pam;
     const User *user = user_cache_find(users, job->uid, job->gid, uses_pam);
     if (user)
         return shepherd_start(attempt, launch, user, error);
@@ -457,10 +464,10 @@ static bool launch_begin(struct attempt *attempt, const Launch *launch, GError *
     if (!attempt->user_wait)
         return false;
     attempt->launch = message_copy(launch);
-    int64_t patience = sent_user_suffices(attempt)
-                           ? OWN_LOOKUP_US - user_wait_lookup_us(attempt->user_wait)
-                           : (int64_t)STALL_SECONDS * G_USEC_PER_SEC;
-    wake_set(attempt, user_late, -1, MAX(patience, 0));
+    int64_t timeout_us = sent_user_suffices(attempt)
+                             ? OWN_LOOKUP_US - user_wait_lookup_us(attempt->user_wait)
+                             : (int64_t)STALL_SECONDS * G_USEC_PER_SEC;
+    wake_set(attempt, user_lookup_slow, -1, MAX(timeout_us, 0));
     return true;
 }
 
@@ -471,31 +478,31 @@ void attempt_launch(struct attempt *attempt, const Launch *launch)
         attempt_fail(attempt, error);
 }
 
-static void shepherd_condemn(struct attempt *attempt)
+static void hung_shepherd_kill(struct attempt *attempt)
 {
-    pid_t shepherd = spool_mark_claimant(&attempt->site->spool, &attempt->id);
+    pid_t shepherd = spool_job_dir_holder(&attempt->runtime->spool, &attempt->id);
     if (shepherd > 0)
         kill(shepherd, SIGKILL);
     else if (attempt->shepherd) /* It has not even been forked. */
-        fork_server_kill(attempt->site->fork_server);
+        fork_server_kill(attempt->runtime->fork_server);
     attempt->shepherd_hung = true;
     channel_free(g_steal_pointer(&attempt->shepherd));
-    shepherd_bury(attempt);
+    shepherd_loss_handle(attempt);
 }
 
 /*
- * A shepherd keeps the time limit and every other deadline only as long as its loop runs, and the
- * kernel has no event for a loop that stands still. One that is being sought may be healthy and
- * merely out of reach, as on a full spool, so it is spared for as long as its job is wanted.
+ * A shepherd enforces the time limit and other deadlines only while its loop runs, and the kernel
+ * has no event for a hung loop, so it is pinged. One that is not connected may be healthy and
+ * merely unreachable, as on a full spool, so it is not killed until its job has been told to end.
  */
 static void shepherd_ping(evutil_socket_t unused, short what, void *context)
 {
     struct attempt *attempt = context;
-    if (attempt->ending || attempt->remains || attempt->shepherd_hung)
+    if (attempt->ending || attempt->orphans || attempt->shepherd_hung)
         return;
     if ((attempt->shepherd || attempt->told_to_end) &&
         attempt->unanswered_pings++ == PINGS_PER_HANG) {
-        shepherd_condemn(attempt);
+        hung_shepherd_kill(attempt);
         return;
     }
     if (attempt->shepherd)
@@ -503,13 +510,13 @@ static void shepherd_ping(evutil_socket_t unused, short what, void *context)
     ping_schedule(attempt);
 }
 
-static void shepherd_tell(struct attempt *attempt, const ToShepherd *message, bool ends_it)
+static void shepherd_send(struct attempt *attempt, const ToShepherd *message, bool ends_it)
 {
-    if (attempt->ending || attempt->remains)
+    if (attempt->ending || attempt->orphans)
         return;
     attempt->told_to_end |= ends_it;
     if (attempt->user_wait && ends_it)
-        attempt_preclude(attempt);
+        attempt_cancel_early(attempt);
     else if (attempt->shepherd)
         channel_send(attempt->shepherd, message);
     else
@@ -518,11 +525,11 @@ static void shepherd_tell(struct attempt *attempt, const ToShepherd *message, bo
 
 void attempt_order(struct attempt *attempt, const Order *order)
 {
-    shepherd_tell(attempt, TO_SHEPHERD_OF(ORDER, .order = (Order *)order),
+    shepherd_send(attempt, TO_SHEPHERD_OF(ORDER, .order = (Order *)order),
                   order->body_case == ORDER__BODY_TERMINATE && !order->has_step);
 }
 
-static void step_deny(struct site *site, const Order *order)
+static void step_deny(struct runtime *runtime, const Order *order)
 {
     Ending ending = ENDING__INIT;
     ending.id = order->id;
@@ -531,67 +538,67 @@ static void step_deny(struct site *site, const Order *order)
     StepEnding report = STEP_ENDING__INIT;
     report.step = order->step;
     report.ending = &ending;
-    site->step_ended(site->context, &report);
+    runtime->step_ended(runtime->context, &report);
 }
 
-void attempt_step_order(struct site *site, struct attempt *attempt, const Order *order)
+void attempt_step_order(struct runtime *runtime, struct attempt *attempt, const Order *order)
 {
     void *key = GUINT_TO_POINTER(order->step);
     GHashTable *endings = attempt ? attempt->step_endings : NULL;
     if (endings && order->body_case == ORDER__BODY_FORGET)
         g_hash_table_remove(endings, key);
     const StepEnding *known = endings ? g_hash_table_lookup(endings, key) : NULL;
-    switch (step_duty(order, attempt_phase(attempt), known)) {
-    case STEP_DUTY_NONE:
+    switch (step_decision(order, attempt_phase(attempt), known)) {
+    case STEP_DECISION_NONE:
         break;
-    case STEP_DUTY_PASS_ON:
-        g_assert(attempt); /* Only a live one has this duty. */
+    case STEP_DECISION_FORWARD:
+        g_assert(attempt); /* Only a live one has this decision. */
         attempt_order(attempt, order);
         break;
-    case STEP_DUTY_REPEAT:
-        site->step_ended(site->context, known);
+    case STEP_DECISION_REPEAT:
+        runtime->step_ended(runtime->context, known);
         break;
-    case STEP_DUTY_DENY:
-        step_deny(site, order);
+    case STEP_DECISION_DENY:
+        step_deny(runtime, order);
     }
 }
 
 static void step_ending_repeat(void *unused, void *value, void *context)
 {
-    const struct site *site = context;
+    const struct runtime *runtime = context;
     const StepEnding *report = value;
     if (report->ending)
         ending_age_refresh(report->ending);
-    site->step_ended(site->context, report);
+    runtime->step_ended(runtime->context, report);
 }
 
 void attempt_step_endings_repeat(struct attempt *attempt)
 {
     if (attempt->step_endings)
-        g_hash_table_foreach(attempt->step_endings, step_ending_repeat, attempt->site);
+        g_hash_table_foreach(attempt->step_endings, step_ending_repeat, attempt->runtime);
 }
 
 void attempt_kill(struct attempt *attempt)
 {
-    shepherd_tell(attempt, TO_SHEPHERD_OF(KILL, .kill = &(Nothing)NOTHING__INIT), true);
+    shepherd_send(attempt, TO_SHEPHERD_OF(KILL, .kill = &(Nothing)NOTHING__INIT), true);
 }
 
-void attempt_summon(struct attempt *attempt, const Summons *summons)
+void attempt_connect_request(struct attempt *attempt, const ConnectRequest *request)
 {
-    shepherd_tell(attempt, TO_SHEPHERD_OF(SUMMON, .summon = (Summons *)summons), false);
+    shepherd_send(attempt, TO_SHEPHERD_OF(CONNECT, .connect = (ConnectRequest *)request), false);
 }
 
 bool attempt_adoption_offer(struct attempt *attempt, const Adoption *adoption)
 {
-    shepherd_tell(attempt, TO_SHEPHERD_OF(ADOPTION, .adoption = (Adoption *)adoption), false);
-    return !attempt->ending && !attempt->remains;
+    shepherd_send(attempt, TO_SHEPHERD_OF(ADOPTION, .adoption = (Adoption *)adoption), false);
+    return !attempt->ending && !attempt->orphans;
 }
 
 enum attempt_phase attempt_phase(const struct attempt *attempt)
 {
     if (!attempt)
         return ATTEMPT_UNKNOWN;
-    return attempt->ending ? ATTEMPT_ENDED : attempt->remains ? ATTEMPT_ORPHANED : ATTEMPT_LIVE;
+    return attempt->ending ? ATTEMPT_ENDED : attempt->orphans ? ATTEMPT_ORPHANED : ATTEMPT_LIVE;
 }
 
 AttemptId *attempt_id(struct attempt *attempt)
@@ -607,7 +614,7 @@ Ending *attempt_ending(struct attempt *attempt)
     return attempt->ending;
 }
 
-bool attempt_dismiss(struct attempt *attempt)
+bool attempt_shepherd_release(struct attempt *attempt)
 {
     if (attempt->ending && attempt->shepherd)
         shutdown(channel_socket(attempt->shepherd), SHUT_WR);
@@ -617,8 +624,8 @@ bool attempt_dismiss(struct attempt *attempt)
 void attempt_forget(struct attempt *attempt)
 {
     g_autoptr(GError) error = NULL;
-    /* The mark goes first, so that the shepherd has nowhere to spool the Ending when it is left. */
-    if (!spool_mark_remove(&attempt->site->spool, &attempt->id, &error))
+    /* Remove the job directory first, so that the shepherd cannot spool the Ending on hang-up. */
+    if (!spool_job_dir_remove(&attempt->runtime->spool, &attempt->id, &error))
         attempt_warn(attempt, error->message);
     waits_end(attempt);
     channel_free(attempt->shepherd);

@@ -5,7 +5,7 @@
 #include "model/fault.h"
 #include "model/fd.h"
 
-struct errand {
+struct background_task {
     background_step *work;
     background_step *done;
     void *context;
@@ -13,20 +13,20 @@ struct errand {
     int finished;
 };
 
-static void *errand_work(void *context)
+static void *background_task_work(void *context)
 {
-    struct errand *errand = context;
-    errand->work(errand->context);
-    eventfd_write(errand->finished, 1);
+    struct background_task *background_task = context;
+    background_task->work(background_task->context);
+    eventfd_write(background_task->finished, 1);
     return NULL;
 }
 
-static void errand_finish(evutil_socket_t finished, short what, void *context)
+static void background_task_finish(evutil_socket_t finished, short what, void *context)
 {
-    g_autofree struct errand *errand = context;
-    g_thread_join(errand->thread);
+    g_autofree struct background_task *background_task = context;
+    g_thread_join(background_task->thread);
     close(finished);
-    errand->done(errand->context);
+    background_task->done(background_task->context);
 }
 
 bool background_run(struct event_base *loop, background_step *work, background_step *done,
@@ -35,12 +35,13 @@ bool background_run(struct event_base *loop, background_step *work, background_s
     AUTO_FD int finished = eventfd(0, EFD_CLOEXEC);
     if (finished < 0)
         return fault_set_errno(error, "cannot make an eventfd");
-    g_autofree struct errand *errand = g_new(struct errand, 1);
-    *errand = (struct errand){ work, done, context, .finished = finished };
-    errand->thread = g_thread_try_new("look-up", errand_work, errand, error);
-    if (!errand->thread)
+    g_autofree struct background_task *background_task = g_new(struct background_task, 1);
+    *background_task = (struct background_task){ work, done, context, .finished = finished };
+    background_task->thread =
+        g_thread_try_new("look-up", background_task_work, background_task, error);
+    if (!background_task->thread)
         return false;
-    event_base_once(loop, fd_take(&finished), EV_READ, errand_finish, g_steal_pointer(&errand),
-                    NULL);
+    event_base_once(loop, fd_take(&finished), EV_READ, background_task_finish,
+                    g_steal_pointer(&background_task), NULL);
     return true;
 }

@@ -9,7 +9,7 @@
 enum { CHECK_SECONDS = 2 };
 
 struct condition {
-    const struct site *site;
+    const struct runtime *runtime;
     struct uplink *uplink;
     struct event *timer;
     uint64_t tmp_disk_mib;
@@ -17,28 +17,28 @@ struct condition {
 };
 
 /* Work that may hang, and so is done off the loop. */
-struct errand {
+struct background_task {
     struct condition *condition;
-    char *subject; /* A folder to measure, or a command to run. */
+    char *subject; /* A directory to measure, or a command to run. */
     uint32_t seconds;
     uint64_t disk_mib;
     GError *error;
 };
 
-static ProtobufCBinaryData lost_cpus_find(const struct site *site)
+static ProtobufCBinaryData lost_cpus_find(const struct runtime *runtime)
 {
-    g_autoptr(Bitmap) allowed = cgroup_effective_cpus(site->cgroups, NULL);
+    g_autoptr(Bitmap) allowed = cgroup_effective_cpus(runtime->cgroups, NULL);
     g_autoptr(Bitmap) lost =
-        allowed ? topology_lost_ids(site->topology, site->settings->size, allowed) : NULL;
+        allowed ? topology_lost_ids(runtime->topology, runtime->settings->size, allowed) : NULL;
     return lost && bitmap_count(lost) ? bitmap_pack(lost) : (ProtobufCBinaryData){ 0 };
 }
 
 static void condition_report(struct condition *condition, const char *reboot_failure)
 {
-    if (!condition->site->settings)
+    if (!condition->runtime->settings)
         return;
     AUTO_MESSAGE NodeCondition *now = message_new(&node_condition__descriptor);
-    now->lost_cpus = lost_cpus_find(condition->site);
+    now->lost_cpus = lost_cpus_find(condition->runtime);
     now->tmp_disk_mib = condition->tmp_disk_mib;
     now->corrected_memory_errors = host_memory_errors("ce_count");
     now->uncorrected_memory_errors = host_memory_errors("ue_count");
@@ -61,78 +61,80 @@ static void check_due(evutil_socket_t unused, short what, void *condition)
     condition_check(condition);
 }
 
-struct condition *condition_new(const struct site *site, struct uplink *uplink)
+struct condition *condition_new(const struct runtime *runtime, struct uplink *uplink)
 {
     struct condition *condition = g_new(struct condition, 1);
     *condition = (struct condition){
-        .site = site,
+        .runtime = runtime,
         .uplink = uplink,
-        .timer = event_new(site->loop, -1, EV_PERSIST, check_due, condition),
+        .timer = event_new(runtime->loop, -1, EV_PERSIST, check_due, condition),
     };
     event_add(condition->timer, &(struct timeval){ .tv_sec = CHECK_SECONDS });
     return condition;
 }
 
-static void errand_free(struct errand *errand)
+static void background_task_free(struct background_task *background_task)
 {
-    g_clear_error(&errand->error);
-    g_free(errand->subject);
-    g_free(errand);
+    g_clear_error(&background_task->error);
+    g_free(background_task->subject);
+    g_free(background_task);
 }
 
-static void errand_run(struct condition *condition, const char *subject, background_step *work,
-                       background_step *done)
+static void background_task_run(struct condition *condition, const char *subject,
+                                background_step *work, background_step *done)
 {
-    struct errand *errand = g_new(struct errand, 1);
-    *errand =
-        (struct errand){ condition, g_strdup(subject), condition->site->settings->reboot_seconds };
-    if (!background_run(condition->site->loop, work, done, errand, &errand->error))
-        done(errand);
+    struct background_task *background_task = g_new(struct background_task, 1);
+    *background_task = (struct background_task){ condition, g_strdup(subject),
+                                                 condition->runtime->settings->reboot_seconds };
+    if (!background_run(condition->runtime->loop, work, done, background_task,
+                        &background_task->error))
+        done(background_task);
 }
 
 static void disk_measure(void *context)
 {
-    struct errand *errand = context;
-    errand->disk_mib = host_disk_mib(errand->subject);
+    struct background_task *background_task = context;
+    background_task->disk_mib = host_disk_mib(background_task->subject);
 }
 
 static void disk_measured(void *context)
 {
-    struct errand *errand = context;
-    errand->condition->tmp_disk_mib = errand->disk_mib;
-    condition_check(errand->condition);
-    errand_free(errand);
+    struct background_task *background_task = context;
+    background_task->condition->tmp_disk_mib = background_task->disk_mib;
+    condition_check(background_task->condition);
+    background_task_free(background_task);
 }
 
 void condition_announce(struct condition *condition)
 {
     g_clear_pointer(&condition->reported, g_bytes_unref);
     condition_check(condition);
-    errand_run(condition, condition->site->settings->tmp_dir, disk_measure, disk_measured);
+    background_task_run(condition, condition->runtime->settings->tmp_dir, disk_measure,
+                        disk_measured);
 }
 
 static void reboot_run(void *context)
 {
-    struct errand *errand = context;
+    struct background_task *background_task = context;
     g_auto(GStrv) words = NULL;
     g_autoptr(GByteArray) output = g_byte_array_new();
-    if (g_shell_parse_argv(errand->subject, NULL, &words, &errand->error))
-        probe_run(words, errand->seconds, output, &errand->error);
+    if (g_shell_parse_argv(background_task->subject, NULL, &words, &background_task->error))
+        probe_run(words, background_task->seconds, output, &background_task->error);
 }
 
 static void reboot_ran(void *context)
 {
-    struct errand *errand = context;
-    if (errand->error) {
-        g_warning("RebootProgram: %s", errand->error->message);
-        condition_report(errand->condition, errand->error->message);
+    struct background_task *background_task = context;
+    if (background_task->error) {
+        g_warning("RebootProgram: %s", background_task->error->message);
+        condition_report(background_task->condition, background_task->error->message);
     }
-    errand_free(errand);
+    background_task_free(background_task);
 }
 
 void condition_reboot(struct condition *condition)
 {
-    const char *command = condition->site->settings->reboot_program;
+    const char *command = condition->runtime->settings->reboot_program;
     g_message("rebooting with %s", command);
-    errand_run(condition, command, reboot_run, reboot_ran);
+    background_task_run(condition, command, reboot_run, reboot_ran);
 }

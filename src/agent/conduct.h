@@ -8,8 +8,8 @@
 
 #include "proto/agent.pb-c.h"
 
-/* An order must name the first three. */
-struct allegiance {
+/* Guards against stale controllers: an order is obeyed only if it matches the first three. */
+struct fencing_token {
     uint64_t generation;
     uint64_t epoch;
     uint64_t incarnation;
@@ -23,49 +23,51 @@ enum attempt_phase {
     ATTEMPT_ENDED,
 };
 
-enum duty {
-    DUTY_NONE,
-    DUTY_DISOWN, /* It is for another store, leader or life of the node. */
-    DUTY_LAUNCH,
-    DUTY_PRECLUDE, /* Mark it and report its end, so that a late Launch does nothing. */
-    DUTY_PASS_ON,  /* To its shepherd. */
-    DUTY_FORGET,
-    DUTY_STEP, /* Ask step_duty(). */
-    DUTY_REBOOT,
-    DUTY_HEALTH_CHECK,
+enum decision {
+    DECISION_NONE,
+    DECISION_REJECT, /* Its generation, epoch or incarnation is stale. */
+    DECISION_LAUNCH,
+    DECISION_CANCEL_EARLY, /* Spool and report its end, so that a late Launch does nothing. */
+    DECISION_FORWARD,      /* To its shepherd. */
+    DECISION_FORGET,
+    DECISION_STEP, /* Ask step_decision(). */
+    DECISION_REBOOT,
+    DECISION_HEALTH_CHECK,
 };
 
-enum duty order_duty(struct allegiance allegiance, const Order *order, enum attempt_phase phase,
-                     bool is_quitting);
+enum decision order_decision(struct fencing_token fencing_token, const Order *order,
+                             enum attempt_phase phase, bool is_quitting);
 
-enum step_duty {
-    STEP_DUTY_NONE,
-    STEP_DUTY_PASS_ON,
-    STEP_DUTY_REPEAT, /* Report its Ending again. */
-    STEP_DUTY_DENY,   /* Report that it cannot run here. */
+enum step_decision {
+    STEP_DECISION_NONE,
+    STEP_DECISION_FORWARD,
+    STEP_DECISION_REPEAT, /* Report its Ending again. */
+    STEP_DECISION_DENY,   /* Report that it cannot run here. */
 };
 
-enum step_duty step_duty(const Order *order, enum attempt_phase phase, bool holds_its_ending);
+enum step_decision step_decision(const Order *order, enum attempt_phase phase,
+                                 bool holds_its_ending);
 
-enum welcome_duty {
+enum welcome_decision {
     WELCOME_SERVE,
     WELCOME_PURGE,  /* A new store may use the same ids, so the old one's attempts must go first. */
     WELCOME_REFUSE, /* That leader has been replaced. */
 };
 
-enum welcome_duty welcome_duty(struct allegiance allegiance, const Welcome *welcome);
+enum welcome_decision welcome_decision(struct fencing_token fencing_token, const Welcome *welcome);
 
 /* What an earlier agent left of an attempt in the spool. */
-struct mark_state {
+struct job_dir_state {
     bool is_locked;
     bool has_ending;
-    bool is_from_another_life; /* Of the node. */
+    bool is_from_old_incarnation; /* As after a reboot. */
 };
 
-enum mark_duty {
-    MARK_RECOVER,
-    MARK_WITHDRAW, /* If it never began, so that it may be launched again. Otherwise recover it. */
-    MARK_REMOVE,   /* The new incarnation explains its end. */
+enum job_dir_decision {
+    JOB_DIR_RECOVER,
+    JOB_DIR_REMOVE_UNSTARTED, /* If it never began, so that it may be launched again. Otherwise
+                                 recover it. */
+    JOB_DIR_REMOVE,           /* The new incarnation explains its end. */
 };
 
-enum mark_duty mark_duty(struct mark_state mark);
+enum job_dir_decision job_dir_decision(struct job_dir_state state);

@@ -22,7 +22,7 @@ struct dialer {
     struct channel *channel;
     struct event *retry;
     int32_t pause_us;
-    int64_t approved_since;
+    int64_t healthy_since;
     bool is_enabled;
     bool is_idle; /* No try is under way or due. */
 };
@@ -33,12 +33,12 @@ void dialer_fail(struct dialer *dialer, const char *cause)
     struct channel *channel = g_steal_pointer(&dialer->channel);
     dialer->handler->failed(dialer->context, cause);
     channel_free(channel);
-    /* A link that keeps breaking at once earns no quicker retry. */
-    if (!dialer->approved_since)
+    /* The backoff is reset only if the link stayed up for a while. */
+    if (!dialer->healthy_since)
         dialer->address_turn++;
-    else if (g_get_monotonic_time() - dialer->approved_since > LONGEST_PAUSE_US)
+    else if (g_get_monotonic_time() - dialer->healthy_since > LONGEST_PAUSE_US)
         dialer->pause_us = FIRST_PAUSE_US;
-    dialer->approved_since = 0;
+    dialer->healthy_since = 0;
     /* The jitter spreads the handshakes of a whole cluster that has lost its controller. */
     struct timeval pause = { .tv_usec =
                                  g_random_int_range(dialer->pause_us / 2, dialer->pause_us) };
@@ -142,9 +142,9 @@ struct channel *dialer_channel(const struct dialer *dialer)
     return dialer->channel;
 }
 
-void dialer_approve(struct dialer *dialer)
+void dialer_healthy_set(struct dialer *dialer)
 {
-    dialer->approved_since = dialer->approved_since ?: g_get_monotonic_time();
+    dialer->healthy_since = dialer->healthy_since ?: g_get_monotonic_time();
 }
 
 void dialer_enable(struct dialer *dialer, bool is_enabled)

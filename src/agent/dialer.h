@@ -17,6 +17,6 @@ struct dialer *dialer_new(struct event_base *loop, struct tls_context *tls, cons
 
 struct channel *dialer_channel(const struct dialer *dialer); /* NULL between tries. */
 /* The other end has answered well, so this address is kept and the next retry may be quick. */
-void dialer_approve(struct dialer *dialer);
+void dialer_healthy_set(struct dialer *dialer);
 void dialer_fail(struct dialer *dialer, const char *cause); /* Hangs up, to try again later. */
 void dialer_enable(struct dialer *dialer, bool is_enabled);

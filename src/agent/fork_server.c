@@ -91,7 +91,7 @@ static bool server_start(struct fork_server *server, GError **error)
     server->died = event_new(server->loop, server->socket, EV_READ, server_died, server);
     server->writable = event_new(server->loop, server->socket, EV_WRITE, requests_send, server);
     event_add(server->died, NULL);
-    if (cgroup_place_admit(pid, error))
+    if (cgroup_base_attach(pid, error))
         return true;
     fork_server_stop(server);
     return false;

@@ -9,22 +9,22 @@
 #define HEALTH_CHECK "HealthCheckProgram"
 
 struct node_hooks {
-    const struct site *site;
+    const struct runtime *runtime;
     struct uplink *uplink;
     bool has_checked;
     bool is_checking;
 };
 
-struct errand {
+struct background_task {
     struct node_hooks *hooks;
     const char *name;
     struct hook hook;
 };
 
-struct node_hooks *node_hooks_new(const struct site *site, struct uplink *uplink)
+struct node_hooks *node_hooks_new(const struct runtime *runtime, struct uplink *uplink)
 {
     struct node_hooks *hooks = g_new(struct node_hooks, 1);
-    *hooks = (struct node_hooks){ site, uplink };
+    *hooks = (struct node_hooks){ runtime, uplink };
     return hooks;
 }
 
@@ -38,35 +38,36 @@ static void report_send(struct node_hooks *hooks, HookReport *report)
     message_free(report);
 }
 
-static void errand_finish(evutil_socket_t unused, short what, void *context)
+static void background_task_finish(evutil_socket_t unused, short what, void *context)
 {
-    g_autofree struct errand *errand = context;
-    report_send(errand->hooks, hook_finish(&errand->hook, errand->name));
+    g_autofree struct background_task *background_task = context;
+    report_send(background_task->hooks, hook_finish(&background_task->hook, background_task->name));
 }
 
-static void errand_start(struct node_hooks *hooks, const char *name, const char *program,
-                         GString *environment, uint32_t seconds)
+static void background_task_start(struct node_hooks *hooks, const char *name, const char *program,
+                                  GString *environment, uint32_t seconds)
 {
-    const struct site *site = hooks->site;
-    environment_add(environment, "SLURMD_NODENAME", site->settings->node);
-    environment_add(environment, "SLURM_CLUSTER_NAME", site->settings->cluster);
-    environment_add(environment, RUN_DIR_VARIABLE, site->run_dir);
+    const struct runtime *runtime = hooks->runtime;
+    environment_add(environment, "SLURMD_NODENAME", runtime->settings->node);
+    environment_add(environment, "SLURM_CLUSTER_NAME", runtime->settings->cluster);
+    environment_add(environment, RUN_DIR_VARIABLE, runtime->run_dir);
     HookOrder order = hook_order(name, program, environment, seconds);
     order.is_list = true;
-    struct errand *errand = g_new(struct errand, 1);
-    *errand = (struct errand){ hooks, name };
-    HookReport *stillborn = hook_start(&errand->hook, &order);
-    if (!stillborn) {
-        event_base_once(site->loop, errand->hook.socket, EV_READ, errand_finish, errand, NULL);
+    struct background_task *background_task = g_new(struct background_task, 1);
+    *background_task = (struct background_task){ hooks, name };
+    HookReport *start_failure = hook_start(&background_task->hook, &order);
+    if (!start_failure) {
+        event_base_once(runtime->loop, background_task->hook.socket, EV_READ,
+                        background_task_finish, background_task, NULL);
         return;
     }
-    g_free(errand);
-    report_send(hooks, stillborn);
+    g_free(background_task);
+    report_send(hooks, start_failure);
 }
 
 static const HookSettings *settings_of(const struct node_hooks *hooks)
 {
-    return hooks->site->settings ? hooks->site->settings->hooks : NULL;
+    return hooks->runtime->settings ? hooks->runtime->settings->hooks : NULL;
 }
 
 void health_check_run(struct node_hooks *hooks)
@@ -76,8 +77,8 @@ void health_check_run(struct node_hooks *hooks)
         return;
     hooks->has_checked = hooks->is_checking = true;
     g_autoptr(GString) environment = g_string_new(NULL);
-    errand_start(hooks, HEALTH_CHECK, settings->health_check, environment,
-                 settings->health_check_seconds);
+    background_task_start(hooks, HEALTH_CHECK, settings->health_check, environment,
+                          settings->health_check_seconds);
 }
 
 void health_check_first(struct node_hooks *hooks)
@@ -94,6 +95,6 @@ void unkillable_program_run(struct node_hooks *hooks, const AttemptId *id)
     g_autoptr(GString) environment = g_string_new(NULL);
     g_string_append_printf(environment, "SLURM_JOB_ID=%" PRIu64 "%c", id->job_id, '\0');
     g_string_append_printf(environment, "SLURM_JOBID=%" PRIu64 "%c", id->job_id, '\0');
-    errand_start(hooks, "UnkillableStepProgram", settings->unkillable, environment,
-                 settings->epilog_seconds);
+    background_task_start(hooks, "UnkillableStepProgram", settings->unkillable, environment,
+                          settings->epilog_seconds);
 }

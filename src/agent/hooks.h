@@ -1,10 +1,10 @@
-/* The hooks that concern a node more than a job. The controller is told how each went. */
+/* HealthCheckProgram and UnkillableStepProgram. The result of each is sent to the controller. */
 #pragma once
 
 #include "agent/attempt.h"
 #include "agent/uplink.h"
 
-struct node_hooks *node_hooks_new(const struct site *site, struct uplink *uplink);
+struct node_hooks *node_hooks_new(const struct runtime *runtime, struct uplink *uplink);
 
 /* Each does nothing if the site has no such program. */
 void health_check_run(struct node_hooks *hooks);   /* Unless the last is still running. */

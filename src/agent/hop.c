@@ -9,8 +9,8 @@ struct socket_hop {
     struct hop hop;
     struct channel *channel;
     struct claim claim;
-    size_t incoming;         /* The size of a frame that has partly come. */
-    struct event *overdrawn; /* Made when the user's quota is exceeded. */
+    size_t incoming;          /* The size of a frame that has partly come. */
+    struct event *over_quota; /* Made when the user's quota is exceeded. */
     struct event_base *loop;
     bool closing;
 };
@@ -19,7 +19,7 @@ static void socket_hop_free(struct socket_hop *hop)
 {
     if (hop->claim.quota)
         claim_release(&hop->claim);
-    g_clear_pointer(&hop->overdrawn, event_free);
+    g_clear_pointer(&hop->over_quota, event_free);
     channel_free(hop->channel);
     g_free(hop);
 }
@@ -33,7 +33,7 @@ static void socket_hop_break(struct socket_hop *hop, const char *cause)
         hop->hop.handler->broken(hop->hop.context, cause);
 }
 
-static void overdraft_end(evutil_socket_t unused, short what, void *hop)
+static void over_quota_disconnect(evutil_socket_t unused, short what, void *hop)
 {
     socket_hop_break(hop, "the user's commands hold too much memory");
 }
@@ -42,10 +42,11 @@ static void overdraft_end(evutil_socket_t unused, short what, void *hop)
 static void socket_hop_charge(struct socket_hop *hop)
 {
     size_t bytes = channel_unsent(hop->channel) + hop->incoming;
-    if (!hop->claim.quota || claim_resize(&hop->claim, bytes, NULL) || bytes == 0 || hop->overdrawn)
+    if (!hop->claim.quota || claim_resize(&hop->claim, bytes, NULL) || bytes == 0 ||
+        hop->over_quota)
         return;
-    hop->overdrawn = evtimer_new(hop->loop, overdraft_end, hop);
-    event_active(hop->overdrawn, EV_TIMEOUT, 0);
+    hop->over_quota = evtimer_new(hop->loop, over_quota_disconnect, hop);
+    event_active(hop->over_quota, EV_TIMEOUT, 0);
 }
 
 static void frame_announced(void *context, size_t size)
@@ -79,7 +80,7 @@ static void socket_drained(void *context)
     if (hop->closing)
         socket_hop_free(hop);
     else
-        hop->hop.handler->eased(hop->hop.context);
+        hop->hop.handler->uncongested(hop->hop.context);
 }
 
 static void socket_closed(void *hop, const GError *error)

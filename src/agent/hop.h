@@ -1,7 +1,7 @@
 /*
- * One leg of one attachment: to its command, to another agent, or to a shepherd. Whoever passes
- * frames from one hop to another pauses the first while the second is congested, so an attachment
- * holds a bounded amount in each agent whatever its ends do.
+ * One leg of a command's attachment to a step: to the command, to another agent, or to a shepherd.
+ * Code that forwards frames from one hop to another pauses the first while the second is congested,
+ * so each agent buffers a bounded amount however slow the ends are.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct hop;
 /* Any of these may close the hop. None is called from within a hop_* call. */
 struct hop_handler {
     void (*received)(void *context, StreamFrame *frame); /* Borrowed, and it may be changed. */
-    void (*eased)(void *context);                        /* It may be congested no longer. */
+    void (*uncongested)(void *context);                  /* It may be congested no longer. */
     void (*broken)(void *context, const char *cause);    /* The last call: close the hop. */
 };
 

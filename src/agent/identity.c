@@ -26,17 +26,14 @@ static bool identity_store(const struct identity *identity, const StoreMark *mar
 
 static bool shepherd_lives(const struct spool *spool)
 {
-    g_autoptr(GArray) marks = spool_marks(spool, NULL);
+    g_autoptr(GArray) marks = spool_job_dirs(spool, NULL);
     for (guint i = 0; marks && i < marks->len; i++)
-        if (spool_mark_is_locked(spool, &g_array_index(marks, AttemptId, i)))
+        if (spool_job_dir_is_locked(spool, &g_array_index(marks, AttemptId, i)))
             return true;
     return false;
 }
 
-/*
- * A copy of the spool has the marks, but not the processes. Another inode is not proof enough, as
- * some file systems do not keep theirs. Release 0.1.0 wrote none.
- */
+/* A copy of the spool has the job directories, but not the processes. 0.1.0 wrote no inode. */
 static bool spool_is_copy(const struct spool *spool, const struct identity *identity, char **words)
 {
     return words[INODE] && g_ascii_strtoull(words[INODE], NULL, 16) != identity->inode &&
@@ -69,7 +66,7 @@ bool identity_load(struct identity *identity, const struct spool *spool, GError 
         identity->mark.generation = g_ascii_strtoull(words[GENERATION], NULL, 16);
         if (strcmp(words[BOOT_ID], identity->boot_id) == 0 &&
             !spool_is_copy(spool, identity, words)) {
-            identity_store(identity, &identity->mark, NULL); /* Only the inode can be news. */
+            identity_store(identity, &identity->mark, NULL); /* Only the inode can differ. */
             return true;
         }
     }

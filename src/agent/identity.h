@@ -1,4 +1,4 @@
-/* Which life of the node the spool belongs to, and which store its attempts came from. */
+/* The spool's identity file: the node's incarnation, and the store that its attempts came from. */
 #pragma once
 
 #include "node/spool.h"
@@ -17,5 +17,5 @@ struct identity {
 bool identity_load(struct identity *identity, const struct spool *spool, GError **error);
 /* For a new generation or era. */
 bool identity_mark_replace(struct identity *identity, const StoreMark *mark, GError **error);
-/* Ignores a mark of another generation or era. Only with `saves` is the file sure to follow. */
+/* Ignores a mark of another generation or era. Only with `saves` is the file always written. */
 void identity_mark_raise(struct identity *identity, const StoreMark *mark, bool saves);

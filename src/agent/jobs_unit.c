@@ -25,6 +25,6 @@ bool jobs_unit_use(const char *unit, GError **error)
         g_strcmp0(g_environ_getenv(properties, "Delegate"), "yes") != 0)
         return fault_set(error, FAULT__CODE__INVALID_CONFIG,
                          "the jobs' unit %s must be running, and have Delegate=yes", unit);
-    cgroup_place_borrow(cgroup);
+    cgroup_base_set(cgroup);
     return true;
 }

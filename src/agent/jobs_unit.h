@@ -4,5 +4,5 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Makes this process's place that of the running unit: see cgroup_place_borrow(). */
+/* Puts jobs beneath the running unit's cgroup: see cgroup_base_set(). */
 bool jobs_unit_use(const char *unit, GError **error);

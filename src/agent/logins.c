@@ -9,7 +9,7 @@
 #include "link/login.h"
 
 struct logins {
-    const struct site *site;
+    const struct runtime *runtime;
     GHashTable *attempts;
     struct listener *listener;
     GHashTable *callers; /* By ticket. */
@@ -21,7 +21,7 @@ struct candidate {
     int64_t since;
 };
 
-/* It lasts until the module hangs up, which has the deadline. */
+/* One pam_drover connection. It lasts until the module hangs up: the module has the timeout. */
 struct caller {
     struct logins *logins;
     struct channel *channel;
@@ -54,7 +54,7 @@ static void candidates_find(struct caller *caller, uid_t uid)
     for (const GList *link = attempts; link; link = link->next) {
         struct candidate candidate = { *attempt_id(link->data) };
         uid_t owner;
-        if (spool_owner_read(&logins->site->spool, &candidate.id, &owner, &candidate.since) &&
+        if (spool_owner_read(&logins->runtime->spool, &candidate.id, &owner, &candidate.since) &&
             owner == uid)
             g_array_append_val(caller->candidates, candidate);
     }
@@ -142,7 +142,7 @@ static void caller_accept(void *context, int socket)
     struct caller *caller = g_new(struct caller, 1);
     *caller = (struct caller){
         .logins = logins,
-        .channel = channel_new(logins->site->loop, socket, &handler, caller),
+        .channel = channel_new(logins->runtime->loop, socket, &handler, caller),
         .adoption = ADOPTION__INIT,
         .candidates = g_array_new(false, false, sizeof(struct candidate)),
         .reply.refusal = "has no job on this node",
@@ -151,16 +151,16 @@ static void caller_accept(void *context, int socket)
     g_hash_table_insert(logins->callers, &caller->adoption.ticket, caller);
 }
 
-struct logins *logins_new(const struct site *site, GHashTable *attempts, GError **error)
+struct logins *logins_new(const struct runtime *runtime, GHashTable *attempts, GError **error)
 {
-    int socket = local_listen(site->spool.path, LOGIN_SOCKET, error);
+    int socket = local_listen(runtime->spool.path, LOGIN_SOCKET, error);
     if (socket < 0)
         return NULL;
     struct logins *logins = g_new(struct logins, 1);
     *logins = (struct logins){
-        .site = site,
+        .runtime = runtime,
         .attempts = attempts,
-        .listener = listener_new(site->loop, socket, caller_accept, logins),
+        .listener = listener_new(runtime->loop, socket, caller_accept, logins),
         .callers = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, caller_free),
     };
     return logins;

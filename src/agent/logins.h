@@ -4,5 +4,5 @@
 #include "agent/attempt.h"
 
 /* Borrows the table of attempts, which is by AttemptId. */
-struct logins *logins_new(const struct site *site, GHashTable *attempts, GError **error);
+struct logins *logins_new(const struct runtime *runtime, GHashTable *attempts, GError **error);
 void logins_answer_take(struct logins *logins, const Adoption *adoption);

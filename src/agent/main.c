@@ -1,4 +1,4 @@
-/* drover-agent: speaks for one host. It runs the node's jobs, and relays the host's commands. */
+/* drover-agent: each host's daemon. It runs the node's jobs, and relays the host's commands. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -87,14 +87,14 @@ static bool options_parse(int count, char **words, GError **error)
     return true;
 }
 
-static void agent_introduce(Registration *registration, struct arena *arena)
+static void agent_registration_fill(Registration *registration, struct arena *arena)
 {
     host_describe(registration, arena);
     registration->agent_uptime_seconds =
         (uint64_t)(g_get_monotonic_time() - agent.started) / G_USEC_PER_SEC;
-    streams_introduce(agent.streams, registration);
+    streams_registration_fill(agent.streams, registration);
     if (agent.worker) {
-        worker_introduce(agent.worker, registration, arena);
+        worker_registration_fill(agent.worker, registration, arena);
         registration->spool_dir = options.spool_dir;
     } else {
         g_autofree char *name = g_strjoin(":", g_get_host_name(), options.run_dir, NULL);
@@ -110,10 +110,10 @@ static bool agent_welcomed(const Welcome *welcome, GError **error)
     return true;
 }
 
-static void agent_raised(void)
+static void agent_link_up(void)
 {
     if (agent.worker)
-        worker_news_report(agent.worker);
+        worker_state_report(agent.worker);
 }
 
 static void agent_ordered(const Order *order)
@@ -122,7 +122,7 @@ static void agent_ordered(const Order *order)
         worker_order_take(agent.worker, order);
 }
 
-static void silent_command_look(SilentCommand *command)
+static void silent_command_check(SilentCommand *command)
 {
     if (local_process_is_stopped(command->pid, command->uid))
         uplink_send(agent.uplink, FROM_AGENT_OF(STOPPED_COMMAND, .stopped_command = command));
@@ -137,7 +137,7 @@ static void agent_answered(const ToAgent *message)
     else if (message->body_case == TO_AGENT__BODY_LOCATION)
         streams_location_take(agent.streams, message->location);
     else if (message->body_case == TO_AGENT__BODY_SILENT_COMMAND)
-        silent_command_look(message->silent_command);
+        silent_command_check(message->silent_command);
     else if (message->body_case == TO_AGENT__BODY_HEARTBEAT && agent.worker)
         worker_mark_take(agent.worker, message->heartbeat);
 }
@@ -161,8 +161,8 @@ static void agent_quit(evutil_socket_t signal_number, short what, void *unused)
         event_base_loopbreak(agent.loop);
 }
 
-/* Makes the folder, and replaces *path with its absolute path. */
-static bool folder_prepare(char **path, const char *usual, GError **error)
+/* Makes the directory, and replaces *path with its absolute path. */
+static bool dir_prepare(char **path, const char *usual, GError **error)
 {
     g_autofree char *given = g_steal_pointer(path) ?: g_strdup(usual);
     if (g_mkdir_with_parents(given, 0755) == 0)
@@ -172,7 +172,7 @@ static bool folder_prepare(char **path, const char *usual, GError **error)
 
 static bool worker_prepare(GError **error)
 {
-    if (!folder_prepare(&options.spool_dir, SYSTEM_SPOOL_DIR, error) ||
+    if (!dir_prepare(&options.spool_dir, SYSTEM_SPOOL_DIR, error) ||
         (options.jobs_unit && !jobs_unit_use(options.jobs_unit, error)))
         return false;
     const struct worker_options chosen = {
@@ -189,7 +189,8 @@ static bool worker_prepare(GError **error)
 static bool agent_run(GError **error)
 {
     static const struct uplink_handler handler = {
-        agent_introduce, agent_welcomed, agent_raised, agent_ordered, agent_answered, agent_lost,
+        agent_registration_fill, agent_welcomed, agent_link_up,
+        agent_ordered,           agent_answered, agent_lost,
     };
     agent.started = g_get_monotonic_time();
     agent.loop = event_base_new();
@@ -197,7 +198,7 @@ static bool agent_run(GError **error)
     event_add(agent.quit, NULL);
     agent.uplink = uplink_new(agent.loop, options.controller, options.key ?: SYSTEM_KEY_PATH,
                               !options.relay_only, &handler, error);
-    if (!agent.uplink || !folder_prepare(&options.run_dir, SYSTEM_RUN_DIR, error) ||
+    if (!agent.uplink || !dir_prepare(&options.run_dir, SYSTEM_RUN_DIR, error) ||
         !pid_file_claim(options.run_dir, AGENT_PID_FILE, error))
         return false;
     struct quotas *quotas = quotas_new("this host's agent");
@@ -214,7 +215,7 @@ static bool agent_run(GError **error)
 }
 
 /* A descriptor that the agent opens must not be taken for a standard one by what it runs. */
-static void inheritance_reset(void)
+static void inherited_state_reset(void)
 {
     AUTO_FD int null = -1;
     do
@@ -239,7 +240,7 @@ int main(int count, char **words)
         puts("drover-agent " DROVER_VERSION);
         return EXIT_SUCCESS;
     }
-    inheritance_reset();
+    inherited_state_reset();
     daemon_setup();
     if (agent_run(&error))
         return EXIT_SUCCESS;

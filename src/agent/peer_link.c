@@ -7,7 +7,7 @@ enum {
     /* More than a window in each lane, so that ends which keep to theirs are seldom paused. */
     CIRCUIT_BYTES = 3 * MAX_WINDOW_BYTES,
     CREDIT_BYTES = CIRCUIT_BYTES / 8,
-    /* Credit bounds each circuit, and this what closed ones can leave behind. */
+    /* Credit bounds each open circuit. This bounds what closed ones leave queued. */
     MAX_UNSENT_BYTES = 512 << 20,
     HEARTBEAT_SECONDS = 3,
     SILENCE_SECONDS = 10,
@@ -19,7 +19,7 @@ struct peer_link {
     const struct peer_link_handler *handler;
     void *context;
     struct channel *channel;
-    char *place;
+    char *address_name;
     GHashTable *circuits; /* By id. */
     uint64_t last_circuit;
     struct event *heartbeat;
@@ -30,9 +30,9 @@ struct circuit {
     struct hop hop;
     struct peer_link *link;
     uint64_t id;
-    Attach *attach; /* Kept until the link has a connection. */
-    size_t unpaid;  /* Sent, and not yet credited. */
-    size_t owed;    /* Received, and not yet credited. */
+    Attach *attach;             /* Kept until the link has a connection. */
+    size_t sent_uncredited;     /* Sent, and not yet credited. */
+    size_t received_uncredited; /* Received, and not yet credited. */
     bool paused;
     bool is_broken;
 };
@@ -51,24 +51,24 @@ static void circuit_send(struct hop *hop, const StreamFrame *carried)
     PeerFrame frame = PEER_FRAME__INIT;
     frame.body_case = PEER_FRAME__BODY_FRAME;
     frame.frame = (StreamFrame *)carried;
-    circuit->unpaid += circuit_put(circuit, &frame);
+    circuit->sent_uncredited += circuit_put(circuit, &frame);
 }
 
 static bool circuit_is_congested(const struct hop *hop)
 {
-    return ((const struct circuit *)hop)->unpaid >= CIRCUIT_BYTES;
+    return ((const struct circuit *)hop)->sent_uncredited >= CIRCUIT_BYTES;
 }
 
 static void circuit_pause(struct hop *hop, bool paused)
 {
     struct circuit *circuit = (struct circuit *)hop;
     circuit->paused = paused;
-    if (paused || circuit->owed < CREDIT_BYTES)
+    if (paused || circuit->received_uncredited < CREDIT_BYTES)
         return;
     PeerFrame frame = PEER_FRAME__INIT;
     frame.body_case = PEER_FRAME__BODY_CREDIT;
-    frame.credit = circuit->owed;
-    circuit->owed = 0;
+    frame.credit = circuit->received_uncredited;
+    circuit->received_uncredited = 0;
     circuit_put(circuit, &frame);
 }
 
@@ -102,16 +102,16 @@ static void circuit_break(struct circuit *circuit, const char *cause)
     circuit->hop.handler->broken(circuit->hop.context, cause);
 }
 
-static void circuit_hear(struct circuit *circuit, PeerFrame *frame, size_t size)
+static void circuit_receive(struct circuit *circuit, PeerFrame *frame, size_t size)
 {
     struct hop *hop = &circuit->hop;
     if (frame->body_case == PEER_FRAME__BODY_FRAME) {
-        circuit->owed += size;
+        circuit->received_uncredited += size;
         circuit_pause(hop, circuit->paused);
         hop->handler->received(hop->context, frame->frame);
     } else if (frame->body_case == PEER_FRAME__BODY_CREDIT) {
-        circuit->unpaid -= MIN(frame->credit, circuit->unpaid);
-        hop->handler->eased(hop->context);
+        circuit->sent_uncredited -= MIN(frame->credit, circuit->sent_uncredited);
+        hop->handler->uncongested(hop->context);
     } else if (frame->body_case == PEER_FRAME__BODY_CLOSE) {
         circuit_break(circuit, frame->close);
     }
@@ -119,7 +119,8 @@ static void circuit_hear(struct circuit *circuit, PeerFrame *frame, size_t size)
 
 void peer_link_fail(struct peer_link *link, const char *cause)
 {
-    g_autofree char *told = link->place ? g_strdup_printf("%s: %s", link->place, cause) : NULL;
+    g_autofree char *message =
+        link->address_name ? g_strdup_printf("%s: %s", link->address_name, cause) : NULL;
     link->handler->ended(link->context);
     channel_free(g_steal_pointer(&link->channel));
     /* Breaking one circuit may close others. */
@@ -131,11 +132,11 @@ void peer_link_fail(struct peer_link *link, const char *cause)
         struct circuit *circuit =
             g_hash_table_lookup(link->circuits, &g_array_index(ids, uint64_t, i));
         if (circuit)
-            circuit_break(circuit, told ?: cause);
+            circuit_break(circuit, message ?: cause);
     }
     g_hash_table_unref(link->circuits);
     event_free(link->heartbeat);
-    g_free(link->place);
+    g_free(link->address_name);
     g_free(link);
 }
 
@@ -149,11 +150,11 @@ static void frame_take(void *context, const uint8_t *bytes, size_t size)
     }
     struct circuit *circuit = g_hash_table_lookup(link->circuits, &frame->circuit);
     if (circuit) {
-        circuit_hear(circuit, frame, size);
+        circuit_receive(circuit, frame, size);
     } else if (link->handler->opened && frame->body_case == PEER_FRAME__BODY_FRAME &&
                frame->frame->body_case == STREAM_FRAME__BODY_ATTACH) {
         circuit = circuit_new(link, frame->circuit);
-        circuit->owed = size;
+        circuit->received_uncredited = size;
         link->handler->opened(link->context, &circuit->hop, frame->frame->attach);
     }
 }
@@ -211,10 +212,10 @@ static void attach_send(void *id, void *data, void *unused)
 }
 
 void peer_link_connect(struct peer_link *link, const struct sockaddr *address, socklen_t size,
-                       const char *place, struct tls_context *tls)
+                       const char *address_name, struct tls_context *tls)
 {
     g_autoptr(GError) error = NULL;
-    link->place = g_strdup(place);
+    link->address_name = g_strdup(address_name);
     struct channel *channel =
         channel_connect_tls(link->loop, address, size, tls, &link_handler, link, &error);
     if (!channel) {

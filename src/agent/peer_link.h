@@ -17,9 +17,9 @@ struct peer_link_handler {
 struct peer_link *peer_link_new(struct event_base *loop, const struct peer_link_handler *handler,
                                 void *context);
 void peer_link_accept(struct peer_link *link, int socket, struct tls_context *tls);
-/* `place` names the address in the causes of failure. This may end the link. */
+/* `address_name` describes the address in error messages. This may end the link. */
 void peer_link_connect(struct peer_link *link, const struct sockaddr *address, socklen_t size,
-                       const char *place, struct tls_context *tls);
+                       const char *address_name, struct tls_context *tls);
 void peer_link_fail(struct peer_link *link, const char *cause); /* Ends it. */
 
 struct hop *peer_link_open(struct peer_link *link, const Attach *attach);

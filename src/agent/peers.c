@@ -7,7 +7,7 @@
 #include "link/address.h"
 #include "link/daemon.h"
 
-enum { MAX_STRANGERS = 1024 };
+enum { MAX_UNAUTHENTICATED = 1024 };
 
 struct peers {
     struct event_base *loop;
@@ -15,18 +15,18 @@ struct peers {
     peers_opened *opened;
     void *context;
     struct listener *listener;
-    GQueue strangers;   /* Guests that have not shown that they hold the key, the oldest first. */
-    GHashTable *called; /* By node. */
+    GQueue unauthenticated; /* Inbound peers that are yet to authenticate, oldest first. */
+    GHashTable *outbound;   /* By node. */
 };
 
-/* An agent that has called this one. */
-struct guest {
+/* An agent that has connected to this one. */
+struct inbound_peer {
     struct peers *peers;
     struct peer_link *link;
-    GList among_strangers;
+    GList unauthenticated_link;
 };
 
-/* An agent that this one calls. Nothing ends its link while it is being looked up. */
+/* An agent that this one connects to. Nothing ends its link while it is being looked up. */
 struct peer {
     struct peers *peers;
     char *node;
@@ -39,37 +39,39 @@ struct peer {
     int lookup_status;
 };
 
-static void guest_trust(struct guest *guest)
+static void inbound_peer_trust(struct inbound_peer *inbound_peer)
 {
-    if (g_steal_pointer(&guest->among_strangers.data))
-        g_queue_unlink(&guest->peers->strangers, &guest->among_strangers);
+    if (g_steal_pointer(&inbound_peer->unauthenticated_link.data))
+        g_queue_unlink(&inbound_peer->peers->unauthenticated, &inbound_peer->unauthenticated_link);
 }
 
-static void guest_opened(void *context, struct hop *hop, const Attach *attach)
+static void inbound_peer_opened(void *context, struct hop *hop, const Attach *attach)
 {
-    struct guest *guest = context;
-    guest_trust(guest);
-    guest->peers->opened(guest->peers->context, hop, attach);
+    struct inbound_peer *inbound_peer = context;
+    inbound_peer_trust(inbound_peer);
+    inbound_peer->peers->opened(inbound_peer->peers->context, hop, attach);
 }
 
-static void guest_ended(void *guest)
+static void inbound_peer_ended(void *inbound_peer)
 {
-    guest_trust(guest);
-    g_free(guest);
+    inbound_peer_trust(inbound_peer);
+    g_free(inbound_peer);
 }
 
-static void guest_accept(void *context, int socket)
+static void inbound_peer_accept(void *context, int socket)
 {
-    static const struct peer_link_handler handler = { guest_opened, guest_ended };
+    static const struct peer_link_handler handler = { inbound_peer_opened, inbound_peer_ended };
     struct peers *peers = context;
-    if (peers->strangers.length >= MAX_STRANGERS) {
-        const struct guest *oldest = g_queue_peek_head(&peers->strangers);
+    if (peers->unauthenticated.length >= MAX_UNAUTHENTICATED) {
+        const struct inbound_peer *oldest = g_queue_peek_head(&peers->unauthenticated);
         peer_link_fail(oldest->link, "too many links have yet to speak");
     }
-    struct guest *guest = g_new(struct guest, 1);
-    *guest = (struct guest){ peers, peer_link_new(peers->loop, &handler, guest), { guest } };
-    g_queue_push_tail_link(&peers->strangers, &guest->among_strangers);
-    peer_link_accept(guest->link, socket, uplink_tls(peers->uplink));
+    struct inbound_peer *inbound_peer = g_new(struct inbound_peer, 1);
+    *inbound_peer = (struct inbound_peer){ peers,
+                                           peer_link_new(peers->loop, &handler, inbound_peer),
+                                           { inbound_peer } };
+    g_queue_push_tail_link(&peers->unauthenticated, &inbound_peer->unauthenticated_link);
+    peer_link_accept(inbound_peer->link, socket, uplink_tls(peers->uplink));
 }
 
 uint16_t peers_listen(struct peers *peers, const char *host, uint16_t port, GError **error)
@@ -78,14 +80,14 @@ uint16_t peers_listen(struct peers *peers, const char *host, uint16_t port, GErr
     if (socket < 0)
         return 0;
     listener_free(peers->listener);
-    peers->listener = listener_new(peers->loop, socket, guest_accept, peers);
+    peers->listener = listener_new(peers->loop, socket, inbound_peer_accept, peers);
     return address_port(socket);
 }
 
 static void peer_ended(void *context)
 {
     struct peer *peer = context;
-    g_hash_table_remove(peer->peers->called, peer->node);
+    g_hash_table_remove(peer->peers->outbound, peer->node);
     event_free(peer->begin);
     g_free(peer->node);
     g_free(peer->host);
@@ -114,15 +116,15 @@ static void lookup_done(void *context)
         return;
     }
     struct addrinfo *found = peer->found;
-    g_autofree char *place = g_strdup_printf("%s port %s", peer->host, peer->port);
-    peer_link_connect(peer->link, found->ai_addr, found->ai_addrlen, place,
+    g_autofree char *address_name = g_strdup_printf("%s port %s", peer->host, peer->port);
+    peer_link_connect(peer->link, found->ai_addr, found->ai_addrlen, address_name,
                       uplink_tls(peer->peers->uplink));
     freeaddrinfo(found);
 }
 
 void peers_location_take(struct peers *peers, const Location *location)
 {
-    struct peer *peer = g_hash_table_lookup(peers->called, location->node);
+    struct peer *peer = g_hash_table_lookup(peers->outbound, location->node);
     if (!peer || !peer->locating)
         return;
     peer->locating = false;
@@ -151,7 +153,7 @@ static void peer_locate(evutil_socket_t unused, short what, void *context)
     peer->locating = uplink_send(peer->peers->uplink, FROM_AGENT_OF(LOCATE, .locate = peer->node));
 }
 
-static void peer_question_repeat(void *node, void *data, void *unused)
+static void peer_locate_retry(void *node, void *data, void *unused)
 {
     struct peer *peer = data;
     if (peer->locating)
@@ -161,13 +163,13 @@ static void peer_question_repeat(void *node, void *data, void *unused)
 
 void peers_uplink_lose(struct peers *peers)
 {
-    g_hash_table_foreach(peers->called, peer_question_repeat, NULL);
+    g_hash_table_foreach(peers->outbound, peer_locate_retry, NULL);
 }
 
 struct hop *peers_open(struct peers *peers, const Attach *attach)
 {
     static const struct peer_link_handler handler = { .ended = peer_ended };
-    struct peer *peer = g_hash_table_lookup(peers->called, attach->nodes[0]);
+    struct peer *peer = g_hash_table_lookup(peers->outbound, attach->nodes[0]);
     if (!peer) {
         peer = g_new(struct peer, 1);
         *peer = (struct peer){
@@ -176,7 +178,7 @@ struct hop *peers_open(struct peers *peers, const Attach *attach)
             .link = peer_link_new(peers->loop, &handler, peer),
             .begin = evtimer_new(peers->loop, peer_locate, peer),
         };
-        g_hash_table_insert(peers->called, peer->node, peer);
+        g_hash_table_insert(peers->outbound, peer->node, peer);
         event_active(peer->begin, EV_TIMEOUT, 0);
     }
     return peer_link_open(peer->link, attach);
@@ -191,7 +193,7 @@ struct peers *peers_new(struct event_base *loop, struct uplink *uplink, peers_op
         .uplink = uplink,
         .opened = opened,
         .context = context,
-        .called = g_hash_table_new(g_str_hash, g_str_equal),
+        .outbound = g_hash_table_new(g_str_hash, g_str_equal),
     };
     return peers;
 }

@@ -57,7 +57,7 @@ static void command_drop(struct command *command)
     g_hash_table_remove(command->relay->commands, &command->call);
 }
 
-/* With `lacks_room`, a command that is to wait in any case goes on asking. */
+/* With `lacks_room`, a command that would wait anyway, such as srun, retries. */
 static void command_refuse(struct command *command, const GError *error, bool lacks_room)
 {
     Fault fault = fault_from(error);

@@ -15,7 +15,7 @@ bool streams_start(struct streams *streams, const char *run_dir, const char *lis
                    struct worker *worker, GError **error);
 
 /* As in uplink_handler. */
-void streams_introduce(const struct streams *streams, Registration *registration);
+void streams_registration_fill(const struct streams *streams, Registration *registration);
 void streams_welcome_take(struct streams *streams, const Welcome *welcome);
 void streams_route_take(struct streams *streams, const Route *route);
 void streams_location_take(struct streams *streams, const Location *location);

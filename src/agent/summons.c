@@ -2,10 +2,10 @@
 
 #include "link/daemon.h"
 
-/* A summons can be lost with the tether, or find the shepherd short of descriptors. */
+/* A request is repeated: the link to the shepherd may break, or it may be out of descriptors. */
 static const struct timeval repeat_pause = { .tv_sec = 5 };
 
-struct summonses {
+struct connectors {
     struct event_base *loop;
     struct worker *worker;
     struct listener *listener;
@@ -13,112 +13,113 @@ struct summonses {
     uint64_t last_ticket;
 };
 
-struct summons {
+struct connector {
     struct hop hop;
-    struct summonses *summonses;
+    struct connectors *connectors;
     uint64_t ticket;
     Attach attach;
     struct event *repeat;
-    struct hop *call; /* NULL while it waits. */
+    struct hop *connection; /* NULL while it waits. */
     bool paused;
 };
 
 /* A shepherd's connection, until it has shown its ticket. */
 struct caller {
-    struct summonses *summonses;
+    struct connectors *connectors;
     struct hop *hop;
 };
 
-static void summons_answer(struct summons *summons, StreamFrame *frame)
+static void connector_deliver(struct connector *connector, StreamFrame *frame)
 {
-    summons->hop.handler->received(summons->hop.context, frame);
+    connector->hop.handler->received(connector->hop.context, frame);
 }
 
 /* `what` is EV_TIMEOUT only when nothing has happened for a while. */
-static void summons_issue(evutil_socket_t unused, short what, void *context)
+static void connector_request_send(evutil_socket_t unused, short what, void *context)
 {
-    struct summons *summons = context;
-    Summons message = SUMMONS__INIT;
-    message.ticket = summons->ticket;
-    message.attach = &summons->attach;
-    event_add(summons->repeat, &repeat_pause);
-    enum summoned outcome = worker_summon(summons->summonses->worker, &message);
-    if (outcome == SUMMONED_TOO_LATE)
-        summons_answer(summons, &STREAM_FRAME(OVER, over, "the job has ended on this node"));
-    else if (outcome == SUMMONED_TOO_SOON && what == EV_TIMEOUT)
-        summons_answer(summons, &STREAM_FRAME(TROUBLE, trouble, "its agent does not have the job"));
+    struct connector *connector = context;
+    ConnectRequest message = CONNECT_REQUEST__INIT;
+    message.ticket = connector->ticket;
+    message.attach = &connector->attach;
+    event_add(connector->repeat, &repeat_pause);
+    enum connect_result outcome = worker_connect_request(connector->connectors->worker, &message);
+    if (outcome == CONNECT_TOO_LATE)
+        connector_deliver(connector, &STREAM_FRAME(OVER, over, "the job has ended on this node"));
+    else if (outcome == CONNECT_TOO_SOON && what == EV_TIMEOUT)
+        connector_deliver(connector,
+                          &STREAM_FRAME(TROUBLE, trouble, "its agent does not have the job"));
 }
 
-static void call_received(void *summons, StreamFrame *frame)
+static void connection_received(void *connector, StreamFrame *frame)
 {
-    summons_answer(summons, frame);
+    connector_deliver(connector, frame);
 }
 
-static void call_eased(void *context)
+static void connection_uncongested(void *context)
 {
-    struct summons *summons = context;
-    summons->hop.handler->eased(summons->hop.context);
+    struct connector *connector = context;
+    connector->hop.handler->uncongested(connector->hop.context);
 }
 
-static void call_broken(void *context, const char *cause)
+static void connection_broken(void *context, const char *cause)
 {
-    struct summons *summons = context;
-    summons->hop.handler->broken(summons->hop.context, cause);
+    struct connector *connector = context;
+    connector->hop.handler->broken(connector->hop.context, cause);
 }
 
-static void summons_send(struct hop *hop, const StreamFrame *frame)
+static void connector_send(struct hop *hop, const StreamFrame *frame)
 {
-    hop_send(((struct summons *)hop)->call, frame);
+    hop_send(((struct connector *)hop)->connection, frame);
 }
 
-static bool summons_is_congested(const struct hop *hop)
+static bool connector_is_congested(const struct hop *hop)
 {
-    const struct summons *summons = (const struct summons *)hop;
-    return summons->call && hop_is_congested(summons->call);
+    const struct connector *connector = (const struct connector *)hop;
+    return connector->connection && hop_is_congested(connector->connection);
 }
 
-static void summons_pause(struct hop *hop, bool paused)
+static void connector_pause(struct hop *hop, bool paused)
 {
-    struct summons *summons = (struct summons *)hop;
-    summons->paused = paused;
-    if (summons->call)
-        hop_pause(summons->call, paused);
+    struct connector *connector = (struct connector *)hop;
+    connector->paused = paused;
+    if (connector->connection)
+        hop_pause(connector->connection, paused);
 }
 
-static void summons_close(struct hop *hop)
+static void connector_close(struct hop *hop)
 {
-    struct summons *summons = (struct summons *)hop;
-    g_hash_table_remove(summons->summonses->waiting, &summons->ticket);
-    event_free(summons->repeat);
-    g_clear_pointer(&summons->call, hop_close);
-    g_free(summons);
+    struct connector *connector = (struct connector *)hop;
+    g_hash_table_remove(connector->connectors->waiting, &connector->ticket);
+    event_free(connector->repeat);
+    g_clear_pointer(&connector->connection, hop_close);
+    g_free(connector);
 }
 
-struct hop *summons_open(struct summonses *summonses, const Attach *attach)
+struct hop *connector_open(struct connectors *connectors, const Attach *attach)
 {
-    static const struct hop_kind kind = { summons_send, summons_is_congested, summons_pause,
-                                          summons_close };
-    struct summons *summons = g_new(struct summons, 1);
-    *summons = (struct summons){
+    static const struct hop_kind kind = { connector_send, connector_is_congested, connector_pause,
+                                          connector_close };
+    struct connector *connector = g_new(struct connector, 1);
+    *connector = (struct connector){
         .hop.kind = &kind,
-        .summonses = summonses,
-        .ticket = ++summonses->last_ticket,
+        .connectors = connectors,
+        .ticket = ++connectors->last_ticket,
         .attach = *attach,
-        .repeat = evtimer_new(summonses->loop, summons_issue, summons),
+        .repeat = evtimer_new(connectors->loop, connector_request_send, connector),
     };
-    summons->attach.n_nodes = 0;
-    g_hash_table_insert(summonses->waiting, &summons->ticket, summons);
-    event_active(summons->repeat, EV_READ, 0);
-    return &summons->hop;
+    connector->attach.n_nodes = 0;
+    g_hash_table_insert(connectors->waiting, &connector->ticket, connector);
+    event_active(connector->repeat, EV_READ, 0);
+    return &connector->hop;
 }
 
-void summonses_wake(struct summonses *summonses, const AttemptId *id)
+void connectors_wake(struct connectors *connectors, const AttemptId *id)
 {
     GHashTableIter each;
-    g_hash_table_iter_init(&each, summonses->waiting);
-    for (struct summons *summons; g_hash_table_iter_next(&each, NULL, (void **)&summons);)
-        if (summons->attach.job_id == id->job_id && summons->attach.attempt == id->attempt)
-            event_active(summons->repeat, EV_READ, 0);
+    g_hash_table_iter_init(&each, connectors->waiting);
+    for (struct connector *connector; g_hash_table_iter_next(&each, NULL, (void **)&connector);)
+        if (connector->attach.job_id == id->job_id && connector->attach.attempt == id->attempt)
+            event_active(connector->repeat, EV_READ, 0);
 }
 
 static void caller_broken(void *context, const char *cause)
@@ -129,47 +130,48 @@ static void caller_broken(void *context, const char *cause)
 
 static void ticket_take(void *context, StreamFrame *frame)
 {
-    static const struct hop_handler handler = { call_received, call_eased, call_broken };
+    static const struct hop_handler handler = { connection_received, connection_uncongested,
+                                                connection_broken };
     g_autofree struct caller *caller = context;
-    GHashTable *waiting = caller->summonses->waiting;
-    struct summons *summons = frame->body_case == STREAM_FRAME__BODY_ACCEPTED
-                                  ? g_hash_table_lookup(waiting, &frame->accepted)
-                                  : NULL;
-    if (!summons) {
+    GHashTable *waiting = caller->connectors->waiting;
+    struct connector *connector = frame->body_case == STREAM_FRAME__BODY_ACCEPTED
+                                      ? g_hash_table_lookup(waiting, &frame->accepted)
+                                      : NULL;
+    if (!connector) {
         hop_close(caller->hop);
         return;
     }
-    g_hash_table_remove(waiting, &summons->ticket);
-    event_del(summons->repeat);
-    summons->call = caller->hop;
-    hop_handler_set(summons->call, &handler, summons);
-    hop_pause(summons->call, summons->paused);
-    summons_answer(summons, frame);
+    g_hash_table_remove(waiting, &connector->ticket);
+    event_del(connector->repeat);
+    connector->connection = caller->hop;
+    hop_handler_set(connector->connection, &handler, connector);
+    hop_pause(connector->connection, connector->paused);
+    connector_deliver(connector, frame);
 }
 
-/* The socket's folder admits only the agent's own user. */
+/* The socket's directory admits only the agent's own user. */
 static void caller_accept(void *context, int socket)
 {
     static const struct hop_handler handler = { .received = ticket_take, .broken = caller_broken };
-    struct summonses *summonses = context;
+    struct connectors *connectors = context;
     struct caller *caller = g_new(struct caller, 1);
-    *caller = (struct caller){ summonses, hop_on_socket(summonses->loop, socket, NULL) };
+    *caller = (struct caller){ connectors, hop_on_socket(connectors->loop, socket, NULL) };
     hop_handler_set(caller->hop, &handler, caller);
 }
 
-struct summonses *summonses_new(struct event_base *loop, struct worker *worker, GError **error)
+struct connectors *connectors_new(struct event_base *loop, struct worker *worker, GError **error)
 {
     int socket = spool_streams_listen(worker_spool(worker), error);
     if (socket < 0)
         return NULL;
-    struct summonses *summonses = g_new(struct summonses, 1);
-    *summonses = (struct summonses){
+    struct connectors *connectors = g_new(struct connectors, 1);
+    *connectors = (struct connectors){
         .loop = loop,
         .worker = worker,
-        .listener = listener_new(loop, socket, caller_accept, summonses),
+        .listener = listener_new(loop, socket, caller_accept, connectors),
         .waiting = g_hash_table_new(g_int64_hash, g_int64_equal),
         /* A shepherd may still hold an earlier agent's tickets. */
         .last_ticket = (uint64_t)g_random_int() << 32,
     };
-    return summonses;
+    return connectors;
 }

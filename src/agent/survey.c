@@ -11,8 +11,8 @@
 
 enum { DETECTION_SECONDS = 60, DETECTION_TRIES = 3, MODE_CHECK_SECONDS = 300 };
 
-/* What drover-gpu can be asked. GPUs that File= lists are looked for too, to learn their order. */
-static const struct question {
+/* drover-gpu's detect commands. GPUs listed by File= are detected too, to learn their order. */
+static const struct detect_command {
     const char *word;
     bool is_nvidia;
     bool may_find_none;
@@ -20,11 +20,11 @@ static const struct question {
   listed_nvidia = { "detect-listed", .is_nvidia = true },
   listed_amd = { "detect-amd", .may_find_none = true };
 
-struct survey {
-    const struct site *site;
+struct device_scan {
+    const struct runtime *runtime;
     struct uplink *uplink;
     struct event *timer;
-    const struct question *question; /* The last that was asked. */
+    const struct detect_command *detect_command; /* The last that was asked. */
     bool detecting;
     bool is_recheck;
     DeviceReport
@@ -33,8 +33,8 @@ struct survey {
     DeviceReport *report;
 };
 
-/* NULL if the node has no GPU that a driver could tell of. */
-static const struct question *question_for(const NodeSettings *settings)
+/* NULL if the node has no GPU that a driver could detect. */
+static const struct detect_command *detect_command_for(const NodeSettings *settings)
 {
     if (settings->detect_gpus)
         return settings->gpus_are_amd ? &detect_amd : &detect_nvidia;
@@ -44,9 +44,9 @@ static const struct question *question_for(const NodeSettings *settings)
                                                                                     : NULL;
 }
 
-DeviceReport *survey_report(const struct survey *survey)
+DeviceReport *device_scan_report(const struct device_scan *device_scan)
 {
-    return survey->report;
+    return device_scan->report;
 }
 
 static bool files_check(const NodeSettings *settings, GError **error)
@@ -62,31 +62,31 @@ static bool files_check(const NodeSettings *settings, GError **error)
     return true;
 }
 
-static void cores_translate(const struct site *site, Device *gpu)
+static void cores_translate(const struct runtime *runtime, Device *gpu)
 {
     g_autoptr(Bitmap) cpus = bitmap_parse(gpu->cores, MAX_KERNEL_CPUS, NULL);
     g_autofree char *cores =
-        cpus ? topology_cpus_cores(site->topology, site->settings->size, cpus) : NULL;
+        cpus ? topology_cpus_cores(runtime->topology, runtime->settings->size, cpus) : NULL;
     message_text_set(&gpu->cores, cores);
 }
 
-static void report_send(struct survey *survey)
+static void report_send(struct device_scan *device_scan)
 {
-    const struct site *site = survey->site;
-    DeviceReport *report = question_for(site->settings) && survey->detection
-                               ? message_copy(survey->detection)
+    const struct runtime *runtime = device_scan->runtime;
+    DeviceReport *report = detect_command_for(runtime->settings) && device_scan->detection
+                               ? message_copy(device_scan->detection)
                                : message_new(&device_report__descriptor);
     for (size_t i = 0; i < report->n_detected; i++)
-        cores_translate(site, report->detected[i]);
+        cores_translate(runtime, report->detected[i]);
     g_autoptr(GError) error = NULL;
-    if (!*report->failure && !files_check(site->settings, &error))
+    if (!*report->failure && !files_check(runtime->settings, &error))
         message_text_set(&report->failure, error->message);
     report->unconfined =
-        site->settings->constrain_devices && !cgroup_confines_devices(site->cgroups);
-    message_free(survey->report);
-    survey->report = report;
+        runtime->settings->constrain_devices && !cgroup_confines_devices(runtime->cgroups);
+    message_free(device_scan->report);
+    device_scan->report = report;
 
-    uplink_send(survey->uplink, FROM_AGENT_OF(DEVICES, .devices = report));
+    uplink_send(device_scan->uplink, FROM_AGENT_OF(DEVICES, .devices = report));
 }
 
 static DeviceReport *failure_report(const GError *error)
@@ -96,16 +96,16 @@ static DeviceReport *failure_report(const GError *error)
     return report;
 }
 
-static DeviceReport *helper_ask(const struct question *question)
+static DeviceReport *helper_run(const struct detect_command *detect_command)
 {
     g_autofree char *program = local_program_path("drover-gpu");
     g_autoptr(GByteArray) output = g_byte_array_new();
     g_autoptr(GError) error = NULL;
-    if (probe_run((char *[]){ program, (char *)question->word, NULL }, DETECTION_SECONDS, output,
-                  &error)) {
+    if (probe_run((char *[]){ program, (char *)detect_command->word, NULL }, DETECTION_SECONDS,
+                  output, &error)) {
         DeviceReport *report =
             message_unpack(&device_report__descriptor, output->data, output->len, NULL);
-        if (report && question->may_find_none)
+        if (report && detect_command->may_find_none)
             message_text_set(&report->failure, NULL);
         if (report)
             return report;
@@ -117,13 +117,13 @@ static DeviceReport *helper_ask(const struct question *question)
 /* One crash should not drain the node. */
 static void detection_run(void *context)
 {
-    struct survey *survey = context;
+    struct device_scan *device_scan = context;
     for (int tries = 0; tries < DETECTION_TRIES; tries++) {
-        message_free(survey->outcome);
-        survey->outcome = helper_ask(survey->question);
-        if (!*survey->outcome->failure || survey->is_recheck)
+        message_free(device_scan->outcome);
+        device_scan->outcome = helper_run(device_scan->detect_command);
+        if (!*device_scan->outcome->failure || device_scan->is_recheck)
             return;
-        g_warning("detecting GPUs: %s", survey->outcome->failure);
+        g_warning("detecting GPUs: %s", device_scan->outcome->failure);
     }
 }
 
@@ -142,83 +142,86 @@ static const Device *mig_gain_find(const DeviceReport *report, const DeviceRepor
  * Running jobs know their GPUs by index, which a new detection may shift. So it is taken only for a
  * change of mode, and then with a failure, which drains the node until an administrator has looked.
  */
-static bool recheck_matters(const struct survey *survey)
+static bool recheck_matters(const struct device_scan *device_scan)
 {
-    DeviceReport *now = survey->outcome;
+    DeviceReport *now = device_scan->outcome;
     const Device *changed =
-        mig_gain_find(now, survey->detection) ?: mig_gain_find(survey->detection, now);
+        mig_gain_find(now, device_scan->detection) ?: mig_gain_find(device_scan->detection, now);
     if (*now->failure || !changed)
         return false;
-    g_autofree char *news =
+    g_autofree char *text =
         g_strdup_printf("the MIG mode of %s has changed since it was detected", changed->file);
-    message_text_set(&now->failure, survey->site->settings->detect_gpus ? news : NULL);
+    message_text_set(&now->failure, device_scan->runtime->settings->detect_gpus ? text : NULL);
     return true;
 }
 
 static void detection_ran(void *context)
 {
-    struct survey *survey = context;
-    survey->detecting = false;
-    bool is_news = !survey->is_recheck || recheck_matters(survey);
-    if (is_news) {
-        message_free(survey->detection);
-        survey->detection = g_steal_pointer(&survey->outcome);
+    struct device_scan *device_scan = context;
+    device_scan->detecting = false;
+    bool has_changed = !device_scan->is_recheck || recheck_matters(device_scan);
+    if (has_changed) {
+        message_free(device_scan->detection);
+        device_scan->detection = g_steal_pointer(&device_scan->outcome);
     }
-    if (survey->question != question_for(survey->site->settings))
-        survey_begin(survey);
-    else if (is_news)
-        report_send(survey);
+    if (device_scan->detect_command != detect_command_for(device_scan->runtime->settings))
+        device_scan_begin(device_scan);
+    else if (has_changed)
+        report_send(device_scan);
 }
 
-static void detection_start(struct survey *survey, const struct question *question, bool is_recheck)
+static void detection_start(struct device_scan *device_scan,
+                            const struct detect_command *detect_command, bool is_recheck)
 {
-    survey->detecting = true;
-    survey->question = question;
-    survey->is_recheck = is_recheck;
-    g_clear_pointer(&survey->outcome, message_free);
+    device_scan->detecting = true;
+    device_scan->detect_command = detect_command;
+    device_scan->is_recheck = is_recheck;
+    g_clear_pointer(&device_scan->outcome, message_free);
     g_autoptr(GError) error = NULL;
-    if (!background_run(survey->site->loop, detection_run, detection_ran, survey, &error)) {
-        survey->outcome = failure_report(error);
-        detection_ran(survey);
+    if (!background_run(device_scan->runtime->loop, detection_run, detection_ran, device_scan,
+                        &error)) {
+        device_scan->outcome = failure_report(error);
+        detection_ran(device_scan);
     }
 }
 
-static bool detection_stands(const struct survey *survey)
+static bool detection_is_current(const struct device_scan *device_scan)
 {
-    return survey->detection && !*survey->detection->failure &&
-           survey->question == question_for(survey->site->settings);
+    return device_scan->detection && !*device_scan->detection->failure &&
+           device_scan->detect_command == detect_command_for(device_scan->runtime->settings);
 }
 
 /* A GPU can be put in MIG mode, or taken out of it, without a reboot. */
 static void modes_check(evutil_socket_t unused, short events, void *context)
 {
-    struct survey *survey = context;
-    if (!survey->detecting && detection_stands(survey) && survey->question->is_nvidia &&
-        survey->detection->n_detected)
-        detection_start(survey, survey->question, true);
+    struct device_scan *device_scan = context;
+    if (!device_scan->detecting && detection_is_current(device_scan) &&
+        device_scan->detect_command->is_nvidia && device_scan->detection->n_detected)
+        detection_start(device_scan, device_scan->detect_command, true);
 }
 
-void survey_begin(struct survey *survey)
+void device_scan_begin(struct device_scan *device_scan)
 {
-    const NodeSettings *settings = survey->site->settings;
-    const struct question *question = question_for(settings);
-    if (!settings->n_devices && !question)
+    const NodeSettings *settings = device_scan->runtime->settings;
+    const struct detect_command *detect_command = detect_command_for(settings);
+    if (!settings->n_devices && !detect_command)
         return;
-    if (!question || detection_stands(survey)) {
-        report_send(survey);
-        modes_check(-1, 0, survey);
-    } else if (!survey->detecting) {
-        g_clear_pointer(&survey->detection, message_free);
-        detection_start(survey, question, false);
+    if (!detect_command || detection_is_current(device_scan)) {
+        report_send(device_scan);
+        modes_check(-1, 0, device_scan);
+    } else if (!device_scan->detecting) {
+        g_clear_pointer(&device_scan->detection, message_free);
+        detection_start(device_scan, detect_command, false);
     }
-    if (question && !evtimer_pending(survey->timer, NULL))
-        event_add(survey->timer, &(struct timeval){ .tv_sec = MODE_CHECK_SECONDS });
+    if (detect_command && !evtimer_pending(device_scan->timer, NULL))
+        event_add(device_scan->timer, &(struct timeval){ .tv_sec = MODE_CHECK_SECONDS });
 }
 
-struct survey *survey_new(const struct site *site, struct uplink *uplink)
+struct device_scan *device_scan_new(const struct runtime *runtime, struct uplink *uplink)
 {
-    struct survey *survey = g_new(struct survey, 1);
-    *survey =
-        (struct survey){ site, uplink, event_new(site->loop, -1, EV_PERSIST, modes_check, survey) };
-    return survey;
+    struct device_scan *device_scan = g_new(struct device_scan, 1);
+    *device_scan =
+        (struct device_scan){ runtime, uplink,
+                              event_new(runtime->loop, -1, EV_PERSIST, modes_check, device_scan) };
+    return device_scan;
 }

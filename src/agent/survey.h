@@ -1,11 +1,12 @@
-/* Looks for the devices in the node's settings, and tells the controller what is there. */
+/* Detects GPUs, checks the configured device files, and reports both to the controller. */
 #pragma once
 
 #include "agent/attempt.h"
 #include "agent/uplink.h"
 
-struct survey;
+struct device_scan;
 
-struct survey *survey_new(const struct site *site, struct uplink *uplink);
-void survey_begin(struct survey *survey);                 /* After each Welcome. */
-DeviceReport *survey_report(const struct survey *survey); /* The last, or NULL. Borrowed. */
+struct device_scan *device_scan_new(const struct runtime *runtime, struct uplink *uplink);
+void device_scan_begin(struct device_scan *device_scan); /* After each Welcome. */
+DeviceReport *
+device_scan_report(const struct device_scan *device_scan); /* The last, or NULL. Borrowed. */

@@ -7,9 +7,9 @@ enum {
 };
 
 struct tree {
-    const struct forest *forest;
+    const struct tree_context *tree_context;
     Attach *attach;
-    struct hop *trunk;
+    struct hop *upstream;
     GQueue branches;
     bool branches_paused;
 };
@@ -28,22 +28,22 @@ struct branch {
     bool reported; /* The command has been told of this outage. */
 };
 
-static void branches_spread(struct tree *tree, uint32_t first, uint32_t count);
+static void branches_split(struct tree *tree, uint32_t first, uint32_t count);
 
-static void trunk_pause_review(struct tree *tree)
+static void upstream_pause_review(struct tree *tree)
 {
     bool congested = false;
     for (const GList *link = tree->branches.head; link && !congested; link = link->next) {
         const struct branch *branch = link->data;
         congested = branch->hop && hop_is_congested(branch->hop);
     }
-    hop_pause(tree->trunk, congested);
+    hop_pause(tree->upstream, congested);
 }
 
 static void branches_pause_review(void *context)
 {
     struct tree *tree = context;
-    bool congested = hop_is_congested(tree->trunk);
+    bool congested = hop_is_congested(tree->upstream);
     if (congested == tree->branches_paused)
         return;
     tree->branches_paused = congested;
@@ -62,11 +62,11 @@ static void branch_free(struct branch *branch)
     g_free(branch);
 }
 
-static void branch_prune(struct branch *branch)
+static void branch_remove(struct branch *branch)
 {
     struct tree *tree = branch->tree;
     branch_free(branch);
-    trunk_pause_review(tree);
+    upstream_pause_review(tree);
 }
 
 static void branch_report(struct branch *branch, const char *cause)
@@ -74,13 +74,13 @@ static void branch_report(struct branch *branch, const char *cause)
     StreamFrame frame = STREAM_FRAME(TROUBLE, trouble, (char *)cause);
     frame.node = branch->first;
     if (!branch->reported)
-        hop_send(branch->tree->trunk, &frame);
+        hop_send(branch->tree->upstream, &frame);
     branch->reported = true;
 }
 
 /*
- * The nodes beyond an agent that has failed are reached without it. A shepherd that hangs up is no
- * trouble: summoning it again shows whether it has ended.
+ * The nodes beyond a failed agent are reached without it. A shepherd that hangs up is not reported:
+ * another ConnectRequest shows whether it has ended.
  */
 static void branch_broken(void *context, const char *cause)
 {
@@ -96,8 +96,8 @@ static void branch_broken(void *context, const char *cause)
 
     uint32_t beyond = branch->count - 1;
     branch->count = 1;
-    branches_spread(branch->tree, branch->first + 1, beyond);
-    trunk_pause_review(branch->tree);
+    branches_split(branch->tree, branch->first + 1, beyond);
+    upstream_pause_review(branch->tree);
 }
 
 static void branch_received(void *context, StreamFrame *frame)
@@ -112,32 +112,33 @@ static void branch_received(void *context, StreamFrame *frame)
     }
     if (branch->is_local)
         frame->node = branch->first;
-    hop_send(tree->trunk, frame);
+    hop_send(tree->upstream, frame);
     bool is_last = frame->body_case == STREAM_FRAME__BODY_OVER ||
                    frame->body_case == STREAM_FRAME__BODY_REFUSAL;
     if (is_last && branch->count == 1)
-        branch_prune(branch);
+        branch_remove(branch);
     branches_pause_review(tree);
 }
 
-static void branch_eased(void *context)
+static void branch_uncongested(void *context)
 {
     const struct branch *branch = context;
-    trunk_pause_review(branch->tree);
+    upstream_pause_review(branch->tree);
 }
 
 static void branch_open(struct branch *branch)
 {
-    static const struct hop_handler handler = { branch_received, branch_eased, branch_broken };
+    static const struct hop_handler handler = { branch_received, branch_uncongested,
+                                                branch_broken };
     const struct tree *tree = branch->tree;
     Attach attach = *tree->attach;
     attach.nodes += branch->first - attach.first_node;
     attach.n_nodes = branch->count;
     attach.first_node = branch->first;
     if (branch->is_local) {
-        branch->hop = summons_open(tree->forest->summonses, &attach);
+        branch->hop = connector_open(tree->tree_context->connectors, &attach);
     } else {
-        branch->hop = peers_open(tree->forest->peers, &attach);
+        branch->hop = peers_open(tree->tree_context->peers, &attach);
         event_add(branch->timer, &(struct timeval){ .tv_usec = 1000L * ANSWER_MS });
     }
     hop_handler_set(branch->hop, &handler, branch);
@@ -168,20 +169,20 @@ static void branch_add(struct tree *tree, uint32_t first, uint32_t count, bool i
         .first = first,
         .count = count,
         .is_local = is_local,
-        .timer = evtimer_new(tree->forest->loop, branch_wake, branch),
+        .timer = evtimer_new(tree->tree_context->loop, branch_wake, branch),
         .pause_us = FIRST_PAUSE_US,
     };
     g_queue_push_tail_link(&tree->branches, &branch->link);
     branch_open(branch);
 }
 
-static void branches_spread(struct tree *tree, uint32_t first, uint32_t count)
+static void branches_split(struct tree *tree, uint32_t first, uint32_t count)
 {
     for (uint32_t parts = MIN(MAX(tree->attach->width, 1), count); parts > 0; parts--) {
-        uint32_t share = count / parts;
-        branch_add(tree, first, share, false);
-        first += share;
-        count -= share;
+        uint32_t node_count = count / parts;
+        branch_add(tree, first, node_count, false);
+        first += node_count;
+        count -= node_count;
     }
 }
 
@@ -192,7 +193,7 @@ static void branch_send(struct branch *branch, const StreamFrame *frame)
         return;
     hop_send(branch->hop, frame);
     if (hop_is_congested(branch->hop))
-        hop_pause(branch->tree->trunk, true);
+        hop_pause(branch->tree->upstream, true);
 }
 
 static void node_send(struct tree *tree, const StreamFrame *frame)
@@ -202,14 +203,14 @@ static void node_send(struct tree *tree, const StreamFrame *frame)
         if (frame->node - branch->first >= branch->count)
             continue;
         if (frame->body_case == STREAM_FRAME__BODY_GIVE_UP && branch->count == 1)
-            branch_prune(branch);
+            branch_remove(branch);
         else
             branch_send(branch, frame);
         return;
     }
 }
 
-static void trunk_received(void *context, StreamFrame *frame)
+static void upstream_received(void *context, StreamFrame *frame)
 {
     struct tree *tree = context;
     switch (frame->body_case) {
@@ -227,31 +228,31 @@ static void trunk_received(void *context, StreamFrame *frame)
     }
 }
 
-static void trunk_broken(void *context, const char *cause)
+static void upstream_broken(void *context, const char *cause)
 {
     g_autofree struct tree *tree = context;
     while (!g_queue_is_empty(&tree->branches))
         branch_free(g_queue_peek_head(&tree->branches));
-    hop_close(tree->trunk);
+    hop_close(tree->upstream);
     message_free(tree->attach);
 }
 
-void tree_grow(const struct forest *forest, struct hop *trunk, const Attach *attach)
+void tree_start(const struct tree_context *tree_context, struct hop *upstream, const Attach *attach)
 {
-    static const struct hop_handler handler = { trunk_received, branches_pause_review,
-                                                trunk_broken };
+    static const struct hop_handler handler = { upstream_received, branches_pause_review,
+                                                upstream_broken };
     struct tree *tree = g_new(struct tree, 1);
-    *tree = (struct tree){ forest, message_copy(attach), trunk };
-    hop_handler_set(trunk, &handler, tree);
-    hop_pause(trunk, false);
+    *tree = (struct tree){ tree_context, message_copy(attach), upstream };
+    hop_handler_set(upstream, &handler, tree);
+    hop_pause(upstream, false);
 
     uint32_t count = (uint32_t)attach->n_nodes;
     uint32_t own = 0;
-    while (own < count && g_strcmp0(attach->nodes[own], forest->node) != 0)
+    while (own < count && g_strcmp0(attach->nodes[own], tree_context->node) != 0)
         own++;
-    branches_spread(tree, attach->first_node, own);
+    branches_split(tree, attach->first_node, own);
     if (own < count) {
         branch_add(tree, attach->first_node + own, 1, true);
-        branches_spread(tree, attach->first_node + own + 1, count - own - 1);
+        branches_split(tree, attach->first_node + own + 1, count - own - 1);
     }
 }

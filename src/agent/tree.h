@@ -1,6 +1,7 @@
 /*
- * One agent's part in one attachment: it passes frames between the hop that leads to the command
- * and those that lead to nodes, and keeps reaching for each node until that is over or given up.
+ * One agent's part of an attachment's fan-out tree. It forwards frames between the upstream hop, to
+ * the command, and the branches, to nodes. It retries each node until that node is done or the
+ * command gives it up.
  */
 #pragma once
 
@@ -8,12 +9,13 @@
 #include "agent/summons.h"
 
 /* What all of an agent's trees share. */
-struct forest {
+struct tree_context {
     struct event_base *loop;
     struct peers *peers;
-    struct summonses *summonses; /* NULL on a host that only relays. */
-    char *node;                  /* The same, and until the controller has named it. */
+    struct connectors *connectors; /* NULL on a host that only relays. */
+    char *node;                    /* The same, and until the controller has named it. */
 };
 
 /* Takes the hop, and lasts until that breaks. The Attach names at least one node. */
-void tree_grow(const struct forest *forest, struct hop *trunk, const Attach *attach);
+void tree_start(const struct tree_context *tree_context, struct hop *upstream,
+                const Attach *attach);

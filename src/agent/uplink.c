@@ -43,18 +43,18 @@ struct uplink {
     uint64_t epoch;
 
     bool is_up;
-    const char *complaint;  /* Why it is down. */
-    GHashTable *complaints; /* Those logged in this outage. */
+    const char *down_reason;    /* Why it is down. */
+    GHashTable *logged_reasons; /* Those logged in this outage. */
 };
 
-static void complain(struct uplink *uplink, const char *cause)
+static void down_reason_log(struct uplink *uplink, const char *cause)
 {
-    uplink->complaint = g_hash_table_lookup(uplink->complaints, cause);
-    if (uplink->complaint)
+    uplink->down_reason = g_hash_table_lookup(uplink->logged_reasons, cause);
+    if (uplink->down_reason)
         return;
     char *kept = g_strdup(cause);
-    g_hash_table_add(uplink->complaints, kept);
-    uplink->complaint = kept;
+    g_hash_table_add(uplink->logged_reasons, kept);
+    uplink->down_reason = kept;
     g_warning("no link to the controller at %s, still trying: %s", uplink->chosen->name, cause);
 }
 
@@ -65,7 +65,7 @@ static void link_failed(void *context, const char *cause)
     event_del(controller->heartbeat);
     if (controller != uplink->chosen)
         return;
-    complain(uplink, cause);
+    down_reason_log(uplink, cause);
     uplink->epoch = 0;
     if (uplink->is_up) {
         uplink->is_up = false;
@@ -80,7 +80,7 @@ static void heartbeat_send(evutil_socket_t unused, short what, void *context)
         NodeLoad load = host_load();
         uplink_send(controller->uplink, FROM_AGENT_OF(HEARTBEAT, .heartbeat = &load));
     } else if (controller->is_given || controller->is_listed) {
-        Watch watch = WATCH__INIT;
+        LeaderWatch watch = LEADER_WATCH__INIT;
         watch.is_node = controller->uplink->is_node;
         channel_send(dialer_channel(controller->dialer), FROM_AGENT_OF(WATCH, .watch = &watch));
     } else {
@@ -103,7 +103,7 @@ static void registration_send(struct uplink *uplink)
     registration.protocol = PROTOCOL_LEVEL;
     registration.version = DROVER_VERSION;
     registration.load = &load;
-    uplink->handler->introduce(&registration, arena);
+    uplink->handler->registration_fill(&registration, arena);
 
     struct channel *channel = dialer_channel(uplink->chosen->dialer);
     channel_silence_limit(channel, WELCOME_SECONDS);
@@ -121,11 +121,11 @@ static void link_opened(void *context)
     heartbeat_send(-1, 0, controller);
 }
 
-/* One controller may be known by two names, so news of the same epoch changes nothing. */
-static void lead_take(struct controller *controller, const Lead *lead)
+/* One controller may be known by two names, so a repeat of the same epoch changes nothing. */
+static void lead_take(struct controller *controller, const LeaderInfo *lead)
 {
     struct uplink *uplink = controller->uplink;
-    dialer_approve(controller->dialer);
+    dialer_healthy_set(controller->dialer);
     if (!lead->epoch ||
         (uplink->epoch && (lead->generation != uplink->generation || lead->epoch <= uplink->epoch)))
         return;
@@ -164,7 +164,7 @@ static struct controller *controller_add(struct uplink *uplink, const char *addr
     return controller;
 }
 
-static void controllers_learn(struct uplink *uplink, const Welcome *welcome)
+static void controllers_update(struct uplink *uplink, const Welcome *welcome)
 {
     for (guint i = 0; i < uplink->controllers->len; i++)
         ((struct controller *)uplink->controllers->pdata[i])->is_listed = false;
@@ -180,7 +180,7 @@ static void controllers_learn(struct uplink *uplink, const Welcome *welcome)
     }
 }
 
-static void link_raise(struct uplink *uplink, const Welcome *welcome)
+static void link_up_set(struct uplink *uplink, const Welcome *welcome)
 {
     const NodeSettings *settings = welcome->settings;
     heartbeat_start(uplink->chosen,
@@ -190,23 +190,23 @@ static void link_raise(struct uplink *uplink, const Welcome *welcome)
     if (uplink->is_up)
         return;
     uplink->is_up = true;
-    dialer_approve(uplink->chosen->dialer);
-    uplink->complaint = NULL;
-    g_hash_table_remove_all(uplink->complaints);
+    dialer_healthy_set(uplink->chosen->dialer);
+    uplink->down_reason = NULL;
+    g_hash_table_remove_all(uplink->logged_reasons);
     g_message("linked to the controller at %s", uplink->chosen->name);
 }
 
 static bool welcome_take(struct uplink *uplink, const Welcome *welcome, GError **error)
 {
-    controllers_learn(uplink, welcome);
+    controllers_update(uplink, welcome);
     if (welcome->refusal)
         return fault_set(error, welcome->refusal->code, "it refuses this agent: %s",
                          welcome->refusal->cause);
     if (!protocol_check("the controller", welcome->version, welcome->protocol, error) ||
         !uplink->handler->welcomed(welcome, error))
         return false;
-    link_raise(uplink, welcome);
-    uplink->handler->raised();
+    link_up_set(uplink, welcome);
+    uplink->handler->link_up();
     return true;
 }
 
@@ -269,8 +269,8 @@ struct uplink *uplink_new(struct event_base *loop, const char *addresses, const 
         .arena = arena_new(),
         .is_node = is_node,
         .controllers = g_ptr_array_new(),
-        .complaint = "it is still connecting",
-        .complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .down_reason = "it is still connecting",
+        .logged_reasons = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     for (char **address = given; *address; address++)
         controller_add(uplink, *address, NULL)->is_given = true;
@@ -302,7 +302,7 @@ bool uplink_room_check(const struct uplink *uplink, GError **error)
         return true;
     return fault_set(error, FAULT__CODE__UNREACHABLE,
                      "this host's agent cannot reach the controller at %s: %s",
-                     uplink->chosen->name, uplink->complaint ?: "the link is congested");
+                     uplink->chosen->name, uplink->down_reason ?: "the link is congested");
 }
 
 struct tls_context *uplink_tls(const struct uplink *uplink)

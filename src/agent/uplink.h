@@ -1,4 +1,4 @@
-/* The agent's link to the controller that leads, which mends itself and keeps its own heartbeat. */
+/* The agent's link to the leading controller, with reconnection and heartbeats. */
 #pragma once
 
 #include "link/channel.h"
@@ -10,10 +10,10 @@ struct uplink;
 /* Messages are borrowed for the call. */
 struct uplink_handler {
     /* What it adds must last as long as the arena. */
-    void (*introduce)(Registration *registration, struct arena *arena);
+    void (*registration_fill)(Registration *registration, struct arena *arena);
     /* Also after each reconfiguration. Failing hangs up, to try again later. */
     bool (*welcomed)(const Welcome *welcome, GError **error);
-    void (*raised)(void); /* Follows `welcomed`. Messages can now be sent. */
+    void (*link_up)(void); /* Follows `welcomed`. Messages can now be sent. */
     void (*ordered)(const Order *order);
     void (*answered)(const ToAgent *message); /* Any other message. */
     void (*lost)(void);                       /* Only for a link that was up. */

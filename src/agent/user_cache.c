@@ -19,11 +19,11 @@ struct entry {
     uid_t uid;
     gid_t gid;
     bool uses_pam;
-    bool looking; /* The next two then belong to the look-up's thread. */
+    bool is_looking_up; /* The next two then belong to the look-up's thread. */
     User *user;
     GError *error;
     int64_t asked_at;
-    int64_t fresh_until;
+    int64_t expires_at;
     GQueue waits;
 };
 
@@ -59,7 +59,7 @@ const User *user_cache_find(struct user_cache *cache, uid_t uid, gid_t gid, bool
     const struct entry *entry = entry_get(cache, uid, gid);
     if (entry->uses_pam != uses_pam)
         return NULL;
-    return !entry->looking && g_get_monotonic_time() < entry->fresh_until ? entry->user : NULL;
+    return !entry->is_looking_up && g_get_monotonic_time() < entry->expires_at ? entry->user : NULL;
 }
 
 static bool session_read(User *user, GError **error)
@@ -91,8 +91,8 @@ static void lookup_work(void *context)
 static void lookup_done(void *context)
 {
     struct entry *entry = context;
-    entry->looking = false;
-    entry->fresh_until = g_get_monotonic_time() + USER_FRESH_US;
+    entry->is_looking_up = false;
+    entry->expires_at = g_get_monotonic_time() + USER_FRESH_US;
     for (GList *link; (link = g_queue_pop_head_link(&entry->waits));) {
         g_autofree struct user_wait *wait = link->data;
         wait->found(wait->context, entry->user, entry->error);
@@ -104,13 +104,14 @@ struct user_wait *user_cache_await(struct user_cache *cache, uid_t uid, gid_t gi
                                    user_found *found, void *context, GError **error)
 {
     struct entry *entry = entry_get(cache, uid, gid);
-    if (!entry->looking) {
+    if (!entry->is_looking_up) {
         entry->uses_pam = uses_pam;
         entry->asked_at = g_get_monotonic_time();
     }
-    if (!entry->looking && !background_run(cache->loop, lookup_work, lookup_done, entry, error))
+    if (!entry->is_looking_up &&
+        !background_run(cache->loop, lookup_work, lookup_done, entry, error))
         return NULL;
-    entry->looking = true;
+    entry->is_looking_up = true;
     struct user_wait *wait = g_new(struct user_wait, 1);
     *wait = (struct user_wait){ { .data = wait }, entry, found, context };
     g_queue_push_tail_link(&entry->waits, &wait->link);

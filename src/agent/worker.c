@@ -20,20 +20,20 @@
 enum { PROBE_SECONDS = 60, QUIT_MARGIN_SECONDS = 30, SETTLE_US = 2000000, SETTLE_PAUSE_US = 1000 };
 
 struct worker {
-    struct site site;
+    struct runtime runtime;
     struct worker_options options;
     struct uplink *uplink;
     struct identity identity;
     char *shepherd_program;
     GPtrArray *mpi_kinds;
-    Topology *probed; /* The site has this one, or its machine. */
+    Topology *probed; /* The runtime uses this one, or its `machine`. */
     char *trial_failure;
     struct condition *condition;
     struct logins *logins;
-    struct survey *survey;
+    struct device_scan *device_scan;
     uint64_t epoch;
     GHashTable *attempts;   /* By AttemptId. */
-    GHashTable *unreported; /* Those that have ended since the last Registration, unheard. */
+    GHashTable *unreported; /* Those that have ended since the last Registration, unsent. */
     GHashTable *leaving;    /* Those that quitting waits for. NULL until then. */
 };
 
@@ -52,7 +52,7 @@ static gboolean id_equal(const void *first_key, const void *second_key)
 
 static struct attempt *attempt_add(struct worker *worker, const AttemptId *id)
 {
-    struct attempt *attempt = attempt_new(&worker->site, id);
+    struct attempt *attempt = attempt_new(&worker->runtime, id);
     g_hash_table_insert(worker->attempts, attempt_id(attempt), attempt);
     worker->options.attempt_changed(id);
     return attempt;
@@ -64,7 +64,7 @@ static void quit_progress(struct worker *worker, struct attempt *gone)
         return;
     g_hash_table_remove(worker->leaving, gone);
     if (g_hash_table_size(worker->leaving) == 0)
-        event_base_loopexit(worker->site.loop, NULL);
+        event_base_loopexit(worker->runtime.loop, NULL);
 }
 
 static void attempt_remove(struct worker *worker, struct attempt *attempt)
@@ -89,11 +89,11 @@ static void leftovers_sweep(void *home)
 }
 
 /* Removes the temporary files of jobs whose shepherds died. */
-static void leftovers_collect(const struct site *site)
+static void leftovers_collect(const struct runtime *runtime)
 {
-    bool has_home = site->settings && *site->settings->private_dirs;
-    char *home = has_home ? private_dirs_home(site->settings) : NULL;
-    if (!background_run(site->loop, leftovers_sweep, g_free, home, NULL))
+    bool has_home = runtime->settings && *runtime->settings->private_dirs;
+    char *home = has_home ? private_dirs_home(runtime->settings) : NULL;
+    if (!background_run(runtime->loop, leftovers_sweep, g_free, home, NULL))
         g_free(home);
 }
 
@@ -103,7 +103,7 @@ static void adoption_answered(void *context, const Adoption *adoption)
     logins_answer_take(worker->logins, adoption);
 }
 
-static void attempt_settled(void *context, struct attempt *attempt)
+static void attempt_end_handle(void *context, struct attempt *attempt)
 {
     struct worker *worker = context;
     /* The controller should know of a lost CPU or a memory error before it judges the job. */
@@ -111,89 +111,90 @@ static void attempt_settled(void *context, struct attempt *attempt)
     if (ending->kind == ENDING__KIND__CPUS_LOST || ending->wait_status)
         condition_check(worker->condition);
     if (ending->kind == ENDING__KIND__SHEPHERD_LOST)
-        leftovers_collect(&worker->site);
+        leftovers_collect(&worker->runtime);
     if (!ending_report(attempt, NULL, worker))
         g_hash_table_add(worker->unreported, attempt);
     worker->options.attempt_changed(attempt_id(attempt));
-    if (worker->leaving && attempt_dismiss(attempt))
+    if (worker->leaving && attempt_shepherd_release(attempt))
         quit_progress(worker, attempt);
 }
 
-/* One that finds no link is repeated to the next. */
+/* If the link is down, the report is repeated after the next Welcome. */
 static void step_ending_report(void *context, const StepEnding *report)
 {
     struct worker *worker = context;
     uplink_send(worker->uplink, FROM_AGENT_OF(STEP_ENDING, .step_ending = (StepEnding *)report));
 }
 
-void worker_news_report(struct worker *worker)
+void worker_state_report(struct worker *worker)
 {
     condition_announce(worker->condition);
-    health_check_first(worker->site.hooks);
-    survey_begin(worker->survey);
+    health_check_first(worker->runtime.hooks);
+    device_scan_begin(worker->device_scan);
     g_autoptr(GList) attempts = g_hash_table_get_values(worker->attempts);
     for (const GList *link = attempts; link; link = link->next)
         attempt_step_endings_repeat(link->data);
     g_hash_table_foreach_remove(worker->unreported, ending_report, worker);
 }
 
-/* A launch that the last agent left under way soon either begins or is given up. */
-static void mark_settle(const struct spool *spool, const AttemptId *id, int64_t deadline)
+/* Waits briefly for a launch that the last agent left unfinished to begin or fail. */
+static void job_dir_await(const struct spool *spool, const AttemptId *id, int64_t deadline)
 {
-    while (!spool_mark_has_begun(spool, id) && spool_mark_is_locked(spool, id) &&
+    while (!spool_job_dir_has_begun(spool, id) && spool_job_dir_is_locked(spool, id) &&
            g_get_monotonic_time() < deadline)
         g_usleep(SETTLE_PAUSE_US);
 }
 
-static bool mark_discard(struct worker *worker, const AttemptId *id)
+static bool job_dir_discard(struct worker *worker, const AttemptId *id)
 {
-    struct spool *spool = &worker->site.spool;
+    struct spool *spool = &worker->runtime.spool;
     /* A shepherd spools its Ending before it lets go of the lock. */
-    bool is_locked = spool_mark_is_locked(spool, id);
+    bool is_locked = spool_job_dir_is_locked(spool, id);
     AUTO_MESSAGE Ending *ending = spool_ending_read(spool, id);
-    enum mark_duty duty =
-        mark_duty((struct mark_state){ is_locked, ending != NULL, worker->identity.is_new });
-    return (duty == MARK_WITHDRAW && spool_mark_withdraw(spool, id)) ||
-           (duty == MARK_REMOVE && spool_mark_remove(spool, id, NULL));
+    enum job_dir_decision decision = job_dir_decision(
+        (struct job_dir_state){ is_locked, ending != NULL, worker->identity.is_new });
+    return (decision == JOB_DIR_REMOVE_UNSTARTED && spool_job_dir_remove_unstarted(spool, id)) ||
+           (decision == JOB_DIR_REMOVE && spool_job_dir_remove(spool, id, NULL));
 }
 
 static bool attempts_recover(struct worker *worker, GError **error)
 {
-    g_autoptr(GArray) marks = spool_marks(&worker->site.spool, error);
-    if (!marks)
+    g_autoptr(GArray) job_dirs = spool_job_dirs(&worker->runtime.spool, error);
+    if (!job_dirs)
         return false;
     int64_t deadline = g_get_monotonic_time() + SETTLE_US;
-    for (guint i = 0; i < marks->len; i++) {
-        const AttemptId *id = &g_array_index(marks, AttemptId, i);
-        mark_settle(&worker->site.spool, id, deadline);
-        if (!mark_discard(worker, id))
+    for (guint i = 0; i < job_dirs->len; i++) {
+        const AttemptId *id = &g_array_index(job_dirs, AttemptId, i);
+        job_dir_await(&worker->runtime.spool, id, deadline);
+        if (!job_dir_discard(worker, id))
             attempt_recover(attempt_add(worker, id));
     }
     return true;
 }
 
-static bool site_prepare(struct worker *worker, GError **error)
+static bool runtime_prepare(struct worker *worker, GError **error)
 {
-    struct site *site = &worker->site;
+    struct runtime *runtime = &worker->runtime;
     const char *spool_dir = worker->options.spool_dir;
-    if (!spool_open(&site->spool, spool_dir, error) ||
-        !identity_load(&worker->identity, &site->spool, error))
+    if (!spool_open(&runtime->spool, spool_dir, error) ||
+        !identity_load(&worker->identity, &runtime->spool, error))
         return false;
     g_autofree char *probe = local_program_path("drover-probe");
     worker->shepherd_program = local_program_path("drover-shepherd");
 
-    site->cgroups = cgroup_root_prepare(spool_dir, error);
-    if (!site->cgroups)
+    runtime->cgroups = cgroup_root_prepare(spool_dir, error);
+    if (!runtime->cgroups)
         return false;
-    site->topology = worker->probed = topology_probe(probe, PROBE_SECONDS, error);
-    if (!site->topology)
+    runtime->topology = worker->probed = topology_probe(probe, PROBE_SECONDS, error);
+    if (!runtime->topology)
         return false;
     worker->trial_failure = host_trial_launch(worker->shepherd_program, spool_dir, PROBE_SECONDS);
     if (worker->trial_failure)
         g_warning("the trial launch failed: %s", worker->trial_failure);
     worker->mpi_kinds = host_mpi_kinds(PROBE_SECONDS);
-    site->fork_server = fork_server_new(site->loop, worker->shepherd_program, spool_dir, error);
-    return site->fork_server != NULL;
+    runtime->fork_server =
+        fork_server_new(runtime->loop, worker->shepherd_program, spool_dir, error);
+    return runtime->fork_server != NULL;
 }
 
 struct worker *worker_new(struct event_base *loop, struct uplink *uplink,
@@ -201,29 +202,29 @@ struct worker *worker_new(struct event_base *loop, struct uplink *uplink,
 {
     struct worker *worker = g_new(struct worker, 1);
     *worker = (struct worker){
-        .site = { .loop = loop,
-                  .users = user_cache_new(loop),
-                  .run_dir = options->run_dir,
-                  .settled = attempt_settled,
-                  .step_ended = step_ending_report,
-                  .adoption_answered = adoption_answered,
-                  .context = worker },
+        .runtime = { .loop = loop,
+                     .users = user_cache_new(loop),
+                     .run_dir = options->run_dir,
+                     .attempt_ended = attempt_end_handle,
+                     .step_ended = step_ending_report,
+                     .adoption_answered = adoption_answered,
+                     .context = worker },
         .options = *options,
         .uplink = uplink,
         .attempts = g_hash_table_new(id_hash, id_equal),
         .unreported = g_hash_table_new(NULL, NULL),
     };
-    worker->condition = condition_new(&worker->site, uplink);
-    worker->site.hooks = node_hooks_new(&worker->site, uplink);
-    worker->survey = survey_new(&worker->site, uplink);
+    worker->condition = condition_new(&worker->runtime, uplink);
+    worker->runtime.hooks = node_hooks_new(&worker->runtime, uplink);
+    worker->device_scan = device_scan_new(&worker->runtime, uplink);
     return worker;
 }
 
 bool worker_start(struct worker *worker, GError **error)
 {
-    if (!site_prepare(worker, error) || !attempts_recover(worker, error))
+    if (!runtime_prepare(worker, error) || !attempts_recover(worker, error))
         return false;
-    worker->logins = logins_new(&worker->site, worker->attempts, error);
+    worker->logins = logins_new(&worker->runtime, worker->attempts, error);
     return worker->logins != NULL;
 }
 
@@ -252,7 +253,8 @@ static void trial_repeat(struct worker *worker)
         host_trial_launch(worker->shepherd_program, worker->options.spool_dir, RETRIAL_SECONDS);
 }
 
-void worker_introduce(struct worker *worker, Registration *registration, struct arena *arena)
+void worker_registration_fill(struct worker *worker, Registration *registration,
+                              struct arena *arena)
 {
     if (worker->trial_failure)
         trial_repeat(worker);
@@ -265,23 +267,23 @@ void worker_introduce(struct worker *worker, Registration *registration, struct 
     registration->trial_failure = worker->trial_failure ?: "";
     registration->hardware = worker->probed->hardware;
     registration->machine = worker->probed->machine ? worker->probed->machine->hardware : NULL;
-    registration->devices = survey_report(worker->survey);
+    registration->devices = device_scan_report(worker->device_scan);
     registration->n_mpi_kinds = worker->mpi_kinds->len;
     registration->mpi_kinds = (char **)worker->mpi_kinds->pdata;
     attempts_list(worker, registration, arena);
 
-    g_autoptr(GPtrArray) unenforced = cgroup_root_unenforced(worker->site.cgroups);
+    g_autoptr(GPtrArray) unenforced = cgroup_root_unenforced(worker->runtime.cgroups);
     registration->n_unenforced = unenforced->len;
     registration->unenforced = arena_alloc(arena, unenforced->len * sizeof(char *));
     for (guint i = 0; i < unenforced->len; i++)
         registration->unenforced[i] = arena_strdup(arena, unenforced->pdata[i]);
 }
 
-static struct allegiance allegiance_of(const struct worker *worker)
+static struct fencing_token fencing_token_of(const struct worker *worker)
 {
     const struct identity *identity = &worker->identity;
-    return (struct allegiance){ identity->mark.generation, worker->epoch, identity->incarnation,
-                                identity->mark.era };
+    return (struct fencing_token){ identity->mark.generation, worker->epoch, identity->incarnation,
+                                   identity->mark.era };
 }
 
 static bool attempts_purge(struct worker *worker, GError **error)
@@ -313,7 +315,7 @@ void worker_mark_take(struct worker *worker, const StoreMark *mark)
     identity_mark_raise(&worker->identity, mark, true);
 }
 
-/* An order leaves only once it is stored, so it too shows how far the store has come. */
+/* An order is sent only after its commit, so it also raises the store's high-water mark. */
 static void order_mark_take(struct worker *worker, const Order *order)
 {
     StoreMark mark = worker->identity.mark;
@@ -326,23 +328,23 @@ bool worker_welcome_take(struct worker *worker, const Welcome *welcome, GError *
 {
     if (!welcome->settings || !welcome->settings->size)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "it sent no settings for this node");
-    enum welcome_duty duty = welcome_duty(allegiance_of(worker), welcome);
-    if (duty == WELCOME_PURGE && !attempts_purge(worker, error))
+    enum welcome_decision decision = welcome_decision(fencing_token_of(worker), welcome);
+    if (decision == WELCOME_PURGE && !attempts_purge(worker, error))
         return false;
-    if (duty == WELCOME_REFUSE)
+    if (decision == WELCOME_REFUSE)
         return fault_set(error, FAULT__CODE__DISABLED,
                          "its epoch is %" PRIu64 ", and %" PRIu64 " has replaced it",
                          welcome->epoch, worker->epoch);
     if (!welcome_mark_take(worker, welcome, error))
         return false;
     worker->epoch = welcome->epoch;
-    message_free(worker->site.settings);
-    worker->site.settings = message_copy(welcome->settings);
-    leftovers_collect(&worker->site);
+    message_free(worker->runtime.settings);
+    worker->runtime.settings = message_copy(welcome->settings);
+    leftovers_collect(&worker->runtime);
     Topology *machine = welcome->settings->whole_machine ? worker->probed->machine : NULL;
-    worker->site.topology = machine ?: worker->probed;
+    worker->runtime.topology = machine ?: worker->probed;
     g_autoptr(GError) failure = NULL;
-    if (!cgroup_root_configure(worker->site.cgroups, welcome->settings, &failure))
+    if (!cgroup_root_configure(worker->runtime.cgroups, welcome->settings, &failure))
         g_warning("%s", failure->message);
     return true;
 }
@@ -350,54 +352,54 @@ bool worker_welcome_take(struct worker *worker, const Welcome *welcome, GError *
 void worker_order_take(struct worker *worker, const Order *order)
 {
     struct attempt *attempt = order->id ? g_hash_table_lookup(worker->attempts, order->id) : NULL;
-    enum duty duty =
-        order_duty(allegiance_of(worker), order, attempt_phase(attempt), worker->leaving);
-    if (duty == DUTY_LAUNCH || duty == DUTY_FORGET)
+    enum decision decision =
+        order_decision(fencing_token_of(worker), order, attempt_phase(attempt), worker->leaving);
+    if (decision == DECISION_LAUNCH || decision == DECISION_FORGET)
         order_mark_take(worker, order);
-    switch (duty) {
-    case DUTY_NONE:
+    switch (decision) {
+    case DECISION_NONE:
         break;
-    case DUTY_DISOWN:
+    case DECISION_REJECT:
         g_warning("ignoring an order for another generation, epoch or incarnation");
         break;
-    case DUTY_LAUNCH:
+    case DECISION_LAUNCH:
         attempt_launch(attempt_add(worker, order->id), order->launch);
         break;
-    case DUTY_PRECLUDE:
-        attempt_preclude(attempt_add(worker, order->id));
+    case DECISION_CANCEL_EARLY:
+        attempt_cancel_early(attempt_add(worker, order->id));
         break;
-    case DUTY_PASS_ON:
+    case DECISION_FORWARD:
         attempt_order(attempt, order);
         break;
-    case DUTY_FORGET:
+    case DECISION_FORGET:
         attempt_remove(worker, attempt);
         break;
-    case DUTY_STEP:
-        attempt_step_order(&worker->site, attempt, order);
+    case DECISION_STEP:
+        attempt_step_order(&worker->runtime, attempt, order);
         break;
-    case DUTY_REBOOT:
+    case DECISION_REBOOT:
         condition_reboot(worker->condition);
         break;
-    case DUTY_HEALTH_CHECK:
-        health_check_run(worker->site.hooks);
+    case DECISION_HEALTH_CHECK:
+        health_check_run(worker->runtime.hooks);
     }
 }
 
-enum summoned worker_summon(struct worker *worker, const Summons *summons)
+enum connect_result worker_connect_request(struct worker *worker, const ConnectRequest *request)
 {
     AttemptId id = ATTEMPT_ID__INIT;
-    id.job_id = summons->attach->job_id;
-    id.attempt = summons->attach->attempt;
+    id.job_id = request->attach->job_id;
+    id.attempt = request->attach->attempt;
     struct attempt *attempt = g_hash_table_lookup(worker->attempts, &id);
     if (!attempt)
-        return SUMMONED_TOO_SOON;
-    attempt_summon(attempt, summons);
-    return attempt_ending(attempt) ? SUMMONED_TOO_LATE : SUMMONED;
+        return CONNECT_TOO_SOON;
+    attempt_connect_request(attempt, request);
+    return attempt_ending(attempt) ? CONNECT_TOO_LATE : CONNECT_SENT;
 }
 
 const struct spool *worker_spool(const struct worker *worker)
 {
-    return &worker->site.spool;
+    return &worker->runtime.spool;
 }
 
 void worker_quit_begin(struct worker *worker)
@@ -414,15 +416,15 @@ void worker_quit_begin(struct worker *worker)
     g_autoptr(GList) attempts = g_hash_table_get_values(worker->attempts);
     for (const GList *link = attempts; link; link = link->next) {
         attempt_order(link->data, &order);
-        if (!attempt_dismiss(link->data))
+        if (!attempt_shepherd_release(link->data))
             g_hash_table_add(leaving, link->data);
     }
     worker->leaving = leaving;
     quit_progress(worker, NULL);
 
-    const NodeSettings *settings = worker->site.settings;
+    const NodeSettings *settings = worker->runtime.settings;
     time_t kill_wait = settings ? settings->kill_wait_seconds : 0;
-    event_base_loopexit(worker->site.loop,
+    event_base_loopexit(worker->runtime.loop,
                         &(struct timeval){ .tv_sec = kill_wait + QUIT_MARGIN_SECONDS });
 }
 
@@ -430,6 +432,6 @@ bool worker_finish(struct worker *worker, GError **error)
 {
     if (!worker->leaving)
         return true;
-    fork_server_stop(worker->site.fork_server);
-    return cgroup_root_remove(worker->site.cgroups, error);
+    fork_server_stop(worker->runtime.fork_server);
+    return cgroup_root_remove(worker->runtime.cgroups, error);
 }

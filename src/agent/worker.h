@@ -6,7 +6,7 @@
 
 struct worker;
 
-/* The worker borrows these. Both folders exist, and their paths are absolute. */
+/* The worker borrows these. Both directories exist, and their paths are absolute. */
 struct worker_options {
     const char *node;
     const char *spool_dir;
@@ -21,14 +21,15 @@ struct worker *worker_new(struct event_base *loop, struct uplink *uplink,
 bool worker_start(struct worker *worker, GError **error);
 
 /* As in uplink_handler. */
-void worker_introduce(struct worker *worker, Registration *registration, struct arena *arena);
+void worker_registration_fill(struct worker *worker, Registration *registration,
+                              struct arena *arena);
 bool worker_welcome_take(struct worker *worker, const Welcome *welcome, GError **error);
-void worker_news_report(struct worker *worker);
+void worker_state_report(struct worker *worker);
 void worker_mark_take(struct worker *worker, const StoreMark *mark);
 void worker_order_take(struct worker *worker, const Order *order);
 
-enum summoned { SUMMONED, SUMMONED_TOO_SOON, SUMMONED_TOO_LATE };
-enum summoned worker_summon(struct worker *worker, const Summons *summons);
+enum connect_result { CONNECT_SENT, CONNECT_TOO_SOON, CONNECT_TOO_LATE };
+enum connect_result worker_connect_request(struct worker *worker, const ConnectRequest *request);
 const struct spool *worker_spool(const struct worker *worker);
 
 /* Ends every job, and breaks the loop once all are gone or KillWait is well past. */

@@ -3,21 +3,21 @@
 
 /* A node that keeps failing would take and lose one job after another. */
 enum {
-    FORGIVEN_OUTAGES = 3,
+    OUTAGES_BEFORE_DAMPING = 3,
     FLAP_WINDOW_SECONDS = 2 * 3600,
     FIRST_DAMPING_SECONDS = 60,
     MAX_DAMPING_DOUBLINGS = 6,
 };
 
-static void absence_check_want(struct cluster *cluster, int64_t steady_us)
+static void outage_check_want(struct cluster *cluster, int64_t steady_us)
 {
-    cluster->absence_check_us = MIN(cluster->absence_check_us, steady_us);
+    cluster->outage_check_us = MIN(cluster->outage_check_us, steady_us);
 }
 
 static void return_check_want(struct cluster *cluster, const NodeRecord *record)
 {
     int64_t left_us = record->return_time * G_USEC_PER_SEC - cluster->clock.wall_us;
-    absence_check_want(cluster, cluster->clock.steady_us + left_us);
+    outage_check_want(cluster, cluster->clock.steady_us + left_us);
 }
 
 static bool reboot_is_issued(const NodeRecord *record)
@@ -42,7 +42,7 @@ static void service_resume(struct cluster *cluster, struct node *node)
 {
     node->record->down = false;
     node->record->return_time = 0;
-    node_reason_lapse(cluster, node);
+    node_reason_clear(cluster, node);
     node_touch(cluster, node);
 }
 
@@ -50,7 +50,7 @@ static void return_delay(struct cluster *cluster, struct node *node)
 {
     NodeRecord *record = node->record;
     int seconds = FIRST_DAMPING_SECONDS
-                  << MIN(record->outages - FORGIVEN_OUTAGES - 1, MAX_DAMPING_DOUBLINGS);
+                  << MIN(record->outages - OUTAGES_BEFORE_DAMPING - 1, MAX_DAMPING_DOUBLINGS);
     g_autofree char *reason = g_strdup_printf(
         "Unstable: %u outages in a row, so it returns once it has stayed up for %d s",
         record->outages, seconds);
@@ -69,7 +69,7 @@ void node_return(struct cluster *cluster, struct node *node)
         return_check_want(cluster, record);
     else if ((record->down && record->set_by_admin) || !cluster->config->return_to_service)
         return;
-    else if (record->outages > FORGIVEN_OUTAGES)
+    else if (record->outages > OUTAGES_BEFORE_DAMPING)
         return_delay(cluster, node);
     else
         service_resume(cluster, node);
@@ -90,19 +90,22 @@ static void reboot_finish(struct cluster *cluster, struct node *node)
                        reboot->uid);
 }
 
-/* Whatever is still wrong drains it again before it gets a job. */
-static void drain_cure(struct cluster *cluster, struct node *node, bool rebooted)
+/*
+ * Lifts a drain that a reboot or a trial launch ends. A fault that remains drains the node again
+ * before it gets a job.
+ */
+static void node_undrain_check(struct cluster *cluster, struct node *node, bool rebooted)
 {
     NodeRecord *record = node->record;
-    if (record->cure != NODE_RECORD__CURE__BY_TRIAL &&
-        (record->cure != NODE_RECORD__CURE__BY_REBOOT || !rebooted))
+    if (record->undrain != NODE_RECORD__UNDRAIN__BY_TRIAL &&
+        (record->undrain != NODE_RECORD__UNDRAIN__BY_REBOOT || !rebooted))
         return;
     record->drain = false;
-    record->cure = NODE_RECORD__CURE__BY_RESUME;
-    node_reason_lapse(cluster, node);
+    record->undrain = NODE_RECORD__UNDRAIN__BY_RESUME;
+    node_reason_clear(cluster, node);
 }
 
-const char *node_arrive(struct cluster *cluster, struct node *node)
+const char *node_registration_apply(struct cluster *cluster, struct node *node)
 {
     NodeRecord *record = node->record;
     const Registration *agent = node->agent;
@@ -112,7 +115,7 @@ const char *node_arrive(struct cluster *cluster, struct node *node)
     record->incarnation = agent->incarnation;
     message_text_set(&record->boot_id, agent->boot_id);
 
-    drain_cure(cluster, node, is_new);
+    node_undrain_check(cluster, node, is_new);
     if (is_new && record->reboot) {
         reboot_finish(cluster, node);
     } else if (is_new) {
@@ -122,7 +125,7 @@ const char *node_arrive(struct cluster *cluster, struct node *node)
     if (*agent->trial_failure) {
         g_autofree char *reason =
             g_strdup_printf("Its trial launch failed: %s", agent->trial_failure);
-        node_drain_until(cluster, node, reason, NODE_RECORD__CURE__BY_TRIAL);
+        node_drain_until(cluster, node, reason, NODE_RECORD__UNDRAIN__BY_TRIAL);
     }
     return loss;
 }
@@ -151,7 +154,7 @@ void node_reboot_consider(struct cluster *cluster, struct node *node)
         return;
     reboot->issue_time = cluster->now;
     node->reboot_issue_us = cluster->clock.steady_us;
-    absence_check_want(cluster, reboot_deadline_us(cluster, node));
+    outage_check_want(cluster, reboot_deadline_us(cluster, node));
     order_reboot(cluster, node);
     node_touch(cluster, node);
 }
@@ -195,7 +198,7 @@ void node_reboot_show(NodeRecord *listed)
 }
 
 /* It is down as after silence, so it returns unaided should it come back after all. */
-static void reboot_give_up(struct cluster *cluster, struct node *node)
+static void reboot_time_out(struct cluster *cluster, struct node *node)
 {
     NodeRecord *record = node->record;
     AUTO_MESSAGE Reboot *reboot = g_steal_pointer(&record->reboot);
@@ -210,23 +213,23 @@ static void reboot_give_up(struct cluster *cluster, struct node *node)
     node_touch(cluster, node);
 }
 
-int64_t absences_check(struct cluster *cluster)
+int64_t node_outages_check(struct cluster *cluster)
 {
-    if (cluster->absence_check_us > cluster->clock.steady_us)
-        return cluster->absence_check_us;
-    cluster->absence_check_us = NEVER;
+    if (cluster->outage_check_us > cluster->clock.steady_us)
+        return cluster->outage_check_us;
+    cluster->outage_check_us = NEVER;
     for (guint i = 0; i < cluster->nodes->len; i++) {
         struct node *node = cluster_node(cluster, i);
         const NodeRecord *record = node->record;
         if (reboot_is_issued(record) &&
             reboot_deadline_us(cluster, node) <= cluster->clock.steady_us)
-            reboot_give_up(cluster, node);
+            reboot_time_out(cluster, node);
         else if (reboot_is_issued(record))
-            absence_check_want(cluster, reboot_deadline_us(cluster, node));
+            outage_check_want(cluster, reboot_deadline_us(cluster, node));
         if (record->return_time > cluster->now)
             return_check_want(cluster, record);
         else if (record->return_time && node->connected)
             service_resume(cluster, node);
     }
-    return cluster->absence_check_us;
+    return cluster->outage_check_us;
 }

@@ -13,7 +13,7 @@ void cluster_actor_rank(const struct cluster *cluster, struct actor *actor)
 bool uid_coordinates(const struct cluster *cluster, uint32_t uid, const struct job *job)
 {
     const Entity *user = registry_user(cluster->registry, uid);
-    return registry_domain(cluster->registry, user, job_terms(job)->account) != NULL;
+    return registry_coordinated_account(cluster->registry, user, job_terms(job)->account) != NULL;
 }
 
 bool cluster_hides(const struct cluster *cluster, const struct actor *actor, uint32_t kinds)
@@ -26,8 +26,9 @@ bool cluster_job_is_visible(const struct cluster *cluster, const struct actor *a
 {
     return !cluster_hides(cluster, actor, PRIVATE_JOBS) ||
            user_id_equal(actor_id(actor), owner.user) ||
-           registry_domain(cluster->registry, registry_user(cluster->registry, actor->caller->uid),
-                           owner.account);
+           registry_coordinated_account(cluster->registry,
+                                        registry_user(cluster->registry, actor->caller->uid),
+                                        owner.account);
 }
 
 bool hidden_job_refuse(Fault__Code code, GError **error)
@@ -56,7 +57,7 @@ void cluster_groups_list(const struct cluster *cluster, GPtrArray *names)
     }
 }
 
-void cluster_group_learn(struct cluster *cluster, const char *name, uint32_t gid)
+void cluster_group_set(struct cluster *cluster, const char *name, uint32_t gid)
 {
     g_hash_table_insert(cluster->group_ids, g_strdup(name), GUINT_TO_POINTER(gid));
 }

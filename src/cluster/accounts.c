@@ -7,9 +7,9 @@ struct registry *cluster_registry(struct cluster *cluster)
     return cluster->registry;
 }
 
-struct asker cluster_asker(const struct cluster *cluster, const struct actor *actor)
+struct requester cluster_requester(const struct cluster *cluster, const struct actor *actor)
 {
-    return (struct asker){
+    return (struct requester){
         .uid = actor->caller->uid,
         .level = actor->is_admin      ? ENTITY__LEVEL__Administrator
                  : actor->is_operator ? ENTITY__LEVEL__Operator
@@ -28,8 +28,9 @@ static GHashTable *entities_in_use(struct cluster *cluster)
         if (job_is_over(job))
             continue;
         const char *partition = job_partition(&job->record);
-        g_hash_table_insert(used, (void *)charge_association(cluster, job->charge, partition), job);
-        g_hash_table_insert(used, (void *)charge_qos(cluster, job->charge), job);
+        g_hash_table_insert(used, (void *)assoc_qos_assoc_find(cluster, job->assoc_qos, partition),
+                            job);
+        g_hash_table_insert(used, (void *)assoc_qos_qos_find(cluster, job->assoc_qos), job);
     }
     g_hash_table_remove(used, NULL);
     return used;
@@ -50,21 +51,21 @@ static bool uses_check(const struct cluster *cluster, GHashTable *used, GError *
     return true;
 }
 
-struct author {
+struct audit_context {
     struct cluster *cluster;
     const struct actor *actor;
 };
 
 static void edit_record(void *context, const Entity *before, const Entity *after)
 {
-    const struct author *author = context;
+    const struct audit_context *audit_context = context;
     Transaction transaction = TRANSACTION__INIT;
     transaction.verb = !before  ? TRANSACTION__VERB__ADD
                        : !after ? TRANSACTION__VERB__REMOVE
                                 : TRANSACTION__VERB__MODIFY;
     transaction.before = (Entity *)before;
     transaction.after = (Entity *)after;
-    audit_record(author->cluster, author->actor, transaction);
+    audit_record(audit_context->cluster, audit_context->actor, transaction);
 }
 
 AccountRows *cluster_accounts_change(struct cluster *cluster, const struct actor *actor,
@@ -74,18 +75,19 @@ AccountRows *cluster_accounts_change(struct cluster *cluster, const struct actor
     for (size_t i = 0; i < change->n_edits; i++)
         deletes |= change->edits[i]->verb == ACCOUNT_EDIT__VERB__DELETE;
     g_autoptr(GHashTable) used = deletes ? entities_in_use(cluster) : NULL;
-    struct asker asker = cluster_asker(cluster, actor);
+    struct requester requester = cluster_requester(cluster, actor);
     AUTO_MESSAGE AccountRows *touched = message_new(&account_rows__descriptor);
     bool is_sound = true;
     for (size_t i = 0; is_sound && i < change->n_edits; i++)
-        is_sound = registry_edit(cluster->registry, &asker, change->edits[i], touched, error);
+        is_sound = registry_edit(cluster->registry, &requester, change->edits[i], touched, error);
     is_sound = is_sound && (!used || uses_check(cluster, used, error));
     if (!is_sound || change->rehearse || !touched->n_rows) {
         registry_rollback(cluster->registry);
     } else {
-        registry_edits_visit(cluster->registry, edit_record, &(struct author){ cluster, actor });
+        registry_edits_visit(cluster->registry, edit_record,
+                             &(struct audit_context){ cluster, actor });
         registry_commit(cluster->registry);
-        queue_dissolve(cluster);
+        queue_reset(cluster);
         reviews_run(cluster);
     }
     return is_sound ? g_steal_pointer(&touched) : NULL;

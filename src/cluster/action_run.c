@@ -5,16 +5,16 @@
 /* The part of a run that is for one reference, or for the whole queue. */
 struct target {
     const JobRef *ref;
-    struct errand errand;
+    struct action_request request;
     struct selection *selection; /* NULL between references. */
     uint64_t picks;
     uint64_t outcomes_before;
-    GError *held_fault; /* It is the reference's own, unless other records turn up. */
+    GError *held_fault; /* Reported for the whole reference, unless it matches more records. */
     char *held_label;
 };
 
 struct action_run {
-    struct errand errand;
+    struct action_request request;
     struct job_matcher *matcher; /* The filter without its ids. */
     size_t next_ref;
     struct target target;
@@ -29,8 +29,8 @@ struct action_run {
 struct action_run *action_run_new(struct cluster *cluster, const struct actor *actor,
                                   const JobAction *action, GPtrArray *notes, GError **error)
 {
-    struct errand errand = { cluster, actor, *action, .notes = notes };
-    if (!errand_prepare(&errand, error))
+    struct action_request request = { cluster, actor, *action, .notes = notes };
+    if (!action_request_prepare(&request, error))
         return NULL;
     JobFilter conditions = *action->filter;
     conditions.n_jobs = 0;
@@ -38,7 +38,7 @@ struct action_run *action_run_new(struct cluster *cluster, const struct actor *a
     if (!matcher)
         return NULL;
     struct action_run *run = g_new(struct action_run, 1);
-    *run = (struct action_run){ errand, matcher, .faults = g_ptr_array_new(),
+    *run = (struct action_run){ request, matcher, .faults = g_ptr_array_new(),
                                 .owners = g_hash_table_new(NULL, NULL) };
     return run;
 }
@@ -56,8 +56,8 @@ void action_run_free(struct action_run *run)
     if (!run)
         return;
     if (run->link.data) {
-        g_queue_unlink(&run->errand.cluster->paused_runs, &run->link);
-        schedule_want(run->errand.cluster);
+        g_queue_unlink(&run->request.cluster->paused_runs, &run->link);
+        schedule_want(run->request.cluster);
     }
     target_clear(&run->target);
     job_matcher_free(run->matcher);
@@ -80,7 +80,7 @@ static void fault_report(struct action_run *run, char *label, const GError *erro
 
 static bool pick_act(struct action_run *run, struct pick pick, GError **error)
 {
-    if (!errand_do(&run->target.errand, pick.job, pick.tasks, error))
+    if (!action_request_apply(&run->target.request, pick.job, pick.tasks, error))
         return false;
     run->done++;
     g_hash_table_add(run->owners, GUINT_TO_POINTER(pick.job->record.uid));
@@ -90,8 +90,9 @@ static bool pick_act(struct action_run *run, struct pick pick, GError **error)
 static void queue_pick_act(struct action_run *run, struct pick pick)
 {
     g_autoptr(GError) fault = NULL;
-    if (errand_applies(&run->errand, pick.job) && job_is_matched(run->matcher, pick.job) &&
-        (!errand_right_check(&run->errand, pick.job, &fault) || !pick_act(run, pick, &fault)))
+    if (action_request_applies(&run->request, pick.job) && job_is_matched(run->matcher, pick.job) &&
+        (!action_request_right_check(&run->request, pick.job, &fault) ||
+         !pick_act(run, pick, &fault)))
         fault_report(run, job_label(pick.job), fault);
 }
 
@@ -109,11 +110,11 @@ static bool named_pick_act(struct action_run *run, struct pick pick, GError **er
         g_clear_error(&target->held_fault);
     }
     /* This comes first, so that a filter cannot be used to test a guess. */
-    if (!errand_may_see(&target->errand, pick.job))
-        return hidden_job_refuse(errand_denial(&target->errand), error);
+    if (!action_request_may_see(&target->request, pick.job))
+        return hidden_job_refuse(action_request_denial(&target->request), error);
     if (!job_is_matched(run->matcher, pick.job))
         return true;
-    if (!errand_right_check(&target->errand, pick.job, error))
+    if (!action_request_right_check(&target->request, pick.job, error))
         return false;
     g_autoptr(GError) fault = NULL;
     if (pick_act(run, pick, &fault))
@@ -128,14 +129,14 @@ static bool named_pick_act(struct action_run *run, struct pick pick, GError **er
 }
 
 /* Fails if the reference named nothing, or left nothing to do. */
-static bool target_conclude(struct action_run *run, GError **error)
+static bool target_finish(struct action_run *run, GError **error)
 {
     struct target *target = &run->target;
-    const struct errand *errand = &target->errand;
+    const struct action_request *request = &target->request;
     /* A hidden array answers alike for the tasks that it has and those that it lacks. */
     if (target->ref && !target->picks)
-        return cluster_job_id_check(errand->cluster, errand->actor, target->ref->id,
-                                    errand_denial(errand), error) &&
+        return cluster_job_id_check(request->cluster, request->actor, target->ref->id,
+                                    action_request_denial(request), error) &&
                ref_absence_refuse(target->ref, error);
     if (!target->held_fault || run->done + run->failed > target->outcomes_before)
         return true;
@@ -145,12 +146,12 @@ static bool target_conclude(struct action_run *run, GError **error)
 
 static bool target_begin(struct action_run *run, GError **error)
 {
-    const JobFilter *filter = run->errand.action.filter;
+    const JobFilter *filter = run->request.action.filter;
     const JobRef *ref = filter->n_jobs ? filter->jobs[run->next_ref] : NULL;
     run->next_ref++;
-    run->target = (struct target){ ref, run->errand, selection_new(run->errand.cluster, ref),
+    run->target = (struct target){ ref, run->request, selection_new(run->request.cluster, ref),
                                    .outcomes_before = run->done + run->failed };
-    return !ref || !ref->has_step || errand_step_aim(&run->target.errand, ref, error);
+    return !ref || !ref->has_step || action_request_step_set(&run->target.request, ref, error);
 }
 
 /* False once the target is over, with or without an error. */
@@ -158,7 +159,7 @@ static bool target_step(struct action_run *run, GError **error)
 {
     struct pick pick;
     if (!selection_step(run->target.selection, &pick)) {
-        target_conclude(run, error);
+        target_finish(run, error);
         return false;
     }
     if (pick.job && run->target.ref)
@@ -170,7 +171,7 @@ static bool target_step(struct action_run *run, GError **error)
 
 static bool targets_remain(const struct action_run *run)
 {
-    return run->target.selection || run->next_ref < MAX(run->errand.action.filter->n_jobs, 1);
+    return run->target.selection || run->next_ref < MAX(run->request.action.filter->n_jobs, 1);
 }
 
 static void targets_step(struct action_run *run)
@@ -195,19 +196,19 @@ bool action_run_step(struct action_run *run)
     if (targets_remain(run))
         targets_step(run);
     if (targets_remain(run) ||
-        (action_spreads(&run->errand.action) && backlog_step(run->errand.cluster)))
+        (action_spreads(&run->request.action) && backlog_step(run->request.cluster)))
         return true;
-    reviews_run(run->errand.cluster);
+    reviews_run(run->request.cluster);
     return false;
 }
 
 void action_run_pause(struct action_run *run)
 {
-    reviews_run(run->errand.cluster);
+    reviews_run(run->request.cluster);
     if (run->link.data)
         return;
     run->link.data = run;
-    g_queue_push_tail_link(&run->errand.cluster->paused_runs, &run->link);
+    g_queue_push_tail_link(&run->request.cluster->paused_runs, &run->link);
 }
 
 bool action_runs_delay(const struct cluster *cluster, uint32_t uid)

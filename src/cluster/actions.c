@@ -15,66 +15,68 @@ struct action_kind {
     bool admin_only;
     Fault__Code denial;                /* For somebody else's job. */
     Fault__Code refusals[PHASE_COUNT]; /* None where it applies. */
-    bool (*check)(const struct errand *errand, const struct job *job, GError **error);
-    void (*apply)(struct errand *errand, struct job *job);
+    bool (*check)(const struct action_request *request, const struct job *job, GError **error);
+    void (*apply)(struct action_request *request, struct job *job);
 };
 
-static void deed_record(const struct errand *errand, const struct job *job, const char *deed)
+static void action_timeline_add(const struct action_request *request, const struct job *job,
+                                const char *what)
 {
-    timeline_add(errand->cluster, job, "%s by uid %u", deed, errand->actor->caller->uid);
+    timeline_add(request->cluster, job, "%s by uid %u", what, request->actor->caller->uid);
 }
 
-static void cancel_apply(struct errand *errand, struct job *job)
+static void cancel_apply(struct action_request *request, struct job *job)
 {
-    job_cancel(errand->cluster, job, errand->actor->caller->uid);
+    job_cancel(request->cluster, job, request->actor->caller->uid);
 }
 
-static bool reach_check(const struct node *node, GError **error)
+static bool node_connected_check(const struct node *node, GError **error)
 {
     return !node || node->connected ||
            fault_set(error, FAULT__CODE__NODES_UNAVAILABLE,
                      "node %s cannot be reached, so no signal was sent", node->record->name);
 }
 
-static bool signal_check(const struct errand *errand, const struct job *job, GError **error)
+static bool signal_check(const struct action_request *request, const struct job *job,
+                         GError **error)
 {
     const Run *run = job->record.run;
-    bool for_script = errand->action.scope == JOB_ACTION__SCOPE__BATCH;
+    bool for_script = request->action.scope == JOB_ACTION__SCOPE__BATCH;
     if (for_script && !run->batch)
         return fault_set(error, FAULT__CODE__INVALID_STEP, "the job has no batch script");
-    for (size_t i = 0; i < (for_script ? 1 : run->n_shares); i++)
-        if (!reach_check(job->nodes[i], error))
+    for (size_t i = 0; i < (for_script ? 1 : run->n_allocs); i++)
+        if (!node_connected_check(job->nodes[i], error))
             return false;
     return true;
 }
 
-static bool step_kills(const struct errand *errand)
+static bool step_kills(const struct action_request *request)
 {
-    return errand->action.kind == JOB_ACTION__KIND__CANCEL || errand->action.signal == SIGKILL;
+    return request->action.kind == JOB_ACTION__KIND__CANCEL || request->action.signal == SIGKILL;
 }
 
-static bool step_check(const struct errand *errand, const struct job *job, GError **error)
+static bool step_check(const struct action_request *request, const struct job *job, GError **error)
 {
-    const struct step *step = step_find_running(job, errand->step, error);
-    for (guint i = 0; step && !step_kills(errand) && i < step->places->len; i++)
-        if (!reach_check(job->nodes[step_place(step, i)], error))
+    const struct step *step = step_find_running(job, request->step, error);
+    for (guint i = 0; step && !step_kills(request) && i < step->places->len; i++)
+        if (!node_connected_check(job->nodes[step_place(step, i)], error))
             return false;
     return step;
 }
 
-static void step_apply(struct errand *errand, struct job *job)
+static void step_apply(struct action_request *request, struct job *job)
 {
-    struct step *step = step_find(job, errand->step);
-    if (step_kills(errand))
-        step_cancel(errand->cluster, step, errand->actor->caller->uid);
+    struct step *step = step_find(job, request->step);
+    if (step_kills(request))
+        step_cancel(request->cluster, step, request->actor->caller->uid);
     else
-        order_step_signal(errand->cluster, step, errand->action.signal);
+        order_step_signal(request->cluster, step, request->action.signal);
 }
 
-static bool step_limit_choose(const struct errand *errand, const struct step *step, uint32_t *limit,
-                              GError **error)
+static bool step_limit_choose(const struct action_request *request, const struct step *step,
+                              uint32_t *limit, GError **error)
 {
-    const JobUpdate *update = errand->action.update;
+    const JobUpdate *update = request->action.update;
     *limit = step->record->time_limit;
     if (update->time_limit_change)
         return time_limit_shift(limit, update->time_limit_change, error);
@@ -85,75 +87,78 @@ static bool step_limit_choose(const struct errand *errand, const struct step *st
     return true;
 }
 
-static bool step_update_check(const struct errand *errand, const struct job *job, GError **error)
+static bool step_update_check(const struct action_request *request, const struct job *job,
+                              GError **error)
 {
-    if (errand->step == STEP_BATCH)
+    if (request->step == STEP_BATCH)
         return fault_set(error, FAULT__CODE__DISABLED, "the script has its job's time limit");
-    const struct step *step = step_find_running(job, errand->step, error);
+    const struct step *step = step_find_running(job, request->step, error);
     uint32_t limit;
-    return step && step_limit_choose(errand, step, &limit, error);
+    return step && step_limit_choose(request, step, &limit, error);
 }
 
-static void step_update_apply(struct errand *errand, struct job *job)
+static void step_update_apply(struct action_request *request, struct job *job)
 {
-    struct step *step = step_find(job, errand->step);
+    struct step *step = step_find(job, request->step);
     uint32_t limit;
-    step_limit_choose(errand, step, &limit, NULL);
-    step_limit_set(errand->cluster, step, limit);
+    step_limit_choose(request, step, &limit, NULL);
+    step_limit_set(request->cluster, step, limit);
 }
 
-static void signal_apply(struct errand *errand, struct job *job)
+static void signal_apply(struct action_request *request, struct job *job)
 {
-    g_autofree char *deed = g_strdup_printf("sent signal %u", errand->action.signal);
-    deed_record(errand, job, deed);
-    order_signal(errand->cluster, job, errand->action.signal, errand->action.scope);
+    g_autofree char *what = g_strdup_printf("sent signal %u", request->action.signal);
+    action_timeline_add(request, job, what);
+    order_signal(request->cluster, job, request->action.signal, request->action.scope);
 }
 
-static void hold_place(struct errand *errand, struct job *job, Terms__Hold hold)
+static void hold_place(struct action_request *request, struct job *job, Terms__Hold hold)
 {
-    if (actor_is_operator(errand->actor) || job_terms(job)->hold != TERMS__HOLD__BY_ADMIN)
-        job_hold_set(errand->cluster, job, hold);
+    if (actor_is_operator(request->actor) || job_terms(job)->hold != TERMS__HOLD__BY_ADMIN)
+        job_hold_set(request->cluster, job, hold);
 }
 
-static void hold_apply(struct errand *errand, struct job *job)
+static void hold_apply(struct action_request *request, struct job *job)
 {
-    deed_record(errand, job, "held");
+    action_timeline_add(request, job, "held");
     bool as_admin =
-        actor_is_operator(errand->actor) && errand->action.kind == JOB_ACTION__KIND__HOLD;
-    hold_place(errand, job, as_admin ? TERMS__HOLD__BY_ADMIN : TERMS__HOLD__BY_USER);
+        actor_is_operator(request->actor) && request->action.kind == JOB_ACTION__KIND__HOLD;
+    hold_place(request, job, as_admin ? TERMS__HOLD__BY_ADMIN : TERMS__HOLD__BY_USER);
 }
 
-static bool release_check(const struct errand *errand, const struct job *job, GError **error)
+static bool release_check(const struct action_request *request, const struct job *job,
+                          GError **error)
 {
-    return actor_is_operator(errand->actor) || job_terms(job)->hold != TERMS__HOLD__BY_ADMIN ||
+    return actor_is_operator(request->actor) || job_terms(job)->hold != TERMS__HOLD__BY_ADMIN ||
            fault_set(error, FAULT__CODE__ACCESS_DENIED,
                      "an administrator held the job, so only an administrator may release it");
 }
 
-static void release_apply(struct errand *errand, struct job *job)
+static void release_apply(struct action_request *request, struct job *job)
 {
     if (job_terms(job)->hold == TERMS__HOLD__NOT_HELD)
         return;
-    deed_record(errand, job, "released");
-    job_hold_set(errand->cluster, job, TERMS__HOLD__NOT_HELD);
+    action_timeline_add(request, job, "released");
+    job_hold_set(request->cluster, job, TERMS__HOLD__NOT_HELD);
 }
 
-static bool requeue_check(const struct errand *errand, const struct job *job, GError **error)
+static bool requeue_check(const struct action_request *request, const struct job *job,
+                          GError **error)
 {
     if (job->record.kind != JOB__KIND__BATCH)
         return fault_set(error, FAULT__CODE__DISABLED, "only a batch job can be requeued");
-    return job_may_requeue(errand->cluster, job) ||
+    return job_may_requeue(request->cluster, job) ||
            fault_set(error, FAULT__CODE__DISABLED,
                      "the job was submitted with --no-requeue, or under JobRequeue=0");
 }
 
-static void requeue_apply(struct errand *errand, struct job *job)
+static void requeue_apply(struct action_request *request, struct job *job)
 {
-    deed_record(errand, job, "requeued");
-    if (errand->action.kind == JOB_ACTION__KIND__REQUEUE_HOLD)
-        hold_place(errand, job, TERMS__HOLD__BY_REQUEUE);
+    action_timeline_add(request, job, "requeued");
+    if (request->action.kind == JOB_ACTION__KIND__REQUEUE_HOLD)
+        hold_place(request, job, TERMS__HOLD__BY_REQUEUE);
     job->record.automatic_requeues = 0;
-    job_conclude(errand->cluster, job, (struct conclusion){ .state = JOB__STATE__PENDING });
+    job_end(request->cluster, job, (struct job_result){ .state = JOB__STATE__PENDING });
 }
 
 static bool waits_to_resume(const struct job *job)
@@ -162,47 +167,48 @@ static bool waits_to_resume(const struct job *job)
            job->record.reason == JOB__REASON__Resources;
 }
 
-static bool suspend_check(const struct errand *errand, const struct job *job, GError **error)
+static bool suspend_check(const struct action_request *request, const struct job *job,
+                          GError **error)
 {
     return job->record.state == JOB__STATE__RUNNING || waits_to_resume(job) ||
-           job_awaits_turn(job) || (job_is_dormant(job) && !job_is_going(job)) ||
+           job_awaits_turn(job) || (job_is_preempt_suspended(job) && !job_is_ending(job)) ||
            fault_set(error, FAULT__CODE__NOT_RUNNING, "the job is already suspended");
 }
 
-static void suspend_apply(struct errand *errand, struct job *job)
+static void suspend_apply(struct action_request *request, struct job *job)
 {
-    deed_record(errand, job, "suspended");
+    action_timeline_add(request, job, "suspended");
     if (job->record.state == JOB__STATE__RUNNING || job_awaits_turn(job)) {
-        job_suspend(errand->cluster, job);
+        job_suspend(request->cluster, job);
         return;
     }
     /* It no longer resumes by itself. */
     job->record.run->preemptor = 0;
-    shares_cpus_hold(errand->cluster, job, false);
-    job_touch(errand->cluster, job);
-    g_ptr_array_remove(errand->cluster->resuming, job);
-    job_reason_set(errand->cluster, job, JOB__REASON__None, NULL);
-    schedule_want(errand->cluster);
+    allocs_cpus_hold(request->cluster, job, false);
+    job_touch(request->cluster, job);
+    g_ptr_array_remove(request->cluster->resuming, job);
+    job_reason_set(request->cluster, job, JOB__REASON__None, NULL);
+    schedule_want(request->cluster);
 }
 
-static void resume_apply(struct errand *errand, struct job *job)
+static void resume_apply(struct action_request *request, struct job *job)
 {
     static const char delay[] = "other jobs have its CPUs, and it resumes when they have ended";
-    deed_record(errand, job, "resumed");
-    if (shares_cpus_are_free(errand->cluster, job)) {
-        job_resume(errand->cluster, job);
+    action_timeline_add(request, job, "resumed");
+    if (allocs_cpus_are_free(request->cluster, job)) {
+        job_resume(request->cluster, job);
         return;
     }
     if (!waits_to_resume(job))
-        g_ptr_array_add(errand->cluster->resuming, job);
-    job_reason_set(errand->cluster, job, JOB__REASON__Resources, delay);
+        g_ptr_array_add(request->cluster->resuming, job);
+    job_reason_set(request->cluster, job, JOB__REASON__Resources, delay);
     g_autofree char *label = job_label(job);
-    note_add(errand->notes, "job %s stays suspended: %s", label, delay);
+    note_add(request->notes, "job %s stays suspended: %s", label, delay);
 }
 
-static bool top_check(const struct errand *errand, const struct job *job, GError **error)
+static bool top_check(const struct action_request *request, const struct job *job, GError **error)
 {
-    if (!actor_is_operator(errand->actor) && !errand->cluster->config->users_may_top)
+    if (!actor_is_operator(request->actor) && !request->cluster->config->users_may_top)
         return fault_set(
             error, FAULT__CODE__ACCESS_DENIED,
             "users may reorder their jobs only with SchedulerParameters=enable_user_top");
@@ -211,26 +217,27 @@ static bool top_check(const struct errand *errand, const struct job *job, GError
     return !job_terms(job)->hold || fault_set(error, FAULT__CODE__DISABLED, "the job is held");
 }
 
-static void top_apply(struct errand *errand, struct job *job)
+static void top_apply(struct action_request *request, struct job *job)
 {
-    deed_record(errand, job, "moved to the top");
-    job_top(errand->cluster, job, actor_is_operator(errand->actor));
+    action_timeline_add(request, job, "moved to the top");
+    job_top(request->cluster, job, actor_is_operator(request->actor));
 }
 
-static bool notify_check(const struct errand *errand, const struct job *job, GError **error)
+static bool notify_check(const struct action_request *request, const struct job *job,
+                         GError **error)
 {
     if (!job->record.run->batch)
         return fault_set(error, FAULT__CODE__DISABLED, "only a batch job has output to write in");
-    if (strlen(errand->action.notice) > MAX_NOTICE_BYTES)
+    if (strlen(request->action.notice) > MAX_NOTICE_BYTES)
         return fault_set(error, FAULT__CODE__TOO_LARGE, "the message is over %d bytes",
                          MAX_NOTICE_BYTES);
-    return reach_check(job->nodes[0], error);
+    return node_connected_check(job->nodes[0], error);
 }
 
-static void notify_apply(struct errand *errand, struct job *job)
+static void notify_apply(struct action_request *request, struct job *job)
 {
-    deed_record(errand, job, "sent a message");
-    order_notice(errand->cluster, job, errand->action.notice);
+    action_timeline_add(request, job, "sent a message");
+    order_notice(request->cluster, job, request->action.notice);
 }
 
 #define DENIED FAULT__CODE__ACCESS_DENIED
@@ -298,93 +305,98 @@ static enum phase phase_of(const struct job *job)
     }
 }
 
-static bool job_is_in_reach(const struct errand *errand, const struct job *job)
+static bool job_is_manageable(const struct action_request *request, const struct job *job)
 {
-    return actor_owns(errand->actor, &job->record) || actor_is_operator(errand->actor) ||
-           uid_coordinates(errand->cluster, errand->actor->caller->uid, job);
+    return actor_owns(request->actor, &job->record) || actor_is_operator(request->actor) ||
+           uid_coordinates(request->cluster, request->actor->caller->uid, job);
 }
 
-bool errand_may_see(const struct errand *errand, const struct job *job)
+bool action_request_may_see(const struct action_request *request, const struct job *job)
 {
-    return cluster_job_is_visible(errand->cluster, errand->actor, job_owner(&job->record));
+    return cluster_job_is_visible(request->cluster, request->actor, job_owner(&job->record));
 }
 
-Fault__Code errand_denial(const struct errand *errand)
+Fault__Code action_request_denial(const struct action_request *request)
 {
-    return errand->kind->denial;
+    return request->kind->denial;
 }
 
-bool errand_right_check(const struct errand *errand, const struct job *job, GError **error)
+bool action_request_right_check(const struct action_request *request, const struct job *job,
+                                GError **error)
 {
-    if (errand->kind->admin_only && !actor_is_operator(errand->actor))
-        return fault_set(error, errand->kind->denial, "only an administrator may do that");
-    if (job_is_in_reach(errand, job))
+    if (request->kind->admin_only && !actor_is_operator(request->actor))
+        return fault_set(error, request->kind->denial, "only an administrator may do that");
+    if (job_is_manageable(request, job))
         return true;
-    if (errand->actor->caller->uid == job->record.uid)
-        return fault_set(error, errand->kind->denial, "the job belongs to %s, who had your uid",
+    if (request->actor->caller->uid == job->record.uid)
+        return fault_set(error, request->kind->denial, "the job belongs to %s, who had your uid",
                          job->record.user);
-    return fault_set(error, errand->kind->denial, "the job belongs to uid %u, and you are uid %u",
-                     job->record.uid, errand->actor->caller->uid);
+    return fault_set(error, request->kind->denial, "the job belongs to uid %u, and you are uid %u",
+                     job->record.uid, request->actor->caller->uid);
 }
 
-bool errand_do(struct errand *errand, struct job *job, const struct task_set *tasks, GError **error)
+bool action_request_apply(struct action_request *request, struct job *job,
+                          const struct task_set *tasks, GError **error)
 {
-    struct cluster *cluster = errand->cluster;
-    const struct action_kind *kind = errand->kind;
+    struct cluster *cluster = request->cluster;
+    const struct action_kind *kind = request->kind;
     Fault__Code refusal = kind->refusals[phase_of(job)];
     if (refusal)
         return fault_set(error, refusal, "the job is %s", job_state_name(job->record.state));
-    if (kind->check && !kind->check(errand, job, error))
+    if (kind->check && !kind->check(request, job, error))
         return false;
     if (tasks && !array_split_check(job, tasks, error))
         return false;
     g_autoptr(Revision) revision = NULL;
-    if (!kind->apply && !(revision = revision_new(cluster, errand->actor, job, tasks,
-                                                  errand->action.update, errand->notes, error)))
+    if (!kind->apply && !(revision = revision_new(cluster, request->actor, job, tasks,
+                                                  request->action.update, request->notes, error)))
         return false;
     if (tasks)
         job = array_split(cluster, job, tasks);
-    struct job_audit *audit = job_audit_begin(errand->actor, &errand->action, job);
+    struct job_audit *audit = job_audit_begin(request->actor, &request->action, job);
     if (kind->apply) {
-        kind->apply(errand, job);
+        kind->apply(request, job);
     } else {
         revision_apply(cluster, job, revision);
-        deed_record(errand, job, "updated");
+        action_timeline_add(request, job, "updated");
     }
     job_audit_end(cluster, audit,
-                  kind == &step_kind || kind == &step_update_kind ? &errand->step : NULL);
+                  kind == &step_kind || kind == &step_update_kind ? &request->step : NULL);
     return true;
 }
 
 /* To cancel a step is to kill it. */
-bool errand_step_aim(struct errand *errand, const JobRef *ref, GError **error)
+bool action_request_step_set(struct action_request *request, const JobRef *ref, GError **error)
 {
-    JobAction *action = &errand->action;
+    JobAction *action = &request->action;
     bool updates = action->kind == JOB_ACTION__KIND__UPDATE;
     if (action->kind > JOB_ACTION__KIND__SIGNAL && !updates)
         return fault_set(error, FAULT__CODE__INVALID_JOB, "that is done to a job, and not a step");
-    errand->step = ref->step;
-    errand->kind = updates ? &step_update_kind : &step_kind;
+    request->step = ref->step;
+    request->kind = updates ? &step_update_kind : &step_kind;
     if (updates || ref->step != STEP_BATCH)
         return true;
     if (action->kind == JOB_ACTION__KIND__CANCEL)
         action->signal = SIGKILL;
     action->scope = JOB_ACTION__SCOPE__BATCH;
-    errand->kind = &kinds[JOB_ACTION__KIND__SIGNAL];
+    request->kind = &kinds[JOB_ACTION__KIND__SIGNAL];
     return true;
 }
 
-/* Whoever names a job's owner means that job, and so is told if it is out of reach. */
-static bool job_is_meant(const struct errand *errand, const struct job *job)
+/*
+ * A filter that names the owner selects the job even without the right to it, so that the denial is
+ * reported.
+ */
+static bool job_is_selected(const struct action_request *request, const struct job *job)
 {
-    return job_is_in_reach(errand, job) ||
-           (errand->action.filter->n_users && errand_may_see(errand, job));
+    return job_is_manageable(request, job) ||
+           (request->action.filter->n_users && action_request_may_see(request, job));
 }
 
-bool errand_applies(const struct errand *errand, const struct job *job)
+bool action_request_applies(const struct action_request *request, const struct job *job)
 {
     enum phase phase = phase_of(job);
-    return phase != PHASE_ENDED && !errand->kind->refusals[phase] && job_is_meant(errand, job);
+    return phase != PHASE_ENDED && !request->kind->refusals[phase] && job_is_selected(request, job);
 }
 
 static bool action_check(const JobAction *action, GError **error)
@@ -399,13 +411,13 @@ static bool action_check(const JobAction *action, GError **error)
            fault_set(error, FAULT__CODE__BAD_INPUT, "there is no signal %u", action->signal);
 }
 
-bool errand_prepare(struct errand *errand, GError **error)
+bool action_request_prepare(struct action_request *request, GError **error)
 {
-    const JobAction *action = &errand->action;
+    const JobAction *action = &request->action;
     if (!action_check(action, error))
         return false;
     bool kills = action->kind == JOB_ACTION__KIND__SIGNAL && action->signal == SIGKILL &&
                  action->scope != JOB_ACTION__SCOPE__BATCH;
-    errand->kind = &kinds[kills ? JOB_ACTION__KIND__CANCEL : action->kind];
+    request->kind = &kinds[kills ? JOB_ACTION__KIND__CANCEL : action->kind];
     return true;
 }

@@ -4,7 +4,7 @@
 #include "cluster/private.h"
 
 /* What is to be done to each job, and by whom. */
-struct errand {
+struct action_request {
     struct cluster *cluster;
     const struct actor *actor;
     JobAction action;
@@ -13,15 +13,17 @@ struct errand {
     uint32_t step; /* For the kinds of action that are aimed at one. */
 };
 
-/* Checks the errand's action, and fills in its kind. */
-bool errand_prepare(struct errand *errand, GError **error);
-bool errand_step_aim(struct errand *errand, const JobRef *ref, GError **error);
-Fault__Code errand_denial(const struct errand *errand); /* For somebody else's job. */
+/* Validates the request's action, and fills in its kind. */
+bool action_request_prepare(struct action_request *request, GError **error);
+bool action_request_step_set(struct action_request *request, const JobRef *ref, GError **error);
+Fault__Code
+action_request_denial(const struct action_request *request); /* For somebody else's job. */
 
-bool errand_may_see(const struct errand *errand, const struct job *job);
-/* Without ids, an action is for the jobs that are meant and that it applies to. */
-bool errand_applies(const struct errand *errand, const struct job *job);
-bool errand_right_check(const struct errand *errand, const struct job *job, GError **error);
-/* With `tasks`, to just those of a range. */
-bool errand_do(struct errand *errand, struct job *job, const struct task_set *tasks,
-               GError **error);
+bool action_request_may_see(const struct action_request *request, const struct job *job);
+/* For an action that names no ids: whether it selects this job and applies in its state. */
+bool action_request_applies(const struct action_request *request, const struct job *job);
+bool action_request_right_check(const struct action_request *request, const struct job *job,
+                                GError **error);
+/* Applies the action to the job, or with `tasks` to just those tasks of an array range. */
+bool action_request_apply(struct action_request *request, struct job *job,
+                          const struct task_set *tasks, GError **error);

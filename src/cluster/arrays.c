@@ -84,7 +84,7 @@ static void member_tasks_changed(struct member *member)
     member->text_is_stale = true;
 }
 
-static void member_enrol(struct job *job)
+static void member_add(struct job *job)
 {
     struct member *member = job_member(job);
     if (member->tasks)
@@ -93,7 +93,7 @@ static void member_enrol(struct job *job)
         g_hash_table_insert(member->array->singles, GUINT_TO_POINTER(member->record.task), job);
 }
 
-static void member_withdraw(struct job *job)
+static void member_remove(struct job *job)
 {
     struct member *member = job_member(job);
     if (member->tasks)
@@ -132,7 +132,7 @@ void array_join(struct cluster *cluster, struct job *job, const ArrayPart *part,
     job->record.array = &member->record;
     if (tasks)
         member_tasks_changed(member);
-    member_enrol(job);
+    member_add(job);
 
     struct array *array = member->array;
     job_index_add(array->records, job);
@@ -147,7 +147,7 @@ void array_join(struct cluster *cluster, struct job *job, const ArrayPart *part,
 void array_leave(struct job *job)
 {
     job_index_remove(job_array(job)->records, job);
-    member_withdraw(job);
+    member_remove(job);
     message_text_set(&job->record.array->tasks, NULL);
     g_free(g_steal_pointer(&job->record.array));
 }
@@ -177,7 +177,7 @@ static struct job *record_branch(struct cluster *cluster, struct job *range, str
                                  uint32_t task)
 {
     member_tasks_changed(job_member(range));
-    job_tally(cluster, range, 1);
+    job_counters_update(cluster, range, 1);
     job_touch(cluster, range);
 
     struct job_copy copy;
@@ -186,7 +186,7 @@ static struct job *record_branch(struct cluster *cluster, struct job *range, str
     part.task = task;
     record.array = &part;
     record.id = ++cluster->last_job_id;
-    namesakes_expect_beside(range);
+    singleton_queue_expect_beside(range);
     struct job *job = job_create(cluster, &record, tasks, range->shape);
     job_details_inherit(job, range);
     job_touch(cluster, job);
@@ -198,13 +198,13 @@ static struct job *task_detach(struct cluster *cluster, struct job *range, uint3
     struct member *member = job_member(range);
     queue_leave(cluster, range);
     if (task_set_count(member->tasks) == 1) {
-        member_withdraw(range);
+        member_remove(range);
         member_tasks_changed(member);
-        member_enrol(range);
+        member_add(range);
         job_touch(cluster, range);
         return range;
     }
-    job_tally(cluster, range, -1);
+    job_counters_update(cluster, range, -1);
     task_set_remove(member->tasks, task);
     return record_branch(cluster, range, NULL, task);
 }
@@ -214,11 +214,11 @@ bool array_split_check(const struct job *job, const struct task_set *tasks, GErr
     const ArrayPart *part = job->record.array;
     return part->max - part->min < MAX_MASK_SPAN || task_set_count(tasks) == 1 ||
            task_set_count(tasks) == job_task_count(job) ||
-           task_set_cuts(job_range(job), tasks) <= MAX_TASK_RUNS ||
+           task_set_cuts(job_range(job), tasks) <= MAX_TASK_RANGES ||
            fault_set(error, FAULT__CODE__TOO_LARGE,
                      "that would cut the array into over %u ranges, which is the limit for one "
                      "whose indexes lie %u or more apart",
-                     MAX_TASK_RUNS, MAX_MASK_SPAN);
+                     MAX_TASK_RANGES, MAX_MASK_SPAN);
 }
 
 struct job *array_split(struct cluster *cluster, struct job *job, const struct task_set *tasks)
@@ -230,7 +230,7 @@ struct job *array_split(struct cluster *cluster, struct job *job, const struct t
     if (task_set_count(tasks) == task_set_count(job_range(job)))
         return job;
     queue_leave(cluster, job);
-    job_tally(cluster, job, -1);
+    job_counters_update(cluster, job, -1);
     return record_branch(cluster, job, task_set_extract(job_range(job), tasks), first);
 }
 
@@ -249,7 +249,7 @@ struct job *array_split_first(struct cluster *cluster, struct job *job)
     return task_detach(cluster, job, job->record.array->task);
 }
 
-bool cluster_array_tally(struct cluster *cluster, uint64_t id, JobWaited *answer)
+bool cluster_array_count(struct cluster *cluster, uint64_t id, JobWaited *answer)
 {
     const struct array *array = array_find(cluster, id);
     const struct job *job = array ? array_any_record(array) : NULL;

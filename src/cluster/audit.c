@@ -1,3 +1,4 @@
+/* Collects the round's transactions: who changed what. */
 #include "cluster/audit.h"
 
 #include "cluster/private.h"

@@ -12,8 +12,8 @@
 #include "cluster/preemption.h"
 #include "cluster/reservations.h"
 
-enum { MAX_BOOKINGS_PER_ARRAY = 20, EFFORT_PER_LANE = 2, EFFORT_PER_SEARCH = 10 };
-enum { FILLS_PER_DRAFT_SLICE = 16, DEEP_QUEUE_LANES = 5000 };
+enum { MAX_BOOKINGS_PER_ARRAY = 20, EFFORT_PER_ENTRY = 2, EFFORT_PER_SEARCH = 10 };
+enum { FILLS_PER_DRAFT_SLICE = 16, DEEP_QUEUE_ENTRIES = 5000 };
 
 struct booking {
     uint64_t job_id;
@@ -23,7 +23,10 @@ struct booking {
     struct draw draws[];
 };
 
-/* A draft only fills up, so no later job of the same shape that is as long can start sooner. */
+/*
+ * A lower bound on start times. A draft only gains bookings, so no later job of the same shape and
+ * at least this length can start sooner.
+ */
 struct floor {
     int partition;
     uint32_t minutes;
@@ -31,7 +34,7 @@ struct floor {
 };
 
 /* What is yet to be booked. For a wide job, finding the nodes is a slice's work. */
-struct finding {
+struct next_booking {
     uint64_t job_id;
     struct interval period;
     struct placement *placement; /* NULL for none. */
@@ -43,14 +46,14 @@ struct schedule {
     GHashTable *bookings; /* The first of each record, by its id. */
     GArray *turns;        /* struct turn: the jobs to protect. */
     guint next_turn;
-    struct finding finding;
+    struct next_booking next_booking;
     GHashTable *floors; /* By packed shape: a GArray of struct floor. */
     guint newcomers;    /* Jobs that it would protect if it were made now. */
 };
 
 struct backfill {
     struct plan *running;
-    struct schedule *standing; /* Either may be NULL. */
+    struct schedule *current; /* Either may be NULL. */
     struct schedule *draft;
 
     bool scanning;
@@ -84,7 +87,7 @@ static void schedule_free(struct schedule *schedule)
     plan_free(schedule->plan);
     g_hash_table_unref(schedule->bookings);
     g_array_unref(schedule->turns);
-    placement_free(schedule->finding.placement);
+    placement_free(schedule->next_booking.placement);
     g_hash_table_unref(schedule->floors);
     g_free(schedule);
 }
@@ -94,7 +97,7 @@ void backfill_free(struct backfill *backfill)
     if (!backfill)
         return;
     schedule_free(backfill->draft);
-    schedule_free(backfill->standing);
+    schedule_free(backfill->current);
     plan_free(backfill->running);
     g_free(backfill);
 }
@@ -119,18 +122,18 @@ static void plans_add(struct backfill *backfill, size_t node, int64_t end, struc
 {
     struct interval period = { INT64_MIN, end };
     plan_add(backfill->running, node, period, amounts, sign);
-    struct schedule *schedules[] = { backfill->standing, backfill->draft };
+    struct schedule *schedules[] = { backfill->current, backfill->draft };
     for (size_t i = 0; i < G_N_ELEMENTS(schedules); i++)
         if (schedules[i] && plan_has_changed(schedules[i]->plan, node))
             plan_add(schedules[i]->plan, node, period, amounts, sign);
 }
 
-void backfill_share_count(struct cluster *cluster, const struct job *job, size_t share, int sign)
+void backfill_alloc_count(struct cluster *cluster, const struct job *job, size_t alloc, int sign)
 {
-    if (!job->planned_end || !job->nodes[share])
+    if (!job->planned_end || !job->nodes[alloc])
         return;
-    size_t node = job->nodes[share]->index;
-    struct amounts amounts = amounts_of(cluster->inventory, node, job->record.run->shares[share],
+    size_t node = job->nodes[alloc]->index;
+    struct amounts amounts = amounts_of(cluster->inventory, node, job->record.run->allocs[alloc],
                                         job->excludes_other_users);
     if (!job->planned_cpus)
         amounts.of[RESOURCE_CPUS] = 0;
@@ -139,21 +142,22 @@ void backfill_share_count(struct cluster *cluster, const struct job *job, size_t
 
 void backfill_licenses_count(struct cluster *cluster, const struct job *job, int sign)
 {
-    const Privileges *privileges = job->planned_end ? job->record.run->privileges : NULL;
-    g_autoptr(GArray) draws = license_draws(cluster, privileges);
+    const Entitlements *entitlements = job->planned_end ? job->record.run->entitlements : NULL;
+    g_autoptr(GArray) draws = license_draws(cluster, entitlements);
     if (!draws)
         return;
-    licenses_hold(cluster, privileges, sign);
+    licenses_hold(cluster, entitlements, sign);
     for (guint i = 0; i < draws->len; i++) {
         const struct draw *draw = &g_array_index(draws, struct draw, i);
         plans_add(cluster->backfill, draw->row, job->planned_end, draw->amounts, sign);
     }
 }
 
-void backfill_remnant_count(struct cluster *cluster, size_t node, const Share *share, int sign)
+void backfill_unkillable_count(struct cluster *cluster, size_t node, const NodeAlloc *alloc,
+                               int sign)
 {
     plans_add(cluster->backfill, node, PLAN_HORIZON,
-              amounts_of(cluster->inventory, node, share, false), sign);
+              amounts_of(cluster->inventory, node, alloc, false), sign);
 }
 
 static int64_t job_latest_end(const struct job *job)
@@ -171,22 +175,22 @@ static int64_t job_latest_end(const struct job *job)
 
 void backfill_run_note(struct cluster *cluster, struct job *job)
 {
-    int64_t end = job->shares_held ? MIN(job_latest_end(job),
-                                         privileges_end(cluster, job->record.run->privileges))
+    int64_t end = job->allocs_held ? MIN(job_latest_end(job),
+                                         entitlements_end(cluster, job->record.run->entitlements))
                                    : 0;
     if (end == job->planned_end && job->holds_cpus == job->planned_cpus)
         return;
-    size_t shares = job->shares_held ? job->record.run->n_shares : 0;
-    for (size_t i = 0; i < shares; i++)
-        backfill_share_count(cluster, job, i, -1);
-    if (shares)
+    size_t allocs = job->allocs_held ? job->record.run->n_allocs : 0;
+    for (size_t i = 0; i < allocs; i++)
+        backfill_alloc_count(cluster, job, i, -1);
+    if (allocs)
         backfill_licenses_count(cluster, job, -1);
     job->planned_end = end;
     job->planned_cpus = job->holds_cpus;
-    for (size_t i = 0; i < shares; i++)
-        backfill_share_count(cluster, job, i, 1);
+    for (size_t i = 0; i < allocs; i++)
+        backfill_alloc_count(cluster, job, i, 1);
     backfill_licenses_count(cluster, job, 1);
-    if (shares)
+    if (allocs)
         schedule_want(cluster);
 }
 
@@ -200,14 +204,14 @@ static bool schedule_reaches(const struct schedule *schedule, const struct rank 
 
 void backfill_arrival_note(struct cluster *cluster, const struct job *job, uint32_t tier)
 {
-    struct schedule *standing = cluster->backfill->standing;
+    struct schedule *current = cluster->backfill->current;
     struct rank rank = rank_of(job, tier);
-    bool is_newcomer = !standing || standing->turns->len < cluster->config->protected_jobs ||
-                       schedule_reaches(standing, &rank);
+    bool is_newcomer = !current || current->turns->len < cluster->config->protected_jobs ||
+                       schedule_reaches(current, &rank);
     /* A job that joins behind all the protected ones changes no booking. */
     cluster->plan_is_stale |= is_newcomer || cluster->backfill->draft;
-    if (standing)
-        standing->newcomers += is_newcomer;
+    if (current)
+        current->newcomers += is_newcomer;
 }
 
 /* The job's earliest start in the plan, after this very second. */
@@ -217,34 +221,36 @@ static struct opening opening_seek(struct cluster *cluster, const struct plan *p
 {
     g_autoptr(Bitmap) pool = bitmap_copy(demand_claim(demand));
     barred_nodes_remove(cluster, demand, job->uid, pool);
-    struct opening opening = berth_opening(cluster, job, demand, pool, plan, wanted);
+    struct opening opening =
+        opening_find_with_reservations(cluster, job, demand, pool, plan, wanted);
     if (!opening.placement && demand_claim(demand) != demand->candidates) {
-        bitmap_add(pool, demand->candidates);
+        bitmap_or(pool, demand->candidates);
         barred_nodes_remove(cluster, demand, job->uid, pool);
-        opening = berth_opening(cluster, job, demand, pool, plan, wanted);
+        opening = opening_find_with_reservations(cluster, job, demand, pool, plan, wanted);
     }
     cluster->effort += EFFORT_PER_SEARCH + opening.effort;
     return opening;
 }
 
-static void prey_count(struct cluster *cluster, const GArray *prey, int sign)
+static void preemptees_count(struct cluster *cluster, const GArray *preemptee, int sign)
 {
-    for (guint i = 0; i < prey->len; i++) {
-        const struct job *job = g_array_index(prey, struct prey, i).job;
-        for (size_t share = 0; share < job->record.run->n_shares; share++, cluster->effort++)
-            backfill_share_count(cluster, job, share, sign);
+    for (guint i = 0; i < preemptee->len; i++) {
+        const struct job *job = g_array_index(preemptee, struct preemptee, i).job;
+        for (size_t alloc = 0; alloc < job->record.run->n_allocs; alloc++, cluster->effort++)
+            backfill_alloc_count(cluster, job, alloc, sign);
     }
 }
 
-struct opening backfill_opening_without(struct cluster *cluster, const struct lane *lane,
-                                        const GArray *prey)
+struct opening backfill_opening_without(struct cluster *cluster, const struct queue_entry *entry,
+                                        const GArray *preemptee)
 {
-    const struct job *job = lane_job(lane);
-    uint32_t minutes = minutes_needed(cluster, job_terms(job), lane->prospect);
-    prey_count(cluster, prey, -1);
-    struct opening opening = opening_seek(cluster, cluster->backfill->running, lane_demand(lane),
-                                          &job->record, period_of(cluster->now + 1, minutes));
-    prey_count(cluster, prey, 1);
+    const struct job *job = queue_entry_job(entry);
+    uint32_t minutes = minutes_needed(cluster, job_terms(job), entry->shape_part);
+    preemptees_count(cluster, preemptee, -1);
+    struct opening opening =
+        opening_seek(cluster, cluster->backfill->running, queue_entry_demand(entry), &job->record,
+                     period_of(cluster->now + 1, minutes));
+    preemptees_count(cluster, preemptee, 1);
     return opening;
 }
 
@@ -257,11 +263,12 @@ static GArray *floors_of(struct schedule *draft, const struct shape *shape)
     return floors;
 }
 
-/* The lane's floor for jobs of this length, raised to those of shorter ones. */
-static struct floor *floor_obtain(struct schedule *draft, const struct lane *lane, uint32_t minutes)
+/* The queue entry's floor for jobs of this length, raised to those of shorter ones. */
+static struct floor *floor_obtain(struct schedule *draft, const struct queue_entry *entry,
+                                  uint32_t minutes)
 {
-    GArray *floors = floors_of(draft, lane->group->shape);
-    struct floor raised = { lane->prospect->partition, minutes };
+    GArray *floors = floors_of(draft, entry->group->shape);
+    struct floor raised = { entry->shape_part->partition, minutes };
     guint own = floors->len;
     for (guint i = 0; i < floors->len; i++) {
         const struct floor *floor = &g_array_index(floors, struct floor, i);
@@ -275,63 +282,64 @@ static struct floor *floor_obtain(struct schedule *draft, const struct lane *lan
     return &g_array_index(floors, struct floor, own);
 }
 
-static void finding_seek(struct cluster *cluster, struct schedule *draft, const struct job *job,
-                         const struct lane *lane)
+static void next_booking_find(struct cluster *cluster, struct schedule *draft,
+                              const struct job *job, const struct queue_entry *entry)
 {
-    const struct demand *demand = lane_demand(lane);
-    uint32_t minutes = minutes_planned(cluster, job_terms(job), lane->prospect);
-    bool is_like_others = lane_speaks_for_shape(cluster, lane) && !*demand->shape->reservation;
+    const struct demand *demand = queue_entry_demand(entry);
+    uint32_t minutes = minutes_planned(cluster, job_terms(job), entry->shape_part);
+    bool is_like_others =
+        queue_entry_represents_shape(cluster, entry) && !*demand->shape->reservation;
     struct floor *floor =
-        is_like_others ? floor_obtain(draft, lane, minutes) : &(struct floor){ 0 };
+        is_like_others ? floor_obtain(draft, entry, minutes) : &(struct floor){ 0 };
     struct opening opening = opening_seek(cluster, draft->plan, demand, &job->record,
                                           period_of(MAX(cluster->now + 1, floor->start), minutes));
     if (opening.placement)
         floor->start = opening.start;
-    draft->finding = (struct finding){ job->record.id, period_of(opening.start, minutes),
-                                       opening.placement, demand->excludes_other_users };
+    draft->next_booking = (struct next_booking){ job->record.id, period_of(opening.start, minutes),
+                                                 opening.placement, demand->excludes_other_users };
 }
 
-static void finding_book(struct cluster *cluster, struct schedule *draft)
+static void next_booking_add(struct cluster *cluster, struct schedule *draft)
 {
-    const struct finding *finding = &draft->finding;
-    g_autoptr(Placement) placement = g_steal_pointer(&draft->finding.placement);
-    g_autoptr(GArray) licenses = license_draws(cluster, placement->privileges);
+    const struct next_booking *next_booking = &draft->next_booking;
+    g_autoptr(Placement) placement = g_steal_pointer(&draft->next_booking.placement);
+    g_autoptr(GArray) licenses = license_draws(cluster, placement->entitlements);
     size_t count = placement->count + (licenses ? licenses->len : 0);
     struct booking *booking = g_malloc(sizeof(*booking) + count * sizeof(*booking->draws));
-    *booking = (struct booking){ finding->job_id, finding->period,
+    *booking = (struct booking){ next_booking->job_id, next_booking->period,
                                  placement_hostlist(cluster, placement), count };
     booking->period.until =
-        MIN(booking->period.until, privileges_end(cluster, placement->privileges));
+        MIN(booking->period.until, entitlements_end(cluster, placement->entitlements));
     for (size_t i = placement->count; i < count; i++)
         booking->draws[i] = g_array_index(licenses, struct draw, i - placement->count);
     for (size_t i = 0; i < placement->count; i++)
         booking->draws[i] =
             (struct draw){ placement->nodes[i],
-                           amounts_of(cluster->inventory, placement->nodes[i], placement->shares[i],
-                                      finding->excludes_other_users) };
+                           amounts_of(cluster->inventory, placement->nodes[i], placement->allocs[i],
+                                      next_booking->excludes_other_users) };
     booking_count(booking, draft->plan, 1);
     cluster->effort += 8 * placement->count;
-    if (booking_find(draft, finding->job_id))
+    if (booking_find(draft, next_booking->job_id))
         booking_free(booking);
     else
         g_hash_table_add(draft->bookings, booking);
 }
 
-/* Starts the lane's first job if these plans leave it room, for as long as they do. */
-static bool lane_backfill(struct cluster *cluster, const struct lane *lane,
-                          const struct bitmap *allowed, struct leeway leeway)
+/* Starts the queue entry's first job if these plans leave it room, for as long as they do. */
+static bool queue_entry_backfill(struct cluster *cluster, const struct queue_entry *entry,
+                                 const struct bitmap *allowed, struct plan_bounds bounds)
 {
-    const struct job *job = lane_job(lane);
-    uint32_t fits = minutes_needed(cluster, job_terms(job), lane->prospect);
-    leeway.period = period_of(cluster->now, fits);
-    g_autoptr(Placement) placement = lane_place(cluster, lane, allowed, &leeway);
+    const struct job *job = queue_entry_job(entry);
+    uint32_t fits = minutes_needed(cluster, job_terms(job), entry->shape_part);
+    bounds.period = period_of(cluster->now, fits);
+    g_autoptr(Placement) placement = queue_entry_place(cluster, entry, allowed, &bounds);
     if (!placement)
         return false;
-    uint32_t most = minutes_granted(cluster, job_terms(job), lane->prospect);
+    uint32_t most = minutes_granted(cluster, job_terms(job), entry->shape_part);
     while (fits < most) {
         uint32_t minutes = most - (most - fits) / 2;
-        leeway.period = period_of(cluster->now, minutes);
-        struct placement *longer = lane_place(cluster, lane, allowed, &leeway);
+        bounds.period = period_of(cluster->now, minutes);
+        struct placement *longer = queue_entry_place(cluster, entry, allowed, &bounds);
         if (longer) {
             placement_free(placement);
             placement = longer;
@@ -340,7 +348,7 @@ static bool lane_backfill(struct cluster *cluster, const struct lane *lane,
             most = minutes - 1;
         }
     }
-    lane_start(cluster, lane, placement, fits);
+    queue_entry_start(cluster, entry, placement, fits);
     return true;
 }
 
@@ -349,14 +357,16 @@ static void turn_take(struct cluster *cluster, struct schedule *draft, const str
                       const struct bitmap *allowed)
 {
     const struct job *job = job_find(cluster, turn->job_id);
-    const struct lane *lane = job && job->group ? group_lane(job->group, turn->partition) : NULL;
-    if (!lane || !lane_is_open(cluster, lane))
+    const struct queue_entry *entry =
+        job && job->group ? group_entry(job->group, turn->partition) : NULL;
+    if (!entry || !queue_entry_is_runnable(cluster, entry))
         return;
-    if (allowed && lane_job(lane) == job &&
-        lane_backfill(cluster, lane, allowed, (struct leeway){ .plans = { draft->plan } }))
+    if (allowed && queue_entry_job(entry) == job &&
+        queue_entry_backfill(cluster, entry, allowed,
+                             (struct plan_bounds){ .plans = { draft->plan } }))
         return;
-    if ((job_range(job) || !booking_find(draft, turn->job_id)) && lane_may_book(lane, job))
-        finding_seek(cluster, draft, job, lane);
+    if ((job_range(job) || !booking_find(draft, turn->job_id)) && queue_entry_may_book(entry, job))
+        next_booking_find(cluster, draft, job, entry);
 }
 
 static void draft_begin(struct cluster *cluster)
@@ -387,36 +397,37 @@ static void draft_advance(struct cluster *cluster, const struct bitmap *allowed)
 {
     struct backfill *backfill = cluster->backfill;
     struct schedule *draft = backfill->draft;
-    for (cluster->effort = 0; draft->finding.placement || draft->next_turn < draft->turns->len;) {
+    for (cluster->effort = 0;
+         draft->next_booking.placement || draft->next_turn < draft->turns->len;) {
         if (slice_is_spent(cluster))
             return;
-        if (draft->finding.placement)
-            finding_book(cluster, draft);
+        if (draft->next_booking.placement)
+            next_booking_add(cluster, draft);
         else
             turn_take(cluster, draft, &g_array_index(draft->turns, struct turn, draft->next_turn++),
                       allowed);
     }
-    schedule_free(backfill->standing);
-    backfill->standing = g_steal_pointer(&backfill->draft);
+    schedule_free(backfill->current);
+    backfill->current = g_steal_pointer(&backfill->draft);
     scan_restart(cluster);
 }
 
 /* Whether the schedule still protects most of the jobs that it should. */
-static bool standing_is_usable(const struct backfill *backfill)
+static bool current_is_usable(const struct backfill *backfill)
 {
-    const struct schedule *standing = backfill->standing;
-    return standing && 2 * standing->newcomers <= standing->turns->len;
+    const struct schedule *current = backfill->current;
+    return current && 2 * current->newcomers <= current->turns->len;
 }
 
-/* As lane_backfill(), for a job that may be booked: its own bookings are not in its way. */
-static bool lane_advance(struct cluster *cluster, const struct lane *lane,
-                         const struct bitmap *allowed, const struct leeway *leeway)
+/* As queue_entry_backfill(), for a job that may be booked: its own bookings are not in its way. */
+static bool queue_entry_advance(struct cluster *cluster, const struct queue_entry *entry,
+                                const struct bitmap *allowed, const struct plan_bounds *bounds)
 {
-    struct schedule *schedules[] = { cluster->backfill->standing, cluster->backfill->draft };
-    uint64_t id = lane_job(lane)->record.id;
+    struct schedule *schedules[] = { cluster->backfill->current, cluster->backfill->draft };
+    uint64_t id = queue_entry_job(entry)->record.id;
     for (size_t i = 0; i < G_N_ELEMENTS(schedules) && schedules[i]; i++)
         booking_count(booking_find(schedules[i], id), schedules[i]->plan, -1);
-    bool started = lane_backfill(cluster, lane, allowed, *leeway);
+    bool started = queue_entry_backfill(cluster, entry, allowed, *bounds);
     for (size_t i = 0; i < G_N_ELEMENTS(schedules) && schedules[i]; i++)
         if (started)
             g_hash_table_remove(schedules[i]->bookings, &id);
@@ -425,50 +436,55 @@ static bool lane_advance(struct cluster *cluster, const struct lane *lane,
     return started;
 }
 
-/* With `leeway` NULL, only says whether the lane's first job would fit if nothing were booked. */
-static bool lane_scan(struct cluster *cluster, const struct lane *lane,
-                      const struct bitmap *allowed, const struct leeway *leeway)
+/*
+ * With `bounds` NULL, only says whether the queue entry's first job would fit if nothing were
+ * booked.
+ */
+static bool queue_entry_scan(struct cluster *cluster, const struct queue_entry *entry,
+                             const struct bitmap *allowed, const struct plan_bounds *bounds)
 {
-    struct prospect *prospect = lane->prospect;
+    struct shape_part *shape_part = entry->shape_part;
     bool has_deadlines = reservations_exist(cluster); /* Then time matters even with no plan. */
-    uint32_t minutes = leeway || has_deadlines ? lane->group->minutes : 1;
-    cluster->effort += EFFORT_PER_LANE;
+    uint32_t minutes = bounds || has_deadlines ? entry->group->minutes : 1;
+    cluster->effort += EFFORT_PER_ENTRY;
     bool is_futile =
-        prospect->walk == cluster->backfill->scan && minutes >= prospect->futile_minutes;
-    if (is_futile && !(leeway && prospect->futile_minutes &&
-                       schedule_reaches(cluster->backfill->standing, &lane->rank)))
+        shape_part->walk == cluster->backfill->scan && minutes >= shape_part->futile_minutes;
+    if (is_futile && !(bounds && shape_part->futile_minutes &&
+                       schedule_reaches(cluster->backfill->current, &entry->rank)))
         return false;
-    if (!lane_is_open(cluster, lane))
+    if (!queue_entry_is_runnable(cluster, entry))
         return false;
-    struct leeway unplanned = { .period = period_of(
-                                    cluster->now,
-                                    minutes_needed(cluster, job_terms(lane_job(lane)), prospect)) };
-    g_autoptr(Placement) placement = lane_place(cluster, lane, allowed, &unplanned);
-    if (placement && (!leeway || lane_advance(cluster, lane, allowed, leeway)))
+    struct plan_bounds unplanned = {
+        .period = period_of(cluster->now,
+                            minutes_needed(cluster, job_terms(queue_entry_job(entry)), shape_part))
+    };
+    g_autoptr(Placement) placement = queue_entry_place(cluster, entry, allowed, &unplanned);
+    if (placement && (!bounds || queue_entry_advance(cluster, entry, allowed, bounds)))
         return true;
     bool lacks_time = placement || has_deadlines;
-    if (!is_futile && (!lacks_time || minutes) && lane_speaks_for_shape(cluster, lane)) {
-        prospect->walk = cluster->backfill->scan;
-        prospect->futile_minutes = lacks_time ? minutes : 0;
+    if (!is_futile && (!lacks_time || minutes) && queue_entry_represents_shape(cluster, entry)) {
+        shape_part->walk = cluster->backfill->scan;
+        shape_part->futile_minutes = lacks_time ? minutes : 0;
     }
     return false;
 }
 
-/* The next lane for which lane_scan() holds, in this slice. False if there is none. */
+/* The next queue entry for which queue_entry_scan() holds, in this slice. False if there is none.
+ */
 static bool scan_advance(struct cluster *cluster, const struct bitmap *allowed,
-                         const struct leeway *leeway)
+                         const struct plan_bounds *bounds)
 {
     struct backfill *backfill = cluster->backfill;
     if (!bitmap_intersects(allowed, inventory_vacant(cluster->inventory)))
         return backfill->scanning = false;
-    struct lane *lane =
-        lane_from(cluster->queue, backfill->scan_has_begun ? &backfill->scan_rank : NULL);
-    for (; lane; lane = lane_next(lane)) {
-        backfill->scan_rank = lane->rank;
+    struct queue_entry *entry =
+        queue_entry_from(cluster->queue, backfill->scan_has_begun ? &backfill->scan_rank : NULL);
+    for (; entry; entry = queue_entry_next(entry)) {
+        backfill->scan_rank = entry->rank;
         backfill->scan_has_begun = true;
         if (slice_is_spent(cluster))
             return false;
-        if (lane_scan(cluster, lane, allowed, leeway))
+        if (queue_entry_scan(cluster, entry, allowed, bounds))
             return true;
     }
     return backfill->scanning = false;
@@ -477,14 +493,14 @@ static bool scan_advance(struct cluster *cluster, const struct bitmap *allowed,
 static void vacancies_fill(struct cluster *cluster, const struct bitmap *allowed)
 {
     struct backfill *backfill = cluster->backfill;
-    struct leeway leeway = { .plans = { backfill->standing->plan,
-                                        backfill->draft ? backfill->draft->plan : NULL } };
+    struct plan_bounds bounds = { .plans = { backfill->current->plan,
+                                             backfill->draft ? backfill->draft->plan : NULL } };
     bool was_stale = cluster->plan_is_stale;
-    guint newcomers = backfill->standing->newcomers;
+    guint newcomers = backfill->current->newcomers;
     cluster->effort = 0;
     /* A start leaves the schedule true, unless it wakes a better job or a limit blocks one. */
-    while (backfill->standing->newcomers == newcomers && scan_advance(cluster, allowed, &leeway))
-        if (backfill->standing->newcomers == newcomers)
+    while (backfill->current->newcomers == newcomers && scan_advance(cluster, allowed, &bounds))
+        if (backfill->current->newcomers == newcomers)
             cluster->plan_is_stale = was_stale || limits_are_enforced(cluster);
 }
 
@@ -503,26 +519,26 @@ void backfill_run(struct cluster *cluster, const struct bitmap *allowed)
     struct backfill *backfill = cluster->backfill;
     bool was_drafting = backfill->draft;
     /* A vacancy is more urgent than the draft, which must only not starve. */
-    if (was_drafting && backfill->scanning && standing_is_usable(backfill) &&
+    if (was_drafting && backfill->scanning && current_is_usable(backfill) &&
         ++backfill->fills % FILLS_PER_DRAFT_SLICE) {
         vacancies_fill(cluster, allowed);
         return;
     }
-    if (!was_drafting && (cluster->plan_is_stale || !backfill->standing)) {
+    if (!was_drafting && (cluster->plan_is_stale || !backfill->current)) {
         if (scan_advance(cluster, allowed, NULL))
             draft_begin(cluster);
         /* In a deep queue, finding the turns is a slice's work. */
-        if (!backfill->draft || queue_lane_count(cluster->queue) > DEEP_QUEUE_LANES)
+        if (!backfill->draft || queue_entry_count(cluster->queue) > DEEP_QUEUE_ENTRIES)
             return;
     }
     if (backfill->draft)
         draft_advance(cluster, allowed);
-    if (backfill->draft && backfill->scanning && standing_is_usable(backfill))
+    if (backfill->draft && backfill->scanning && current_is_usable(backfill))
         return; /* The next slice is the scan's. */
     /* A draft that took one slice and started a job is simply made again, for the next in line. */
     if (!was_drafting && !backfill->draft && cluster->plan_is_stale)
         return;
-    if (backfill->scanning && standing_is_usable(backfill))
+    if (backfill->scanning && current_is_usable(backfill))
         vacancies_fill(cluster, allowed);
     else if (backfill->draft)
         backfill->scanning = false; /* The finished draft restarts it. */
@@ -545,9 +561,8 @@ void backfill_forecast_want(struct cluster *cluster)
 
 void backfill_explain(const struct cluster *cluster, const struct job *job, struct job_copy *listed)
 {
-    const struct booking *booking =
-        booking_find(cluster->backfill->draft, job->record.id)
-            ?: booking_find(cluster->backfill->standing, job->record.id);
+    const struct booking *booking = booking_find(cluster->backfill->draft, job->record.id)
+                                        ?: booking_find(cluster->backfill->current, job->record.id);
     if (booking && booking->period.from < PLAN_HORIZON) {
         copy_outlook(listed)->expected_start = MAX(booking->period.from, cluster->now);
         copy_outlook(listed)->expected_nodes = booking->nodes;
@@ -555,22 +570,24 @@ void backfill_explain(const struct cluster *cluster, const struct job *job, stru
 }
 
 struct placement *backfill_forecast(struct cluster *cluster, const Job *job,
-                                    const struct prospect *prospect, int64_t *start)
+                                    const struct shape_part *shape_part, int64_t *start)
 {
     const int64_t year = 365 * 24 * 3600; /* Stands for the end of a job without a limit. */
     backfill_forecast_want(cluster);
     const struct backfill *backfill = cluster->backfill;
-    const struct schedule *schedule = backfill->standing ?: backfill->draft;
+    const struct schedule *schedule = backfill->current ?: backfill->draft;
     const struct plan *plan = schedule ? schedule->plan : backfill->running;
     *start = MAX(cluster->now, job->terms->begin_time);
-    struct leeway leeway = { { plan },
-                             period_of(*start, minutes_planned(cluster, job->terms, prospect)) };
+    struct plan_bounds bounds = {
+        { plan }, period_of(*start, minutes_planned(cluster, job->terms, shape_part))
+    };
     struct placement *placement = NULL;
     if (*start == cluster->now)
-        placement = berth_place(cluster, job, prospect, prospect->demand->candidates, &leeway);
+        placement = placement_find_with_reservations(cluster, job, shape_part,
+                                                     shape_part->demand->candidates, &bounds);
     if (placement)
         return placement;
-    struct opening opening = opening_seek(cluster, plan, prospect->demand, job, leeway.period);
+    struct opening opening = opening_seek(cluster, plan, shape_part->demand, job, bounds.period);
     *start = opening.start < PLAN_HORIZON ? opening.start : MAX(*start, cluster->now + year);
     return opening.placement;
 }

@@ -1,38 +1,38 @@
 /*
- * Where and when reservations and licences let a job run. A berth is one way to: within some
- * reservation, or outside of them all. A job tries each of its berths in turn.
+ * Where and when reservations and licences let a job run. A job has one or more choices, each
+ * either inside one reservation or outside of them all, and tries them in turn.
  */
 #include "cluster/reservations.h"
 #include "model/license.h"
 
 enum {
-    /* These bound the hunt for a gap, which a recurring reservation may never leave. */
+    /* These bound the search for a gap, which a recurring reservation may never leave. */
     MAX_SEARCHES = 32,
     MAX_HOPS = 2000,
     MAX_GAP_HOPS = 400, /* Over two weeks of an hourly one, by when the pattern has repeated. */
     EFFORT_PER_HOP = 4,
 };
 
-enum tie {
+enum choice_kind {
     NAMED,
     MAGNETIC, /* The job did not ask for it, so it goes there only if it would end in time. */
-    ROAMING,  /* FLEX: any node at any time. */
+    FLEXIBLE, /* FLEX: any node at any time. */
 };
 
-struct berth {
+struct reservation_choice {
     const struct reservation *reservation; /* Or NULL. */
-    enum tie tie;
+    enum choice_kind choice_kind;
 };
 
-struct clearance {
+struct availability {
     Job__Reason refusal; /* None if the job may start, on the nodes that are left. */
     bool meets_maintenance;
     int64_t eases_at;       /* The first later start that may fare better, or NEVER. */
-    int64_t end;            /* For Privileges.reservation_end. */
+    int64_t end;            /* For Entitlements.reservation_end. */
     struct interval period; /* Cut short where the job would be ended. */
 };
 
-bool magnets_exist(const struct cluster *cluster)
+bool magnetic_reservations_exist(const struct cluster *cluster)
 {
     RESERVATION_FOREACH(each, cluster)
         if (RESERVATION_HAS(each, MAGNETIC))
@@ -45,24 +45,26 @@ static bool shape_is_plain(const struct cluster *cluster, const Shape *shape)
     return !reservations_exist(cluster) && !*shape->reservation && !*shape->licenses;
 }
 
-static void berth_add(GArray *berths, const struct reservation *reservation, enum tie tie)
+static void choice_add(GArray *choices, const struct reservation *reservation,
+                       enum choice_kind choice_kind)
 {
-    struct berth berth = { reservation, tie };
-    g_array_append_val(berths, berth);
+    struct reservation_choice choice = { reservation, choice_kind };
+    g_array_append_val(choices, choice);
 }
 
 /* Best first. Caller frees. */
-static GArray *berths_of(const struct cluster *cluster, const Job *job, const Shape *shape)
+static GArray *reservation_choices_of(const struct cluster *cluster, const Job *job,
+                                      const Shape *shape)
 {
-    GArray *berths = g_array_new(false, false, sizeof(struct berth));
+    GArray *choices = g_array_new(false, false, sizeof(struct reservation_choice));
     const char *account = job->terms->account;
     if (!*shape->reservation) {
         RESERVATION_FOREACH(each, cluster)
             if (RESERVATION_HAS(each, MAGNETIC) &&
                 reservation_admits(cluster, each, job_owner(job).user, account))
-                berth_add(berths, each, MAGNETIC);
-        berth_add(berths, NULL, NAMED);
-        return berths;
+                choice_add(choices, each, MAGNETIC);
+        choice_add(choices, NULL, NAMED);
+        return choices;
     }
     g_auto(GStrv) names = g_strsplit(shape->reservation, ",", -1);
     for (char **name = names; *name; name++) {
@@ -70,29 +72,30 @@ static GArray *berths_of(const struct cluster *cluster, const Job *job, const Sh
         if (!named ||
             (job->uid != 0 && !reservation_admits(cluster, named, job_owner(job).user, account)))
             continue;
-        berth_add(berths, named, NAMED);
+        choice_add(choices, named, NAMED);
         if (RESERVATION_HAS(named, FLEX))
-            berth_add(berths, named, ROAMING);
+            choice_add(choices, named, FLEXIBLE);
     }
-    return berths;
+    return choices;
 }
 
-#define BERTH_FOREACH(each, berths)                                                                \
-    for (guint i_ = 0; i_ < (berths)->len; i_++)                                                   \
-        for (const struct berth *(each) = &g_array_index(berths, struct berth, i_); each;          \
-             (each) = NULL)
+#define CHOICE_FOREACH(each, choices)                                                              \
+    for (guint i_ = 0; i_ < (choices)->len; i_++)                                                  \
+        for (const struct reservation_choice *(each) =                                             \
+                 &g_array_index(choices, struct reservation_choice, i_);                           \
+             each; (each) = NULL)
 
-/* The reservation whose time and licences the berth is bound to, or NULL. */
-static const struct reservation *berth_host(const struct berth *berth)
+/* The reservation whose time and licences bind this choice, or NULL. */
+static const struct reservation *choice_reservation(const struct reservation_choice *choice)
 {
-    return berth->tie == ROAMING ? NULL : berth->reservation;
+    return choice->choice_kind == FLEXIBLE ? NULL : choice->reservation;
 }
 
-static void berth_nodes_keep(const struct berth *berth, struct bitmap *nodes)
+static void choice_nodes_keep(const struct reservation_choice *choice, struct bitmap *nodes)
 {
-    const struct reservation *host = berth_host(berth);
-    if (host && host->record->node_count && !RESERVATION_HAS(host, ANY_NODES))
-        bitmap_keep(nodes, host->nodes);
+    const struct reservation *bound_to = choice_reservation(choice);
+    if (bound_to && bound_to->record->node_count && !RESERVATION_HAS(bound_to, ANY_NODES))
+        bitmap_and(nodes, bound_to->nodes);
 }
 
 /* Whether jobs in `own` may use the nodes that it has in common with `other`. */
@@ -104,68 +107,72 @@ static bool prevails(const struct reservation *own, const struct reservation *ot
 }
 
 static void others_avoid(const struct cluster *cluster, const struct reservation *own,
-                         struct clearance *clearance, struct bitmap *nodes)
+                         struct availability *availability, struct bitmap *nodes)
 {
     RESERVATION_FOREACH(other, cluster) {
         if (other == own || !bitmap_intersects(nodes, other->nodes))
             continue;
-        struct interval window = reservation_window(other, clearance->period.from);
-        if (window.from >= clearance->period.until)
+        struct interval window = reservation_window(other, availability->period.from);
+        if (window.from >= availability->period.until)
             continue;
         g_autoptr(Bitmap) barred = bitmap_copy(other->nodes);
         if (own && prevails(own, other))
-            bitmap_remove(barred, own->nodes);
-        bitmap_remove(nodes, barred);
-        clearance->eases_at = MIN(clearance->eases_at, window.until);
-        clearance->meets_maintenance |= RESERVATION_HAS(other, MAINT);
+            bitmap_and_not(barred, own->nodes);
+        bitmap_and_not(nodes, barred);
+        availability->eases_at = MIN(availability->eases_at, window.until);
+        availability->meets_maintenance |= RESERVATION_HAS(other, MAINT);
     }
 }
 
-/* Narrows `nodes` to those that a job could have in this berth, throughout the leeway. */
-static struct clearance berth_clear(const struct cluster *cluster, const struct berth *berth,
-                                    const struct demand *demand, struct leeway leeway,
-                                    struct bitmap *nodes)
+/* Narrows `nodes` to those that a job could have in this choice, throughout the bounds' period. */
+static struct availability choice_check(const struct cluster *cluster,
+                                        const struct reservation_choice *choice,
+                                        const struct demand *demand, struct plan_bounds bounds,
+                                        struct bitmap *nodes)
 {
-    const struct reservation *host = berth_host(berth);
-    struct clearance clearance = { .eases_at = NEVER, .period = leeway.period };
-    if (host) {
-        struct interval window = reservation_window(host, leeway.period.from);
-        bool is_early = window.from > leeway.period.from;
-        clearance.eases_at = is_early ? window.from : window.until;
-        berth_nodes_keep(berth, nodes);
+    const struct reservation *bound_to = choice_reservation(choice);
+    struct availability availability = { .eases_at = NEVER, .period = bounds.period };
+    if (bound_to) {
+        struct interval window = reservation_window(bound_to, bounds.period.from);
+        bool is_early = window.from > bounds.period.from;
+        availability.eases_at = is_early ? window.from : window.until;
+        choice_nodes_keep(choice, nodes);
         if (!demand_nodes_suffice(demand, nodes))
-            return (struct clearance){ JOB__REASON__Reservation, .eases_at = NEVER };
-        if (is_early || (berth->tie == MAGNETIC && leeway.period.until > window.until))
-            return (struct clearance){ JOB__REASON__Reservation, .eases_at = clearance.eases_at };
-        clearance.end = RESERVATION_HAS(host, FLEX) ? 0 : window.until;
-        int64_t cut = privileges_end(cluster, &(Privileges){ .reservation_end = clearance.end });
-        leeway.period.until = clearance.period.until = MIN(leeway.period.until, cut);
+            return (struct availability){ JOB__REASON__Reservation, .eases_at = NEVER };
+        if (is_early || (choice->choice_kind == MAGNETIC && bounds.period.until > window.until))
+            return (struct availability){ JOB__REASON__Reservation,
+                                          .eases_at = availability.eases_at };
+        availability.end = RESERVATION_HAS(bound_to, FLEX) ? 0 : window.until;
+        int64_t cut =
+            entitlements_end(cluster, &(Entitlements){ .reservation_end = availability.end });
+        bounds.period.until = availability.period.until = MIN(bounds.period.until, cut);
     }
-    int64_t wait = licenses_wait(cluster, demand->shape->licenses, host, &leeway);
+    int64_t wait = licenses_wait(cluster, demand->shape->licenses, bound_to, &bounds);
     if (wait)
-        return (struct clearance){ JOB__REASON__Licenses,
-                                   .eases_at = MIN(wait, clearance.eases_at) };
-    others_avoid(cluster, berth->reservation, &clearance, nodes);
+        return (struct availability){ JOB__REASON__Licenses,
+                                      .eases_at = MIN(wait, availability.eases_at) };
+    others_avoid(cluster, choice->reservation, &availability, nodes);
     if (!demand_nodes_suffice(demand, nodes))
-        clearance.refusal = clearance.meets_maintenance ? JOB__REASON__ReservedForMaintenance
-                                                        : JOB__REASON__ReservedForOthers;
-    return clearance;
+        availability.refusal = availability.meets_maintenance ? JOB__REASON__ReservedForMaintenance
+                                                              : JOB__REASON__ReservedForOthers;
+    return availability;
 }
 
-static void privileges_grant(struct placement *placement, const struct berth *berth,
-                             const struct demand *demand, const struct clearance *clearance)
+static void entitlements_grant(struct placement *placement, const struct reservation_choice *choice,
+                               const struct demand *demand, const struct availability *availability)
 {
-    if (!berth->reservation && !*demand->shape->licenses)
+    if (!choice->reservation && !*demand->shape->licenses)
         return;
-    Privileges *privileges = placement->privileges = message_new(&privileges__descriptor);
-    message_text_set(&privileges->licenses, demand->shape->licenses);
-    if (!berth->reservation)
+    Entitlements *entitlements = placement->entitlements = message_new(&entitlements__descriptor);
+    message_text_set(&entitlements->licenses, demand->shape->licenses);
+    if (!choice->reservation)
         return;
-    const Reservation *record = berth->reservation->record;
-    message_text_set(&privileges->reservation, record->name);
-    message_text_set(&privileges->reserved_licenses, berth_host(berth) ? record->licenses : NULL);
-    privileges->reservation_id = record->id;
-    privileges->reservation_end = clearance->end;
+    const Reservation *record = choice->reservation->record;
+    message_text_set(&entitlements->reservation, record->name);
+    message_text_set(&entitlements->reserved_licenses,
+                     choice_reservation(choice) ? record->licenses : NULL);
+    entitlements->reservation_id = record->id;
+    entitlements->reservation_end = availability->end;
 }
 
 int64_t job_switch_wait_end(const struct cluster *cluster, const Job *job, const Shape *shape)
@@ -180,35 +187,37 @@ int64_t job_switch_wait_end(const struct cluster *cluster, const Job *job, const
 /* NULL also while the job would rather wait for nodes that are closer together. */
 static struct placement *nodes_find(const struct cluster *cluster, const Job *job,
                                     const struct demand *demand, const struct bitmap *pool,
-                                    const struct leeway *leeway)
+                                    const struct plan_bounds *bounds)
 {
     g_autoptr(Placement) placement =
-        placement_find_within(cluster->inventory, demand, job->uid, pool, leeway);
+        placement_find_within(cluster->inventory, demand, job->uid, pool, bounds);
     if (placement && cluster->now < job_switch_wait_end(cluster, job, demand->shape) &&
         placement_leaves(cluster->inventory, placement) > demand->shape->switches)
         return NULL;
     return g_steal_pointer(&placement);
 }
 
-struct placement *berth_place(struct cluster *cluster, const Job *job,
-                              const struct prospect *prospect, const struct bitmap *pool,
-                              const struct leeway *leeway)
+struct placement *placement_find_with_reservations(struct cluster *cluster, const Job *job,
+                                                   const struct shape_part *shape_part,
+                                                   const struct bitmap *pool,
+                                                   const struct plan_bounds *bounds)
 {
-    const struct demand *demand = prospect->demand;
+    const struct demand *demand = shape_part->demand;
     if (shape_is_plain(cluster, demand->shape))
-        return nodes_find(cluster, job, demand, pool, leeway);
-    struct leeway whole = { .period = period_of(cluster->now,
-                                                minutes_granted(cluster, job->terms, prospect)) };
-    g_autoptr(GArray) berths = berths_of(cluster, job, demand->shape);
-    BERTH_FOREACH(berth, berths) {
-        struct leeway within = leeway ? *leeway : whole;
+        return nodes_find(cluster, job, demand, pool, bounds);
+    struct plan_bounds whole = {
+        .period = period_of(cluster->now, minutes_granted(cluster, job->terms, shape_part))
+    };
+    g_autoptr(GArray) choices = reservation_choices_of(cluster, job, demand->shape);
+    CHOICE_FOREACH(choice, choices) {
+        struct plan_bounds within = bounds ? *bounds : whole;
         g_autoptr(Bitmap) nodes = bitmap_copy(pool);
-        struct clearance clearance = berth_clear(cluster, berth, demand, within, nodes);
-        within.period = clearance.period;
+        struct availability availability = choice_check(cluster, choice, demand, within, nodes);
+        within.period = availability.period;
         struct placement *placement =
-            clearance.refusal ? NULL : nodes_find(cluster, job, demand, nodes, &within);
+            availability.refusal ? NULL : nodes_find(cluster, job, demand, nodes, &within);
         if (placement) {
-            privileges_grant(placement, berth, demand, &clearance);
+            entitlements_grant(placement, choice, demand, &availability);
             return placement;
         }
     }
@@ -223,14 +232,17 @@ static bool placement_is_within(const struct placement *placement, const struct 
     return true;
 }
 
-/* Hops from one moment at which the berth or the plan may ease to the next, until both agree. */
-static struct opening berth_hunt(struct cluster *cluster, const struct berth *berth,
-                                 const struct demand *demand, const struct bitmap *pool,
-                                 const struct plan *plan, struct interval wanted)
+/*
+ * Steps through the times at which the reservation or the plan may free up, until both have room.
+ */
+static struct opening choice_opening_find(struct cluster *cluster,
+                                          const struct reservation_choice *choice,
+                                          const struct demand *demand, const struct bitmap *pool,
+                                          const struct plan *plan, struct interval wanted)
 {
     int64_t length = wanted.until - wanted.from, found_length = length;
     struct opening found = { wanted.from };
-    if (!berth_host(berth)) { /* It is usually the answer, and none can be earlier. */
+    if (!choice_reservation(choice)) { /* It is usually the answer, and none can be earlier. */
         found = opening_find(cluster->inventory, demand, pool, plan, wanted);
         cluster->effort += found.effort;
         if (!found.placement)
@@ -240,42 +252,43 @@ static struct opening berth_hunt(struct cluster *cluster, const struct berth *be
     for (size_t hops = 0, searches = 0;
          start != NEVER && hops < MAX_HOPS && searches < MAX_SEARCHES; hops++) {
         g_autoptr(Bitmap) nodes = bitmap_copy(pool);
-        struct leeway leeway = { { plan }, { start, start + length } };
-        struct clearance clearance = berth_clear(cluster, berth, demand, leeway, nodes);
+        struct plan_bounds bounds = { { plan }, { start, start + length } };
+        struct availability availability = choice_check(cluster, choice, demand, bounds, nodes);
         cluster->effort += EFFORT_PER_HOP;
-        if (clearance.refusal) {
-            start = clearance.eases_at;
+        if (availability.refusal) {
+            start = availability.eases_at;
             continue;
         }
         if (!found.placement || found.start != start ||
-            clearance.period.until - start > found_length ||
+            availability.period.until - start > found_length ||
             !placement_is_within(found.placement, nodes)) {
             placement_free(found.placement);
-            found = opening_find(cluster->inventory, demand, nodes, plan, clearance.period);
-            found_length = clearance.period.until - start;
+            found = opening_find(cluster->inventory, demand, nodes, plan, availability.period);
+            found_length = availability.period.until - start;
             cluster->effort += found.effort;
             searches++;
         }
         if (found.placement && found.start == start) {
-            privileges_grant(found.placement, berth, demand, &clearance);
+            entitlements_grant(found.placement, choice, demand, &availability);
             return (struct opening){ start, found.placement };
         }
-        start = MIN(clearance.eases_at, found.placement ? found.start : NEVER);
+        start = MIN(availability.eases_at, found.placement ? found.start : NEVER);
     }
     placement_free(found.placement);
     return (struct opening){ 0 };
 }
 
-struct opening berth_opening(struct cluster *cluster, const Job *job, const struct demand *demand,
-                             const struct bitmap *pool, const struct plan *plan,
-                             struct interval wanted)
+struct opening opening_find_with_reservations(struct cluster *cluster, const Job *job,
+                                              const struct demand *demand,
+                                              const struct bitmap *pool, const struct plan *plan,
+                                              struct interval wanted)
 {
     if (shape_is_plain(cluster, demand->shape))
         return opening_find(cluster->inventory, demand, pool, plan, wanted);
     struct opening best = { 0 };
-    g_autoptr(GArray) berths = berths_of(cluster, job, demand->shape);
-    BERTH_FOREACH(berth, berths) {
-        struct opening opening = berth_hunt(cluster, berth, demand, pool, plan, wanted);
+    g_autoptr(GArray) choices = reservation_choices_of(cluster, job, demand->shape);
+    CHOICE_FOREACH(choice, choices) {
+        struct opening opening = choice_opening_find(cluster, choice, demand, pool, plan, wanted);
         bool is_better = opening.placement && (!best.placement || opening.start < best.start);
         placement_free(is_better ? best.placement : opening.placement);
         best = is_better ? opening : best;
@@ -283,18 +296,19 @@ struct opening berth_opening(struct cluster *cluster, const Job *job, const stru
     return best;
 }
 
-Job__Reason lane_privileges_obstacle(const struct cluster *cluster, const struct lane *lane,
-                                     const char **cause)
+Job__Reason queue_entry_entitlements_obstacle(const struct cluster *cluster,
+                                              const struct queue_entry *entry, const char **cause)
 {
-    const Shape *shape = lane->group->shape->request;
+    const Shape *shape = entry->group->shape->request;
     if (*shape->licenses && !licenses_known_check(cluster, shape->licenses, NULL)) {
         *cause = "the configuration no longer has the licences that it asks for";
         return JOB__REASON__Licenses;
     }
     if (!*shape->reservation)
         return JOB__REASON__None;
-    g_autoptr(GArray) berths = berths_of(cluster, &lane_job(lane)->record, shape);
-    if (berths->len)
+    g_autoptr(GArray) choices =
+        reservation_choices_of(cluster, &queue_entry_job(entry)->record, shape);
+    if (choices->len)
         return JOB__REASON__None;
     if (reservation_find(cluster, shape->reservation)) {
         *cause = "its reservation is no longer for its user or account";
@@ -305,64 +319,66 @@ Job__Reason lane_privileges_obstacle(const struct cluster *cluster, const struct
 }
 
 uint32_t minutes_planned(const struct cluster *cluster, const Terms *terms,
-                         const struct prospect *prospect)
+                         const struct shape_part *shape_part)
 {
     return (cluster->config->strict_order ? minutes_granted : minutes_needed)(cluster, terms,
-                                                                              prospect);
+                                                                              shape_part);
 }
 
-Job__Reason lane_hindrance(const struct cluster *cluster, const struct lane *lane)
+Job__Reason queue_entry_reservation_reason(const struct cluster *cluster,
+                                           const struct queue_entry *entry)
 {
-    if (shape_is_plain(cluster, lane->group->shape->request))
+    if (shape_is_plain(cluster, entry->group->shape->request))
         return JOB__REASON__None;
-    const struct demand *demand = lane_demand(lane);
-    const Job *job = &lane_job(lane)->record;
-    uint32_t minutes = minutes_planned(cluster, job->terms, lane->prospect);
-    struct leeway leeway = { .period = period_of(cluster->now, minutes) };
+    const struct demand *demand = queue_entry_demand(entry);
+    const Job *job = &queue_entry_job(entry)->record;
+    uint32_t minutes = minutes_planned(cluster, job->terms, entry->shape_part);
+    struct plan_bounds bounds = { .period = period_of(cluster->now, minutes) };
     Job__Reason reason = JOB__REASON__None;
-    g_autoptr(GArray) berths = berths_of(cluster, job, demand->shape);
-    BERTH_FOREACH(berth, berths) {
+    g_autoptr(GArray) choices = reservation_choices_of(cluster, job, demand->shape);
+    CHOICE_FOREACH(choice, choices) {
         g_autoptr(Bitmap) nodes = bitmap_copy(demand->candidates);
-        reason = berth_clear(cluster, berth, demand, leeway, nodes).refusal;
+        reason = choice_check(cluster, choice, demand, bounds, nodes).refusal;
         if (!reason)
             return reason;
     }
     return reason;
 }
 
-/* Whether the berth is ever clear for so long, whatever other jobs hold. */
-static bool berth_ever_clears(const struct cluster *cluster, const struct berth *berth,
-                              const struct demand *demand, int64_t start, uint32_t minutes)
+/* Whether the choice is ever clear for so long, whatever other jobs hold. */
+static bool choice_is_ever_available(const struct cluster *cluster,
+                                     const struct reservation_choice *choice,
+                                     const struct demand *demand, int64_t start, uint32_t minutes)
 {
     g_autoptr(Bitmap) pool = bitmap_copy(demand->candidates);
     RESERVATION_FOREACH(each, cluster) /* One that floats stays as near, however long it waits. */
-        if (!berth->reservation && RESERVATION_HAS(each, TIME_FLOAT) &&
+        if (!choice->reservation && RESERVATION_HAS(each, TIME_FLOAT) &&
             each->record->lead_seconds < 60 * (int64_t)minutes)
-            bitmap_remove(pool, each->nodes);
+            bitmap_and_not(pool, each->nodes);
     if (!demand_nodes_suffice(demand, pool))
         return false;
     for (size_t hops = 0; start != NEVER && hops < MAX_GAP_HOPS; hops++) {
         g_autoptr(Bitmap) nodes = bitmap_copy(pool);
-        struct leeway leeway = { .period = period_of(start, minutes) };
-        struct clearance clearance = berth_clear(cluster, berth, demand, leeway, nodes);
-        if (!clearance.refusal || clearance.refusal == JOB__REASON__Licenses)
+        struct plan_bounds bounds = { .period = period_of(start, minutes) };
+        struct availability availability = choice_check(cluster, choice, demand, bounds, nodes);
+        if (!availability.refusal || availability.refusal == JOB__REASON__Licenses)
             return true;
-        start = clearance.eases_at;
+        start = availability.eases_at;
     }
     return false;
 }
 
 bool job_reservations_check(const struct cluster *cluster, const struct job *job,
-                            const struct prospect *prospect, GError **error)
+                            const struct shape_part *shape_part, GError **error)
 {
-    const struct demand *demand = prospect->demand;
+    const struct demand *demand = shape_part->demand;
     if (shape_is_plain(cluster, demand->shape) || demand->verdict != VERDICT_FITS)
         return true;
     int64_t start = MAX(cluster->now, job_terms(job)->begin_time);
-    uint32_t minutes = minutes_planned(cluster, job_terms(job), prospect);
-    g_autoptr(GArray) berths = berths_of(cluster, &job->record, demand->shape);
-    BERTH_FOREACH(berth, berths)
-        if (berth_ever_clears(cluster, berth, demand, start, minutes))
+    uint32_t minutes = minutes_planned(cluster, job_terms(job), shape_part);
+    g_autoptr(GArray) choices = reservation_choices_of(cluster, &job->record, demand->shape);
+    CHOICE_FOREACH(choice, choices)
+        if (choice_is_ever_available(cluster, choice, demand, start, minutes))
             return true;
     return fault_set(error, FAULT__CODE__INVALID_RESERVATION, "%s",
                      *demand->shape->reservation
@@ -370,21 +386,23 @@ bool job_reservations_check(const struct cluster *cluster, const struct job *job
                          : "reservations leave no gap that is as long as its time limit");
 }
 
-bool lane_stake(const struct cluster *cluster, const struct lane *lane, uint64_t walk)
+bool queue_entry_licenses_claim(const struct cluster *cluster, const struct queue_entry *entry,
+                                uint64_t walk)
 {
     /* Without backfill, nothing else could use what it waits for meanwhile. */
-    Job__Reason hindrance = cluster->config->strict_order ? lane_hindrance(cluster, lane) : 0;
-    if (!hindrance || hindrance == JOB__REASON__Licenses)
-        licenses_claim(cluster, lane->group->shape->request, walk);
-    return !hindrance;
+    Job__Reason reason =
+        cluster->config->strict_order ? queue_entry_reservation_reason(cluster, entry) : 0;
+    if (!reason || reason == JOB__REASON__Licenses)
+        licenses_claim(cluster, entry->group->shape->request, walk);
+    return !reason;
 }
 
 static bool run_needs_reserved(const struct job *job, const struct reservation *reservation)
 {
-    const Privileges *privileges = job->record.run->privileges;
-    if (privileges && g_str_equal(privileges->reservation, reservation->record->name))
+    const Entitlements *entitlements = job->record.run->entitlements;
+    if (entitlements && g_str_equal(entitlements->reservation, reservation->record->name))
         return false;
-    LICENSE_FOREACH(license, privileges ? privileges->licenses : "")
+    LICENSE_FOREACH(license, entitlements ? entitlements->licenses : "")
         if (licenses_count(reservation->record->licenses, license.name))
             return true;
     return job_touches(job, reservation->nodes);
@@ -407,29 +425,33 @@ bool run_meets_reservation(const struct cluster *cluster, const struct job *job,
 static void active_nodes_remove(const struct cluster *cluster, const struct reservation *own,
                                 struct bitmap *nodes)
 {
-    others_avoid(cluster, own, &(struct clearance){ .period = { cluster->now, cluster->now + 1 } },
-                 nodes);
+    others_avoid(cluster, own,
+                 &(struct availability){ .period = { cluster->now, cluster->now + 1 } }, nodes);
 }
 
 void reserved_nodes_remove(const struct cluster *cluster, struct bitmap *nodes)
 {
-    const struct lane *first = reservations_exist(cluster) ? lane_from(cluster->queue, NULL) : NULL;
-    if (first && !*first->group->shape->request->reservation && !magnets_exist(cluster))
+    const struct queue_entry *first =
+        reservations_exist(cluster) ? queue_entry_from(cluster->queue, NULL) : NULL;
+    if (first && !*first->group->shape->request->reservation &&
+        !magnetic_reservations_exist(cluster))
         active_nodes_remove(cluster, NULL, nodes);
 }
 
-struct bitmap *lane_claim(const struct cluster *cluster, const struct lane *lane)
+struct bitmap *queue_entry_claimed_nodes(const struct cluster *cluster,
+                                         const struct queue_entry *entry)
 {
-    const struct demand *demand = lane_demand(lane);
+    const struct demand *demand = queue_entry_demand(entry);
     if (shape_is_plain(cluster, demand->shape))
         return bitmap_copy(demand_claim(demand));
     struct bitmap *claim = bitmap_new(cluster->nodes->len);
-    g_autoptr(GArray) berths = berths_of(cluster, &lane_job(lane)->record, demand->shape);
-    BERTH_FOREACH(berth, berths) {
+    g_autoptr(GArray) choices =
+        reservation_choices_of(cluster, &queue_entry_job(entry)->record, demand->shape);
+    CHOICE_FOREACH(choice, choices) {
         g_autoptr(Bitmap) nodes = bitmap_copy(demand_claim(demand));
-        berth_nodes_keep(berth, nodes);
-        active_nodes_remove(cluster, berth->reservation, nodes);
-        bitmap_add(claim, nodes);
+        choice_nodes_keep(choice, nodes);
+        active_nodes_remove(cluster, choice->reservation, nodes);
+        bitmap_or(claim, nodes);
     }
     return claim;
 }

@@ -37,31 +37,31 @@ static uint64_t least_cpus(const struct cluster *cluster, const struct demand *d
     return MAX(demand->least_cpus, smallest * demand->least_nodes);
 }
 
-const Tres *prospect_needs(struct shape *shape, struct prospect *prospect)
+const Tres *shape_part_tres(struct shape *shape, struct shape_part *shape_part)
 {
-    const struct demand *demand = prospect_demand(shape, prospect);
-    if (prospect->needs)
-        return prospect->needs;
+    const struct demand *demand = shape_part_demand(shape, shape_part);
+    if (shape_part->needs)
+        return shape_part->needs;
     const struct cluster *cluster = shape->cluster;
     Tres *tres = message_new(&tres__descriptor);
-    AUTO_MESSAGE Share *gres = message_new(&share__descriptor);
+    AUTO_MESSAGE NodeAlloc *gres = message_new(&node_alloc__descriptor);
     demand_gres_list(demand, gres);
     tres_gres_add(tres, gres);
     licenses_add(tres, shape->request->licenses);
-    return prospect->needs = tres_complete(tres, cluster, prospect_partition(cluster, prospect),
-                                           least_cpus(cluster, demand), demand->least_memory_mib,
-                                           demand->least_nodes);
+    return shape_part->needs = tres_complete(tres, cluster, shape_part_info(cluster, shape_part),
+                                             least_cpus(cluster, demand), demand->least_memory_mib,
+                                             demand->least_nodes);
 }
 
-Tres *shares_tres(const struct shape *shape, const PartitionInfo *partition, Share *const *shares,
-                  size_t count)
+Tres *allocs_tres(const struct shape *shape, const PartitionInfo *partition,
+                  NodeAlloc *const *allocs, size_t count)
 {
     Tres *tres = message_new(&tres__descriptor);
     uint64_t cpus = 0, memory_mib = 0;
     for (size_t i = 0; i < count; i++) {
-        cpus += shares[i]->cpus;
-        memory_mib += shares[i]->memory_mib;
-        tres_gres_add(tres, shares[i]);
+        cpus += allocs[i]->cpus;
+        memory_mib += allocs[i]->memory_mib;
+        tres_gres_add(tres, allocs[i]);
     }
     licenses_add(tres, shape->request->licenses);
     return tres_complete(tres, shape->cluster, partition, cpus, memory_mib, count);
@@ -69,13 +69,13 @@ Tres *shares_tres(const struct shape *shape, const PartitionInfo *partition, Sha
 
 Tres *partition_capacity(const struct cluster *cluster, const struct partition_config *partition)
 {
-    AUTO_MESSAGE Share *gres = message_new(&share__descriptor);
+    AUTO_MESSAGE NodeAlloc *gres = message_new(&node_alloc__descriptor);
     uint64_t cpus = 0, memory_mib = 0;
     BITMAP_FOREACH(index, partition->nodes) {
         const struct node *node = cluster_node(cluster, index);
         cpus += node->size.cpus;
         memory_mib += node->size.memory_mib;
-        if (node_config(cluster, node)->equipment)
+        if (node_config(cluster, node)->node_gres)
             inventory_gres_list(cluster->inventory, index, false, gres);
     }
     Tres *tres = message_new(&tres__descriptor);
@@ -85,18 +85,18 @@ Tres *partition_capacity(const struct cluster *cluster, const struct partition_c
                          bitmap_count(partition->nodes));
 }
 
-uint32_t prospect_billing(struct shape *shape, struct prospect *prospect)
+uint32_t shape_part_billing(struct shape *shape, struct shape_part *shape_part)
 {
-    if (!*prospect_partition(shape->cluster, prospect)->billing_weights)
+    if (!*shape_part_info(shape->cluster, shape_part)->billing_weights)
         return 0;
-    return (uint32_t)tres_count(prospect_needs(shape, prospect), "billing") + 1;
+    return (uint32_t)tres_count(shape_part_tres(shape, shape_part), "billing") + 1;
 }
 
-uint32_t shares_billing(const struct shape *shape, const PartitionInfo *partition,
-                        Share *const *shares, size_t count)
+uint32_t allocs_billing(const struct shape *shape, const PartitionInfo *partition,
+                        NodeAlloc *const *allocs, size_t count)
 {
     if (!*partition->billing_weights)
         return 0;
-    AUTO_MESSAGE Tres *tres = shares_tres(shape, partition, shares, count);
+    AUTO_MESSAGE Tres *tres = allocs_tres(shape, partition, allocs, count);
     return (uint32_t)tres_count(tres, "billing") + 1;
 }

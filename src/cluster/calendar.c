@@ -155,7 +155,7 @@ static void jobs_free_of(struct cluster *cluster, const char *name)
 {
     JOB_FOREACH(job, cluster) {
         if (job->record.state != JOB__STATE__PENDING ||
-            !names_hold(job->shape->request->reservation, name))
+            !names_contain(job->shape->request->reservation, name))
             continue;
         AUTO_MESSAGE Shape *request = message_copy(job->shape->request);
         names_remove(&request->reservation, name);
@@ -193,10 +193,11 @@ struct job *reservation_job(const struct cluster *cluster, const struct reservat
 {
     const Reservation *record = reservation->record;
     JOB_FOREACH(job, cluster) {
-        const Privileges *privileges = job_is_active(job) ? job->record.run->privileges : NULL;
-        if (privileges ? privileges->reservation_id == record->id
-                       : job->record.state == JOB__STATE__PENDING &&
-                             g_str_equal(job->shape->request->reservation, record->name))
+        const Entitlements *entitlements =
+            job_is_active(job) ? job->record.run->entitlements : NULL;
+        if (entitlements ? entitlements->reservation_id == record->id
+                         : job->record.state == JOB__STATE__PENDING &&
+                               g_str_equal(job->shape->request->reservation, record->name))
             return job;
     }
     return NULL;
@@ -208,12 +209,12 @@ static int64_t purge_time(const struct cluster *cluster, struct reservation *res
     const Reservation *record = reservation->record;
     if (!RESERVATION_HAS(reservation, PURGE_COMP))
         return NEVER;
-    int64_t patience = 60 * (int64_t)record->purge_minutes;
-    int64_t due = MAX(reservation->used_time, record->start_time) + patience;
+    int64_t idle_seconds = 60 * (int64_t)record->purge_minutes;
+    int64_t due = MAX(reservation->used_time, record->start_time) + idle_seconds;
     if (due > cluster->now || !reservation_job(cluster, reservation))
         return due;
     reservation->used_time = cluster->now;
-    return cluster->now + patience;
+    return cluster->now + idle_seconds;
 }
 
 /* Returns when it next begins or ends. It may be freed. */
@@ -222,7 +223,7 @@ static int64_t reservation_advance(struct cluster *cluster, struct reservation *
     Reservation *record = reservation->record;
     struct interval window = reservation_window(reservation, cluster->now);
     if (window.from == NEVER) {
-        if (record->end_time > clock_sure_date(cluster))
+        if (record->end_time > clock_safe_date(cluster))
             return cluster->now + MINUTE;
         reservation_end(cluster, reservation);
         return NEVER;
@@ -289,32 +290,33 @@ void calendar_dates_move(struct cluster *cluster, int64_t seconds)
     }
 }
 
-int64_t privileges_end(const struct cluster *cluster, const Privileges *privileges)
+int64_t entitlements_end(const struct cluster *cluster, const Entitlements *entitlements)
 {
     uint32_t overrun = cluster->config->reservation_overrun_minutes;
-    if (!privileges || !privileges->reservation_end || overrun == MINUTES_UNLIMITED)
+    if (!entitlements || !entitlements->reservation_end || overrun == MINUTES_UNLIMITED)
         return NEVER;
-    return privileges->reservation_end + 60 * (int64_t)overrun;
+    return entitlements->reservation_end + 60 * (int64_t)overrun;
 }
 
 void job_reservation_use_note(const struct cluster *cluster, const struct job *job)
 {
-    const Privileges *privileges = job->record.run->privileges;
+    const Entitlements *entitlements = job->record.run->entitlements;
     struct reservation *used =
-        privileges ? reservation_find(cluster, privileges->reservation) : NULL;
+        entitlements ? reservation_find(cluster, entitlements->reservation) : NULL;
     if (used)
         used->used_time = cluster->now;
 }
 
 int64_t job_reservation_review(struct cluster *cluster, struct job *job)
 {
-    const Privileges *privileges = job->record.run->privileges;
-    int64_t end = privileges_end(cluster, privileges);
+    const Entitlements *entitlements = job->record.run->entitlements;
+    int64_t end = entitlements_end(cluster, entitlements);
     if (end > cluster->now)
         return end;
-    g_autofree char *cause = g_strdup_printf("its reservation, %s, ended", privileges->reservation);
-    job_conclude(cluster, job,
-                 (struct conclusion){ JOB__STATE__TIMEOUT, JOB__REASON__TimeLimit, cause });
+    g_autofree char *cause =
+        g_strdup_printf("its reservation, %s, ended", entitlements->reservation);
+    job_end(cluster, job,
+            (struct job_result){ JOB__STATE__TIMEOUT, JOB__REASON__TimeLimit, cause });
     return NEVER;
 }
 

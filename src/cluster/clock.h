@@ -14,10 +14,10 @@
 #include "cluster/private.h"
 
 /* clock.c */
-struct timekeeper *timekeeper_new(struct instant now);
-void timekeeper_free(struct timekeeper *timekeeper);
-/* What the date is at the least: a recent step forward may be a mistake, and be taken back. */
-int64_t clock_sure_date(const struct cluster *cluster);
+struct clock_state *clock_state_new(struct instant now);
+void clock_state_free(struct clock_state *clock_state);
+/* The date without recent forward steps, which may be mistakes and be undone. */
+int64_t clock_safe_date(const struct cluster *cluster);
 /* The latest pause, or the gap since the last controller. Those close together count as one. */
 struct absence {
     int64_t seconds_since_start;
@@ -25,11 +25,11 @@ struct absence {
 };
 struct absence clock_last_absence(const struct cluster *cluster);
 /* For each Registration, before the node's record follows it, and for each heartbeat. */
-void clock_node_arrive(struct cluster *cluster, struct node *node);
+void clock_node_register(struct cluster *cluster, struct node *node);
 void clock_node_follow(struct cluster *cluster, struct node *node, const NodeLoad *load);
 /* How long ago it happened. A report may have waited, unread, for a controller that was paused. */
 uint32_t ending_seconds_ago(const struct cluster *cluster, const struct node *node,
-                            const Share *share, const Ending *ending);
+                            const NodeAlloc *alloc, const Ending *ending);
 
 /* clock_step.c. Each is called while cluster->now is as it was before the step. */
 void dates_move(struct cluster *cluster, int64_t seconds);
@@ -37,5 +37,5 @@ void job_dates_move(struct cluster *cluster, struct job *job, int64_t seconds);
 
 /* isolation.c: a controller that hears no node at all is more likely at fault than all of them. */
 /* The steady clock, which stands still for as long as that lasts. */
-int64_t isolation_discount(struct cluster *cluster, int64_t steady_us);
+int64_t isolation_clock_adjust(struct cluster *cluster, int64_t steady_us);
 void isolation_end(struct cluster *cluster); /* A node has been heard. */

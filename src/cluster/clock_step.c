@@ -21,9 +21,10 @@ static void run_dates_move(struct cluster *cluster, struct job *job, int64_t sec
     date_move(&run->grace_end, seconds);
     for (size_t i = 0; i < run->n_resizes; i++)
         date_move(&run->resizes[i]->time, seconds);
-    if (run->privileges)
-        date_move(&run->privileges->reservation_end, seconds);
-    for (GList *link = job->roster ? job->roster->running.head : NULL; link; link = link->next) {
+    if (run->entitlements)
+        date_move(&run->entitlements->reservation_end, seconds);
+    for (GList *link = job->step_table ? job->step_table->running.head : NULL; link;
+         link = link->next) {
         struct step *step = link->data;
         date_move(&step->record->start_time, seconds);
         date_move(&step->record->end_time, seconds);
@@ -48,7 +49,7 @@ static void terms_dates_move(struct cluster *cluster, struct job *job, int64_t s
     if (is_missed)
         date_move(&terms.deadline, seconds);
     if (is_held_anew || is_delayed || is_missed)
-        job_terms_share(cluster, job, &terms);
+        job_terms_intern(cluster, job, &terms);
 }
 
 void job_dates_move(struct cluster *cluster, struct job *job, int64_t seconds)
@@ -88,7 +89,7 @@ void dates_move(struct cluster *cluster, int64_t seconds)
         array_starts_recount(array, cluster->now + seconds);
     for (guint i = 0; i < cluster->nodes->len; i++)
         node_dates_move(cluster, cluster_node(cluster, i), seconds);
-    cluster->absence_check_us = 0;
+    cluster->outage_check_us = 0;
     policy_dates_move(cluster, seconds);
     calendar_dates_move(cluster, seconds);
     schedule_want(cluster);

@@ -10,7 +10,7 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
 {
     struct cluster *cluster = g_new(struct cluster, 1);
     *cluster = (struct cluster){
-        .timekeeper = timekeeper_new(now),
+        .clock_state = clock_state_new(now),
         .isolation.contact_us = now.steady_us,
         .clock = now,
         .now = now.wall_us / G_USEC_PER_SEC,
@@ -20,9 +20,9 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
         .arrays = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, array_free),
         .shapes = g_hash_table_new(g_bytes_hash, g_bytes_equal),
         .terms = terms_table_new(),
-        .namesakes = namesakes_table_new(),
+        .singleton_queues = singleton_queues_new(),
         .singleton_users = g_hash_table_new(NULL, NULL),
-        .charges = charges_table_new(),
+        .assoc_qos_table = assoc_qos_table_new(),
         .registry = registry_new(),
         .calendar = calendar_new(),
         .license_pools = license_pools_new(),
@@ -31,15 +31,15 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
         .unreviewed = g_ptr_array_new(),
         .timers = timers_new(),
         .queue = queue_new(),
-        .habits = habits_new(),
+        .run_histories = run_histories_new(),
         .resuming = g_ptr_array_new(),
         .preemptors = preemptors_new(),
         .gang = gang_new(),
-        .vigils = vigils_new(),
+        .session_timeouts = session_timeouts_new(),
         .relays = relays_new(now.steady_us),
-        .stirred = g_ptr_array_new(),
+        .steps_to_retry = g_ptr_array_new(),
         .watches = watches_new(),
-        .learned = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .outcome_cache = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
         .effects = effects_new(),
         .transactions = g_ptr_array_new_with_free_func(message_free),
     };
@@ -57,22 +57,22 @@ void cluster_free(struct cluster *cluster)
         next = job_after(cluster, job->record.id);
         job_destroy(cluster, job);
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(cluster->details_models); i++)
-        g_bytes_unref(cluster->details_models[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(cluster->details_bases); i++)
+        g_bytes_unref(cluster->details_bases[i]);
     effects_free(cluster->effects);
     g_ptr_array_unref(cluster->transactions);
     g_queue_clear(&cluster->backlog);
-    g_queue_clear(&cluster->lessons);
-    g_hash_table_unref(cluster->learned);
+    g_queue_clear(&cluster->outcome_cache_order);
+    g_hash_table_unref(cluster->outcome_cache);
     g_hash_table_unref(cluster->watches);
     g_ptr_array_unref(cluster->resuming);
     preemptors_free(cluster->preemptors);
     gang_free(cluster->gang);
-    g_ptr_array_unref(cluster->stirred);
-    heap_clear(&cluster->vigils);
+    g_ptr_array_unref(cluster->steps_to_retry);
+    heap_clear(&cluster->session_timeouts);
     relays_free(cluster->relays);
     message_free(cluster->batch_view);
-    g_hash_table_unref(cluster->habits);
+    g_hash_table_unref(cluster->run_histories);
     backfill_free(cluster->backfill);
     queue_free(cluster->queue);
     heap_clear(&cluster->timers);
@@ -82,9 +82,9 @@ void cluster_free(struct cluster *cluster)
     calendar_free(cluster->calendar);
     policy_free(cluster->policy);
     registry_free(cluster->registry);
-    g_hash_table_unref(cluster->charges);
+    g_hash_table_unref(cluster->assoc_qos_table);
     g_hash_table_unref(cluster->terms);
-    g_hash_table_unref(cluster->namesakes);
+    g_hash_table_unref(cluster->singleton_queues);
     g_hash_table_unref(cluster->singleton_users);
     g_hash_table_unref(cluster->shapes);
     g_hash_table_unref(cluster->arrays);
@@ -95,7 +95,7 @@ void cluster_free(struct cluster *cluster)
     inventory_free(cluster->inventory);
     g_hash_table_unref(cluster->former_nodes);
     config_free(cluster->config);
-    timekeeper_free(cluster->timekeeper);
+    clock_state_free(cluster->clock_state);
     g_free(cluster);
 }
 
@@ -121,12 +121,12 @@ int64_t cluster_advance(struct cluster *cluster)
 {
     int64_t steady_due = nodes_silence_check(cluster);
     int64_t health_due = health_checks_order(cluster);
-    vigils_expire(cluster);
+    session_timeouts_expire(cluster);
     int64_t calendar_due = calendar_advance(cluster);
     backlog_advance(cluster);
     timers_fire(cluster);
-    int64_t due = lessons_expire(cluster);
-    int64_t absence_due = absences_check(cluster);
+    int64_t due = outcome_cache_expire(cluster);
+    int64_t outage_due = node_outages_check(cluster);
     due = MIN(due, calendar_due);
     int64_t policy_due = policy_advance(cluster);
     due = MIN(due, policy_due);
@@ -139,8 +139,8 @@ int64_t cluster_advance(struct cluster *cluster)
 
     const struct job *timed = heap_first(&cluster->timers);
     int64_t wait = microseconds_until(cluster, timed ? MIN(due, timed->due) : due);
-    steady_due = MIN(steady_due, vigils_next_due(cluster));
-    steady_due = MIN(steady_due, MIN(health_due, absence_due));
+    steady_due = MIN(steady_due, session_timeouts_next_due(cluster));
+    steady_due = MIN(steady_due, MIN(health_due, outage_due));
     if (steady_due != NEVER && !cluster_is_isolated(cluster))
         wait = MIN(wait, steady_due - cluster->clock.steady_us);
     return wait == NEVER ? -1 : MAX(wait, 0);

@@ -77,7 +77,7 @@ struct job_copy {
 };
 
 /* How a job or some tasks of an array ended, as history has it. */
-struct outcome {
+struct stored_outcome {
     uint64_t job_id;
     uint64_t array_job_id; /* 0 outside an array. */
     const char *tasks;     /* As in "3" or "5-7". */
@@ -115,12 +115,12 @@ struct effect_sink {
     void *context;
 };
 
-/* Makes a shallow copy of a record say what its reboot amounts to. Allocates nothing. */
+/* Sets the state and reason that a pending reboot implies, in a shallow copy. Allocates nothing. */
 void node_reboot_show(NodeRecord *listed);
 /* Takes out of a shallow copy of a record what only administrators may see. */
 void node_record_censor(NodeRecord *listed);
 
-/* Start-up: restore what is stored, teach the wanted outcomes, then finish. Takes the config. */
+/* Start-up: restore what is stored, cache the wanted outcomes, then finish. Takes the config. */
 struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct instant now);
 /* Names the store, so that attempts that another store launched are not taken for this one's. */
 void cluster_generation_set(struct cluster *cluster, uint64_t generation);
@@ -130,7 +130,7 @@ void cluster_clock_restore(struct cluster *cluster, const ClockRecord *stored, c
 void cluster_node_restore(struct cluster *cluster, const NodeRecord *record);
 /* The latest attempt of each job that is unfinished, completing or younger than MinJobAge. */
 void cluster_job_restore(struct cluster *cluster, const struct job_record *record);
-/* After the jobs: each step that runs, or that ended less than UNATTENDED_SECONDS ago. */
+/* After the jobs: each step that runs, or that ended less than SESSION_TIMEOUT_SECONDS ago. */
 void cluster_step_restore(struct cluster *cluster, const Step *stored);
 GArray *cluster_restore_outcomes_wanted(struct cluster *cluster); /* uint64_t ids. Caller frees. */
 /* Fails if finishing would end a job whose node the configuration lacks. */
@@ -140,7 +140,7 @@ void cluster_free(struct cluster *cluster);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cluster, cluster_free)
 
 /* What sdiag shows of the core. It is the driver's, and no decision depends on it. */
-struct meter {
+struct sched_stats {
     int64_t (*stopwatch_us)(void);
     Diagnostics figures;
     Diagnostics__Cycles passes;
@@ -150,8 +150,8 @@ struct meter {
     uint64_t searches;
     uint64_t started_before;
 };
-void cluster_meter_attach(struct cluster *cluster, struct meter *meter);
-void cluster_census_take(const struct cluster *cluster, Diagnostics *figures);
+void cluster_stats_attach(struct cluster *cluster, struct sched_stats *stats);
+void cluster_job_counts_fill(const struct cluster *cluster, Diagnostics *figures);
 
 /* Rounds. */
 void cluster_time_set(struct cluster *cluster, struct instant now);
@@ -159,19 +159,23 @@ void cluster_time_set(struct cluster *cluster, struct instant now);
 int64_t cluster_advance(struct cluster *cluster);
 void cluster_effects_take(struct cluster *cluster, const struct effect_sink *sink);
 uint64_t cluster_last_job_id(const struct cluster *cluster);
-/* To store with the round's changes, or NULL. Only a step is worth a commit alone. Caller frees. */
-ClockRecord *cluster_clock_take(struct cluster *cluster, const char *boot_id, bool has_company);
+/*
+ * The clock record to store with this round, or NULL. Without other changes to commit, there is one
+ * only after a clock step. Caller frees.
+ */
+ClockRecord *cluster_clock_take(struct cluster *cluster, const char *boot_id,
+                                bool has_other_changes);
 int64_t cluster_date(const struct cluster *cluster);
 /* Whatever is dated earlier is at least that old, however the clock was set meanwhile. */
 int64_t cluster_date_before(const struct cluster *cluster, int64_t seconds);
 bool cluster_is_isolated(const struct cluster *cluster); /* It hears none of its nodes. */
 
 /*
- * History. Before a submission or an update with a dependency, the driver asks which jobs it names
- * that the cluster has forgotten, and teaches it each stored outcome with that id or array id.
+ * History. Before a submission or an update with a dependency, the driver asks which of the named
+ * jobs are no longer in memory, and caches each stored outcome with that id or array id.
  */
 GArray *cluster_outcomes_wanted(const struct cluster *cluster, const char *dependency);
-void cluster_outcome_learn(struct cluster *cluster, const struct outcome *outcome);
+void cluster_outcome_cache(struct cluster *cluster, const struct stored_outcome *outcome);
 
 /* Events from commands. Each checks the actor's right to the job, and may add to `notes`. */
 Submitted *cluster_submit(struct cluster *cluster, const struct actor *actor, const Submit *submit,
@@ -197,8 +201,9 @@ struct action_run *action_run_new(struct cluster *cluster, const struct actor *a
                                   const JobAction *action, GPtrArray *notes, GError **error);
 bool action_run_step(struct action_run *run); /* False once it is done. */
 /*
- * Goes before a round that it is to outlast. Until it is freed, nothing starts for the users whose
- * jobs it has touched, or else a half-cancelled queue would start what is about to be cancelled.
+ * Call this before a round ends with the action unfinished. Until it is freed, no job starts for
+ * the users whose jobs it has touched, or a half-cancelled queue would start what is about to be
+ * cancelled.
  */
 void action_run_pause(struct action_run *run);
 /* Moves its new faults, each a JobFault, and returns how many records it has acted on in all. */
@@ -206,57 +211,60 @@ uint64_t action_run_collect(struct action_run *run, GPtrArray *faults);
 void action_run_free(struct action_run *run);
 
 /*
- * A visit is a command's stay with a job or a step: see Attend. Its `holder` is the driver's name
- * for the command. Every visit must be ended before the cluster is freed.
+ * A session ties a command such as srun to a job or a step: see SessionOpen. Its `holder` is the
+ * driver's handle for the command. End every session before the cluster is freed.
  */
-struct visit;
-struct visit *cluster_attend(struct cluster *cluster, const struct actor *actor,
-                             const Attend *attend, void *holder, GError **error);
+struct session;
+struct session *cluster_session_open(struct cluster *cluster, const struct actor *actor,
+                                     const SessionOpen *request, void *holder, GError **error);
 /*
- * Attends a new step, or the one that this token made before. If the step must wait, `wait` says
- * why, for the caller to free, and the visit has news once it starts. Borrows the request.
+ * Opens a session on a new step, or on the one that this token made before. If the step must wait,
+ * `wait` says why, for the caller to free, and the session is notified once it starts. Borrows the
+ * request.
  */
-struct visit *cluster_step_request(struct cluster *cluster, const struct actor *actor,
-                                   const StepCreate *create, void *holder, char **wait,
-                                   GError **error);
-/* The holder of a visit whose report has changed, or NULL. Ask until then after each advance. */
-void *cluster_news_next(struct cluster *cluster);
+struct session *cluster_step_request(struct cluster *cluster, const struct actor *actor,
+                                     const StepCreate *create, void *holder, char **wait,
+                                     GError **error);
+/* The holder of a session whose report has changed, or NULL. Ask until then after each advance. */
+void *cluster_session_changed_next(struct cluster *cluster);
 /* `hung_up` means that the command is known to have gone, and has not merely been cut off. */
-void cluster_visit_end(struct cluster *cluster, struct visit *visit, bool hung_up);
+void cluster_session_end(struct cluster *cluster, struct session *session, bool hung_up);
 /* An agent, named as in Job.relay, has linked or gone. */
 void cluster_relay_set(struct cluster *cluster, const char *name, bool is_linked);
 
 /* Borrowed until the cluster is next called. */
-struct visit_report {
+struct session_report {
     struct job_copy copy;
     const Shape *shape; /* NULL until it has started. */
     const Step *step;
     bool is_over;
 };
 /* Fails with the reason why a waiting step will never start. */
-bool cluster_visit_read(struct cluster *cluster, const struct visit *visit,
-                        struct visit_report *report, GError **error);
+bool cluster_session_read(struct cluster *cluster, const struct session *session,
+                          struct session_report *report, GError **error);
 /* Those of a job that has just been read. Caller frees. */
-Details *cluster_visit_details(const struct cluster *cluster, const struct visit *visit);
+Details *cluster_session_details(const struct cluster *cluster, const struct session *session);
 
 /* Accounts. The driver restores and saves the registry, and looks up its names. */
 struct registry *cluster_registry(struct cluster *cluster);
 struct ledger *cluster_ledger(struct cluster *cluster); /* Restored and saved likewise. */
 void cluster_actor_rank(const struct cluster *cluster, struct actor *actor);
 void cluster_groups_list(const struct cluster *cluster, GPtrArray *names); /* Appends copies. */
-void cluster_group_learn(struct cluster *cluster, const char *name, uint32_t gid);
+void cluster_group_set(struct cluster *cluster, const char *name, uint32_t gid);
 AccountRows *cluster_accounts_change(struct cluster *cluster, const struct actor *actor,
                                      const AccountChange *change, GError **error);
-struct asker cluster_asker(const struct cluster *cluster, const struct actor *actor);
+struct requester cluster_requester(const struct cluster *cluster, const struct actor *actor);
 PriorityPage *cluster_priorities_list(struct cluster *cluster, const struct actor *actor,
                                       const PriorityQuery *query, GError **error);
 
 /* For sshare. It borrows the actor, and stays valid from one round to the next. */
-struct standings_cursor;
-struct standings_cursor *standings_cursor_new(struct cluster *cluster, const struct actor *actor,
-                                              const StandingQuery *query);
-Standings *standings_cursor_step(struct standings_cursor *cursor); /* NULL until the last step. */
-void standings_cursor_free(struct standings_cursor *cursor);
+struct assoc_usages_cursor;
+struct assoc_usages_cursor *assoc_usages_cursor_new(struct cluster *cluster,
+                                                    const struct actor *actor,
+                                                    const AssocUsageQuery *query);
+AssocUsages *
+assoc_usages_cursor_step(struct assoc_usages_cursor *cursor); /* NULL until the last step. */
+void assoc_usages_cursor_free(struct assoc_usages_cursor *cursor);
 
 /* Reservations. An update returns the reservation's name, for the caller to free. */
 char *cluster_reservation_update(struct cluster *cluster, const struct actor *actor,
@@ -283,7 +291,7 @@ void cluster_step_end(struct cluster *cluster, const char *name, const StepEndin
 
 /* PrologSlurmctld and EpilogSlurmctld, which the driver runs. */
 enum owed_hook { OWES_NOTHING, OWES_PROLOG, OWES_EPILOG };
-/* A job whose debt may have changed, or 0. Ask until then after each advance. */
+/* The next job whose due hook may have changed, or 0. Call until 0 after each advance. */
 uint64_t cluster_hooked_next(struct cluster *cluster);
 /*
  * Fills in the record if the job owes a hook now, and the caller releases its details. Any other
@@ -319,11 +327,13 @@ bool cluster_step_find(struct cluster *cluster, const JobRef *ref, struct step_v
                        GError **error);
 
 enum awaited { AWAITED_UNKNOWN, AWAITED_NOT_YET, AWAITED_DONE };
-/* After UNKNOWN, teach the outcomes for that id and ask again. A hidden job stays UNKNOWN. */
+/*
+ * After UNKNOWN, cache the stored outcomes for that id and ask again. A hidden job stays UNKNOWN.
+ */
 enum awaited cluster_job_await(struct cluster *cluster, const struct actor *actor,
                                const JobWait *wait, JobWaited *answer);
 /* Counts the tasks of an unfinished array. False if it is none. */
-bool cluster_array_tally(struct cluster *cluster, uint64_t id, JobWaited *answer);
+bool cluster_array_count(struct cluster *cluster, uint64_t id, JobWaited *answer);
 bool cluster_job_is_queued(const struct cluster *cluster, uint64_t id); /* Or any of its tasks. */
 /* Whether PrivateData keeps any of these kinds from the actor. */
 bool cluster_hides(const struct cluster *cluster, const struct actor *actor, uint32_t kinds);

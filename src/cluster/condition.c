@@ -11,21 +11,21 @@
 enum { TOLERATED_CLOCK_SECONDS = 60, OUTAGE_NOTE_SECONDS = 7 * 24 * 3600 };
 
 void node_drain_until(struct cluster *cluster, struct node *node, const char *reason,
-                      NodeRecord__Cure cure)
+                      NodeRecord__Undrain undrain)
 {
     NodeRecord *record = node->record;
-    bool takes_over = !record->drain || cure < record->cure;
+    bool takes_over = !record->drain || undrain < record->undrain;
     if (takes_over && !record->set_by_admin)
         node_reason_set(cluster, node, reason, 0);
     if (takes_over)
-        record->cure = cure;
+        record->undrain = undrain;
     record->drain = true;
     node_touch(cluster, node);
 }
 
-static bool share_has_any(const Share *share, const struct bitmap *cpus)
+static bool alloc_has_any(const NodeAlloc *alloc, const struct bitmap *cpus)
 {
-    g_autoptr(Bitmap) own = bitmap_unpack(share->cpu_ids, cpus->size);
+    g_autoptr(Bitmap) own = bitmap_unpack(alloc->cpu_ids, cpus->size);
     return bitmap_intersects(own, cpus);
 }
 
@@ -36,7 +36,7 @@ static void lost_cpus_take(struct cluster *cluster, struct node *node, ProtobufC
     g_free(node->record->lost_cpus.data);
     node->record->lost_cpus = bitmap_count(lost) ? bitmap_pack(lost) : (ProtobufCBinaryData){ 0 };
 
-    bitmap_remove(lost, before);
+    bitmap_and_not(lost, before);
     if (bitmap_count(lost) == 0)
         return;
     g_autoptr(GString) text = g_string_new(NULL);
@@ -44,8 +44,8 @@ static void lost_cpus_take(struct cluster *cluster, struct node *node, ProtobufC
     g_autoptr(GPtrArray) jobs = node_jobs(node);
     for (guint i = 0; i < jobs->len; i++) {
         const struct job *job = jobs->pdata[i];
-        size_t share;
-        if (share_find(node, job, &share) && share_has_any(job->record.run->shares[share], lost))
+        size_t alloc;
+        if (alloc_find(node, job, &alloc) && alloc_has_any(job->record.run->allocs[alloc], lost))
             timeline_add(cluster, job, "something took CPUs %s out of the cpuset of node %s",
                          text->str, node->record->name);
     }
@@ -65,7 +65,7 @@ static void memory_errors_take(struct cluster *cluster, struct node *node,
     g_autofree char *reason =
         g_strdup_printf("Faulty memory: EDAC's count of uncorrected errors has risen to %" PRIu64,
                         record->uncorrected_memory_errors);
-    node_drain_until(cluster, node, reason, NODE_RECORD__CURE__BY_RESUME);
+    node_drain_until(cluster, node, reason, NODE_RECORD__UNDRAIN__BY_RESUME);
     g_autoptr(GPtrArray) jobs = node_jobs(node);
     for (guint i = 0; i < jobs->len; i++)
         timeline_add(cluster, jobs->pdata[i], "node %s had an uncorrected memory error (EDAC)",
@@ -93,7 +93,7 @@ void cluster_node_condition_take(struct cluster *cluster, const char *name,
 }
 
 /* The kernel sends SIGBUS to a process that touches a poisoned page. */
-char *memory_error_blame(const struct node *node, const struct job *job, const Ending *ending)
+char *memory_error_cause(const struct node *node, const struct job *job, const Ending *ending)
 {
     if (ending->kind != ENDING__KIND__EXITED ||
         wait_status_to_exit(ending->wait_status) != 128 + SIGBUS ||
@@ -127,12 +127,12 @@ static void hook_note_add(const struct actor *reader, const char *note, GPtrArra
         note_add(notes, "%.*s", (int)length, note);
 }
 
-static void remnant_note_add(const struct cluster *cluster, const struct actor *reader,
-                             const Remnant *remnant, GPtrArray *notes)
+static void unkillable_alloc_note_add(const struct cluster *cluster, const struct actor *reader,
+                                      const UnkillableAlloc *unkillable_alloc, GPtrArray *notes)
 {
-    if (cluster_job_is_visible(cluster, reader, (struct owner){ { remnant->uid }, "" }))
+    if (cluster_job_is_visible(cluster, reader, (struct owner){ { unkillable_alloc->uid }, "" }))
         note_add(notes, "Job %" PRIu64 " has ended, but keeps its share until this exits: %s",
-                 remnant->job_id, remnant->processes);
+                 unkillable_alloc->job_id, unkillable_alloc->processes);
     else
         note_add(notes, "A job has ended, but keeps its share until its processes exit");
 }
@@ -142,18 +142,18 @@ void node_notes_fill(const struct cluster *cluster, const struct actor *reader,
 {
     const NodeRecord *record = node->record;
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    const char *twin = node_twin_note(cluster, node);
-    info->has_twin = twin != NULL;
-    if (twin)
-        note_add(notes, "%s", twin);
+    const char *duplicate_agent = node_duplicate_agent_note(cluster, node);
+    info->has_duplicate_agent = duplicate_agent != NULL;
+    if (duplicate_agent)
+        note_add(notes, "%s", duplicate_agent);
     size_notes_add(cluster, node, notes);
     hook_note_add(reader, record->health_note, notes);
-    if (record->drain || record->n_remnants)
+    if (record->drain || record->n_unkillable_allocs)
         hook_note_add(reader, record->hook_note, notes);
     node_devices_notes_add(cluster, node, notes);
     orphans_note(node, notes);
-    for (size_t i = 0; i < record->n_remnants; i++)
-        remnant_note_add(cluster, reader, record->remnants[i], notes);
+    for (size_t i = 0; i < record->n_unkillable_allocs; i++)
+        unkillable_alloc_note_add(cluster, reader, record->unkillable_allocs[i], notes);
     if (record->corrected_memory_errors || record->uncorrected_memory_errors)
         note_add(notes,
                  "EDAC has counted %" PRIu64 " corrected and %" PRIu64

@@ -1,3 +1,4 @@
+/* Compares nodes, partitions and settings before and after a change, for the audit log. */
 #include "cluster/config_audit.h"
 
 #include "cluster/audit.h"

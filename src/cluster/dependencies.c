@@ -126,12 +126,12 @@ int64_t dependents_need_until(const struct cluster *cluster, uint64_t id)
     return watch ? watch->needed_until : 0;
 }
 
-bool dependency_fate_find(const struct cluster *cluster, const struct dependency *item,
-                          struct fate *fate)
+bool dependency_outcome_find(const struct cluster *cluster, const struct dependency *item,
+                             struct outcome *outcome)
 {
     if (item->target == TARGET_TASK)
-        return fate_find_task(cluster, item->job_id, item->task, fate);
-    return fate_find(cluster, item->job_id, fate);
+        return outcome_find_task(cluster, item->job_id, item->task, outcome);
+    return outcome_find(cluster, item->job_id, outcome);
 }
 
 bool dependency_needs_outcome(const struct dependency *item)
@@ -151,28 +151,29 @@ static struct job *partners_split(struct cluster *cluster, struct job *job,
 }
 
 /*
- * The fate of the partner of each of the job's tasks, if they have partners that share one. Tasks
- * without a partner wait for the other job as a whole.
+ * For aftercorr: the outcome of the matching task of the other array, if it is the same for all of
+ * the job's tasks. Tasks with no match wait for the other job as a whole.
  */
-static bool partner_fate_find(struct cluster *cluster, const struct dependency *item,
-                              struct job *job, struct fate *fate)
+static bool partner_outcome_find(struct cluster *cluster, const struct dependency *item,
+                                 struct job *job, struct outcome *outcome)
 {
     const struct array *partners = array_find(cluster, item->job_id);
     if (!partners || !pairs_tasks(item, job))
         return false;
     bool alike = partners_split(cluster, job, partners->succeeded) == job ||
                  partners_split(cluster, job, partners->failed) == job || !job_range(job);
-    return alike && fate_find_task(cluster, item->job_id, job->record.array->task, fate);
+    return alike && outcome_find_task(cluster, item->job_id, job->record.array->task, outcome);
 }
 
 static enum dependency_state start_await(struct cluster *cluster, const struct dependency *item,
-                                         const struct fate *fate, struct dependency_review *review)
+                                         const struct outcome *outcome,
+                                         struct dependency_review *review)
 {
-    if (!fate->started)
+    if (!outcome->started)
         return DEPENDENCY_UNFULFILLED;
-    int64_t due = fate->start_time + 60 * (int64_t)item->minutes;
+    int64_t due = outcome->start_time + 60 * (int64_t)item->minutes;
     /* A start in the future is an ended job's, from before the clock was set back. */
-    if (!item->minutes || due <= cluster->now || fate->start_time > cluster->now)
+    if (!item->minutes || due <= cluster->now || outcome->start_time > cluster->now)
         return DEPENDENCY_FULFILLED;
     struct watch *watch = watch_obtain(cluster, item->job_id);
     watch->needed_until = MAX(watch->needed_until, due + 1);
@@ -180,12 +181,12 @@ static enum dependency_state start_await(struct cluster *cluster, const struct d
     return DEPENDENCY_UNFULFILLED;
 }
 
-static enum dependency_state failure_note(const struct dependency *item, const char *outcome,
+static enum dependency_state failure_note(const struct dependency *item, const char *how,
                                           struct dependency_review *review)
 {
     GString *cause = g_string_new(NULL);
     dependency_format(cause, item);
-    g_string_append_printf(cause, " cannot be met: job %" PRIu64 " %s", item->job_id, outcome);
+    g_string_append_printf(cause, " cannot be met: job %" PRIu64 " %s", item->job_id, how);
     g_free(review->cause);
     review->cause = g_string_free(cause, false);
     return DEPENDENCY_FAILED;
@@ -195,28 +196,28 @@ static enum dependency_state item_review(struct cluster *cluster, struct job *jo
                                          struct dependency *item, struct dependency_review *review)
 {
     if (item->kind == DEPEND_SINGLETON)
-        return namesakes_turn_ask(cluster, job) ? DEPENDENCY_FULFILLED : DEPENDENCY_UNFULFILLED;
+        return singleton_may_start(cluster, job) ? DEPENDENCY_FULFILLED : DEPENDENCY_UNFULFILLED;
     if (item->target == TARGET_JOB && array_find(cluster, item->job_id))
         item->target = TARGET_ARRAY;
-    struct fate fate;
-    if (!partner_fate_find(cluster, item, job, &fate) &&
-        !dependency_fate_find(cluster, item, &fate))
+    struct outcome outcome;
+    if (!partner_outcome_find(cluster, item, job, &outcome) &&
+        !dependency_outcome_find(cluster, item, &outcome))
         return dependency_needs_outcome(item) ? failure_note(item, "is not in history", review)
                                               : DEPENDENCY_FULFILLED;
     if (item->kind == DEPEND_AFTER)
-        return start_await(cluster, item, &fate, review);
-    if (!fate.over)
+        return start_await(cluster, item, &outcome, review);
+    if (!outcome.over)
         return DEPENDENCY_UNFULFILLED;
-    bool succeeded = fate.state == JOB__STATE__COMPLETED;
+    bool succeeded = outcome.state == JOB__STATE__COMPLETED;
     if (!dependency_needs_outcome(item) || succeeded != (item->kind == DEPEND_AFTER_NOT_OK))
         return DEPENDENCY_FULFILLED;
     if (cluster->config->private_data & PRIVATE_JOBS &&
         !user_id_equal(owner_find(cluster, item->job_id).user, job_owner(&job->record).user))
         return failure_note(item, "is another user's, and ended otherwise", review);
-    g_autofree char *outcome =
-        g_strdup_printf("ended as %s with exit status %d", job_state_name(fate.state),
-                        wait_status_to_exit(fate.wait_status));
-    return failure_note(item, outcome, review);
+    g_autofree char *how =
+        g_strdup_printf("ended as %s with exit status %d", job_state_name(outcome.state),
+                        wait_status_to_exit(outcome.wait_status));
+    return failure_note(item, how, review);
 }
 
 struct dependency_review dependencies_review(struct cluster *cluster, struct job *job)
@@ -241,7 +242,7 @@ struct dependency_review dependencies_review(struct cluster *cluster, struct job
     if (!g_str_equal(text->str, job_terms(job)->dependency)) {
         Terms terms = *job_terms(job);
         terms.dependency = text->str;
-        job_terms_share(cluster, job, &terms);
+        job_terms_intern(cluster, job, &terms);
         effect_job_save(cluster, job);
     }
     return review;

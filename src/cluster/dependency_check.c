@@ -63,9 +63,9 @@ static bool list_is_circular(const struct cluster *cluster, const struct depende
 static bool item_check(const struct cluster *cluster, struct dependency *item, GPtrArray *notes,
                        GError **error)
 {
-    struct fate fate;
+    struct outcome outcome;
     item->state = DEPENDENCY_UNFULFILLED;
-    if (item->kind == DEPEND_SINGLETON || dependency_fate_find(cluster, item, &fate))
+    if (item->kind == DEPEND_SINGLETON || dependency_outcome_find(cluster, item, &outcome))
         return true;
     g_autoptr(GString) text = g_string_new(NULL);
     dependency_format(text, item);

@@ -19,7 +19,7 @@ NodeSettings *cluster_node_settings(const struct cluster *cluster, const char *n
     }
     NodeSettings *copy = message_copy(&settings);
     if (node) {
-        node_devices_tell(cluster, node, copy);
+        node_devices_settings_fill(cluster, node, copy);
         copy->switch_path = config_switch_path(cluster->config, node->index);
     }
     return copy;

@@ -1,4 +1,4 @@
-/* The generic resources of shares, nodes and partitions, summed up for listings. */
+/* The generic resources of allocations, nodes and partitions, summed up for listings. */
 #include <inttypes.h>
 
 #include "cluster/private.h"
@@ -11,12 +11,12 @@ static bool tracks_gres(const struct cluster *cluster)
 }
 
 /* Replaces what `out` holds. */
-static char *gres_tres_format(const struct cluster *cluster, GString *out, Share *const *shares,
+static char *gres_tres_format(const struct cluster *cluster, GString *out, NodeAlloc *const *allocs,
                               size_t count)
 {
     AUTO_MESSAGE Tres *tres = message_new(&tres__descriptor);
     for (size_t i = 0; i < count; i++)
-        tres_gres_add(tres, shares[i]);
+        tres_gres_add(tres, allocs[i]);
     g_autofree char *list = g_ascii_strdown(cluster->config->tracked_tres, -1);
     g_string_truncate(out, 0);
     for (char *rest = list, *name; (name = strsep(&rest, ","));) {
@@ -27,23 +27,24 @@ static char *gres_tres_format(const struct cluster *cluster, GString *out, Share
     return out->str;
 }
 
-void gres_tres_set(const struct cluster *cluster, char **text, Share *const *shares, size_t count)
+void gres_tres_set(const struct cluster *cluster, char **text, NodeAlloc *const *allocs,
+                   size_t count)
 {
     size_t first = 0;
-    while (first < count && !shares[first]->n_gres)
+    while (first < count && !allocs[first]->n_gres)
         first++;
     g_autoptr(GString) out = first < count ? g_string_new(NULL) : NULL;
     message_text_set(text,
-                     out ? gres_tres_format(cluster, out, shares + first, count - first) : NULL);
+                     out ? gres_tres_format(cluster, out, allocs + first, count - first) : NULL);
 }
 
 void node_devices_describe(const struct cluster *cluster, const struct node *node, NodeInfo *info,
                            struct arena *arena)
 {
-    if (!node_config(cluster, node)->equipment)
+    if (!node_config(cluster, node)->node_gres)
         return;
-    AUTO_MESSAGE Share *all = message_new(&share__descriptor);
-    AUTO_MESSAGE Share *used = message_new(&share__descriptor);
+    AUTO_MESSAGE NodeAlloc *all = message_new(&node_alloc__descriptor);
+    AUTO_MESSAGE NodeAlloc *used = message_new(&node_alloc__descriptor);
     inventory_gres_list(cluster->inventory, node->index, false, all);
     inventory_gres_list(cluster->inventory, node->index, true, used);
     info->gres = (char *)node_config(cluster, node)->gres;
@@ -67,13 +68,13 @@ void partition_devices_describe(const struct cluster *cluster, const struct bitm
 {
     if (!tracks_gres(cluster))
         return;
-    AUTO_MESSAGE Share *all = message_new(&share__descriptor);
+    AUTO_MESSAGE NodeAlloc *all = message_new(&node_alloc__descriptor);
     BITMAP_FOREACH(index, nodes) {
-        const struct equipment *equipment =
-            node_config(cluster, cluster_node(cluster, index))->equipment;
-        for (guint i = 0; equipment && i < equipment->devices->len; i++) {
-            const Device *device = equipment->devices->pdata[i];
-            share_grant_add(all, device->name, device->type, device->count);
+        const struct node_gres *node_gres =
+            node_config(cluster, cluster_node(cluster, index))->node_gres;
+        for (guint i = 0; node_gres && i < node_gres->devices->len; i++) {
+            const Device *device = node_gres->devices->pdata[i];
+            alloc_grant_add(all, device->name, device->type, device->count);
         }
     }
     gres_tres_set(cluster, &info->gres_tres, &all, 1);

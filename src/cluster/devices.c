@@ -63,13 +63,13 @@ static const DeviceReport *report_of(const struct node *node)
 }
 
 /* The node's devices as they are scheduled. `found` is how many of its GPUs are there. */
-static GPtrArray *devices_of(const struct equipment *equipment, const struct node *node,
+static GPtrArray *devices_of(const struct node_gres *node_gres, const struct node *node,
                              guint *found)
 {
-    const GPtrArray *configured = equipment->devices;
+    const GPtrArray *configured = node_gres->devices;
     *found = gpus_count(configured);
-    if (!equipment->detects_gpus || !report_of(node))
-        return g_ptr_array_ref(equipment->devices);
+    if (!node_gres->detects_gpus || !report_of(node))
+        return g_ptr_array_ref(node_gres->devices);
     g_autoptr(GPtrArray) gpus = gpus_order(configured, report_of(node), found);
     GPtrArray *devices = g_ptr_array_new_with_free_func(message_free);
     /* Shards come after all GPUs, and follow theirs to its new index. */
@@ -85,32 +85,32 @@ static GPtrArray *devices_of(const struct equipment *equipment, const struct nod
     return devices;
 }
 
-static bool equipment_lists(const struct equipment *equipment, const char *file_stem)
+static bool node_gres_lists(const struct node_gres *node_gres, const char *file_stem)
 {
-    const GPtrArray *devices = equipment->devices;
+    const GPtrArray *devices = node_gres->devices;
     return gpus_have_file((Device **)devices->pdata, devices->len, file_stem);
 }
 
 /* Whether its agent asks a driver about its GPUs, without which they cannot be numbered. */
-static bool equipment_needs_report(const struct equipment *equipment)
+static bool node_gres_needs_report(const struct node_gres *node_gres)
 {
-    return equipment && (equipment->detects_gpus || equipment_lists(equipment, NVIDIA_FILE_STEM) ||
-                         equipment_lists(equipment, RENDER_FILE_STEM));
+    return node_gres && (node_gres->detects_gpus || node_gres_lists(node_gres, NVIDIA_FILE_STEM) ||
+                         node_gres_lists(node_gres, RENDER_FILE_STEM));
 }
 
 bool node_awaits_detection(const struct cluster *cluster, const struct node *node)
 {
-    return !report_of(node) && equipment_needs_report(node_config(cluster, node)->equipment);
+    return !report_of(node) && node_gres_needs_report(node_config(cluster, node)->node_gres);
 }
 
 void node_devices_refresh(struct cluster *cluster, const struct node *node)
 {
-    const struct equipment *equipment = node_config(cluster, node)->equipment;
-    if (!equipment)
+    const struct node_gres *node_gres = node_config(cluster, node)->node_gres;
+    if (!node_gres)
         return;
     guint found;
-    g_autoptr(GPtrArray) devices = devices_of(equipment, node, &found);
-    inventory_node_equip(cluster->inventory, node->index, devices);
+    g_autoptr(GPtrArray) devices = devices_of(node_gres, node, &found);
+    inventory_node_gres_set(cluster->inventory, node->index, devices);
 }
 
 static const Device *detected_find(const DeviceReport *report, const Device *listed)
@@ -170,8 +170,8 @@ static bool mig_gpus_describe(GString *out, const DeviceReport *report)
 static char *detected_gpus_fault(const struct node_config *config, const struct node *node)
 {
     const DeviceReport *report = report_of(node);
-    guint found, wanted = gpus_count(config->equipment->devices);
-    g_ptr_array_unref(devices_of(config->equipment, node, &found));
+    guint found, wanted = gpus_count(config->node_gres->devices);
+    g_ptr_array_unref(devices_of(config->node_gres, node, &found));
     if (found >= wanted)
         return NULL;
     GString *fault = g_string_new(NULL);
@@ -183,7 +183,7 @@ static char *detected_gpus_fault(const struct node_config *config, const struct 
         g_string_append_printf(fault, "%.500s", report->failure);
     else
         g_string_append_printf(fault, "Gres=%s, and %s finds %zu", config->gres,
-                               config->equipment->gpus_are_amd ? "amdgpu" : "NVML",
+                               config->node_gres->gpus_are_amd ? "amdgpu" : "NVML",
                                report->n_detected);
     if (report->n_detected > found)
         g_string_append_printf(fault, ", such as %.80s", report->detected[0]->type);
@@ -193,12 +193,12 @@ static char *detected_gpus_fault(const struct node_config *config, const struct 
 char *node_devices_fault(const struct cluster *cluster, const struct node *node)
 {
     const struct node_config *config = node_config(cluster, node);
-    const struct equipment *equipment = config->equipment;
+    const struct node_gres *node_gres = config->node_gres;
     const DeviceReport *report = report_of(node);
-    if (!equipment || equipment->lack || !report)
-        return equipment ? g_strdup(equipment->lack) : NULL;
-    char *fault = equipment->detects_gpus ? detected_gpus_fault(config, node)
-                                          : listed_gpus_fault(equipment->devices, node);
+    if (!node_gres || node_gres->shortfall || !report)
+        return node_gres ? g_strdup(node_gres->shortfall) : NULL;
+    char *fault = node_gres->detects_gpus ? detected_gpus_fault(config, node)
+                                          : listed_gpus_fault(node_gres->devices, node);
     if (fault)
         return fault;
     return *report->failure && !node->record->emulated ? g_strndup(report->failure, 500) : NULL;
@@ -229,7 +229,7 @@ bool cluster_node_devices_report(struct cluster *cluster, const char *name,
     node_refresh(cluster, node);
     if (held_launches)
         node_launches_resend(cluster, node);
-    return equipment_needs_report(node_config(cluster, node)->equipment);
+    return node_gres_needs_report(node_config(cluster, node)->node_gres);
 }
 
 static Device *spare_gpu_make(const Device *found)
@@ -294,20 +294,20 @@ static GPtrArray *listed_gpus_order(const GPtrArray *listed, const DeviceReport 
     return ordered;
 }
 
-void node_devices_tell(const struct cluster *cluster, const struct node *node,
-                       NodeSettings *settings)
+void node_devices_settings_fill(const struct cluster *cluster, const struct node *node,
+                                NodeSettings *settings)
 {
-    const struct equipment *equipment = node_config(cluster, node)->equipment;
-    if (!equipment)
+    const struct node_gres *node_gres = node_config(cluster, node)->node_gres;
+    if (!node_gres)
         return;
     guint found;
-    g_autoptr(GPtrArray) devices = !equipment->detects_gpus && report_of(node)
-                                       ? listed_gpus_order(equipment->devices, report_of(node))
-                                       : devices_of(equipment, node, &found);
-    if (equipment->detects_gpus && report_of(node))
+    g_autoptr(GPtrArray) devices = !node_gres->detects_gpus && report_of(node)
+                                       ? listed_gpus_order(node_gres->devices, report_of(node))
+                                       : devices_of(node_gres, node, &found);
+    if (node_gres->detects_gpus && report_of(node))
         spare_gpus_add(devices, report_of(node));
-    settings->detect_gpus = equipment->detects_gpus;
-    settings->gpus_are_amd = equipment->gpus_are_amd;
+    settings->detect_gpus = node_gres->detects_gpus;
+    settings->gpus_are_amd = node_gres->gpus_are_amd;
     settings->n_devices = devices->len;
     settings->devices = g_new(Device *, devices->len);
     for (guint i = 0; i < devices->len; i++)

@@ -24,7 +24,7 @@ struct effects {
     GPtrArray *jobs;
     GPtrArray *steps;
     GPtrArray *last_steps; /* Copies of the records of unsaved steps that have been forgotten. */
-    GQueue news;           /* Visits. */
+    GQueue news;           /* Sessions. */
     GPtrArray *nodes;
     GPtrArray *timeline;
     GArray *orders;     /* struct dispatch */
@@ -136,18 +136,18 @@ void effect_step_flush(struct cluster *cluster, struct step *step)
     step->unsaved = false;
 }
 
-void effect_news(struct cluster *cluster, struct visit *visit)
+void effect_session_changed(struct cluster *cluster, struct session *session)
 {
-    if (visit->news_link.data)
+    if (session->changed_link.data)
         return;
-    visit->news_link.data = visit;
-    g_queue_push_tail_link(&cluster->effects->news, &visit->news_link);
+    session->changed_link.data = session;
+    g_queue_push_tail_link(&cluster->effects->news, &session->changed_link);
 }
 
-void effect_news_drop(struct cluster *cluster, struct visit *visit)
+void effect_session_drop(struct cluster *cluster, struct session *session)
 {
-    if (g_steal_pointer(&visit->news_link.data))
-        g_queue_unlink(&cluster->effects->news, &visit->news_link);
+    if (g_steal_pointer(&session->changed_link.data))
+        g_queue_unlink(&cluster->effects->news, &session->changed_link);
 }
 
 /* By name, since a reconfiguration later in the round may remove the node. */
@@ -287,11 +287,11 @@ void cluster_effects_take(struct cluster *cluster, const struct effect_sink *sin
     arena_reset(cluster->effects->arena);
 }
 
-void *cluster_news_next(struct cluster *cluster)
+void *cluster_session_changed_next(struct cluster *cluster)
 {
-    struct visit *visit = g_queue_peek_head(&cluster->effects->news);
-    if (!visit)
+    struct session *session = g_queue_peek_head(&cluster->effects->news);
+    if (!session)
         return NULL;
-    effect_news_drop(cluster, visit);
-    return visit->holder;
+    effect_session_drop(cluster, session);
+    return session->holder;
 }

@@ -16,78 +16,78 @@ static void job_retry(struct cluster *cluster, struct job *job, const struct nod
     job->record.automatic_requeues += again;
     message_text_set(&job->record.run->failed_node, node->record->name);
     timeline_add(cluster, job, "%s: %s", again ? "requeued" : "failed", cause);
-    job_conclude(cluster, job,
-                 (struct conclusion){ .state = again ? JOB__STATE__PENDING : JOB__STATE__NODE_FAIL,
-                                      .reason = JOB__REASON__NodeDown,
-                                      .cause = cause,
-                                      .gone_from = gone ? node : NULL });
+    job_end(cluster, job,
+            (struct job_result){ .state = again ? JOB__STATE__PENDING : JOB__STATE__NODE_FAIL,
+                                 .reason = JOB__REASON__NodeDown,
+                                 .cause = cause,
+                                 .gone_from = gone ? node : NULL });
 }
 
-static bool job_outlives_node(const struct job *job, size_t share)
+static bool job_outlives_node(const struct job *job, size_t alloc_index)
 {
-    if (job->record.run->batch ? share == 0 : job_shares_kept(job) == 1)
+    if (job->record.run->batch ? alloc_index == 0 : job_allocs_kept(job) == 1)
         return false;
     AUTO_MESSAGE Details *details = job_details_unpack(job);
     return details && details->no_kill;
 }
 
-void share_lose(struct cluster *cluster, struct job *job, struct node *node, bool gone,
+void alloc_lose(struct cluster *cluster, struct job *job, struct node *node, bool gone,
                 const char *cause)
 {
-    size_t share;
-    if (!share_find(node, job, &share))
+    size_t alloc_index;
+    if (!alloc_find(node, job, &alloc_index))
         return;
-    steps_node_fail(cluster, job, share, cause);
-    bool is_missed = job_is_active(job) && !job->record.run->shares[share]->surrendered;
-    if (is_missed && job_outlives_node(job, share)) {
+    steps_node_fail(cluster, job, alloc_index, cause);
+    bool is_missed = job_is_active(job) && !job->record.run->allocs[alloc_index]->given_up;
+    if (is_missed && job_outlives_node(job, alloc_index)) {
         timeline_add(cluster, job, "goes on without one of its nodes: %s", cause);
-        share_surrender(cluster, job, share);
+        alloc_give_up(cluster, job, alloc_index);
         if (!gone)
-            order_terminate(cluster, job, share);
+            order_terminate(cluster, job, alloc_index);
     } else if (is_missed) {
         job_retry(cluster, job, node, gone, job_may_requeue(cluster, job), cause);
     }
     if (gone)
-        share_release(cluster, job, share);
+        alloc_release(cluster, job, alloc_index);
 }
 
 /* What the ending says of the script, or of the job on another node. */
-struct conclusion conclusion_of(const Ending *ending)
+struct job_result job_result_of(const Ending *ending)
 {
     uint32_t status = ending->wait_status;
     switch (ending->kind) {
     case ENDING__KIND__EXITED:
         if (status == 0)
-            return (struct conclusion){ .state = JOB__STATE__COMPLETED };
-        return (struct conclusion){
+            return (struct job_result){ .state = JOB__STATE__COMPLETED };
+        return (struct job_result){
             .state = JOB__STATE__FAILED,
             .reason =
                 WIFSIGNALED(status) ? JOB__REASON__RaisedSignal : JOB__REASON__NonZeroExitCode,
             .wait_status = status,
         };
     case ENDING__KIND__TIME_LIMIT:
-        return (struct conclusion){ .state = JOB__STATE__TIMEOUT,
+        return (struct job_result){ .state = JOB__STATE__TIMEOUT,
                                     .reason = JOB__REASON__TimeLimit };
     case ENDING__KIND__OUT_OF_MEMORY:
-        return (struct conclusion){ .state = JOB__STATE__OUT_OF_MEMORY,
+        return (struct job_result){ .state = JOB__STATE__OUT_OF_MEMORY,
                                     .reason = JOB__REASON__OutOfMemory,
                                     .wait_status = OUT_OF_MEMORY_STATUS };
     case ENDING__KIND__LAUNCH_FAILED:
-        return (struct conclusion){ .state = JOB__STATE__FAILED,
+        return (struct job_result){ .state = JOB__STATE__FAILED,
                                     .reason = JOB__REASON__JobLaunchFailure,
                                     .wait_status = status ? status : W_EXITCODE(1, 0) };
     default:
-        return (struct conclusion){ .state = JOB__STATE__NODE_FAIL };
+        return (struct job_result){ .state = JOB__STATE__NODE_FAIL };
     }
 }
 
-static void batch_step_end(Step *batch, const Ending *ending, const struct conclusion *conclusion)
+static void batch_step_end(Step *batch, const Ending *ending, const struct job_result *result)
 {
-    bool cut_short = conclusion->state == JOB__STATE__TIMEOUT ||
-                     conclusion->state == JOB__STATE__NODE_FAIL ||
-                     conclusion->reason == JOB__REASON__RaisedSignal;
-    batch->state = cut_short ? JOB__STATE__CANCELLED : conclusion->state;
-    batch->wait_status = cut_short ? ending->wait_status : conclusion->wait_status;
+    bool cut_short = result->state == JOB__STATE__TIMEOUT ||
+                     result->state == JOB__STATE__NODE_FAIL ||
+                     result->reason == JOB__REASON__RaisedSignal;
+    batch->state = cut_short ? JOB__STATE__CANCELLED : result->state;
+    batch->wait_status = cut_short ? ending->wait_status : result->wait_status;
     message_free(batch->usage);
     batch->usage = ending->usage ? message_copy(ending->usage) : NULL;
 }
@@ -119,11 +119,14 @@ void job_limits_note(struct cluster *cluster, struct job *job, const Ending *end
     timeline_add(cluster, job, "a process failed under limits that can cause that: %s", text->str);
 }
 
-/* Leaves the share claimed as a remnant, so the job can end. Returns `cause` with that added. */
+/*
+ * Leaves the allocation claimed as an unkillable allocation, so the job can end. Returns `cause`
+ * with that added.
+ */
 static char *unkillable_note(struct cluster *cluster, const struct job *job, struct node *node,
-                             size_t share, const Ending *ending, const char *cause)
+                             size_t alloc_index, const Ending *ending, const char *cause)
 {
-    remnant_add(cluster, node, job, share, ending->unkillable);
+    unkillable_alloc_add(cluster, node, job, alloc_index, ending->unkillable);
     g_autofree char *text = g_strdup_printf("%s: SIGKILL did not end %s, so the job's share of the "
                                             "node stays out of use until that exits",
                                             node->record->name, ending->unkillable);
@@ -132,14 +135,14 @@ static char *unkillable_note(struct cluster *cluster, const struct job *job, str
 }
 
 /* The job's script or command ended first, perhaps without noticing. */
-static void late_oom_take(struct cluster *cluster, struct job *job, struct conclusion conclusion,
+static void late_oom_take(struct cluster *cluster, struct job *job, struct job_result result,
                           const char *cause)
 {
     Job__State state = job->record.state;
-    conclusion.cause = cause;
+    result.cause = cause;
     if (state == JOB__STATE__COMPLETED || state == JOB__STATE__FAILED ||
         (state == JOB__STATE__OUT_OF_MEMORY && !*job->record.cause))
-        job_conclude(cluster, job, conclusion);
+        job_end(cluster, job, result);
 }
 
 static bool exit_is_listed(const char *list, const Ending *ending)
@@ -171,19 +174,19 @@ void job_exit(struct cluster *cluster, struct job *job, const struct node *node,
 {
     if (ending->may_start_elsewhere && launch_retry_elsewhere(cluster, job, node, cause))
         return;
-    struct conclusion conclusion = conclusion_of(ending);
-    conclusion.cause = cause;
+    struct job_result result = job_result_of(ending);
+    result.cause = cause;
     if (job->record.run->preempt_time)
-        conclusion = preemption_conclusion(job);
-    size_t share = 0;
-    share_find(node, job, &share);
-    conclusion.seconds_ago =
-        ending_seconds_ago(cluster, node, job->record.run->shares[share], ending);
-    conclusion.gone_from = node;
+        result = preemption_result(job);
+    size_t alloc_index = 0;
+    alloc_find(node, job, &alloc_index);
+    result.seconds_ago =
+        ending_seconds_ago(cluster, node, job->record.run->allocs[alloc_index], ending);
+    result.gone_from = node;
     bool holds = exit_is_listed(cluster->config->requeue_hold_exits, ending);
     if (!job->record.run->preempt_time &&
         (holds || exit_is_listed(cluster->config->requeue_exits, ending))) {
-        conclusion.state = JOB__STATE__PENDING;
+        result.state = JOB__STATE__PENDING;
         timeline_add(cluster, job, "requeued%s, as its exit code %u is in RequeueExit%s",
                      holds ? " and held" : "", WEXITSTATUS(ending->wait_status),
                      holds ? "Hold" : "");
@@ -191,7 +194,7 @@ void job_exit(struct cluster *cluster, struct job *job, const struct node *node,
             job_hold_set(cluster, job, TERMS__HOLD__BY_USER);
         job->record.special_exit = holds;
     }
-    job_conclude(cluster, job, conclusion);
+    job_end(cluster, job, result);
 }
 
 static void run_usage_add(Run *run, const Usage *usage)
@@ -203,15 +206,15 @@ static void run_usage_add(Run *run, const Usage *usage)
     run->measured_nodes += usage->job_peak_memory_bytes > 0;
 }
 
-static void share_end(struct cluster *cluster, struct job *job, struct node *node, size_t share,
-                      const Ending *ending)
+static void alloc_end(struct cluster *cluster, struct job *job, struct node *node,
+                      size_t alloc_index, const Ending *ending)
 {
-    struct conclusion conclusion = conclusion_of(ending);
+    struct job_result result = job_result_of(ending);
     /* Only the script's own exit ends a job: elsewhere, nothing should end unasked. */
-    bool has_script = share == 0 && job->record.run->batch;
-    bool lost = conclusion.state == JOB__STATE__NODE_FAIL ||
+    bool has_script = alloc_index == 0 && job->record.run->batch;
+    bool lost = result.state == JOB__STATE__NODE_FAIL ||
                 (!has_script && ending->kind == ENDING__KIND__EXITED);
-    g_autofree char *blame = memory_error_blame(node, job, ending);
+    g_autofree char *blame = memory_error_cause(node, job, ending);
     g_autofree char *cause = blame ? g_strdup(blame) : ending_cause(node, ending);
     if (!cause && lost)
         cause = g_strdup_printf("%s: the node stopped the job", node->record->name);
@@ -221,29 +224,29 @@ static void share_end(struct cluster *cluster, struct job *job, struct node *nod
     run_usage_add(job->record.run, ending->usage);
     if (*ending->unkillable) {
         g_autofree char *own = cause;
-        cause = unkillable_note(cluster, job, node, share, ending,
+        cause = unkillable_note(cluster, job, node, alloc_index, ending,
                                 job_is_active(job) ? own : job->record.cause);
         job_reason_set(cluster, job, job->record.reason, cause);
     }
     if (has_script)
-        batch_step_end(job->record.run->batch, ending, &conclusion);
+        batch_step_end(job->record.run->batch, ending, &result);
     if (ending->kind == ENDING__KIND__NODE_FAULT)
         node_drain(cluster, node, *ending->cause ? ending->cause : "It failed to start a job");
     if (ending->kind == ENDING__KIND__SHEPHERD_LOST && !job_is_active(job))
         timeline_add(cluster, job, "%s", cause);
     if (ending->kind == ENDING__KIND__OUT_OF_MEMORY && !job_is_active(job))
-        late_oom_take(cluster, job, conclusion, cause);
+        late_oom_take(cluster, job, result, cause);
     /* Its script has not run, so even a job that may not be requeued can be placed again. */
     if ((ending->kind == ENDING__KIND__CPUS_LOST || ending->kind == ENDING__KIND__NODE_FAULT) &&
         has_script && job_is_active(job))
         job_retry(cluster, job, node, true, true, cause);
-    if (lost || blame || job->record.run->shares[share]->surrendered) {
-        share_lose(cluster, job, node, true, cause);
+    if (lost || blame || job->record.run->allocs[alloc_index]->given_up) {
+        alloc_lose(cluster, job, node, true, cause);
         return;
     }
     if (job_is_active(job))
         job_exit(cluster, job, node, ending, cause);
-    share_release(cluster, job, share);
+    alloc_release(cluster, job, alloc_index);
 }
 
 /* The steps ended before their job, and an Epilog began then. Other news is out of date. */
@@ -268,19 +271,19 @@ void cluster_attempt_end(struct cluster *cluster, const char *name, const Ending
     struct node *node = node_find(cluster, name);
     if (!node || !ending->id)
         return;
-    size_t share;
-    if (attempt_find(cluster, node, ending->id, &share))
+    size_t alloc_index;
+    if (attempt_find(cluster, node, ending->id, &alloc_index))
         enclosed_steps_end(cluster, name, ending);
-    struct job *job = attempt_find(cluster, node, ending->id, &share);
+    struct job *job = attempt_find(cluster, node, ending->id, &alloc_index);
     if (job && late_finish_ending_hold(cluster, job, name, ending))
         return;
     if (job)
-        share_end(cluster, job, node, share, ending);
+        alloc_end(cluster, job, node, alloc_index, ending);
     stale_attempt_remove(cluster, node, ending->id);
     if (!*ending->unkillable) {
-        remnant_remove(cluster, node, ending->id);
+        unkillable_alloc_remove(cluster, node, ending->id);
         order_forget(cluster, node, ending->id);
-    } else if (!remnant_exists(node, ending->id)) {
+    } else if (!unkillable_alloc_exists(node, ending->id)) {
         /* Nobody knows any longer what it holds, so the whole node waits. */
         stale_attempt_add(cluster, node, ending->id);
         node_refresh(cluster, node);

@@ -75,13 +75,13 @@ static GPtrArray *sharers_list(const struct cluster *cluster, bool slice_is_over
     return jobs;
 }
 
-/* The CPUs of a node that have been dealt, with room for those of the share. */
-static uint8_t *dealt_on(GHashTable *dealt, struct node *node, const Share *share)
+/* The CPUs of a node that have been dealt, with room for those of the allocation. */
+static uint8_t *dealt_on(GHashTable *dealt, struct node *node, const NodeAlloc *alloc)
 {
     GArray *cpus = g_hash_table_lookup(dealt, node);
     if (!cpus)
         g_hash_table_insert(dealt, node, cpus = g_array_new(false, true, 1));
-    return (uint8_t *)g_array_set_size(cpus, MAX(cpus->len, (guint)share->cpu_ids.len))->data;
+    return (uint8_t *)g_array_set_size(cpus, MAX(cpus->len, (guint)alloc->cpu_ids.len))->data;
 }
 
 /* Gives the job all of its CPUs, or none. */
@@ -89,13 +89,13 @@ static bool cpus_deal(GHashTable *dealt, const struct job *job)
 {
     const Run *run = job->record.run;
     for (int takes = 0; takes <= 1; takes++)
-        for (size_t i = 0; i < run->n_shares; i++) {
-            const Share *share = run->shares[i];
-            uint8_t *cpus = job->nodes[i] ? dealt_on(dealt, job->nodes[i], share) : NULL;
-            for (size_t byte = 0; cpus && byte < share->cpu_ids.len; byte++)
+        for (size_t i = 0; i < run->n_allocs; i++) {
+            const NodeAlloc *alloc = run->allocs[i];
+            uint8_t *cpus = job->nodes[i] ? dealt_on(dealt, job->nodes[i], alloc) : NULL;
+            for (size_t byte = 0; cpus && byte < alloc->cpu_ids.len; byte++)
                 if (takes)
-                    cpus[byte] |= share->cpu_ids.data[byte];
-                else if (cpus[byte] & share->cpu_ids.data[byte])
+                    cpus[byte] |= alloc->cpu_ids.data[byte];
+                else if (cpus[byte] & alloc->cpu_ids.data[byte])
                     return false;
         }
     return true;
@@ -104,7 +104,7 @@ static bool cpus_deal(GHashTable *dealt, const struct job *job)
 static void turn_await(struct cluster *cluster, struct job *job)
 {
     job_suspend(cluster, job);
-    shares_cpus_hold(cluster, job, true);
+    allocs_cpus_hold(cluster, job, true);
     job->record.run->awaits_turn = true;
     job_reason_set(cluster, job, JOB__REASON__None, "it awaits its turn on CPUs that it shares");
 }

@@ -24,7 +24,7 @@ static void node_hook_fail(struct cluster *cluster, struct node *node, const str
 {
     g_autofree char *note = hook_note_for_job(job->record.id, detail);
     message_text_set(&node->record->hook_note, note);
-    node_drain_until(cluster, node, reason, NODE_RECORD__CURE__BY_RESUME);
+    node_drain_until(cluster, node, reason, NODE_RECORD__UNDRAIN__BY_RESUME);
 }
 
 static void report_take(struct cluster *cluster, const struct job *job, struct node *node,
@@ -32,7 +32,7 @@ static void report_take(struct cluster *cluster, const struct job *job, struct n
 {
     report_record(cluster, job, report, node->record->name);
     /* A task's hook runs as its user, who could make it fail. */
-    if (!*report->failure || !names_hold("Prolog,Epilog", report->name))
+    if (!*report->failure || !names_contain("Prolog,Epilog", report->name))
         return;
     g_autofree char *reason = g_strconcat(report->name, " error", NULL);
     g_autofree char *detail = hook_note_make(report, NULL, " | ");
@@ -46,13 +46,13 @@ static void prolog_fail(struct cluster *cluster, struct job *job, const struct n
     uint32_t flags = cluster->config->hooks->flags;
     bool is_forced =
         flags & HOOK_SETTINGS__FLAG__FORCE_REQUEUE && job->record.kind == JOB__KIND__BATCH;
-    struct conclusion conclusion = { .state = JOB__STATE__FAILED,
-                                     .reason = JOB__REASON__JobLaunchFailure,
-                                     .cause = cause,
-                                     .wait_status = W_EXITCODE(1, 0),
-                                     .gone_from = node };
+    struct job_result result = { .state = JOB__STATE__FAILED,
+                                 .reason = JOB__REASON__JobLaunchFailure,
+                                 .cause = cause,
+                                 .wait_status = W_EXITCODE(1, 0),
+                                 .gone_from = node };
     if (is_forced || job_may_requeue(cluster, job)) {
-        conclusion.state = JOB__STATE__PENDING;
+        result.state = JOB__STATE__PENDING;
         if (job->record.automatic_requeues++ >= cluster->config->max_batch_requeue)
             job_hold_set(cluster, job, TERMS__HOLD__BY_ADMIN);
         else if (node && !(flags & HOOK_SETTINGS__FLAG__NO_HOLD))
@@ -60,7 +60,7 @@ static void prolog_fail(struct cluster *cluster, struct job *job, const struct n
         timeline_add(cluster, job, "requeued%s, as its prolog failed",
                      job_terms(job)->hold ? " and held" : "");
     }
-    job_conclude(cluster, job, conclusion);
+    job_end(cluster, job, result);
 }
 
 void hooks_ending_take(struct cluster *cluster, struct job *job, struct node *node,
@@ -74,7 +74,7 @@ void hooks_ending_take(struct cluster *cluster, struct job *job, struct node *no
     if (ending->kind != ENDING__KIND__PROLOG_FAILED || !job_is_active(job))
         return;
     g_autofree char *cause = g_strdup_printf("%s: %s", node->record->name, ending->cause);
-    /* The shepherd's last word may be all that is heard of the failure. */
+    /* The hook's own report may never have arrived. */
     if (!node->record->drain)
         node_hook_fail(cluster, node, job, "Prolog error", ending->cause);
     prolog_fail(cluster, job, node, cause);
@@ -83,35 +83,35 @@ void hooks_ending_take(struct cluster *cluster, struct job *job, struct node *no
 bool job_awaits_prologs(const struct job *job)
 {
     const Run *run = job->record.run;
-    for (size_t i = 1; run->batch && i < run->n_shares; i++)
-        if (run->shares[i]->defers_batch)
+    for (size_t i = 1; run->batch && i < run->n_allocs; i++)
+        if (run->allocs[i]->defers_batch)
             return true;
     return run->owes_prolog;
 }
 
-static void launch_resume(struct cluster *cluster, struct job *job, size_t share)
+static void launch_resume(struct cluster *cluster, struct job *job, size_t alloc_index)
 {
     job_touch(cluster, job);
-    order_launch(cluster, job, share);
+    order_launch(cluster, job, alloc_index);
     if (job->record.state == JOB__STATE__SUSPENDED)
-        order_suspension(cluster, job, share);
-    lines_stir(cluster, job);
+        order_suspension(cluster, job, alloc_index);
+    waiting_steps_wake(cluster, job);
 }
 
-void hooks_share_settle(struct cluster *cluster, struct job *job, size_t share)
+void hooks_alloc_prolog_clear(struct cluster *cluster, struct job *job, size_t alloc_index)
 {
-    if (!job->record.run->shares[share]->defers_batch)
+    if (!job->record.run->allocs[alloc_index]->defers_batch)
         return;
-    job->record.run->shares[share]->defers_batch = false;
+    job->record.run->allocs[alloc_index]->defers_batch = false;
     effect_job_save(cluster, job);
     if (job_is_active(job) && !job_awaits_prologs(job))
         launch_resume(cluster, job, 0);
 }
 
-static void prolog_end(struct cluster *cluster, struct job *job, size_t share)
+static void prolog_end(struct cluster *cluster, struct job *job, size_t alloc_index)
 {
-    hooks_share_settle(cluster, job, share);
-    if (share != 0 || job->record.reason != JOB__REASON__Prolog)
+    hooks_alloc_prolog_clear(cluster, job, alloc_index);
+    if (alloc_index != 0 || job->record.reason != JOB__REASON__Prolog)
         return;
     job_reason_set(cluster, job, JOB__REASON__None, NULL);
     job_touch(cluster, job);
@@ -119,11 +119,11 @@ static void prolog_end(struct cluster *cluster, struct job *job, size_t share)
 
 /* The job is completing from now, unless its end needs the judgement that the last Ending gets. */
 static void epilog_begin(struct cluster *cluster, struct job *job, const struct node *node,
-                         size_t share, const Ending *ending)
+                         size_t alloc_index, const Ending *ending)
 {
-    g_autofree char *blame = memory_error_blame(node, job, ending);
-    if (!job_is_active(job) || share != 0 || !job->record.run->batch || blame ||
-        conclusion_of(ending).state == JOB__STATE__NODE_FAIL)
+    g_autofree char *blame = memory_error_cause(node, job, ending);
+    if (!job_is_active(job) || alloc_index != 0 || !job->record.run->batch || blame ||
+        job_result_of(ending).state == JOB__STATE__NODE_FAIL)
         return;
     g_autofree char *cause = ending_cause(node, ending);
     job_exit(cluster, job, node, ending, cause);
@@ -138,15 +138,15 @@ bool hooks_progress_take(struct cluster *cluster, const char *name, const StepEn
     if (!node || !ending || !ending->id)
         return true;
     order_step_forget(cluster, node, ending->id, report->step);
-    size_t share;
-    struct job *job = attempt_find(cluster, node, ending->id, &share);
+    size_t alloc_index;
+    struct job *job = attempt_find(cluster, node, ending->id, &alloc_index);
     if (!job)
         return true;
     hooks_ending_take(cluster, job, node, ending);
     if (report->step == STEP_PROLOG_END)
-        prolog_end(cluster, job, share);
+        prolog_end(cluster, job, alloc_index);
     else
-        epilog_begin(cluster, job, node, share, ending);
+        epilog_begin(cluster, job, node, alloc_index, ending);
     return true;
 }
 
@@ -173,11 +173,11 @@ void hooks_job_start(struct cluster *cluster, struct job *job)
     if (*hooks->controller_prolog || *hooks->prolog)
         job_reason_set(cluster, job, JOB__REASON__Prolog, NULL);
     if (*hooks->prolog && hooks->flags & HOOK_SETTINGS__FLAG__DEFER_BATCH && job->record.run->batch)
-        for (size_t i = 1; i < job->record.run->n_shares; i++)
-            job->record.run->shares[i]->defers_batch = true;
+        for (size_t i = 1; i < job->record.run->n_allocs; i++)
+            job->record.run->allocs[i]->defers_batch = true;
 }
 
-void hooks_pursue(struct cluster *cluster, struct job *job)
+void hooks_schedule(struct cluster *cluster, struct job *job)
 {
     Run *run = job->record.run;
     if (!run || (!run->owes_prolog && !run->owes_epilog))
@@ -197,7 +197,7 @@ static enum owed_hook hook_owed(const struct job *job)
     const Run *run = job ? job->record.run : NULL;
     if (run && run->owes_prolog)
         return OWES_PROLOG;
-    return run && run->owes_epilog && job->record.completing && !job->shares_held ? OWES_EPILOG
+    return run && run->owes_epilog && job->record.completing && !job->allocs_held ? OWES_EPILOG
                                                                                   : OWES_NOTHING;
 }
 
@@ -224,8 +224,8 @@ static void controller_prolog_end(struct cluster *cluster, struct job *job,
     job->record.run->owes_prolog = false;
     if (!*cluster->config->hooks->prolog)
         prolog_end(cluster, job, 0);
-    launch_resume(cluster, job, EVERY_SHARE);
-    job_visits_tell(cluster, job);
+    launch_resume(cluster, job, EVERY_ALLOC);
+    job_sessions_notify(cluster, job);
 }
 
 void cluster_hook_end(struct cluster *cluster, const AttemptId *id, enum owed_hook hook,

@@ -17,7 +17,7 @@ static bool several_nodes_are_missed(const struct cluster *cluster)
     return missed == 2;
 }
 
-int64_t isolation_discount(struct cluster *cluster, int64_t steady_us)
+int64_t isolation_clock_adjust(struct cluster *cluster, int64_t steady_us)
 {
     struct isolation *isolation = &cluster->isolation;
     int64_t heartbeat_us = cluster->config->node_settings->heartbeat_seconds * G_TIME_SPAN_SECOND;

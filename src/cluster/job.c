@@ -15,15 +15,15 @@ static void terms_take(struct cluster *cluster, struct job *job, const Terms *te
     if (job->record.terms && !g_str_equal(job_terms(job)->dependency, terms->dependency))
         job->watching = false;
     if (terms->name && g_strcmp0(job->name, terms->name) != 0) {
-        namesakes_leave(cluster, job);
+        singleton_queue_leave(cluster, job);
         g_free(job->name);
         job->name = g_strdup(terms->name);
     }
-    job_terms_share(cluster, job, terms);
+    job_terms_intern(cluster, job, terms);
     terms = job_terms(job);
-    job_charge_set(cluster, job, terms);
-    if (!job->namesake)
-        namesakes_join(cluster, job);
+    job_assoc_qos_set(cluster, job, terms);
+    if (!job->singleton_link)
+        singleton_queue_join(cluster, job);
     /* A waiting job's review works out the rest. */
     job->record.priority = terms->hold ? 0 : terms->fixed_priority ?: MAX(job->record.priority, 1);
 }
@@ -52,22 +52,22 @@ struct job *job_create(struct cluster *cluster, const Job *record, struct task_s
     terms_take(cluster, job, record->terms);
     job_shape_set(job, shape);
     job_index_add(cluster->jobs, job);
-    job_tally(cluster, job, 1);
+    job_counters_update(cluster, job, 1);
     job_review_want(cluster, job);
     if (record->kind == JOB__KIND__ATTENDED)
-        job_vigil_begin(cluster, job);
+        job_session_group_begin(cluster, job);
     return job;
 }
 
 void job_destroy(struct cluster *cluster, struct job *job)
 {
-    roster_drop(cluster, job);
-    job_vigil_end(cluster, job);
+    step_table_drop(cluster, job);
+    job_session_group_end(cluster, job);
     queue_leave(cluster, job);
     if (job->timer_slot)
         heap_remove(&cluster->timers, job);
-    job_tally(cluster, job, -1);
-    namesakes_leave(cluster, job);
+    job_counters_update(cluster, job, -1);
+    singleton_queue_leave(cluster, job);
     if (job->record.array)
         array_leave(job);
     job_index_remove(cluster->jobs, job);
@@ -76,8 +76,8 @@ void job_destroy(struct cluster *cluster, struct job *job)
     message_text_set(&job->record.cause, NULL);
     message_text_set(&job->record.requested_gres, NULL);
     message_text_set(&job->record.relay, NULL);
-    job_charge_set(cluster, job, NULL);
-    job_terms_share(cluster, job, NULL);
+    job_assoc_qos_set(cluster, job, NULL);
+    job_terms_intern(cluster, job, NULL);
     g_free(job->name);
     message_free(job->record.run);
     g_free(job->nodes);
@@ -87,9 +87,9 @@ void job_destroy(struct cluster *cluster, struct job *job)
 void job_terms_set(struct cluster *cluster, struct job *job, const Terms *terms)
 {
     queue_leave(cluster, job); /* It may be changing its rank. */
-    job_tally(cluster, job, -1);
+    job_counters_update(cluster, job, -1);
     terms_take(cluster, job, terms);
-    job_tally(cluster, job, 1);
+    job_counters_update(cluster, job, 1);
     job_touch(cluster, job);
 }
 
@@ -119,12 +119,12 @@ void job_shape_set(struct job *job, struct shape *shape)
 void job_needs_set(struct job *job)
 {
     const struct demand *best = NULL;
-    struct prospect *likeliest = NULL;
-    PROSPECT_FOREACH(prospect, job->shape) {
-        const struct demand *demand = prospect_demand(job->shape, prospect);
+    struct shape_part *likeliest = NULL;
+    SHAPE_PART_FOREACH(shape_part, job->shape) {
+        const struct demand *demand = shape_part_demand(job->shape, shape_part);
         if (!best || demand->verdict < best->verdict) {
             best = demand;
-            likeliest = prospect;
+            likeliest = shape_part;
         }
     }
     if (!best)
@@ -132,8 +132,8 @@ void job_needs_set(struct job *job)
     job->record.node_count = job->record.requested_nodes = best->least_nodes;
     job->record.cpu_count = job->record.requested_cpus = best->least_cpus;
     job->record.requested_memory_mib = best->least_memory_mib;
-    job->record.requested_billing = prospect_billing(job->shape, likeliest);
-    AUTO_MESSAGE Share *gres = best->gres.asks ? message_new(&share__descriptor) : NULL;
+    job->record.requested_billing = shape_part_billing(job->shape, likeliest);
+    AUTO_MESSAGE NodeAlloc *gres = best->gres.asks ? message_new(&node_alloc__descriptor) : NULL;
     demand_gres_list(best, gres);
     gres_tres_set(job->shape->cluster, &job->record.requested_gres, &gres, gres != NULL);
     licenses_tres_append(job->shape->cluster, &job->record.requested_gres, best->shape->licenses);
@@ -183,9 +183,9 @@ bool job_is_matched(struct job_matcher *matcher, struct job *job)
 const Shape *job_shape_as_run(const struct cluster *cluster, const struct job *job)
 {
     int partition = config_partition_find(cluster->config, job->record.run->partition);
-    PROSPECT_FOREACH(prospect, job->shape)
-        if (prospect->partition == partition)
-            return prospect_demand(job->shape, prospect)->shape;
+    SHAPE_PART_FOREACH(shape_part, job->shape)
+        if (shape_part->partition == partition)
+            return shape_part_demand(job->shape, shape_part)->shape;
     return job->shape->request;
 }
 

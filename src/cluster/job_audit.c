@@ -1,3 +1,4 @@
+/* Compares a job before and after another user's action, for the audit log. */
 #include "cluster/job_audit.h"
 
 #include "cluster/audit.h"

@@ -49,24 +49,24 @@ uint32_t late_finish_seconds_ago(const struct cluster *cluster, const struct job
 
 bool late_finish_is_awaited(const struct job *job)
 {
-    return job->vigil && job->vigil->held_endings;
+    return job->session_group && job->session_group->held_endings;
 }
 
 bool late_finish_ending_hold(struct cluster *cluster, struct job *job, const char *node,
                              const Ending *ending)
 {
-    struct vigil *vigil = job->vigil;
+    struct session_group *session_group = job->session_group;
     if (ending->kind != ENDING__KIND__TIME_LIMIT || job->record.kind != JOB__KIND__ATTENDED ||
-        !job_is_active(job) || !vigil || vigil->has_released_endings ||
+        !job_is_active(job) || !session_group || session_group->has_released_endings ||
         !outage_seconds(cluster, job))
         return false;
-    if (!vigil->held_endings) {
-        vigil->held_endings = g_ptr_array_new_with_free_func(held_ending_free);
-        vigil_timer_set(cluster, vigil, LATE_FINISH_WAIT_SECONDS);
+    if (!session_group->held_endings) {
+        session_group->held_endings = g_ptr_array_new_with_free_func(held_ending_free);
+        session_timeout_set(cluster, session_group, LATE_FINISH_WAIT_SECONDS);
     }
     struct held_ending *held = g_new(struct held_ending, 1);
     *held = (struct held_ending){ g_strdup(node), message_copy(ending) };
-    g_ptr_array_add(vigil->held_endings, held);
+    g_ptr_array_add(session_group->held_endings, held);
     return true;
 }
 
@@ -74,8 +74,8 @@ void late_finish_endings_release(struct cluster *cluster, struct job *job)
 {
     if (!late_finish_is_awaited(job))
         return;
-    g_autoptr(GPtrArray) endings = g_steal_pointer(&job->vigil->held_endings);
-    job->vigil->has_released_endings = true;
+    g_autoptr(GPtrArray) endings = g_steal_pointer(&job->session_group->held_endings);
+    job->session_group->has_released_endings = true;
     for (guint i = 0; i < endings->len; i++) {
         const struct held_ending *held = endings->pdata[i];
         cluster_attempt_end(cluster, held->node, held->ending);

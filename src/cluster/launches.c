@@ -1,3 +1,4 @@
+/* Reports of stalled launches, and excluding a node on which a job cannot start. */
 #include "cluster/launches.h"
 
 #include "cluster/node_life.h"
@@ -22,7 +23,7 @@ static void stall_take(struct cluster *cluster, struct job *job, const struct no
     }
 }
 
-bool launch_news_take(struct cluster *cluster, const char *name, const StepEnding *report)
+bool launch_report_take(struct cluster *cluster, const char *name, const StepEnding *report)
 {
     if (report->step != STEP_STALL && report->step != STEP_REMARK)
         return false;
@@ -30,8 +31,8 @@ bool launch_news_take(struct cluster *cluster, const char *name, const StepEndin
     const Ending *news = report->ending;
     if (!node || !news || !news->id)
         return true;
-    size_t share;
-    struct job *job = attempt_find(cluster, node, news->id, &share);
+    size_t alloc_index;
+    struct job *job = attempt_find(cluster, node, news->id, &alloc_index);
     /* The node is never told to forget a stall, since that order could cross a newer one. */
     if (report->step == STEP_REMARK)
         order_step_forget(cluster, node, news->id, report->step);
@@ -44,8 +45,8 @@ bool launch_news_take(struct cluster *cluster, const char *name, const StepEndin
 
 static bool shape_can_run(struct shape *shape, const Terms *terms)
 {
-    PROSPECT_FOREACH(prospect, shape)
-        if (prospect_judge(shape, prospect, terms, NULL) < VERDICT_OVER_LIMIT)
+    SHAPE_PART_FOREACH(shape_part, shape)
+        if (shape_part_evaluate(shape, shape_part, terms, NULL) < VERDICT_OVER_LIMIT)
             return true;
     return false;
 }

@@ -1,14 +1,14 @@
 /*
- * Licences. Each that a job takes is counted in two pools: that of all of its name, and that of
- * its source, which is the job's reservation if that has any of the name, and otherwise the common
- * stock.
+ * Licences. Each that a job takes is counted in two pools: one for all of that name, and one for
+ * its source, which is the job's reservation if that has any of the name, and otherwise the
+ * unreserved ones.
  */
 #include "cluster/reservations.h"
 #include "model/license.h"
 #include "model/names.h"
 
-enum { COMMON_STOCK = 0, EVERY_SOURCE = -1 }; /* Any other source is a reservation's id. */
-enum { MAX_STRETCHES = 16 };                  /* The last has the rest of a long period. */
+enum { UNRESERVED = 0, EVERY_SOURCE = -1 }; /* Any other source is a reservation's id. */
+enum { MAX_STRETCHES = 16 };                /* The last has the rest of a long period. */
 
 struct pool {
     uint32_t row;
@@ -34,11 +34,11 @@ static struct pool *pool_of(const struct cluster *cluster, const char *name, int
     return pool;
 }
 
-static struct pool *source_of(const struct cluster *cluster, const Privileges *privileges,
+static struct pool *source_of(const struct cluster *cluster, const Entitlements *entitlements,
                               const char *name)
 {
-    bool is_reserved = licenses_name(privileges->reserved_licenses, name);
-    return pool_of(cluster, name, is_reserved ? privileges->reservation_id : COMMON_STOCK);
+    bool is_reserved = licenses_contain(entitlements->reserved_licenses, name);
+    return pool_of(cluster, name, is_reserved ? entitlements->reservation_id : UNRESERVED);
 }
 
 bool licenses_known_check(const struct cluster *cluster, const char *list, GError **error)
@@ -47,7 +47,7 @@ bool licenses_known_check(const struct cluster *cluster, const char *list, GErro
     if (!licenses_check(list, error))
         return false;
     LICENSE_FOREACH(license, list) {
-        if (!licenses_name(known, license.name))
+        if (!licenses_contain(known, license.name))
             return fault_set(error, FAULT__CODE__INVALID_LICENSE,
                              "there is no licence \"%s\"; this cluster has %.200s", license.name,
                              known && *known ? known : "none");
@@ -59,41 +59,43 @@ bool licenses_known_check(const struct cluster *cluster, const char *list, GErro
     return true;
 }
 
-GArray *license_draws(const struct cluster *cluster, const Privileges *privileges)
+GArray *license_draws(const struct cluster *cluster, const Entitlements *entitlements)
 {
-    if (!privileges || !*privileges->licenses)
+    if (!entitlements || !*entitlements->licenses)
         return NULL;
     GArray *draws = g_array_new(false, false, sizeof(struct draw));
-    LICENSE_FOREACH(license, privileges->licenses) {
+    LICENSE_FOREACH(license, entitlements->licenses) {
         struct amounts amounts = { { (int64_t)license.count } };
         struct draw both[] = { { pool_of(cluster, license.name, EVERY_SOURCE)->row, amounts },
-                               { source_of(cluster, privileges, license.name)->row, amounts } };
+                               { source_of(cluster, entitlements, license.name)->row, amounts } };
         g_array_append_vals(draws, both, G_N_ELEMENTS(both));
     }
     return draws;
 }
 
-void licenses_hold(const struct cluster *cluster, const Privileges *privileges, int sign)
+void licenses_hold(const struct cluster *cluster, const Entitlements *entitlements, int sign)
 {
-    LICENSE_FOREACH(license, privileges->licenses) {
+    LICENSE_FOREACH(license, entitlements->licenses) {
         pool_of(cluster, license.name, EVERY_SOURCE)->held += sign * (int64_t)license.count;
-        source_of(cluster, privileges, license.name)->held += sign * (int64_t)license.count;
+        source_of(cluster, entitlements, license.name)->held += sign * (int64_t)license.count;
     }
 }
 
-/* 0 if no more than `most` are in use throughout the leeway. Otherwise as licenses_wait(). */
+/*
+ * 0 if no more than `most` are in use throughout the bounds' period. Otherwise as licenses_wait().
+ */
 static int64_t pool_wait(const struct cluster *cluster, const struct pool *pool, int64_t most,
-                         const struct leeway *leeway)
+                         const struct plan_bounds *bounds)
 {
     if (most < 0)
         return NEVER;
-    for (size_t i = 0; i < LEEWAY_PLANS && (i == 0 || leeway->plans[i]); i++) {
+    for (size_t i = 0; i < PLAN_BOUNDS_PLANS && (i == 0 || bounds->plans[i]); i++) {
         struct peak peak =
-            plan_peak(leeway->plans[i] ?: backfill_running(cluster), pool->row, leeway->period);
+            plan_peak(bounds->plans[i] ?: backfill_running(cluster), pool->row, bounds->period);
         if (peak.used.of[0] > most)
             return peak.eases_at;
     }
-    return leeway->period.from <= cluster->now && pool->held > most ? cluster->now + 1 : 0;
+    return bounds->period.from <= cluster->now && pool->held > most ? cluster->now + 1 : 0;
 }
 
 /* How many are reserved at some time in the period. Lowers `eases_at` to the first that ends. */
@@ -102,7 +104,7 @@ static int64_t reserved_count(const struct cluster *cluster, const char *name,
 {
     int64_t count = 0;
     RESERVATION_FOREACH(each, cluster) {
-        if (!licenses_name(each->record->licenses, name))
+        if (!licenses_contain(each->record->licenses, name))
             continue;
         struct interval window = reservation_window(each, period.from);
         if (window.from < period.until) {
@@ -114,30 +116,32 @@ static int64_t reserved_count(const struct cluster *cluster, const char *name,
 }
 
 /* The first moment after this one at which a reservation of the licence begins or ends. */
-static int64_t next_turnover(const struct cluster *cluster, const char *name, int64_t moment)
+static int64_t next_reservation_change(const struct cluster *cluster, const char *name,
+                                       int64_t moment)
 {
     int64_t next = NEVER;
     RESERVATION_FOREACH(each, cluster)
-        if (licenses_name(each->record->licenses, name)) {
+        if (licenses_contain(each->record->licenses, name)) {
             struct interval window = reservation_window(each, moment);
             next = MIN(next, window.from > moment ? window.from : window.until);
         }
     return next;
 }
 
-/* As pool_wait() for the common stock, whose size changes as reservations come and go. */
+/* As pool_wait() for the unreserved licences, whose number changes as reservations come and go. */
 static int64_t common_wait(const struct cluster *cluster, const char *name, int64_t most,
-                           struct leeway leeway)
+                           struct plan_bounds bounds)
 {
-    const struct pool *pool = pool_of(cluster, name, COMMON_STOCK);
-    struct interval *stretch = &leeway.period;
+    const struct pool *pool = pool_of(cluster, name, UNRESERVED);
+    struct interval *stretch = &bounds.period;
     int64_t end = stretch->until;
     for (int i = 1; stretch->from < end; i++, stretch->from = stretch->until) {
         int64_t eases_at = NEVER;
-        stretch->until = i < MAX_STRETCHES ? next_turnover(cluster, name, stretch->from) : end;
+        stretch->until =
+            i < MAX_STRETCHES ? next_reservation_change(cluster, name, stretch->from) : end;
         stretch->until = MIN(stretch->until, end);
         int64_t reserved = reserved_count(cluster, name, *stretch, &eases_at);
-        int64_t wait = pool_wait(cluster, pool, most - reserved, &leeway);
+        int64_t wait = pool_wait(cluster, pool, most - reserved, &bounds);
         if (wait)
             return MIN(wait, eases_at);
     }
@@ -145,17 +149,17 @@ static int64_t common_wait(const struct cluster *cluster, const char *name, int6
 }
 
 int64_t licenses_wait(const struct cluster *cluster, const char *list,
-                      const struct reservation *within, const struct leeway *leeway)
+                      const struct reservation *within, const struct plan_bounds *bounds)
 {
     LICENSE_FOREACH(license, list) {
         const char *name = license.name, *reserved = within ? within->record->licenses : "";
         int64_t count = (int64_t)license.count;
         int64_t spare = (int64_t)licenses_count(cluster->config->licenses, name) - count;
-        int64_t wait = within && licenses_name(reserved, name)
+        int64_t wait = within && licenses_contain(reserved, name)
                            ? pool_wait(cluster, pool_of(cluster, name, within->record->id),
-                                       (int64_t)licenses_count(reserved, name) - count, leeway)
-                           : common_wait(cluster, name, spare, *leeway);
-        wait = wait ?: pool_wait(cluster, pool_of(cluster, name, EVERY_SOURCE), spare, leeway);
+                                       (int64_t)licenses_count(reserved, name) - count, bounds)
+                           : common_wait(cluster, name, spare, *bounds);
+        wait = wait ?: pool_wait(cluster, pool_of(cluster, name, EVERY_SOURCE), spare, bounds);
         if (wait)
             return wait;
     }
@@ -165,7 +169,10 @@ int64_t licenses_wait(const struct cluster *cluster, const char *list,
 void licenses_claim(const struct cluster *cluster, const Shape *shape, uint64_t walk)
 {
     LICENSE_FOREACH(license, shape->licenses)
-        /* In strict order nothing would get past a job that may be waiting for its own share. */
+        /*
+         * In strict order, a job that waits for its reservation's own licences would block all
+         * others.
+         */
         if (!*shape->reservation || !cluster->config->strict_order)
             pool_of(cluster, license.name, EVERY_SOURCE)->claimed_in_walk = walk;
 }
@@ -182,7 +189,7 @@ void licenses_tres_append(const struct cluster *cluster, char **text, const char
 {
     LICENSE_FOREACH(license, list) {
         g_autofree char *name = g_strconcat("license/", license.name, NULL);
-        if (!names_hold(cluster->config->tracked_tres, name))
+        if (!names_contain(cluster->config->tracked_tres, name))
             continue;
         g_autofree char *longer =
             g_strdup_printf("%s%s%s=%" PRIu64, *text, **text ? "," : "", name, license.count);

@@ -1,15 +1,16 @@
 /*
  * The states of a job.
  *
- *     PENDING -> RUNNING <-> SUSPENDED
+ * PENDING -> RUNNING <-> SUSPENDED
  *
  * Any of these concludes in a final state, or in PENDING if it is requeued. From then until its
- * last share is released the job is also `completing`. A requeued job then begins a new attempt.
+ * last allocation is released the job is also `completing`. A requeued job then begins a new
+ * attempt.
  */
 #include "cluster/policy.h"
 #include "cluster/reservations.h"
 
-void job_tally(struct cluster *cluster, struct job *job, int sign)
+void job_counters_update(struct cluster *cluster, struct job *job, int sign)
 {
     if (job_is_over(job))
         return;
@@ -33,22 +34,22 @@ static bool job_owes_epilog(const struct job *job)
 static void job_state_set(struct cluster *cluster, struct job *job, Job__State state)
 {
     bool was_over = job_is_over(job), was_pending = job->record.state == JOB__STATE__PENDING;
-    meter_state_count(cluster, job, state);
+    stats_state_count(cluster, job, state);
     queue_leave(cluster, job);
     if (job->record.state == JOB__STATE__SUSPENDED) {
         g_ptr_array_remove(cluster->resuming, job);
         job->record.run->suspended_seconds += MAX(cluster->now - job->record.run->suspend_time, 0);
     }
 
-    namesakes_count_out(job);
-    job_tally(cluster, job, -1);
+    singleton_queue_count_out(job);
+    job_counters_update(cluster, job, -1);
     job->record.state = state;
-    job->record.completing = (job->shares_held || job_owes_epilog(job)) && !job_is_active(job);
-    job_tally(cluster, job, 1);
-    namesakes_count_in(cluster, job);
+    job->record.completing = (job->allocs_held || job_owes_epilog(job)) && !job_is_active(job);
+    job_counters_update(cluster, job, 1);
+    singleton_queue_count_in(cluster, job);
     job_touch(cluster, job);
-    job_visits_tell(cluster, job);
-    hooks_pursue(cluster, job);
+    job_sessions_notify(cluster, job);
+    hooks_schedule(cluster, job);
 
     job->start_is_unsaved |= was_pending && state == JOB__STATE__RUNNING;
     bool is_over = job_is_over(job);
@@ -67,38 +68,38 @@ static void job_state_set(struct cluster *cluster, struct job *job, Job__State s
 }
 
 uint32_t minutes_granted(const struct cluster *cluster, const Terms *terms,
-                         const struct prospect *prospect)
+                         const struct shape_part *shape_part)
 {
-    const PartitionInfo *partition = prospect_partition(cluster, prospect);
+    const PartitionInfo *partition = shape_part_info(cluster, shape_part);
     uint32_t minutes = terms->time_limit ? terms->time_limit : partition_default_minutes(partition);
-    minutes = MIN(MAX(minutes, terms->time_min), prospect->max_time);
+    minutes = MIN(MAX(minutes, terms->time_min), shape_part->max_time);
     if (terms->deadline)
         minutes = (uint32_t)CLAMP((terms->deadline - cluster->now) / 60, 1, (int64_t)minutes);
     return minutes;
 }
 
 uint32_t minutes_needed(const struct cluster *cluster, const Terms *terms,
-                        const struct prospect *prospect)
+                        const struct shape_part *shape_part)
 {
-    uint32_t granted = minutes_granted(cluster, terms, prospect);
+    uint32_t granted = minutes_granted(cluster, terms, shape_part);
     return terms->time_min ? MIN(terms->time_min, granted) : granted;
 }
 
 static Run *run_new(struct cluster *cluster, const char *partition, struct placement *placement)
 {
     Run *run = message_new(&run__descriptor);
-    run->n_shares = placement->count;
-    run->shares = g_steal_pointer(&placement->shares);
+    run->n_allocs = placement->count;
+    run->allocs = g_steal_pointer(&placement->allocs);
     run->memory_mib = placement->memory_mib;
     run->start_time = cluster->now;
     message_text_set(&run->partition, partition);
     run->nodes = placement_hostlist(cluster, placement);
-    gres_tres_set(cluster, &run->gres, run->shares, run->n_shares);
-    run->privileges = g_steal_pointer(&placement->privileges);
-    if (run->privileges)
-        licenses_tres_append(cluster, &run->gres, run->privileges->licenses);
-    for (size_t i = 0; i < run->n_shares; i++)
-        run->shares[i]->node_incarnation =
+    gres_tres_set(cluster, &run->gres, run->allocs, run->n_allocs);
+    run->entitlements = g_steal_pointer(&placement->entitlements);
+    if (run->entitlements)
+        licenses_tres_append(cluster, &run->gres, run->entitlements->licenses);
+    for (size_t i = 0; i < run->n_allocs; i++)
+        run->allocs[i]->node_incarnation =
             cluster_node(cluster, placement->nodes[i])->agent->incarnation;
     return run;
 }
@@ -108,14 +109,14 @@ static Step *batch_step_new(const struct cluster *cluster, const Run *run)
     Step *batch = message_new(&step__descriptor);
     batch->id = STEP_BATCH;
     batch->state = JOB__STATE__RUNNING;
-    gres_tres_set(cluster, &batch->gres, run->shares, 1);
+    gres_tres_set(cluster, &batch->gres, run->allocs, 1);
     return batch;
 }
 
-void job_start(struct cluster *cluster, struct job *job, const struct prospect *prospect,
+void job_start(struct cluster *cluster, struct job *job, const struct shape_part *shape_part,
                struct placement *placement)
 {
-    const PartitionInfo *partition = prospect_partition(cluster, prospect);
+    const PartitionInfo *partition = shape_part_info(cluster, shape_part);
     struct node **nodes = g_new(struct node *, placement->count);
     for (size_t i = 0; i < placement->count; i++)
         nodes[i] = cluster_node(cluster, placement->nodes[i]);
@@ -124,23 +125,23 @@ void job_start(struct cluster *cluster, struct job *job, const struct prospect *
     job->record.cpu_count = placement->cpus;
     job->record.run = run_new(cluster, partition->name, placement);
     job->record.run->billing =
-        shares_billing(job->shape, partition, job->record.run->shares, job->record.run->n_shares);
+        allocs_billing(job->shape, partition, job->record.run->allocs, job->record.run->n_allocs);
     if (job->record.kind == JOB__KIND__BATCH)
         job->record.run->batch = batch_step_new(cluster, job->record.run);
-    job_time_limit_settle(cluster, job, minutes_granted(cluster, job_terms(job), prospect));
-    job->excludes_other_users = prospect->demand->excludes_other_users;
-    job->record.run->cpu_sharers = prospect->demand->cpu_sharers;
+    job_time_limit_settle(cluster, job, minutes_granted(cluster, job_terms(job), shape_part));
+    job->excludes_other_users = shape_part->demand->excludes_other_users;
+    job->record.run->cpu_sharers = shape_part->demand->cpu_sharers;
     job->record.awaits_victims = false;
     job->launch_is_repeated = false;
     job->holds_cpus = true;
-    shares_take(cluster, job, nodes);
+    allocs_take(cluster, job, nodes);
     job_reason_set(cluster, job, JOB__REASON__None, NULL);
     hooks_job_start(cluster, job);
     job_state_set(cluster, job, JOB__STATE__RUNNING);
     mail_start(cluster, job);
     if (job->record.array)
         job_array(job)->last_start = cluster->now;
-    order_launch(cluster, job, EVERY_SHARE);
+    order_launch(cluster, job, EVERY_ALLOC);
 }
 
 static void job_suspension_set(struct cluster *cluster, struct job *job, bool suspended)
@@ -151,8 +152,8 @@ static void job_suspension_set(struct cluster *cluster, struct job *job, bool su
     if (!suspended && !job->record.run->preempt_time)
         job->record.run->preemptor = 0;
     job_reason_set(cluster, job, JOB__REASON__None, NULL);
-    shares_cpus_hold(cluster, job, !suspended);
-    order_suspension(cluster, job, EVERY_SHARE);
+    allocs_cpus_hold(cluster, job, !suspended);
+    order_suspension(cluster, job, EVERY_ALLOC);
 }
 
 void job_suspend(struct cluster *cluster, struct job *job)
@@ -163,7 +164,7 @@ void job_suspend(struct cluster *cluster, struct job *job)
 void job_resume(struct cluster *cluster, struct job *job)
 {
     job_suspension_set(cluster, job, false);
-    order_countdown(cluster, job, EVERY_SHARE);
+    order_countdown(cluster, job, EVERY_ALLOC);
 }
 
 /* Files the attempt that is over under `outcome`, and makes the job as if newly submitted. */
@@ -172,7 +173,7 @@ static void attempt_begin(struct cluster *cluster, struct job *job, Job__State o
     Job *record = &job->record;
     effect_attempt_save(cluster, job, outcome);
     job_requeue_delay_set(cluster, job, outcome);
-    roster_drop(cluster, job);
+    step_table_drop(cluster, job);
     g_clear_pointer(&record->run, message_free);
     record->attempt++;
     record->submit_time = cluster->now;
@@ -188,13 +189,13 @@ static void attempt_begin(struct cluster *cluster, struct job *job, Job__State o
 
 void job_completion_check(struct cluster *cluster, struct job *job)
 {
-    if (job->shares_held || !job->record.completing)
+    if (job->allocs_held || !job->record.completing)
         return;
     Run *run = job->record.run;
     if (run->batch && run->batch->state == JOB__STATE__RUNNING)
         run->batch->state = JOB__STATE__CANCELLED; /* Its node never said how it ended. */
     if (job_owes_epilog(job))
-        hooks_pursue(cluster, job);
+        hooks_schedule(cluster, job);
     else if (job->record.state != JOB__STATE__PENDING)
         job_state_set(cluster, job, job->record.state);
     else if (run->preemption_requeues && !*run->failed_node)
@@ -204,7 +205,7 @@ void job_completion_check(struct cluster *cluster, struct job *job)
                       *run->failed_node ? JOB__STATE__NODE_FAIL : JOB__STATE__REQUEUED);
 }
 
-void job_conclude(struct cluster *cluster, struct job *job, struct conclusion conclusion)
+void job_end(struct cluster *cluster, struct job *job, struct job_result result)
 {
     Job *record = &job->record;
     if (job_is_over(job)) {
@@ -213,16 +214,16 @@ void job_conclude(struct cluster *cluster, struct job *job, struct conclusion co
     }
     bool was_active = job_is_active(job);
     if (!record->completing)
-        record->end_time = MAX(cluster->now - conclusion.seconds_ago,
+        record->end_time = MAX(cluster->now - result.seconds_ago,
                                record->run ? record->run->start_time : record->submit_time);
     if (was_active)
-        habit_learn(cluster, job);
-    record->wait_status = conclusion.wait_status;
-    job_reason_set(cluster, job, conclusion.reason, conclusion.cause);
-    job_state_set(cluster, job, conclusion.state);
+        run_history_add(cluster, job);
+    record->wait_status = result.wait_status;
+    job_reason_set(cluster, job, result.reason, result.cause);
+    job_state_set(cluster, job, result.state);
     steps_job_end(cluster, job);
-    for (size_t i = 0; was_active && i < record->run->n_shares; i++)
-        if (job->nodes[i] != conclusion.gone_from)
+    for (size_t i = 0; was_active && i < record->run->n_allocs; i++)
+        if (job->nodes[i] != result.gone_from)
             order_terminate(cluster, job, i);
 }
 
@@ -230,7 +231,7 @@ void job_cancel(struct cluster *cluster, struct job *job, uint32_t uid)
 {
     job->record.cancelled_by = uid + 1;
     Job__Reason reason = job_is_waiting(job) ? job->record.reason : JOB__REASON__None;
-    job_conclude(cluster, job, (struct conclusion){ JOB__STATE__CANCELLED, reason });
+    job_end(cluster, job, (struct job_result){ JOB__STATE__CANCELLED, reason });
 }
 
 int64_t job_seconds_left(const struct cluster *cluster, const struct job *job)

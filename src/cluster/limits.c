@@ -1,9 +1,9 @@
 /*
- * Holds jobs to their rulebooks.
+ * Enforces the limits of associations and QOS.
  *
- * A lane is judged by the least that its jobs need, and one that a limit blocks is not open, so it
- * keeps no other waiting. A placement may come to more, as with whole cores, so it is judged again.
- * Whatever eases a limit asks for a pass.
+ * A queue entry is checked with the least that its jobs need. One that a limit blocks is not
+ * runnable, so it keeps no other waiting. A placement may come to more, as with whole cores, so it
+ * is checked again. Whatever relaxes a limit asks for a pass.
  */
 #include <math.h>
 
@@ -16,13 +16,13 @@ struct claim {
     const Tres *tres;
     const struct placement *placement; /* NULL until it has one. */
     double minutes;
-    bool is_alone;         /* Judge it as if no other job ran or had run. */
-    bool ignores_bookings; /* Judge a budget as if the running jobs ended now. */
+    bool is_alone;         /* Evaluate it as if no other job ran or had run. */
+    bool ignores_bookings; /* Evaluate a budget as if the running jobs ended now. */
 };
 
-#define QUOTA_FOREACH(each, book)                                                                  \
-    for (const struct quota *(each) = (void *)(book)->quotas->data;                                \
-         (each) && (each) < &g_array_index((book)->quotas, struct quota, (book)->quotas->len);     \
+#define QUOTA_FOREACH(each, limits)                                                                \
+    for (const struct quota *(each) = (void *)(limits)->quotas->data;                              \
+         (each) && (each) < &g_array_index((limits)->quotas, struct quota, (limits)->quotas->len); \
          (each)++)
 
 static bool is_safe(const struct cluster *cluster)
@@ -54,15 +54,15 @@ static double node_amount_of(const struct quota *quota, const struct claim *clai
     double most = ceil(amount_of(quota, claim->tres) / (double)tres_count(claim->tres, "node"));
     int type = tres_type(quota->resource);
     for (size_t i = 0; claim->placement && i < claim->placement->count; i++) {
-        const Share *share = claim->placement->shares[i];
+        const NodeAlloc *alloc = claim->placement->allocs[i];
         if (type == TRES_CPU || type == TRES_MEMORY)
-            most = MAX(most, (double)(type == TRES_CPU ? share->cpus : share->memory_mib));
+            most = MAX(most, (double)(type == TRES_CPU ? alloc->cpus : alloc->memory_mib));
     }
     return most;
 }
 
 /* The longest that a quota lets the job run, which is infinite unless it is about time. */
-static double minutes_allowed(const struct cluster *cluster, const struct rulebook *book,
+static double minutes_allowed(const struct cluster *cluster, const struct effective_limits *limits,
                               const struct quota *quota, const struct claim *claim)
 {
     bool is_consumed = quota->measure == MEASURE_CONSUMED;
@@ -70,7 +70,7 @@ static double minutes_allowed(const struct cluster *cluster, const struct rulebo
         return INFINITY;
     double rate = amount_of(quota, claim->tres), room = quota->bound;
     if (quota->measure != MEASURE_JOB_MINUTES) {
-        rate *= is_consumed ? book->safe_factor : book->usage_factor;
+        rate *= is_consumed ? limits->safe_factor : limits->usage_factor;
         tally_update(cluster->policy->ledger, quota->tally);
         if (!claim->is_alone && is_consumed)
             room -= quota->gauge->consumed / 60;
@@ -82,12 +82,13 @@ static double minutes_allowed(const struct cluster *cluster, const struct rulebo
     return MAX(floor(room / rate + 1e-9), 0);
 }
 
-static uint32_t book_minutes_allowed(const struct cluster *cluster, const struct rulebook *book,
-                                     const struct claim *claim)
+static uint32_t limits_minutes_allowed(const struct cluster *cluster,
+                                       const struct effective_limits *limits,
+                                       const struct claim *claim)
 {
     double minutes = MINUTES_UNLIMITED;
-    QUOTA_FOREACH(quota, book)
-        minutes = fmin(minutes, minutes_allowed(cluster, book, quota, claim));
+    QUOTA_FOREACH(quota, limits)
+        minutes = fmin(minutes, minutes_allowed(cluster, limits, quota, claim));
     return (uint32_t)minutes;
 }
 
@@ -101,7 +102,7 @@ static bool held_allows(const struct quota *quota, const struct claim *claim)
     return amount <= 0 || (claim->is_alone ? 0 : held) + amount <= quota->bound;
 }
 
-static bool quota_allows(const struct cluster *cluster, const struct rulebook *book,
+static bool quota_allows(const struct cluster *cluster, const struct effective_limits *limits,
                          const struct quota *quota, const struct claim *claim)
 {
     switch (quota->measure) {
@@ -114,125 +115,131 @@ static bool quota_allows(const struct cluster *cluster, const struct rulebook *b
     case MEASURE_HELD:
         return held_allows(quota, claim);
     case MEASURE_FAIR_SHARE:
-        return (claim->is_alone && !book->denies_overuse) ||
+        return (claim->is_alone && !limits->denies_overuse) ||
                quota->tally->fair_share_factor >= quota->bound;
     default:
-        return claim->minutes <= minutes_allowed(cluster, book, quota, claim);
+        return claim->minutes <= minutes_allowed(cluster, limits, quota, claim);
     }
 }
 
-static const struct quota *claim_judge(const struct cluster *cluster, const struct rulebook *book,
-                                       const struct claim *claim)
+static const struct quota *claim_evaluate(const struct cluster *cluster,
+                                          const struct effective_limits *limits,
+                                          const struct claim *claim)
 {
-    QUOTA_FOREACH(quota, book)
-        if (!quota_allows(cluster, book, quota, claim))
+    QUOTA_FOREACH(quota, limits)
+        if (!quota_allows(cluster, limits, quota, claim))
             return quota;
     return NULL;
 }
 
-static struct cluster *lane_cluster(const struct lane *lane)
+static struct cluster *queue_entry_cluster(const struct queue_entry *entry)
 {
-    return lane->group->shape->cluster;
+    return entry->group->shape->cluster;
 }
 
-/* What a lane remembers of its limits is a cache, which even a look at it may fill. */
-static struct lane *lane_memory(const struct lane *lane)
+/* An entry caches the result of its limits, so even a read may write to it. */
+static struct queue_entry *queue_entry_mutable(const struct queue_entry *entry)
 {
-    return (struct lane *)lane;
+    return (struct queue_entry *)entry;
 }
 
 /* NULL if it has no limits. */
-static const struct rulebook *lane_rulebook(const struct lane *lane)
+static const struct effective_limits *queue_entry_limits(const struct queue_entry *entry)
 {
-    struct cluster *cluster = lane_cluster(lane);
+    struct cluster *cluster = queue_entry_cluster(entry);
     if (!limits_are_enforced(cluster) || !policy_refresh(cluster))
         return NULL;
-    const struct rulebook *book =
-        charge_rulebook(cluster, lane->group->charge, lane->prospect->partition);
-    return book->quotas->len ? book : NULL;
+    const struct effective_limits *limits =
+        assoc_qos_limits(cluster, entry->group->assoc_qos, entry->shape_part->partition);
+    return limits->quotas->len ? limits : NULL;
 }
 
-static struct claim least_claim(const struct lane *lane, const struct rulebook *book)
+static struct claim least_claim(const struct queue_entry *entry,
+                                const struct effective_limits *limits)
 {
-    struct claim claim = { prospect_needs(lane->group->shape, lane->prospect) };
-    if (book->is_timed)
-        claim.minutes =
-            minutes_needed(lane_cluster(lane), job_terms(lane_job(lane)), lane->prospect);
+    struct claim claim = { shape_part_tres(entry->group->shape, entry->shape_part) };
+    if (limits->is_timed)
+        claim.minutes = minutes_needed(queue_entry_cluster(entry),
+                                       job_terms(queue_entry_job(entry)), entry->shape_part);
     return claim;
 }
 
-/* Keeps only the nodes that its limits on nodes have paid for, if it may have no more. */
-static bool pool_confine(const struct lane *lane, const struct rulebook *book, struct bitmap *pool)
+/* If a node limit allows no more nodes, narrows the pool to those that already count toward it. */
+static bool pool_confine(const struct queue_entry *entry, const struct effective_limits *limits,
+                         struct bitmap *pool)
 {
-    struct claim claim = { prospect_needs(lane->group->shape, lane->prospect) };
+    struct claim claim = { shape_part_tres(entry->group->shape, entry->shape_part) };
     bool is_confined = false;
-    QUOTA_FOREACH(quota, book) {
+    QUOTA_FOREACH(quota, limits) {
         if (!counts_nodes(quota) || held_allows(quota, &claim))
             continue;
         is_confined = true;
         if (pool)
-            bitmap_keep(pool, quota->tally->nodes);
+            bitmap_and(pool, quota->tally->nodes);
     }
     return is_confined;
 }
 
-static bool fits_on_held_nodes(const struct lane *lane, const struct tally *tally)
+static bool fits_on_held_nodes(const struct queue_entry *entry, const struct tally *tally)
 {
-    const struct inventory *inventory = lane_cluster(lane)->inventory;
+    const struct inventory *inventory = queue_entry_cluster(entry)->inventory;
     if (!bitmap_intersects(tally->nodes, inventory_vacant(inventory)))
         return false;
     g_autoptr(Placement) placement =
-        placement_find(inventory, lane_demand(lane), lane->group->uid, tally->nodes);
+        placement_find(inventory, queue_entry_demand(entry), entry->group->uid, tally->nodes);
     return placement != NULL;
 }
 
 /* Other nodes may suit a limit better, so it also grows when the nodes change. */
-static uint64_t easings_count(const struct cluster *cluster)
+static uint64_t limits_relax_count(const struct cluster *cluster)
 {
-    return cluster->policy->easings + inventory_revision(cluster->inventory);
+    return cluster->policy->relax_count + inventory_revision(cluster->inventory);
 }
 
-static const struct quota *lane_refusal(const struct lane *lane)
+static const struct quota *queue_entry_refusal(const struct queue_entry *entry)
 {
-    return lane->refused_at == easings_count(lane_cluster(lane)) ? lane->refusal : NULL;
+    return entry->refused_at == limits_relax_count(queue_entry_cluster(entry)) ? entry->refusal
+                                                                               : NULL;
 }
 
-const struct quota *lane_quota(const struct lane *lane)
+const struct quota *queue_entry_quota(const struct queue_entry *entry)
 {
-    const struct rulebook *book = lane_rulebook(lane);
-    if (!book)
+    const struct effective_limits *limits = queue_entry_limits(entry);
+    if (!limits)
         return NULL;
-    struct claim claim = least_claim(lane, book);
-    const struct cluster *cluster = lane_cluster(lane);
-    QUOTA_FOREACH(quota, book) {
-        if (quota_allows(cluster, book, quota, &claim) ||
-            (counts_nodes(quota) && fits_on_held_nodes(lane, quota->tally)))
+    struct claim claim = least_claim(entry, limits);
+    const struct cluster *cluster = queue_entry_cluster(entry);
+    QUOTA_FOREACH(quota, limits) {
+        if (quota_allows(cluster, limits, quota, &claim) ||
+            (counts_nodes(quota) && fits_on_held_nodes(entry, quota->tally)))
             continue;
         if (!counts_nodes(quota)) /* Anybody's job may make room on the nodes that it holds. */
-            lane_memory(lane)->blockage = (struct blockage){ cluster->policy->renewals,
-                                                             quota->tally->releases, quota->tally };
+            queue_entry_mutable(entry)->blockage =
+                (struct blockage){ cluster->policy->renewals, quota->tally->releases,
+                                   quota->tally };
         return quota;
     }
-    return lane_refusal(lane);
+    return queue_entry_refusal(entry);
 }
 
-const struct quota *lane_quota_alone(const struct lane *lane)
+const struct quota *queue_entry_quota_alone(const struct queue_entry *entry)
 {
-    const struct rulebook *book = lane_rulebook(lane);
-    if (!book)
+    const struct effective_limits *limits = queue_entry_limits(entry);
+    if (!limits)
         return NULL;
-    struct claim claim = least_claim(lane, book);
+    struct claim claim = least_claim(entry, limits);
     claim.is_alone = true;
-    const struct quota *quota = claim_judge(lane_cluster(lane), book, &claim);
+    const struct quota *quota = claim_evaluate(queue_entry_cluster(entry), limits, &claim);
     return quota && quota->measure != MEASURE_FAIR_SHARE ? quota : NULL;
 }
 
 /* NULL if it has no limits. */
-static const struct rulebook *job_rulebook(struct cluster *cluster, const struct job *job,
-                                           const struct prospect *prospect)
+static const struct effective_limits *job_effective_limits(struct cluster *cluster,
+                                                           const struct job *job,
+                                                           const struct shape_part *shape_part)
 {
     return limits_are_enforced(cluster) && policy_refresh(cluster)
-               ? charge_rulebook(cluster, job->charge, prospect->partition)
+               ? assoc_qos_limits(cluster, job->assoc_qos, shape_part->partition)
                : NULL;
 }
 
@@ -245,43 +252,47 @@ static bool nodes_are_vacant(const struct cluster *cluster, const struct demand 
 }
 
 const char *job_limit_alone(struct cluster *cluster, const struct job *job,
-                            struct prospect *prospect)
+                            struct shape_part *shape_part)
 {
-    const struct rulebook *book = job_rulebook(cluster, job, prospect);
-    if (!book)
+    const struct effective_limits *limits = job_effective_limits(cluster, job, shape_part);
+    if (!limits)
         return NULL;
-    struct claim claim = { prospect_needs(job->shape, prospect),
-                           .minutes = minutes_needed(cluster, job_terms(job), prospect),
+    struct claim claim = { shape_part_tres(job->shape, shape_part),
+                           .minutes = minutes_needed(cluster, job_terms(job), shape_part),
                            .is_alone = true };
-    const struct quota *quota = claim_judge(cluster, book, &claim);
-    const struct lane *lane = job->group ? group_lane(job->group, prospect->partition) : NULL;
+    const struct quota *quota = claim_evaluate(cluster, limits, &claim);
+    const struct queue_entry *entry =
+        job->group ? group_entry(job->group, shape_part->partition) : NULL;
     /* What it would be given, such as whole cores, may break a limit that its request meets. */
-    const struct quota *broken = lane ? lane_refusal(lane) : NULL;
+    const struct quota *broken = entry ? queue_entry_refusal(entry) : NULL;
     if (!quota && broken && broken->measure == MEASURE_HELD && !broken->gauge->held &&
-        !counts_nodes(broken) && nodes_are_vacant(cluster, prospect_demand(job->shape, prospect)))
+        !counts_nodes(broken) &&
+        nodes_are_vacant(cluster, shape_part_demand(job->shape, shape_part)))
         quota = broken;
     return quota && quota->measure != MEASURE_FAIR_SHARE ? quota->cause : NULL;
 }
 
 uint32_t job_minutes_allowed(struct cluster *cluster, const struct job *job,
-                             struct prospect *prospect, bool ignores_bookings)
+                             struct shape_part *shape_part, bool ignores_bookings)
 {
-    const struct rulebook *book = job_rulebook(cluster, job, prospect);
-    struct claim claim = { prospect_needs(job->shape, prospect),
+    const struct effective_limits *limits = job_effective_limits(cluster, job, shape_part);
+    struct claim claim = { shape_part_tres(job->shape, shape_part),
                            .ignores_bookings = ignores_bookings };
-    return book ? book_minutes_allowed(cluster, book, &claim) : MINUTES_UNLIMITED;
+    return limits ? limits_minutes_allowed(cluster, limits, &claim) : MINUTES_UNLIMITED;
 }
 
-bool lane_is_confined(const struct lane *lane)
+bool queue_entry_is_confined(const struct queue_entry *entry)
 {
-    const struct rulebook *book = lane_rulebook(lane);
-    return book && (lane_refusal(lane) || pool_confine(lane, book, NULL));
+    const struct effective_limits *limits = queue_entry_limits(entry);
+    return limits && (queue_entry_refusal(entry) || pool_confine(entry, limits, NULL));
 }
 
-static Tres *lane_shares_tres(const struct lane *lane, Share *const *shares, size_t count)
+static Tres *queue_entry_allocs_tres(const struct queue_entry *entry, NodeAlloc *const *allocs,
+                                     size_t count)
 {
-    return shares_tres(lane->group->shape, prospect_partition(lane_cluster(lane), lane->prospect),
-                       shares, count);
+    return allocs_tres(entry->group->shape,
+                       shape_part_info(queue_entry_cluster(entry), entry->shape_part), allocs,
+                       count);
 }
 
 static bool nodes_are_alike(const struct cluster *cluster, const struct node *a,
@@ -290,43 +301,44 @@ static bool nodes_are_alike(const struct cluster *cluster, const struct node *a,
     return a->size.cpus == b->size.cpus && a->size.memory_mib == b->size.memory_mib &&
            a->size.sockets == b->size.sockets &&
            a->size.threads_per_core == b->size.threads_per_core &&
-           node_config(cluster, a)->equipment == node_config(cluster, b)->equipment;
+           node_config(cluster, a)->node_gres == node_config(cluster, b)->node_gres;
 }
 
 /* Takes out the node that gave the placement most of the resource, and all that are like it. */
-static void dearest_nodes_remove(const struct lane *lane, const struct placement *placement,
-                                 const char *resource, struct bitmap *pool)
+static void costliest_nodes_remove(const struct queue_entry *entry,
+                                   const struct placement *placement, const char *resource,
+                                   struct bitmap *pool)
 {
-    struct cluster *cluster = lane_cluster(lane);
-    const struct node *dearest = cluster_node(cluster, placement->nodes[0]), *judged = NULL;
+    struct cluster *cluster = queue_entry_cluster(entry);
+    const struct node *costliest = cluster_node(cluster, placement->nodes[0]), *judged = NULL;
     uint64_t most = 0;
     for (size_t i = 0; i < placement->count; i++) {
         const struct node *node = cluster_node(cluster, placement->nodes[i]);
         if (judged && nodes_are_alike(cluster, judged, node))
             continue;
         judged = node;
-        AUTO_MESSAGE Tres *tres = lane_shares_tres(lane, &placement->shares[i], 1);
+        AUTO_MESSAGE Tres *tres = queue_entry_allocs_tres(entry, &placement->allocs[i], 1);
         if (tres_count(tres, resource) > most) {
-            dearest = node;
+            costliest = node;
             most = tres_count(tres, resource);
         }
     }
     BITMAP_FOREACH(node, pool)
-        if (nodes_are_alike(cluster, dearest, cluster_node(cluster, node)))
+        if (nodes_are_alike(cluster, costliest, cluster_node(cluster, node)))
             bitmap_clear(pool, node);
     cluster->effort += bitmap_count(pool);
 }
 
 /* Narrows the next search after a placement that broke the quota. False if nothing could help. */
-static bool search_narrow(const struct lane *lane, const struct placement *placement,
+static bool search_narrow(const struct queue_entry *entry, const struct placement *placement,
                           const struct quota *quota, struct demand *demand, struct bitmap *pool)
 {
     uint32_t count = (uint32_t)placement->count, taken = MIN(demand->wanted_nodes, count);
-    lane_cluster(lane)->effort += count;
+    queue_entry_cluster(entry)->effort += count;
     if (taken > demand->least_nodes) /* It would like more nodes than it needs. */
         demand->wanted_nodes = MAX(taken - 1 - taken / 32, demand->least_nodes);
     else if (quota->resource && tres_type(quota->resource) != TRES_NODE)
-        dearest_nodes_remove(lane, placement, quota->resource, pool);
+        costliest_nodes_remove(entry, placement, quota->resource, pool);
     else if (quota->resource && count > demand->least_nodes) /* Larger nodes would be fewer. */
         demand->most_nodes = count - 1;
     else
@@ -334,63 +346,68 @@ static bool search_narrow(const struct lane *lane, const struct placement *place
     return true;
 }
 
-struct placement *lane_place_within_limits(const struct lane *lane, struct bitmap *pool,
-                                           const struct leeway *leeway)
+struct placement *queue_entry_place_within_limits(const struct queue_entry *entry,
+                                                  struct bitmap *pool,
+                                                  const struct plan_bounds *bounds)
 {
-    struct cluster *cluster = lane_cluster(lane);
-    const struct rulebook *book = lane_rulebook(lane);
-    struct demand demand = *lane_demand(lane);
-    struct prospect prospect = *lane->prospect;
-    prospect.demand = &demand;
-    if (book)
-        pool_confine(lane, book, pool);
+    struct cluster *cluster = queue_entry_cluster(entry);
+    const struct effective_limits *limits = queue_entry_limits(entry);
+    struct demand demand = *queue_entry_demand(entry);
+    struct shape_part shape_part = *entry->shape_part;
+    shape_part.demand = &demand;
+    if (limits)
+        pool_confine(entry, limits, pool);
     const struct quota *broken = NULL;
     for (bool may_fit = true; may_fit;) {
-        g_autoptr(Placement) placement =
-            berth_place(cluster, &lane_job(lane)->record, &prospect, pool, leeway);
+        g_autoptr(Placement) placement = placement_find_with_reservations(
+            cluster, &queue_entry_job(entry)->record, &shape_part, pool, bounds);
         if (!placement)
             break;
-        if (!book)
+        if (!limits)
             return g_steal_pointer(&placement);
-        AUTO_MESSAGE Tres *tres = lane_shares_tres(lane, placement->shares, placement->count);
-        struct claim claim = { tres, placement, least_claim(lane, book).minutes };
-        broken = claim_judge(cluster, book, &claim);
+        AUTO_MESSAGE Tres *tres =
+            queue_entry_allocs_tres(entry, placement->allocs, placement->count);
+        struct claim claim = { tres, placement, least_claim(entry, limits).minutes };
+        broken = claim_evaluate(cluster, limits, &claim);
         if (!broken)
             return g_steal_pointer(&placement);
-        may_fit = search_narrow(lane, placement, broken, &demand, pool);
+        may_fit = search_narrow(entry, placement, broken, &demand, pool);
     }
     if (broken) {
-        lane_memory(lane)->refusal = broken;
-        lane_memory(lane)->refused_at = easings_count(cluster);
+        queue_entry_mutable(entry)->refusal = broken;
+        queue_entry_mutable(entry)->refused_at = limits_relax_count(cluster);
         cluster->plan_is_stale = true;
     }
     return NULL;
 }
 
-uint32_t lane_minutes_allowed(const struct lane *lane, const struct placement *placement)
+uint32_t queue_entry_minutes_allowed(const struct queue_entry *entry,
+                                     const struct placement *placement)
 {
-    const struct rulebook *book = lane_rulebook(lane);
-    if (!book || !book->is_timed)
+    const struct effective_limits *limits = queue_entry_limits(entry);
+    if (!limits || !limits->is_timed)
         return MINUTES_UNLIMITED;
-    AUTO_MESSAGE Tres *tres = lane_shares_tres(lane, placement->shares, placement->count);
-    return book_minutes_allowed(lane_cluster(lane), book, &(struct claim){ tres });
+    AUTO_MESSAGE Tres *tres = queue_entry_allocs_tres(entry, placement->allocs, placement->count);
+    return limits_minutes_allowed(queue_entry_cluster(entry), limits, &(struct claim){ tres });
 }
 
-bool lane_may_book(const struct lane *lane, const struct job *job)
+bool queue_entry_may_book(const struct queue_entry *entry, const struct job *job)
 {
-    struct cluster *cluster = lane_cluster(lane);
-    if (lane_is_confined(lane))
+    struct cluster *cluster = queue_entry_cluster(entry);
+    if (queue_entry_is_confined(entry))
         return false;
     return !policy_refresh(cluster) ||
            job->record.priority >=
-               charge_rulebook(cluster, job->charge, lane->prospect->partition)->booking_priority;
+               assoc_qos_limits(cluster, job->assoc_qos, entry->shape_part->partition)
+                   ->booking_priority;
 }
 
 /* Decay is left out, since it can only put the date off. */
-int64_t rulebook_overdraft_date(const struct cluster *cluster, const struct rulebook *book)
+int64_t effective_limits_overdraft_date(const struct cluster *cluster,
+                                        const struct effective_limits *limits)
 {
     double seconds = INFINITY;
-    QUOTA_FOREACH(quota, book) {
+    QUOTA_FOREACH(quota, limits) {
         if (quota->measure != MEASURE_CONSUMED || is_safe(cluster) || quota->gauge->rate <= 0)
             continue;
         tally_update(cluster->policy->ledger, quota->tally);
@@ -399,12 +416,13 @@ int64_t rulebook_overdraft_date(const struct cluster *cluster, const struct rule
     return seconds > INT32_MAX ? NEVER : cluster->now + (int64_t)fmax(ceil(seconds), 1);
 }
 
-const struct quota *rulebook_overdrawn(const struct cluster *cluster, const struct rulebook *book,
-                                       const Tres *tres)
+const struct quota *effective_limits_exhausted(const struct cluster *cluster,
+                                               const struct effective_limits *limits,
+                                               const Tres *tres)
 {
-    QUOTA_FOREACH(quota, book)
+    QUOTA_FOREACH(quota, limits)
         if (quota->measure == MEASURE_CONSUMED && !is_safe(cluster) &&
-            minutes_allowed(cluster, book, quota, &(struct claim){ tres }) <= 0)
+            minutes_allowed(cluster, limits, quota, &(struct claim){ tres }) <= 0)
             return quota;
     return NULL;
 }
@@ -415,38 +433,40 @@ static bool quota_refuse(const struct quota *quota, GError **error)
                      message_enum_name(&job__reason__descriptor, (int)quota->reason), quota->cause);
 }
 
-static void time_limit_lower(const struct cluster *cluster, const struct rulebook *book,
-                             const struct prospect *prospect, const struct claim *claim,
+static void time_limit_lower(const struct cluster *cluster, const struct effective_limits *limits,
+                             const struct shape_part *shape_part, const struct claim *claim,
                              Terms *terms)
 {
-    QUOTA_FOREACH(quota, book) {
-        double most = minutes_allowed(cluster, book, quota, claim);
+    QUOTA_FOREACH(quota, limits) {
+        double most = minutes_allowed(cluster, limits, quota, claim);
         if (quota->measure == MEASURE_JOB_MINUTES && most >= MAX(terms->time_min, 1) &&
-            most < minutes_granted(cluster, terms, prospect))
+            most < minutes_granted(cluster, terms, shape_part))
             terms->time_limit = (uint32_t)most;
     }
 }
 
-static bool charge_limits_check(struct charge *charge, struct shape *shape, Terms *terms,
-                                uint32_t tasks, bool lowers_time, GPtrArray *notes, GError **error)
+static bool assoc_qos_limits_check(struct assoc_qos *assoc_qos, struct shape *shape, Terms *terms,
+                                   uint32_t tasks, bool lowers_time, GPtrArray *notes,
+                                   GError **error)
 {
     struct cluster *cluster = shape->cluster;
     const struct quota *obstacle = NULL;
     bool may_run = false, may_wait = false;
-    PROSPECT_FOREACH(prospect, shape) {
-        const struct rulebook *book = charge_rulebook(cluster, charge, prospect->partition);
-        QUOTA_FOREACH(quota, book)
+    SHAPE_PART_FOREACH(shape_part, shape) {
+        const struct effective_limits *limits =
+            assoc_qos_limits(cluster, assoc_qos, shape_part->partition);
+        QUOTA_FOREACH(quota, limits)
             if (quota->measure == MEASURE_SUBMITTED &&
                 (double)(quota->tally->submitted + tasks) > quota->bound)
                 return quota_refuse(quota, error);
-        struct claim claim = { prospect_needs(shape, prospect), .is_alone = true };
+        struct claim claim = { shape_part_tres(shape, shape_part), .is_alone = true };
         if (lowers_time)
-            time_limit_lower(cluster, book, prospect, &claim, terms);
-        claim.minutes = minutes_needed(cluster, terms, prospect);
-        const struct quota *quota = claim_judge(cluster, book, &claim);
+            time_limit_lower(cluster, limits, shape_part, &claim, terms);
+        claim.minutes = minutes_needed(cluster, terms, shape_part);
+        const struct quota *quota = claim_evaluate(cluster, limits, &claim);
         obstacle = obstacle ?: quota;
         may_run |= !quota;
-        may_wait |= quota && !book->denies && quota->measure != MEASURE_FAIR_SHARE;
+        may_wait |= quota && !limits->denies && quota->measure != MEASURE_FAIR_SHARE;
     }
     if (may_run || !obstacle)
         return true;
@@ -460,10 +480,12 @@ bool terms_limits_check(struct cluster *cluster, uint32_t uid, struct shape *sha
 {
     if (!limits_are_enforced(cluster) || !policy_refresh(cluster))
         return true;
-    struct charge passing = { uid, .account_name = terms->account, .qos_name = terms->qos };
-    struct charge *charge = g_hash_table_lookup(cluster->charges, &passing) ?: &passing;
-    bool is_allowed = charge_limits_check(charge, shape, terms, tasks, lowers_time, notes, error);
-    charge_rulebooks_drop(&passing);
+    struct assoc_qos passing = { uid, .account_name = terms->account, .qos_name = terms->qos };
+    struct assoc_qos *assoc_qos =
+        g_hash_table_lookup(cluster->assoc_qos_table, &passing) ?: &passing;
+    bool is_allowed =
+        assoc_qos_limits_check(assoc_qos, shape, terms, tasks, lowers_time, notes, error);
+    assoc_qos_limits_drop(&passing);
     return is_allowed;
 }
 
@@ -472,10 +494,11 @@ void job_accrual_review(struct cluster *cluster, struct job *job)
     Job *record = &job->record;
     bool is_eligible = record->eligible_time && record->eligible_time <= cluster->now;
     bool is_bounded = false, has_room = true;
-    PROSPECT_FOREACH(prospect, job->shape) {
-        const struct rulebook *book = charge_rulebook(cluster, job->charge, prospect->partition);
-        is_bounded |= book->bounds_accrual;
-        QUOTA_FOREACH(quota, book)
+    SHAPE_PART_FOREACH(shape_part, job->shape) {
+        const struct effective_limits *limits =
+            assoc_qos_limits(cluster, job->assoc_qos, shape_part->partition);
+        is_bounded |= limits->bounds_accrual;
+        QUOTA_FOREACH(quota, limits)
             if (quota->measure == MEASURE_ACCRUING)
                 has_room &= (double)quota->tally->accruing < quota->bound;
     }

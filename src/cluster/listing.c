@@ -151,10 +151,10 @@ struct queue_cursor *queue_cursor_new(struct cluster *cluster, const struct acto
 
 static bool job_is_hidden(const struct cluster *cluster, const struct job *job)
 {
-    PROSPECT_FOREACH(prospect, job->shape)
-        if (!prospect_partition(cluster, prospect)->hidden)
+    SHAPE_PART_FOREACH(shape_part, job->shape)
+        if (!shape_part_info(cluster, shape_part)->hidden)
             return false;
-    return shape_prospects(job->shape)->len > 0;
+    return shape_parts(job->shape)->len > 0;
 }
 
 /* Shows a range as just the tasks that were asked about. False if it has none of them. */
@@ -196,12 +196,12 @@ static GBytes *details_lend(struct queue_cursor *cursor, const struct job *job)
 }
 
 /* A limit that is settled only at the start is shown as the default of the first partition. */
-static void time_limit_foresee(struct queue_cursor *cursor, const struct job *job)
+static void time_limit_default_show(struct queue_cursor *cursor, const struct job *job)
 {
-    const struct prospect *first = shape_prospect(job->shape, 0);
+    const struct shape_part *first = shape_part_at(job->shape, 0);
     if (first)
         cursor->copy.terms.time_limit =
-            partition_default_minutes(prospect_partition(cursor->cluster, first));
+            partition_default_minutes(shape_part_info(cursor->cluster, first));
 }
 
 static void wait_explain(struct queue_cursor *cursor, const struct job *job)
@@ -222,7 +222,7 @@ static void wait_explain(struct queue_cursor *cursor, const struct job *job)
 static bool job_was_listed(const struct queue_cursor *cursor, const struct job *job)
 {
     const ArrayPart *part = job->record.array;
-    return part && task_coverage_holds(cursor->listed, part->job_id, part->task);
+    return part && task_coverage_contains(cursor->listed, part->job_id, part->task);
 }
 
 static bool job_list(struct queue_cursor *cursor, struct job *job, struct job_record *record)
@@ -246,14 +246,14 @@ static bool job_list(struct queue_cursor *cursor, struct job *job, struct job_re
     if (job_is_waiting(job))
         wait_explain(cursor, job);
     if (!job_terms(job)->time_limit)
-        time_limit_foresee(cursor, job);
+        time_limit_default_show(cursor, job);
     if (job_is_active(job))
         shrinking_show(job, &cursor->copy, cursor->nodes);
     int64_t preemptible = job_is_active(job) ? job_preemptible_time(cursor->cluster, job) : NEVER;
     if (preemptible != NEVER)
         copy_outlook(&cursor->copy)->preemptible_time = preemptible;
     if (cursor->wants_steps)
-        roster_list(job, cursor->steps);
+        step_table_list(job, cursor->steps);
     if (cursor->wants_details)
         record->details = details_lend(cursor, job);
     return true;

@@ -1,3 +1,4 @@
+/* Finds evidence that the store has lost commits: see loss.h. */
 #include "cluster/loss.h"
 
 #include <inttypes.h>

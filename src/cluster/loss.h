@@ -1,14 +1,14 @@
 /*
- * Telling a store that has lost what was acknowledged, as after a missing mount, a damaged log or
- * an old copy, from one that is whole. See StoreMark and StoreLoss in agent.proto.
+ * Detects a store that has lost acknowledged commits, as after a missing mount, a damaged log or an
+ * old copy. See StoreMark and StoreLoss in agent.proto.
  */
 #pragma once
 
 #include "cluster/cluster.h"
 
 /*
- * Each compares the store's own mark with what a witness has seen. If that proves a loss, it adds
- * the evidence to `loss`, which is on the heap, and returns true.
+ * Each compares the store's own mark with one seen elsewhere, by `witness`. If that proves a loss,
+ * it adds the evidence to `loss`, which is on the heap, and returns true.
  */
 bool loss_find_in_mark(const StoreMark *own, const StoreMark *seen, const char *witness,
                        StoreLoss *loss);

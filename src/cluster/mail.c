@@ -46,20 +46,20 @@ static Details__Mail end_occasion(const struct job *job, Job__State state)
 static void summary_mail(struct cluster *cluster, struct job *job)
 {
     const struct array *array = job_array(job);
-    struct fate fate;
-    if (!job->mail_types || array->unfinished || !fate_find(cluster, array->id, &fate))
+    struct outcome outcome;
+    if (!job->mail_types || array->unfinished || !outcome_find(cluster, array->id, &outcome))
         return;
     struct mail_news news = {
-        .occasion = end_occasion(job, fate.state),
+        .occasion = end_occasion(job, outcome.state),
         .is_summary = true,
-        .least_exit = fate.least_exit,
+        .least_exit = outcome.least_exit,
         .is_mixed = task_set_count(array->succeeded) && task_set_count(array->failed),
     };
     if (!(job->mail_types & news.occasion))
         return;
     Job *record = effect_mail(cluster, job, news);
-    record->state = fate.state;
-    record->wait_status = fate.wait_status;
+    record->state = outcome.state;
+    record->wait_status = outcome.wait_status;
 }
 
 void mail_end(struct cluster *cluster, struct job *job)

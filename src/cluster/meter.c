@@ -1,57 +1,57 @@
 /* The core's figures for sdiag. */
 #include "cluster/scheduler.h"
 
-void cluster_meter_attach(struct cluster *cluster, struct meter *meter)
+void cluster_stats_attach(struct cluster *cluster, struct sched_stats *stats)
 {
-    cluster->meter = meter;
+    cluster->stats = stats;
 }
 
-void meter_cycle_begin(struct cluster *cluster)
+void stats_cycle_begin(struct cluster *cluster)
 {
-    struct meter *meter = cluster->meter;
-    if (!meter)
+    struct sched_stats *stats = cluster->stats;
+    if (!stats)
         return;
-    meter->began_us = meter->stopwatch_us();
-    meter->searches = 0;
-    meter->started_before = meter->figures.started;
+    stats->began_us = stats->stopwatch_us();
+    stats->searches = 0;
+    stats->started_before = stats->figures.started;
 }
 
-void meter_cycle_end(struct cluster *cluster, enum cycle cycle)
+void stats_cycle_end(struct cluster *cluster, enum cycle cycle)
 {
-    struct meter *meter = cluster->meter;
-    if (!meter)
+    struct sched_stats *stats = cluster->stats;
+    if (!stats)
         return;
-    Diagnostics__Cycles *cycles = cycle == CYCLE_PASS ? &meter->passes : &meter->backfill;
+    Diagnostics__Cycles *cycles = cycle == CYCLE_PASS ? &stats->passes : &stats->backfill;
     cycles->count++;
     cycles->last_time = cluster->now;
-    cycles->total_us += cycles->last_us = (uint64_t)(meter->stopwatch_us() - meter->began_us);
+    cycles->total_us += cycles->last_us = (uint64_t)(stats->stopwatch_us() - stats->began_us);
     cycles->longest_us = MAX(cycles->longest_us, cycles->last_us);
-    cycles->total_depth += cycles->last_depth = meter->searches;
-    cycles->total_queue += cycles->last_queue = queue_lane_count(cluster->queue);
+    cycles->total_depth += cycles->last_depth = stats->searches;
+    cycles->total_queue += cycles->last_queue = queue_entry_count(cluster->queue);
     if (cycle == CYCLE_BACKFILL) {
-        meter->figures.backfilled += meter->figures.started - meter->started_before;
-        meter->figures.backfilled_ever += meter->figures.started - meter->started_before;
+        stats->figures.backfilled += stats->figures.started - stats->started_before;
+        stats->figures.backfilled_ever += stats->figures.started - stats->started_before;
     }
 }
 
-void meter_search_count(struct cluster *cluster)
+void stats_search_count(struct cluster *cluster)
 {
-    if (cluster->meter)
-        cluster->meter->searches++;
+    if (cluster->stats)
+        cluster->stats->searches++;
 }
 
-void meter_submission_count(struct cluster *cluster, const struct job *job)
+void stats_submission_count(struct cluster *cluster, const struct job *job)
 {
-    if (cluster->meter)
-        cluster->meter->figures.submitted += job_task_count(job);
+    if (cluster->stats)
+        cluster->stats->figures.submitted += job_task_count(job);
 }
 
 /* As in Slurm, a job has completed when its script exits, with whatever code. */
-void meter_state_count(struct cluster *cluster, const struct job *job, Job__State next)
+void stats_state_count(struct cluster *cluster, const struct job *job, Job__State next)
 {
-    if (!cluster->meter || next == job->record.state)
+    if (!cluster->stats || next == job->record.state)
         return;
-    Diagnostics *figures = &cluster->meter->figures;
+    Diagnostics *figures = &cluster->stats->figures;
     bool has_exited =
         next == JOB__STATE__COMPLETED ||
         (next == JOB__STATE__FAILED && job->record.reason != JOB__REASON__JobLaunchFailure);
@@ -65,7 +65,7 @@ void meter_state_count(struct cluster *cluster, const struct job *job, Job__Stat
         figures->failed += job_task_count(job);
 }
 
-void cluster_census_take(const struct cluster *cluster, Diagnostics *figures)
+void cluster_job_counts_fill(const struct cluster *cluster, Diagnostics *figures)
 {
     figures->pending = figures->running = 0;
     JOB_FOREACH(job, cluster) {

@@ -46,7 +46,7 @@ static void reserved_cpus_describe(NodeInfo *info, const struct node_config *con
 void node_record_censor(NodeRecord *listed)
 {
     listed->health_note = listed->hook_note = "";
-    listed->n_remnants = 0;
+    listed->n_unkillable_allocs = 0;
 }
 
 static NodeRecord *record_show(const struct actor *reader, const struct node *node,

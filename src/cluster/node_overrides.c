@@ -1,3 +1,4 @@
+/* The weights and features that scontrol sets on nodes. */
 #include "cluster/node_overrides.h"
 
 uint32_t node_weight(const struct cluster *cluster, const struct node *node)

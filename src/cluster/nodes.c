@@ -32,7 +32,7 @@ void node_free(void *data)
     message_free(node->agent);
     g_hash_table_unref(node->jobs);
     g_array_unref(node->stale);
-    g_free(node->twin_note);
+    g_free(node->duplicate_agent_note);
     g_free(node);
 }
 
@@ -60,7 +60,7 @@ static bool claims_are_trusted(const struct cluster *cluster, const struct node 
     return node->record->emulated || cluster->config->trust_node_sizes;
 }
 
-static bool figure_yields(uint64_t configured, uint64_t found, bool trusted)
+static bool found_value_wins(uint64_t configured, uint64_t found, bool trusted)
 {
     return configured == 0 || (!trusted && found && found < configured);
 }
@@ -73,15 +73,15 @@ static Hardware size_of(const struct cluster *cluster, const struct node *node)
     size.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&hardware__descriptor);
     if (!found)
         return size;
-    if (figure_yields(size.cpus, found->cpus, trusted)) {
+    if (found_value_wins(size.cpus, found->cpus, trusted)) {
         size.sockets = found->sockets;
         size.cores_per_socket = found->cores_per_socket;
         size.threads_per_core = found->threads_per_core;
         size.cpus = found->cpus;
     }
-    if (figure_yields(size.memory_mib, found->memory_mib, trusted))
+    if (found_value_wins(size.memory_mib, found->memory_mib, trusted))
         size.memory_mib = found->memory_mib;
-    if (size.tmp_disk_mib && figure_yields(size.tmp_disk_mib, found->tmp_disk_mib, trusted))
+    if (size.tmp_disk_mib && found_value_wins(size.tmp_disk_mib, found->tmp_disk_mib, trusted))
         size.tmp_disk_mib = found->tmp_disk_mib;
     return size;
 }
@@ -132,7 +132,7 @@ void node_reason_set(struct cluster *cluster, struct node *node, const char *rea
     node->record->reason_time = *node->record->reason ? cluster->now : 0;
 }
 
-void node_reason_lapse(struct cluster *cluster, struct node *node)
+void node_reason_clear(struct cluster *cluster, struct node *node)
 {
     if (node_is_in_service(node->record))
         node_reason_set(cluster, node, NULL, 0);
@@ -152,7 +152,7 @@ bool node_is_in_service(const NodeRecord *record)
 
 void node_drain(struct cluster *cluster, struct node *node, const char *reason)
 {
-    node_drain_until(cluster, node, reason, NODE_RECORD__CURE__BY_REBOOT);
+    node_drain_until(cluster, node, reason, NODE_RECORD__UNDRAIN__BY_REBOOT);
 }
 
 /* The agent's cpuset is the node, unless the configuration describes more of the machine. */
@@ -209,7 +209,7 @@ static void node_evacuate(struct cluster *cluster, struct node *node, const char
     for (guint i = 0; i < jobs->len; i++) {
         struct job *job = g_ptr_array_index(jobs, i);
         AttemptId id = attempt_id_of(job);
-        share_lose(cluster, job, node, gone, cause);
+        alloc_lose(cluster, job, node, gone, cause);
         if (gone)
             stale_attempt_add(cluster, node, &id);
     }
@@ -247,7 +247,7 @@ void node_state_set(struct cluster *cluster, struct node *node, NodeUpdate__Stat
     case NODE_UPDATE__STATE__FAIL:
         record->drain = state == NODE_UPDATE__STATE__DRAIN;
         record->fail = !record->drain;
-        record->cure = NODE_RECORD__CURE__BY_RESUME;
+        record->undrain = NODE_RECORD__UNDRAIN__BY_RESUME;
         break;
     case NODE_UPDATE__STATE__DOWN:
         record->down = true;
@@ -284,20 +284,20 @@ void node_state_set(struct cluster *cluster, struct node *node, NodeUpdate__Stat
     node_touch(cluster, node);
 }
 
-void node_revive(struct cluster *cluster, struct node *node, bool first_time)
+void node_mark_responding(struct cluster *cluster, struct node *node, bool first_time)
 {
     NodeRecord *record = node->record;
     silence_timer_start(cluster, node);
     if (first_time && record->down && !record->set_by_admin) {
         record->down = false;
-        node_reason_lapse(cluster, node);
+        node_reason_clear(cluster, node);
     } else if (record->down) {
         node_return(cluster, node);
     }
     node_refresh(cluster, node);
 }
 
-static void node_give_up(struct cluster *cluster, struct node *node)
+static void node_mark_not_responding(struct cluster *cluster, struct node *node)
 {
     NodeRecord *record = node->record;
     node->silent = true;
@@ -320,7 +320,7 @@ static int64_t node_silence_check(struct cluster *cluster, struct node *node)
     if (timeout == 0)
         return stranded_jobs_check(cluster, node);
     if (!node->silent && node->heard_us + timeout <= cluster->clock.steady_us)
-        node_give_up(cluster, node);
+        node_mark_not_responding(cluster, node);
     return node->silent ? NEVER : node->heard_us + timeout;
 }
 

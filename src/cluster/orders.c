@@ -45,16 +45,17 @@ struct span {
     size_t first, end;
 };
 
-static struct span span_of(size_t count, size_t share)
+static struct span span_of(size_t count, size_t alloc_index)
 {
-    if (share == EVERY_SHARE)
+    if (alloc_index == EVERY_ALLOC)
         return (struct span){ 0, count };
-    return (struct span){ share, share + 1 };
+    return (struct span){ alloc_index, alloc_index + 1 };
 }
 
-static void order_spread(struct cluster *cluster, const struct job *job, size_t share, Order order)
+static void order_spread(struct cluster *cluster, const struct job *job, size_t alloc_index,
+                         Order order)
 {
-    struct span span = span_of(job->record.run->n_shares, share);
+    struct span span = span_of(job->record.run->n_allocs, alloc_index);
     for (size_t i = span.first; i < span.end; i++)
         order_send(cluster, job->nodes[i], job->record.id, job->record.attempt, order, 0);
 }
@@ -71,25 +72,25 @@ static Countdown *countdown_of(struct cluster *cluster, const struct job *job, i
     return message_keep(cluster, &countdown);
 }
 
-/* Takes the shares out of the copy of a record, if it has several. */
-static Outline *shares_outline(struct cluster *cluster, Share **shares, size_t *count)
+/* Takes the allocations out of the copy of a record, if it has several. */
+static Outline *allocs_outline(struct cluster *cluster, NodeAlloc **allocs, size_t *count)
 {
     if (*count == 1)
         return NULL;
-    Outline *outline = outline_of(shares, *count, effects_arena(cluster));
+    Outline *outline = outline_of(allocs, *count, effects_arena(cluster));
     *count = 0;
     return outline;
 }
 
-static Share *own_share(struct cluster *cluster, Share **shares, size_t count, size_t index)
+static NodeAlloc *own_alloc(struct cluster *cluster, NodeAlloc **allocs, size_t count, size_t index)
 {
     if (count == 1)
         return NULL;
-    ProtobufCBinaryData packed = message_pack_in(shares[index], effects_arena(cluster));
-    return message_unpack(&share__descriptor, packed.data, packed.len, effects_arena(cluster));
+    ProtobufCBinaryData packed = message_pack_in(allocs[index], effects_arena(cluster));
+    return message_unpack(&node_alloc__descriptor, packed.data, packed.len, effects_arena(cluster));
 }
 
-void order_launch(struct cluster *cluster, struct job *job, size_t share)
+void order_launch(struct cluster *cluster, struct job *job, size_t alloc_index)
 {
     if (job->record.run->owes_prolog)
         return;
@@ -102,7 +103,7 @@ void order_launch(struct cluster *cluster, struct job *job, size_t share)
     user.uid = record.uid;
     user.name = record.user;
     launch.user = message_keep(cluster, &user);
-    launch.outline = shares_outline(cluster, run.shares, &run.n_shares);
+    launch.outline = allocs_outline(cluster, run.allocs, &run.n_allocs);
     launch.job = message_pack_in(&record, effects_arena(cluster));
     launch.shape = message_pack_in(job_shape_as_run(cluster, job), effects_arena(cluster));
     g_autoptr(GBytes) details = job_details_pack(job);
@@ -111,12 +112,12 @@ void order_launch(struct cluster *cluster, struct job *job, size_t share)
     launch.countdown = countdown_of(cluster, job, 60 * (int64_t)job_terms(job)->time_limit);
 
     Order order = order_of(ORDER__BODY_LAUNCH);
-    struct span span = span_of(job->record.run->n_shares, share);
+    struct span span = span_of(job->record.run->n_allocs, alloc_index);
     if (span.first == 0 && job_awaits_prologs(job))
         span.first = 1;
     for (size_t i = span.first; i < span.end; i++) {
         launch.node_index = (uint32_t)i;
-        launch.share = own_share(cluster, run.shares, job->record.run->n_shares, i);
+        launch.alloc = own_alloc(cluster, run.allocs, job->record.run->n_allocs, i);
         order.launch = message_keep(cluster, &launch);
         order_send(cluster, job->nodes[i], job->record.id, job->record.attempt, order,
                    i == 0 && job->record.run->batch ? job_submission_id(&job->record) : 0);
@@ -150,24 +151,24 @@ static Terminate__Why why_terminated(const Job *job)
     }
 }
 
-void order_terminate(struct cluster *cluster, const struct job *job, size_t share)
+void order_terminate(struct cluster *cluster, const struct job *job, size_t alloc_index)
 {
-    order_spread(cluster, job, share, termination(cluster, why_terminated(&job->record)));
+    order_spread(cluster, job, alloc_index, termination(cluster, why_terminated(&job->record)));
 }
 
-void order_countdown(struct cluster *cluster, const struct job *job, size_t share)
+void order_countdown(struct cluster *cluster, const struct job *job, size_t alloc_index)
 {
     Order order = order_of(ORDER__BODY_COUNTDOWN);
     order.countdown = countdown_of(cluster, job, job_seconds_left(cluster, job));
-    order_spread(cluster, job, share, order);
+    order_spread(cluster, job, alloc_index, order);
 }
 
-void order_suspension(struct cluster *cluster, const struct job *job, size_t share)
+void order_suspension(struct cluster *cluster, const struct job *job, size_t alloc_index)
 {
     bool suspended = job->record.state == JOB__STATE__SUSPENDED;
     Order order = order_of(suspended ? ORDER__BODY_SUSPEND : ORDER__BODY_RESUME);
     *(suspended ? &order.suspend : &order.resume) = message_keep(cluster, &nothing);
-    order_spread(cluster, job, share, order);
+    order_spread(cluster, job, alloc_index, order);
 }
 
 static Order signalling(struct cluster *cluster, uint32_t number, JobAction__Scope scope)
@@ -183,7 +184,7 @@ static Order signalling(struct cluster *cluster, uint32_t number, JobAction__Sco
 void order_signal(struct cluster *cluster, const struct job *job, uint32_t number,
                   JobAction__Scope scope)
 {
-    order_spread(cluster, job, scope == JOB_ACTION__SCOPE__BATCH ? 0 : EVERY_SHARE,
+    order_spread(cluster, job, scope == JOB_ACTION__SCOPE__BATCH ? 0 : EVERY_ALLOC,
                  signalling(cluster, number, scope));
 }
 
@@ -233,14 +234,14 @@ static Order for_step(Order order, uint32_t step)
     return order;
 }
 
-static void step_order_spread(struct cluster *cluster, const struct step *step, size_t share,
+static void step_order_spread(struct cluster *cluster, const struct step *step, size_t alloc_index,
                               Order order)
 {
     const Step *record = step->record;
-    struct span span = span_of(record->n_shares, share);
+    struct span span = span_of(record->n_allocs, alloc_index);
     for (size_t i = span.first; i < span.end; i++)
-        if (!record->shares[i]->released)
-            order_spread(cluster, step->vigil.job, step_place(step, i),
+        if (!record->allocs[i]->released)
+            order_spread(cluster, step->session_group.job, step_place(step, i),
                          for_step(order, record->id));
 }
 
@@ -253,46 +254,46 @@ static Payload *payload_keep(struct cluster *cluster, const Payload *payload)
     return message_keep(cluster, &kept);
 }
 
-void order_step_launch(struct cluster *cluster, const struct step *step, size_t share)
+void order_step_launch(struct cluster *cluster, const struct step *step, size_t alloc_index)
 {
     StepLaunch launch = STEP_LAUNCH__INIT;
     Step record = *step->record;
-    launch.outline = shares_outline(cluster, record.shares, &record.n_shares);
+    launch.outline = allocs_outline(cluster, record.allocs, &record.n_allocs);
     launch.step = message_pack_in(&record, effects_arena(cluster));
     launch.payload = step->payload ? payload_keep(cluster, step->payload) : NULL;
 
     Order order = order_of(ORDER__BODY_STEP_LAUNCH);
-    struct span span = span_of(step->record->n_shares, share);
+    struct span span = span_of(step->record->n_allocs, alloc_index);
     for (size_t i = span.first; i < span.end; i++) {
         launch.node_index = (uint32_t)i;
-        launch.share = own_share(cluster, record.shares, step->record->n_shares, i);
+        launch.alloc = own_alloc(cluster, record.allocs, step->record->n_allocs, i);
         order.step_launch = message_keep(cluster, &launch);
         step_order_spread(cluster, step, i, order);
     }
 }
 
-void order_step_terminate(struct cluster *cluster, const struct step *step, size_t share)
+void order_step_terminate(struct cluster *cluster, const struct step *step, size_t alloc_index)
 {
     bool node_failed = step->record->outcome == JOB__STATE__NODE_FAIL;
-    step_order_spread(cluster, step, share,
+    step_order_spread(cluster, step, alloc_index,
                       termination(cluster, node_failed ? TERMINATE__WHY__NODE_FAILURE
                                                        : TERMINATE__WHY__CANCELLED));
 }
 
 /* It counts from the step's start, since only the node knows how long the step was suspended. */
-void order_step_countdown(struct cluster *cluster, const struct step *step, size_t share)
+void order_step_countdown(struct cluster *cluster, const struct step *step, size_t alloc_index)
 {
     Countdown countdown = COUNTDOWN__INIT;
     countdown.unlimited = step->record->time_limit == 0;
     countdown.seconds_left = (uint32_t)MIN(60 * (int64_t)step->record->time_limit, INT32_MAX);
     Order order = order_of(ORDER__BODY_COUNTDOWN);
     order.countdown = message_keep(cluster, &countdown);
-    step_order_spread(cluster, step, share, order);
+    step_order_spread(cluster, step, alloc_index, order);
 }
 
 void order_step_signal(struct cluster *cluster, const struct step *step, uint32_t number)
 {
-    step_order_spread(cluster, step, EVERY_SHARE,
+    step_order_spread(cluster, step, EVERY_ALLOC,
                       signalling(cluster, number, JOB_ACTION__SCOPE__STEPS));
 }
 

@@ -1,3 +1,4 @@
+/* Attempts that run on a node though the store has lost their start: see orphans.h. */
 #include "cluster/orphans.h"
 
 #include <inttypes.h>

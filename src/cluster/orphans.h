@@ -12,7 +12,9 @@ bool node_is_new_to_era(const struct cluster *cluster, const struct node *node);
 bool node_may_have_orphan(const struct cluster *cluster, const struct node *node,
                           const AttemptId *id);
 
-/* For a running attempt that holds no share of the node. False if it is to be ended instead. */
+/*
+ * For a running attempt that holds no allocation of the node. False if it is to be ended instead.
+ */
 bool orphan_keep(struct cluster *cluster, struct node *node, const AttemptId *id);
 void orphans_prune(struct cluster *cluster,
                    struct node *node); /* Those that are no longer stale. */

@@ -4,7 +4,7 @@
 #include "accounts/ledger.h"
 #include "cluster/scheduler.h"
 
-/* What a rule compares with its bound. */
+/* What a quota compares with its bound. */
 enum measure {
     MEASURE_JOB,         /* What one job has. */
     MEASURE_JOB_NODE,    /* What it has on one node. */
@@ -29,13 +29,13 @@ struct quota {
     char *cause;
 };
 
-/* All that applies to the jobs of one charge in one partition, with precedence settled. */
-struct rulebook {
+/* The limits for the jobs of one assoc_qos in one partition, with precedence resolved. */
+struct effective_limits {
     GArray *quotas;     /* struct quota */
     GPtrArray *tallies; /* Those that its jobs count in. */
     struct tally *association;
     double usage_factor;
-    double safe_factor; /* What the safe rule takes the usage factor to be. */
+    double safe_factor; /* The usage factor for AccountingStorageEnforce=safe. */
     uint32_t association_priority;
     uint32_t qos_priority;
     uint64_t booking_priority; /* Backfill protects no job with less. */
@@ -51,10 +51,10 @@ struct policy {
     bool is_kept;      /* A site with no accounts, limits or weights keeps no tallies. */
     bool is_stale;     /* The configuration has changed. */
     uint64_t revision; /* The registry's, when jobs were last counted. */
-    uint64_t visits;
-    uint64_t renewals;    /* Counts periods, and each recount begins one. */
-    uint64_t easings;     /* Grows whenever a limit may have come to allow more. */
-    GHashTable *postings; /* By job: what each that has started adds to its tallies. */
+    uint64_t last_mark;
+    uint64_t renewals;         /* Counts periods, and each recount begins one. */
+    uint64_t relax_count;      /* Grows whenever a limit may have come to allow more. */
+    GHashTable *usage_entries; /* By job: what each that has started adds to its tallies. */
 
     int64_t overdraft_due; /* No running job reaches a limit on consumption before then. */
     int64_t period_start;  /* Ages and fair shares are as of then. */
@@ -81,46 +81,55 @@ void job_usage_count(struct cluster *cluster, struct job *job, int sign);
 void policy_dates_move(struct cluster *cluster, int64_t seconds); /* See clock.h. */
 
 /* bills.c: resources as limits and billing count them. The caller frees what is not const. */
-const Tres *prospect_needs(struct shape *shape, struct prospect *prospect);
-Tres *shares_tres(const struct shape *shape, const PartitionInfo *partition, Share *const *shares,
-                  size_t count);
+const Tres *shape_part_tres(struct shape *shape, struct shape_part *shape_part);
+Tres *allocs_tres(const struct shape *shape, const PartitionInfo *partition,
+                  NodeAlloc *const *allocs, size_t count);
 Tres *partition_capacity(const struct cluster *cluster, const struct partition_config *partition);
 /* For Job.requested_billing and Run.billing. */
-uint32_t prospect_billing(struct shape *shape, struct prospect *prospect);
-uint32_t shares_billing(const struct shape *shape, const PartitionInfo *partition,
-                        Share *const *shares, size_t count);
+uint32_t shape_part_billing(struct shape *shape, struct shape_part *shape_part);
+uint32_t allocs_billing(const struct shape *shape, const PartitionInfo *partition,
+                        NodeAlloc *const *allocs, size_t count);
 
 /* rulebook.c */
-struct rulebook *charge_rulebook(struct cluster *cluster, struct charge *charge, int partition);
-void charge_rulebooks_drop(struct charge *charge);
+struct effective_limits *assoc_qos_limits(struct cluster *cluster, struct assoc_qos *assoc_qos,
+                                          int partition);
+void assoc_qos_limits_drop(struct assoc_qos *assoc_qos);
 
-/* A quick look, which spares a walk of the queue from judging each blocked lane again. */
-static inline bool lane_is_blocked(const struct cluster *cluster, const struct lane *lane)
+/* A cached result, so that a walk of the queue need not evaluate each blocked entry again. */
+static inline bool queue_entry_is_blocked(const struct cluster *cluster,
+                                          const struct queue_entry *entry)
 {
-    const struct blockage *blockage = &lane->blockage;
+    const struct blockage *blockage = &entry->blockage;
     return blockage->tally && blockage->renewal == cluster->policy->renewals &&
            blockage->releases == blockage->tally->releases;
 }
 
 /* limits.c */
-/* The limit that keeps the lane's first job from starting, or NULL. */
-const struct quota *lane_quota(const struct lane *lane);
-const struct quota *lane_quota_alone(const struct lane *lane); /* If no other job ran. Or NULL. */
-/* As berth_place(), and within the limits. It may take nodes out of the pool. */
-struct placement *lane_place_within_limits(const struct lane *lane, struct bitmap *pool,
-                                           const struct leeway *leeway);
-bool lane_is_confined(const struct lane *lane); /* Its limits keep it off some free nodes. */
-bool lane_may_book(const struct lane *lane, const struct job *job);
-/* The longest that the limits let the lane's first job run there. */
-uint32_t lane_minutes_allowed(const struct lane *lane, const struct placement *placement);
+/* The limit that keeps the queue entry's first job from starting, or NULL. */
+const struct quota *queue_entry_quota(const struct queue_entry *entry);
+const struct quota *
+queue_entry_quota_alone(const struct queue_entry *entry); /* If no other job ran. Or NULL. */
+/* As placement_find_with_reservations(), and within the limits. It may take nodes out of the pool.
+ */
+struct placement *queue_entry_place_within_limits(const struct queue_entry *entry,
+                                                  struct bitmap *pool,
+                                                  const struct plan_bounds *bounds);
+bool queue_entry_is_confined(
+    const struct queue_entry *entry); /* Its limits keep it off some free nodes. */
+bool queue_entry_may_book(const struct queue_entry *entry, const struct job *job);
+/* The longest that the limits let the queue entry's first job run there. */
+uint32_t queue_entry_minutes_allowed(const struct queue_entry *entry,
+                                     const struct placement *placement);
 /* Checks `tasks` more jobs. With `lowers_time`, it fits the time limit to the limits first. */
 bool terms_limits_check(struct cluster *cluster, uint32_t uid, struct shape *shape, Terms *terms,
                         uint32_t tasks, bool lowers_time, GPtrArray *notes, GError **error);
 /* The earliest date at which a limit on consumption could end a job under it, or NEVER. */
-int64_t rulebook_overdraft_date(const struct cluster *cluster, const struct rulebook *book);
+int64_t effective_limits_overdraft_date(const struct cluster *cluster,
+                                        const struct effective_limits *limits);
 /* The limit on consumption that ends a running job with these resources, or NULL. */
-const struct quota *rulebook_overdrawn(const struct cluster *cluster, const struct rulebook *book,
-                                       const Tres *tres);
+const struct quota *effective_limits_exhausted(const struct cluster *cluster,
+                                               const struct effective_limits *limits,
+                                               const Tres *tres);
 void job_accrual_review(struct cluster *cluster, struct job *job);
 
 /* priority.c */
@@ -132,7 +141,7 @@ void priorities_sweep(struct cluster *cluster);  /* One slice. */
 void job_priority_review(struct cluster *cluster, struct job *job);
 /* How much lower its priority is in this partition than in its best. */
 uint32_t job_priority_shortfall(struct cluster *cluster, const struct job *job,
-                                struct prospect *prospect);
+                                struct shape_part *shape_part);
 
 /* wckeys.c */
 bool wckey_check(const struct cluster *cluster, uint32_t uid, const char *wckey, GError **error);

@@ -11,40 +11,44 @@ static bool is_by_qos(const struct cluster *cluster)
     return cluster->config->preempt.type == PREEMPT_BY_QOS;
 }
 
-static struct standing standing_of(const struct cluster *cluster, const struct job *job,
-                                   int partition)
+static struct preempt_class preempt_class_of(const struct cluster *cluster, const struct job *job,
+                                             int partition)
 {
-    return (struct standing){ partition < 0 ? NULL : cluster_partition(cluster, partition)->info,
-                              charge_qos(cluster, job->charge), job->record.priority };
+    return (
+        struct preempt_class){ partition < 0 ? NULL : cluster_partition(cluster, partition)->info,
+                               assoc_qos_qos_find(cluster, job->assoc_qos), job->record.priority };
 }
 
-struct standing standing_of_run(const struct cluster *cluster, const struct job *job)
+struct preempt_class preempt_class_of_run(const struct cluster *cluster, const struct job *job)
 {
-    return standing_of(cluster, job,
-                       config_partition_find(cluster->config, job->record.run->partition));
+    return preempt_class_of(cluster, job,
+                            config_partition_find(cluster->config, job->record.run->partition));
 }
 
-struct standing standing_of_lane(const struct cluster *cluster, const struct lane *lane)
+struct preempt_class preempt_class_of_entry(const struct cluster *cluster,
+                                            const struct queue_entry *entry)
 {
-    return standing_of(cluster, lane_job(lane), lane->prospect->partition);
+    return preempt_class_of(cluster, queue_entry_job(entry), entry->shape_part->partition);
 }
 
-uint32_t standing_importance(const struct cluster *cluster, struct standing standing)
+uint32_t preempt_class_priority(const struct cluster *cluster, struct preempt_class preempt_class)
 {
     if (!is_by_qos(cluster))
-        return standing.partition ? standing.partition->priority_tier : 0;
-    return entity_priority(standing.qos);
+        return preempt_class.partition ? preempt_class.partition->priority_tier : 0;
+    return entity_priority(preempt_class.qos);
 }
 
 /* A partition with PreemptMode=OFF shields its jobs whatever their QOS. */
-static uint32_t standing_mode(const struct cluster *cluster, struct standing standing)
+static uint32_t preempt_class_mode(const struct cluster *cluster,
+                                   struct preempt_class preempt_class)
 {
     const struct preempt_config *config = &cluster->config->preempt;
-    if (!config->type || !standing.partition || standing.partition->preempt_mode & PREEMPT_OFF)
+    if (!config->type || !preempt_class.partition ||
+        preempt_class.partition->preempt_mode & PREEMPT_OFF)
         return PREEMPT_OFF;
-    uint32_t own = standing.partition->preempt_mode;
+    uint32_t own = preempt_class.partition->preempt_mode;
     if (is_by_qos(cluster))
-        own = standing.qos ? preempt_mode_of(standing.qos->preempt_mode) : 0;
+        own = preempt_class.qos ? preempt_mode_of(preempt_class.qos->preempt_mode) : 0;
     return own | (own & PREEMPT_ACTIONS ? config->mode & ~PREEMPT_ACTIONS : config->mode);
 }
 
@@ -53,44 +57,46 @@ static uint32_t mode_action(uint32_t mode)
     return mode & PREEMPT_ACTIONS & ~PREEMPT_OFF;
 }
 
-static bool standing_is_above(const struct cluster *cluster, struct standing one,
-                              struct standing other, uint32_t mode)
+static bool preempt_class_is_above(const struct cluster *cluster, struct preempt_class one,
+                                   struct preempt_class other, uint32_t mode)
 {
     if (!is_by_qos(cluster))
-        return standing_importance(cluster, one) > standing_importance(cluster, other);
+        return preempt_class_priority(cluster, one) > preempt_class_priority(cluster, other);
     if (!one.qos || !other.qos)
         return false;
     if (one.qos == other.qos)
         return mode & PREEMPT_WITHIN && one.priority > other.priority;
-    return names_hold(one.qos->preempt, other.qos->name);
+    return names_contain(one.qos->preempt, other.qos->name);
 }
 
-uint32_t standing_preempts(const struct cluster *cluster, struct standing one,
-                           struct standing other)
+uint32_t preempt_class_preempts(const struct cluster *cluster, struct preempt_class one,
+                                struct preempt_class other)
 {
-    uint32_t mode = standing_mode(cluster, other);
+    uint32_t mode = preempt_class_mode(cluster, other);
     if (mode & PREEMPT_PRIORITY && one.priority <= other.priority)
         return 0;
-    return standing_is_above(cluster, one, other, mode) ? mode_action(mode) : 0;
+    return preempt_class_is_above(cluster, one, other, mode) ? mode_action(mode) : 0;
 }
 
-bool standing_may_preempt(const struct cluster *cluster, struct standing standing)
+bool preempt_class_may_preempt(const struct cluster *cluster, struct preempt_class preempt_class)
 {
     if (is_by_qos(cluster))
-        return standing.qos &&
-               (*standing.qos->preempt || standing_mode(cluster, standing) & PREEMPT_WITHIN);
+        return preempt_class.qos && (*preempt_class.qos->preempt ||
+                                     preempt_class_mode(cluster, preempt_class) & PREEMPT_WITHIN);
     for (guint i = 0; i < cluster->config->partitions->len; i++)
-        if (standing_preempts(cluster, standing,
-                              (struct standing){ cluster_partition(cluster, (int)i)->info }))
+        if (preempt_class_preempts(
+                cluster, preempt_class,
+                (struct preempt_class){ cluster_partition(cluster, (int)i)->info }))
             return true;
     return false;
 }
 
-static uint32_t exempt_seconds(const struct cluster *cluster, struct standing standing)
+static uint32_t exempt_seconds(const struct cluster *cluster, struct preempt_class preempt_class)
 {
-    const Entity *owners[] = { *standing.partition->qos ? partition_qos(cluster, standing.partition)
-                                                        : NULL,
-                               standing.qos };
+    const Entity *owners[] = { *preempt_class.partition->qos
+                                   ? partition_qos(cluster, preempt_class.partition)
+                                   : NULL,
+                               preempt_class.qos };
     for (size_t i = 0; i < G_N_ELEMENTS(owners); i++)
         if (owners[i] && owners[i]->preempt_exempt_seconds)
             return owners[i]->preempt_exempt_seconds;
@@ -101,27 +107,28 @@ int64_t job_preemptible_time(const struct cluster *cluster, const struct job *jo
 {
     if (!cluster->config->preempt.type)
         return NEVER;
-    struct standing standing = standing_of_run(cluster, job);
-    uint32_t action = mode_action(standing_mode(cluster, standing));
+    struct preempt_class preempt_class = preempt_class_of_run(cluster, job);
+    uint32_t action = mode_action(preempt_class_mode(cluster, preempt_class));
     if (!action)
         return NEVER;
     /* Suspension loses no work, so nothing is exempt from it. */
     return job->record.run->start_time +
-           (action == PREEMPT_SUSPEND ? 0 : exempt_seconds(cluster, standing));
+           (action == PREEMPT_SUSPEND ? 0 : exempt_seconds(cluster, preempt_class));
 }
 
-struct conclusion preemption_conclusion(const struct job *job)
+struct job_result preemption_result(const struct job *job)
 {
     bool requeues = job->record.run->preemption_requeues;
-    return (struct conclusion){ .state = requeues ? JOB__STATE__PENDING : JOB__STATE__PREEMPTED,
+    return (struct job_result){ .state = requeues ? JOB__STATE__PENDING : JOB__STATE__PREEMPTED,
                                 .cause = job->record.cause };
 }
 
-static uint32_t standing_grace_seconds(const struct cluster *cluster, struct standing standing)
+static uint32_t preempt_class_grace_seconds(const struct cluster *cluster,
+                                            struct preempt_class preempt_class)
 {
     if (is_by_qos(cluster))
-        return standing.qos ? standing.qos->grace_seconds : 0;
-    return standing.partition ? standing.partition->grace_seconds : 0;
+        return preempt_class.qos ? preempt_class.qos->grace_seconds : 0;
+    return preempt_class.partition ? preempt_class.partition->grace_seconds : 0;
 }
 
 static void victim_warn(struct cluster *cluster, struct job *victim, uint32_t grace_seconds)
@@ -139,8 +146,8 @@ static void victim_warn(struct cluster *cluster, struct job *victim, uint32_t gr
 
 void job_preempt(struct cluster *cluster, struct job *victim, struct job *preemptor)
 {
-    struct standing standing = standing_of_run(cluster, victim);
-    uint32_t action = mode_action(standing_mode(cluster, standing));
+    struct preempt_class preempt_class = preempt_class_of_run(cluster, victim);
+    uint32_t action = mode_action(preempt_class_mode(cluster, preempt_class));
     g_autofree char *label = job_label(preemptor);
     g_autofree char *cause = g_strdup_printf("preempted by job %s", label);
     Run *run = victim->record.run;
@@ -148,19 +155,19 @@ void job_preempt(struct cluster *cluster, struct job *victim, struct job *preemp
     if (action == PREEMPT_SUSPEND) {
         timeline_add(cluster, victim, "%s, and suspended until its CPUs are free", cause);
         job_suspend(cluster, victim);
-        shares_cpus_hold(cluster, victim, true);
+        allocs_cpus_hold(cluster, victim, true);
         job_reason_set(cluster, victim, JOB__REASON__None, cause);
         return;
     }
-    uint32_t grace = standing_grace_seconds(cluster, standing);
+    uint32_t grace = preempt_class_grace_seconds(cluster, preempt_class);
     run->preempt_time = cluster->now;
     run->grace_end = cluster->now + grace;
     run->preemption_requeues = action == PREEMPT_REQUEUE && job_may_requeue(cluster, victim);
-    const char *fate = run->preemption_requeues ? "requeued" : "cancelled";
+    const char *verb = run->preemption_requeues ? "requeued" : "cancelled";
     if (grace)
-        timeline_add(cluster, victim, "%s, and to be %s in %u s", cause, fate, grace);
+        timeline_add(cluster, victim, "%s, and to be %s in %u s", cause, verb, grace);
     else
-        timeline_add(cluster, victim, "%s, and %s", cause, fate);
+        timeline_add(cluster, victim, "%s, and %s", cause, verb);
     job_reason_set(cluster, victim, JOB__REASON__None, cause);
     victim_warn(cluster, victim, grace);
     job_touch(cluster, victim);
@@ -172,7 +179,7 @@ int64_t preemption_review(struct cluster *cluster, struct job *job)
     if (run->preempt_time && run->grace_end > cluster->now)
         return run->grace_end;
     if (run->preempt_time) {
-        job_conclude(cluster, job, preemption_conclusion(job));
+        job_end(cluster, job, preemption_result(job));
         return NEVER;
     }
     int64_t preemptible = job_preemptible_time(cluster, job);

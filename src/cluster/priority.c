@@ -2,7 +2,7 @@
  * Multifactor priority.
  *
  * Ages and fair shares are read once in each PriorityCalcPeriod, and a job that comes meanwhile is
- * judged by the same readings as those that it queues with. A sweep then gives every waiting job
+ * evaluated by the same readings as those that it queues with. A sweep then gives every waiting job
  * its new priority, in slices, and moves only those whose priority has changed.
  */
 #include "cluster/policy.h"
@@ -56,7 +56,7 @@ static void fair_shares_adopt(struct tally *tally)
 void priorities_renew(struct cluster *cluster)
 {
     struct policy *policy = cluster->policy;
-    ledger_shares_judge(policy->ledger, &cluster->config->priority);
+    ledger_fair_share_compute(policy->ledger, &cluster->config->priority);
     fair_shares_adopt(ledger_root(policy->ledger));
     policy->period_start = cluster->now;
     policy->is_sweeping = priorities_are_weighed(cluster->config);
@@ -98,13 +98,13 @@ static double age_factor(const struct cluster *cluster, const Job *job)
 }
 
 static double size_factor(const struct cluster *cluster, const struct job *job,
-                          const struct prospect *prospect)
+                          const struct shape_part *shape_part)
 {
     const struct priority_config *config = &cluster->config->priority;
     double size = part_of(job->record.requested_cpus, (double)inventory_cpus(cluster->inventory));
     double breadth = part_of(job->record.requested_nodes, cluster->nodes->len);
     if (config->flags & PRIORITY_SIZE_BY_TIME)
-        size = MAX(size, breadth) / minutes_granted(cluster, job_terms(job), prospect);
+        size = MAX(size, breadth) / minutes_granted(cluster, job_terms(job), shape_part);
     else
         size = (size + breadth) / 2;
     return config->favors_small ? 1 - size : size;
@@ -124,19 +124,20 @@ static Factors weights_of(const struct priority_config *config)
 
 /* The weighted sum of the factors, which it fills in. factors->tres may be NULL. */
 static double factors_weigh(struct cluster *cluster, const struct job *job,
-                            struct prospect *prospect, Factors *factors)
+                            struct shape_part *shape_part, Factors *factors)
 {
     const struct policy *policy = cluster->policy;
-    const struct rulebook *book = charge_rulebook(cluster, job->charge, prospect->partition);
-    const PartitionInfo *partition = prospect_partition(cluster, prospect);
+    const struct effective_limits *limits =
+        assoc_qos_limits(cluster, job->assoc_qos, shape_part->partition);
+    const PartitionInfo *partition = shape_part_info(cluster, shape_part);
     factors->age = age_factor(cluster, &job->record);
-    factors->association = normalised(cluster, PRIORITY_RAW_ASSOCIATION, book->association_priority,
-                                      policy->top_association);
-    factors->fair_share = book->association ? book->association->fair_share_factor : 0;
-    factors->size = size_factor(cluster, job, prospect);
+    factors->association = normalised(cluster, PRIORITY_RAW_ASSOCIATION,
+                                      limits->association_priority, policy->top_association);
+    factors->fair_share = limits->association ? limits->association->fair_share_factor : 0;
+    factors->size = size_factor(cluster, job, shape_part);
     factors->partition = normalised(cluster, PRIORITY_RAW_PARTITION, partition->priority_job_factor,
                                     policy->top_partition);
-    factors->qos = normalised(cluster, PRIORITY_RAW_QOS, book->qos_priority, policy->top_qos);
+    factors->qos = normalised(cluster, PRIORITY_RAW_QOS, limits->qos_priority, policy->top_qos);
 
     Factors weights = weights_of(&cluster->config->priority);
     double sum = weights.age * factors->age + weights.association * factors->association +
@@ -146,8 +147,8 @@ static double factors_weigh(struct cluster *cluster, const struct job *job,
         const struct weight *weight = &g_array_index(policy->tres_weights, struct weight, i);
         double factor = normalised(
             cluster, PRIORITY_RAW_TRES,
-            (double)tres_count(prospect_needs(job->shape, prospect), weight->resource),
-            (double)tres_count(capacity_of(cluster, prospect->partition), weight->resource));
+            (double)tres_count(shape_part_tres(job->shape, shape_part), weight->resource),
+            (double)tres_count(capacity_of(cluster, shape_part->partition), weight->resource));
         sum += weight->value * factor;
         if (factors->tres)
             factors->tres[i] = factor;
@@ -165,8 +166,8 @@ static double best_points(struct cluster *cluster, const struct job *job)
 {
     Factors factors = FACTORS__INIT;
     double best = 0;
-    PROSPECT_FOREACH(prospect, job->shape) {
-        double points = factors_weigh(cluster, job, prospect, &factors);
+    SHAPE_PART_FOREACH(shape_part, job->shape) {
+        double points = factors_weigh(cluster, job, shape_part, &factors);
         best = MAX(best, points);
     }
     return best;
@@ -187,12 +188,12 @@ void job_priority_review(struct cluster *cluster, struct job *job)
 }
 
 uint32_t job_priority_shortfall(struct cluster *cluster, const struct job *job,
-                                struct prospect *prospect)
+                                struct shape_part *shape_part)
 {
-    if (shape_prospects(job->shape)->len < 2 || !priorities_are_weighed(cluster->config) ||
+    if (shape_parts(job->shape)->len < 2 || !priorities_are_weighed(cluster->config) ||
         !policy_refresh(cluster))
         return 0;
-    double here = factors_weigh(cluster, job, prospect, &(Factors)FACTORS__INIT);
+    double here = factors_weigh(cluster, job, shape_part, &(Factors)FACTORS__INIT);
     double shortfall = best_points(cluster, job) - here;
     return (uint32_t)MIN(shortfall, UINT32_MAX);
 }
@@ -215,21 +216,21 @@ void priorities_sweep(struct cluster *cluster)
 }
 
 static PriorityRow *row_new(struct cluster *cluster, const struct job *job,
-                            struct prospect *prospect)
+                            struct shape_part *shape_part)
 {
     PriorityRow *row = message_new(&priority_row__descriptor);
     row->job_id = job->record.id;
     row->uid = job->record.uid;
     row->nice = job_terms(job)->nice;
     row->site_factor = job_terms(job)->site_factor;
-    message_text_set(&row->partition, prospect_partition(cluster, prospect)->name);
+    message_text_set(&row->partition, shape_part_info(cluster, shape_part)->name);
     message_text_set(&row->account, job_terms(job)->account);
     message_text_set(&row->qos, qos_name_shown(job_terms(job)->qos));
     row->factors = message_new(&factors__descriptor);
     row->factors->n_tres = cluster->policy->tres_weights->len;
     row->factors->tres = g_new(double, row->factors->n_tres);
     row->priority =
-        priority_from(job_terms(job), factors_weigh(cluster, job, prospect, row->factors));
+        priority_from(job_terms(job), factors_weigh(cluster, job, shape_part, row->factors));
     return row;
 }
 
@@ -263,8 +264,8 @@ PriorityPage *cluster_priorities_list(struct cluster *cluster, const struct acto
     struct job *job = job_after(cluster, query->after);
     for (guint seen = 0; job && MAX(seen, rows->len) < ROWS_PER_PAGE; seen++) {
         if (job_is_listed(cluster, actor, job, matcher))
-            PROSPECT_FOREACH(prospect, job->shape)
-                g_ptr_array_add(rows, row_new(cluster, job, prospect));
+            SHAPE_PART_FOREACH(shape_part, job->shape)
+                g_ptr_array_add(rows, row_new(cluster, job, shape_part));
         uint64_t id = job->record.id;
         job = job_after(cluster, id);
         page->resume_after = job ? id : 0;

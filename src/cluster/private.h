@@ -1,5 +1,5 @@
 /*
- * What the files of this folder share.
+ * What the files of this directory share.
  *
  * Whatever changes a job calls job_touch(). That has the job saved, and has it reviewed: the review
  * works out afresh from the record whether it may queue, why not, and when to look again. So a
@@ -28,13 +28,16 @@
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* A shape in one of its partitions. */
-struct prospect {
+struct shape_part {
     int partition; /* An index into config->partitions. */
     struct demand *demand;
-    Tres *needs;       /* See prospect_needs(). */
+    Tres *needs;       /* See shape_part_tres(). */
     uint32_t max_time; /* The partition's, unless the shape is exempt. */
 
-    /* What one walk of the queue has found out, so that it can skip other lanes of this shape. */
+    /*
+     * What one walk of the queue has found out, so that it can skip other queue entries of this
+     * shape.
+     */
     uint64_t walk;
     uint32_t futile_minutes; /* No job that needs this long can start. */
 };
@@ -43,28 +46,28 @@ struct prospect {
 struct shape {
     GBytes *packed;
     Shape *request;
-    size_t users;
-    GArray *prospects; /* struct prospect. See shape_prospects(). */
+    size_t refs;
+    GArray *parts; /* struct shape_part. See shape_parts(). */
     struct cluster *cluster;
 };
 typedef struct shape SharedShape;
 
-/* One user's jobs in one account and QOS. */
-struct charge {
+/* A user, account and QOS, interned for all the jobs that are charged to them. */
+struct assoc_qos {
     uint32_t uid;
-    uint32_t users;
+    uint32_t refs;
     const char *user_name; /* Interned, in lower case. With NULL, the uid says who it is. */
     char *account_name;
     char *qos_name;
     uint64_t revision; /* Of the registry, when the next two were found. */
     const Entity *user;
     const Entity *qos;
-    struct rulebook **rulebooks; /* By partition. See charge_rulebook(). */
-    size_t rulebook_count;
+    struct effective_limits **limits; /* By partition. See assoc_qos_limits(). */
+    size_t limits_count;
 };
 
-/* How far a job, a task or a whole array has come. */
-struct fate {
+/* The outcome so far of a job, a task or a whole array. */
+struct outcome {
     bool started; /* Also when it ended without starting. */
     bool over;
     Job__State state; /* These two are for one that is over. */
@@ -91,10 +94,10 @@ struct array {
     struct task_set *succeeded;
     struct task_set *failed;
     int64_t last_start;
-    struct fate forgotten; /* The worst of the tasks that have no record. */
-    bool is_whole;         /* False if history was asked only about one task, by its own id. */
+    struct outcome forgotten; /* The worst of the tasks that have no record. */
+    bool is_whole;            /* False if history was asked only about one task, by its own id. */
 
-    struct fate overall; /* Valid while overall.over is set. */
+    struct outcome overall; /* Valid while overall.over is set. */
 };
 
 struct member {
@@ -108,21 +111,22 @@ struct job {
     Job record; /* Its terms are shared, and its array is the record of a struct member. */
     char *name;
     struct shape *shape;
-    GBytes *details_model; /* These two belong to details.c. */
+    GBytes *details_base; /* These two belong to details.c. */
     struct details_patch *details_patch;
-    struct namesake *namesake; /* Its place in line, if its user has had a singleton. */
-    struct charge *charge;
+    struct singleton_link *singleton_link; /* Set if its user has ever used singleton. */
+    struct assoc_qos *assoc_qos;
 
-    struct node **nodes;   /* One for each share of its run, NULL once that share is released. */
-    struct group *group;   /* While it is queued. */
-    struct roster *roster; /* Its steps, once it has had any. */
-    struct vigil *vigil;   /* Once a command attends it, or should. */
-    int64_t due;           /* Its next review, while it has a timer_slot. */
-    int64_t planned_end;   /* As the plan has it, or 0 if the plan does not hold its shares. */
-    uint32_t handicap;     /* See adaptive.c. It does not change while the job is queued. */
+    /* One for each allocation of its run, NULL once that allocation is released. */
+    struct node **nodes;
+    struct group *group;                 /* While it is queued. */
+    struct step_table *step_table;       /* Its steps, once it has had any. */
+    struct session_group *session_group; /* Once it has a session, or should have one. */
+    int64_t due;                         /* Its next review, while it has a timer_slot. */
+    int64_t planned_end;  /* As the plan has it, or 0 if the plan does not hold its allocations. */
+    uint32_t queue_delay; /* See adaptive.c. It does not change while the job is queued. */
     uint32_t timer_slot;
     uint32_t queue_slot; /* In its group, or else among its array's throttled records. */
-    uint32_t shares_held;
+    uint32_t allocs_held;
 
     uint16_t mail_types; /* As in its details. */
     uint16_t mail_sent;  /* The warnings that this attempt has had. */
@@ -147,16 +151,16 @@ struct node {
     size_t index;
     Hardware size;       /* As it is scheduled. */
     Registration *agent; /* Its last one, without the attempts. NULL before the first. */
-    GHashTable *jobs;    /* A job that holds a share here, to the index of that share. */
+    GHashTable *jobs;    /* A job that holds an allocation here, to the index of that allocation. */
     GArray *stale;       /* AttemptId: what must die here before the node gets more work. */
     int64_t heard_us;
     int64_t reboot_issue_us; /* Or when this controller began, if that is later. */
     int64_t registration_time;
     int64_t last_busy_time;
     int64_t clock_offset_seconds;
-    char *twin_note; /* These three are for twins.c. */
-    int64_t twin_us;
-    int64_t contested_us; /* When a twin last found its agent alive. */
+    char *duplicate_agent_note; /* These three are for twins.c. */
+    int64_t duplicate_agent_us;
+    int64_t contested_us; /* When a duplicate last found the real agent alive. */
     bool connected;
     bool silent; /* It has been given up for lost. */
     bool unsaved;
@@ -172,7 +176,7 @@ struct isolation {
 struct cluster {
     struct config *config;
     struct inventory *inventory;
-    struct timekeeper *timekeeper;
+    struct clock_state *clock_state;
     struct isolation isolation;
     struct instant clock;
     int64_t now;         /* The wall clock, in seconds. */
@@ -185,21 +189,21 @@ struct cluster {
     GHashTable *former_nodes; /* By name: the NodeRecord of each that has left the configuration. */
     struct bitmap *single_user; /* The nodes whose agents have no privilege. */
     int64_t silence_check_us;
-    int64_t absence_check_us; /* When a reboot or a damped return may next be due. */
+    int64_t outage_check_us; /* When a reboot or a damped return may next be due. */
 
     struct job_index *jobs;
     GHashTable *arrays; /* By id. */
     GHashTable *shapes; /* By packed bytes. */
     GHashTable *terms;
-    GHashTable *namesakes;
+    GHashTable *singleton_queues;
     GHashTable *singleton_users; /* A set of uids. */
-    GHashTable *charges;
+    GHashTable *assoc_qos_table;
     struct registry *registry;
     struct calendar *calendar; /* For these two, see reservations.h. */
     GHashTable *license_pools;
     struct policy *policy;
     GHashTable *group_ids; /* By name, for AllowGroups. */
-    GBytes *details_models[256];
+    GBytes *details_bases[256];
 
     GQueue hooked;           /* The ids of jobs whose hooks on the controller may have changed. */
     int64_t health_round_us; /* When the present round of health checks began. */
@@ -213,23 +217,23 @@ struct cluster {
     GPtrArray *resuming; /* Suspended jobs that wait to have their CPUs back. */
     struct preemptors *preemptors;
     struct gang *gang;
-    struct meter *meter; /* Or NULL. */
+    struct sched_stats *stats; /* Or NULL. */
     bool pass_wanted;
     uint64_t reasons_walk; /* 0 when they are not known. See queue_explain(). */
     uint64_t walks;        /* Numbers each walk of the queue. */
     size_t effort;         /* Of the present slice, in looks at a node. The core has no clock. */
     struct backfill *backfill;
     bool plan_is_stale;
-    GHashTable *habits; /* By uid. See adaptive.c. */
+    GHashTable *run_histories; /* By uid. See adaptive.c. */
 
     struct relays *relays;
-    struct heap vigils; /* Those with a deadline, on the steady clock. */
-    GPtrArray *stirred; /* Jobs whose waiting steps may now fit. */
-    Step *batch_view;   /* What cluster_step_find() last lent. */
+    struct heap session_timeouts; /* Session groups with a running timeout, on the steady clock. */
+    GPtrArray *steps_to_retry;    /* Jobs whose waiting steps may now fit. */
+    Step *batch_view;             /* What cluster_step_find() last lent. */
 
-    GHashTable *watches; /* Who depends on each job, by its id. */
-    GHashTable *learned; /* Fates that history has taught, by id. */
-    GQueue lessons;      /* When to forget each of those. */
+    GHashTable *watches;        /* Who depends on each job, by its id. */
+    GHashTable *outcome_cache;  /* Outcomes of ended jobs, cached from the store, by job id. */
+    GQueue outcome_cache_order; /* The same, in order of expiry. */
     struct effects *effects;
     GPtrArray *transactions; /* See audit.h. */
 };
@@ -299,10 +303,10 @@ static inline struct partition_config *cluster_partition(const struct cluster *c
     return &g_array_index(cluster->config->partitions, struct partition_config, index);
 }
 
-static inline const PartitionInfo *prospect_partition(const struct cluster *cluster,
-                                                      const struct prospect *prospect)
+static inline const PartitionInfo *shape_part_info(const struct cluster *cluster,
+                                                   const struct shape_part *shape_part)
 {
-    return cluster_partition(cluster, prospect->partition)->info;
+    return cluster_partition(cluster, shape_part->partition)->info;
 }
 
 /* For bytes that are only borrowed, and so may not own their data. */
@@ -339,35 +343,35 @@ struct shape *shape_ref(struct shape *shape);
 void shape_unref(struct shape *shape);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SharedShape, shape_unref)
 /* One for each of its partitions that exists. They last until the configuration changes. */
-GArray *shape_prospects(struct shape *shape);
-const struct demand *prospect_demand(struct shape *shape, struct prospect *prospect);
-void shapes_prospects_drop(struct cluster *cluster);
+GArray *shape_parts(struct shape *shape);
+const struct demand *shape_part_demand(struct shape *shape, struct shape_part *shape_part);
+void shapes_parts_drop(struct cluster *cluster);
 void shapes_max_times_renew(struct cluster *cluster);
 
-static inline struct prospect *shape_prospect(struct shape *shape, size_t index) /* Or NULL. */
+static inline struct shape_part *shape_part_at(struct shape *shape, size_t index) /* Or NULL. */
 {
-    GArray *prospects = shape->prospects ?: shape_prospects(shape);
-    return index < prospects->len ? &g_array_index(prospects, struct prospect, index) : NULL;
+    GArray *parts = shape->parts ?: shape_parts(shape);
+    return index < parts->len ? &g_array_index(parts, struct shape_part, index) : NULL;
 }
 
-#define PROSPECT_FOREACH(each, shape)                                                              \
-    for (struct prospect * (each) = shape_prospect(shape, 0); each;                                \
-         (each) = shape_prospect(shape, (size_t)((each)-shape_prospect(shape, 0)) + 1))
+#define SHAPE_PART_FOREACH(each, shape)                                                            \
+    for (struct shape_part * (each) = shape_part_at(shape, 0); each;                               \
+         (each) = shape_part_at(shape, (size_t)((each)-shape_part_at(shape, 0)) + 1))
 
 /* namesakes.c */
-GHashTable *namesakes_table_new(void);
-void namesakes_join(struct cluster *cluster, struct job *job);
-void namesakes_leave(struct cluster *cluster, struct job *job);
-void namesakes_count_out(struct job *job); /* These two go around a change of state. */
-void namesakes_count_in(struct cluster *cluster, struct job *job);
-void namesakes_expect_beside(struct job *job); /* Says where the next to join will stand. */
-/* If it is not its turn, it is woken when it is. */
-bool namesakes_turn_ask(struct cluster *cluster, const struct job *job);
+GHashTable *singleton_queues_new(void);
+void singleton_queue_join(struct cluster *cluster, struct job *job);
+void singleton_queue_leave(struct cluster *cluster, struct job *job);
+void singleton_queue_count_out(struct job *job); /* These two go around a change of state. */
+void singleton_queue_count_in(struct cluster *cluster, struct job *job);
+void singleton_queue_expect_beside(struct job *job); /* Hints where the next to join belongs. */
+/* If it may not, it is reviewed again when it may. */
+bool singleton_may_start(struct cluster *cluster, const struct job *job);
 
 /* terms.c. Unlike job_terms_set(), these do nothing about the consequences of a change. */
 GHashTable *terms_table_new(void);
-void job_terms_share(struct cluster *cluster, struct job *job,
-                     const Terms *terms); /* NULL: none. */
+void job_terms_intern(struct cluster *cluster, struct job *job,
+                      const Terms *terms); /* NULL: none. */
 void job_time_limit_settle(struct cluster *cluster, struct job *job, uint32_t minutes);
 
 /* details.c */
@@ -378,22 +382,23 @@ GBytes *job_details_pack(const struct job *job);    /* Caller unrefs. */
 Details *job_details_unpack(const struct job *job); /* Caller frees. */
 
 /* charges.c. An entity is NULL if there is none, and has only what is set on it. */
-GHashTable *charges_table_new(void);
-void job_charge_set(struct cluster *cluster, struct job *job, const Terms *terms); /* NULL: none. */
-const Entity *charge_association(const struct cluster *cluster, struct charge *charge,
-                                 const char *partition);
-const Entity *charge_qos(const struct cluster *cluster, struct charge *charge);
+GHashTable *assoc_qos_table_new(void);
+void job_assoc_qos_set(struct cluster *cluster, struct job *job,
+                       const Terms *terms); /* NULL: none. */
+const Entity *assoc_qos_assoc_find(const struct cluster *cluster, struct assoc_qos *assoc_qos,
+                                   const char *partition);
+const Entity *assoc_qos_qos_find(const struct cluster *cluster, struct assoc_qos *assoc_qos);
 const Entity *partition_qos(const struct cluster *cluster, const PartitionInfo *partition);
 /* What keeps its jobs out of the partition, or None. */
-Job__Reason charge_obstacle(const struct cluster *cluster, struct charge *charge,
-                            const PartitionInfo *partition, GError **error);
-bool job_charge_review(struct cluster *cluster, struct job *job); /* Or sets its reason. */
+Job__Reason assoc_qos_obstacle(const struct cluster *cluster, struct assoc_qos *assoc_qos,
+                               const PartitionInfo *partition, GError **error);
+bool job_assoc_qos_review(struct cluster *cluster, struct job *job); /* Or sets its reason. */
 /* Frees the shape from those limits of its partitions that the job's QOS lets it pass. */
 void shape_exemptions_set(struct cluster *cluster, uint32_t uid, const Terms *terms,
                           const char *partition, Shape *shape);
 /* Checks the account and QOS, and fills in their defaults with strings that it lends. */
-bool terms_charge(struct cluster *cluster, uint32_t uid, struct shape *shape, Terms *terms,
-                  GPtrArray *notes, GError **error);
+bool terms_assoc_qos_resolve(struct cluster *cluster, uint32_t uid, struct shape *shape,
+                             Terms *terms, GPtrArray *notes, GError **error);
 
 /* access.c */
 bool hidden_job_refuse(Fault__Code code, GError **error);
@@ -423,7 +428,7 @@ void job_reason_set(struct cluster *cluster, struct job *job, Job__Reason reason
                     const char *cause);
 
 /* life.c: the states of a job. */
-struct conclusion {
+struct job_result {
     Job__State state; /* PENDING to requeue it. */
     Job__Reason reason;
     const char *cause;
@@ -433,19 +438,19 @@ struct conclusion {
 };
 
 /* Adds the job to, or with -1 takes it from, every count that depends on its state or tasks. */
-void job_tally(struct cluster *cluster, struct job *job, int sign);
+void job_counters_update(struct cluster *cluster, struct job *job, int sign);
 /* The longest that the job may run from now, given its partition and its deadline. */
 uint32_t minutes_granted(const struct cluster *cluster, const Terms *terms,
-                         const struct prospect *prospect);
+                         const struct shape_part *shape_part);
 /* The shortest that it accepts. */
 uint32_t minutes_needed(const struct cluster *cluster, const Terms *terms,
-                        const struct prospect *prospect);
-void job_start(struct cluster *cluster, struct job *job, const struct prospect *prospect,
+                        const struct shape_part *shape_part);
+void job_start(struct cluster *cluster, struct job *job, const struct shape_part *shape_part,
                struct placement *placement);
 void job_suspend(struct cluster *cluster, struct job *job);
 void job_resume(struct cluster *cluster, struct job *job);
-/* Ends the job or its attempt. It is completing until it has no share left. */
-void job_conclude(struct cluster *cluster, struct job *job, struct conclusion conclusion);
+/* Ends the job or its attempt. It is completing until it has no allocation left. */
+void job_end(struct cluster *cluster, struct job *job, struct job_result result);
 void job_cancel(struct cluster *cluster, struct job *job, uint32_t uid);
 void job_completion_check(struct cluster *cluster, struct job *job);
 int64_t job_seconds_left(const struct cluster *cluster, const struct job *job);
@@ -454,23 +459,23 @@ uint32_t job_grace_minutes(const struct cluster *cluster,
 bool job_may_requeue(const struct cluster *cluster, const struct job *job);
 
 /* shares.c: what a run holds on its nodes. */
-void shares_take(struct cluster *cluster, struct job *job, struct node **nodes); /* Takes nodes. */
-void shares_claim(struct cluster *cluster, const struct job *job, enum claim_parts parts);
-void shares_unclaim(struct cluster *cluster, const struct job *job, enum claim_parts parts);
-void shares_cpus_hold(struct cluster *cluster, struct job *job, bool hold);
-bool shares_cpus_are_free(const struct cluster *cluster, const struct job *job);
-void share_release(struct cluster *cluster, struct job *job, size_t index);
+void allocs_take(struct cluster *cluster, struct job *job, struct node **nodes); /* Takes nodes. */
+void allocs_claim(struct cluster *cluster, const struct job *job, enum claim_parts parts);
+void allocs_unclaim(struct cluster *cluster, const struct job *job, enum claim_parts parts);
+void allocs_cpus_hold(struct cluster *cluster, struct job *job, bool hold);
+bool allocs_cpus_are_free(const struct cluster *cluster, const struct job *job);
+void alloc_release(struct cluster *cluster, struct job *job, size_t index);
 bool job_touches(const struct job *job, const struct bitmap *nodes);
-bool share_find(const struct node *node, const struct job *job, size_t *index);
-/* The job, if that is its present attempt and it still has a share of the node. */
+bool alloc_find(const struct node *node, const struct job *job, size_t *index);
+/* The job, if that is its present attempt and it still has an allocation of the node. */
 struct job *attempt_find(const struct cluster *cluster, const struct node *node,
-                         const AttemptId *id, size_t *share);
+                         const AttemptId *id, size_t *alloc_index);
 char *placement_hostlist(const struct cluster *cluster, const struct placement *placement);
 GPtrArray *node_jobs(const struct node *node); /* A copy, in order of id. Caller frees. */
 
-/* roster.c and step_life.c: see also steps.h. A place is an index in Run.shares. */
-void roster_list(const struct job *job, GPtrArray *steps); /* Those that users see, by id. */
-void roster_drop(struct cluster *cluster, struct job *job);
+/* roster.c and step_life.c: see also steps.h. A place is an index in Run.allocs. */
+void step_table_list(const struct job *job, GPtrArray *steps); /* Those that users see, by id. */
+void step_table_drop(struct cluster *cluster, struct job *job);
 void steps_job_end(struct cluster *cluster, struct job *job);
 void steps_node_fail(struct cluster *cluster, struct job *job, size_t place, const char *cause);
 void steps_node_leave(struct cluster *cluster, struct job *job, size_t place);
@@ -480,13 +485,13 @@ void steps_resend(struct cluster *cluster, const struct job *job, size_t place);
 void waiting_steps_run(struct cluster *cluster);
 
 /* visits.c */
-struct heap vigils_new(void);
-void vigils_expire(struct cluster *cluster);
-int64_t vigils_next_due(const struct cluster *cluster);
-void job_vigil_begin(struct cluster *cluster, struct job *job);
-void job_vigil_end(struct cluster *cluster, struct job *job);
-void job_visits_tell(struct cluster *cluster, struct job *job);
-bool job_stranger_refuse(const struct actor *actor, const struct job *job, GError **error);
+struct heap session_timeouts_new(void);
+void session_timeouts_expire(struct cluster *cluster);
+int64_t session_timeouts_next_due(const struct cluster *cluster);
+void job_session_group_begin(struct cluster *cluster, struct job *job);
+void job_session_group_end(struct cluster *cluster, struct job *job);
+void job_sessions_notify(struct cluster *cluster, struct job *job);
+bool job_other_user_refuse(const struct actor *actor, const struct job *job, GError **error);
 
 /* mpi.c. A node that has not yet registered may serve any kind. */
 /* Its name as nodes give it. `detected` is empty where no program is about to be started. */
@@ -501,23 +506,25 @@ const struct node *mpi_nodes_narrow(const struct cluster *cluster, const struct 
 const struct node *mpi_obstacle(const struct cluster *cluster, const struct demand *demand);
 
 /* endings.c */
-struct conclusion conclusion_of(const Ending *ending);
+struct job_result job_result_of(const Ending *ending);
 char *ending_cause(const struct node *node, const Ending *ending); /* Or NULL. Caller frees. */
 /* Ends an active job as the ending says, or requeues it for RequeueExit or RequeueExitHold. */
 void job_exit(struct cluster *cluster, struct job *job, const struct node *node,
               const Ending *ending, const char *cause);
-/* The job's share of the node is gone, or is going if the node can still say when it has. */
-void share_lose(struct cluster *cluster, struct job *job, struct node *node, bool gone,
+/*
+ * The job loses its allocation on the node. Unless `gone`, the node will still report its release.
+ */
+void alloc_lose(struct cluster *cluster, struct job *job, struct node *node, bool gone,
                 const char *cause);
 /* Keeps the limits that the job's processes had, and tells of those that may explain a failure. */
 void job_limits_note(struct cluster *cluster, struct job *job, const Ending *ending);
 
-/* orders.c. EVERY_SHARE stands for each share that is still held. */
-#define EVERY_SHARE SIZE_MAX
-void order_launch(struct cluster *cluster, struct job *job, size_t share);
-void order_terminate(struct cluster *cluster, const struct job *job, size_t share);
-void order_countdown(struct cluster *cluster, const struct job *job, size_t share);
-void order_suspension(struct cluster *cluster, const struct job *job, size_t share);
+/* orders.c. EVERY_ALLOC stands for each allocation that is still held. */
+#define EVERY_ALLOC SIZE_MAX
+void order_launch(struct cluster *cluster, struct job *job, size_t alloc_index);
+void order_terminate(struct cluster *cluster, const struct job *job, size_t alloc_index);
+void order_countdown(struct cluster *cluster, const struct job *job, size_t alloc_index);
+void order_suspension(struct cluster *cluster, const struct job *job, size_t alloc_index);
 void order_signal(struct cluster *cluster, const struct job *job, uint32_t number,
                   JobAction__Scope scope);
 void order_notice(struct cluster *cluster, const struct job *job, const char *text);
@@ -549,18 +556,19 @@ void array_outcome_note(struct job *job, bool over);
 bool action_runs_delay(const struct cluster *cluster, uint32_t uid);
 
 /* history.c: what became of jobs, whether or not they still have a record. */
-bool fate_find(const struct cluster *cluster, uint64_t id, struct fate *fate);
-struct owner owner_find(const struct cluster *cluster, uint64_t id); /* Of one that has a fate. */
-bool fate_find_task(const struct cluster *cluster, uint64_t id, uint32_t task, struct fate *fate);
+bool outcome_find(const struct cluster *cluster, uint64_t id, struct outcome *outcome);
+struct owner owner_find(const struct cluster *cluster, uint64_t id); /* If its outcome is known. */
+bool outcome_find_task(const struct cluster *cluster, uint64_t id, uint32_t task,
+                       struct outcome *outcome);
 void job_forget(struct cluster *cluster, struct job *job);
 /* Appends the ids that the dependency names and only history knows. */
 void outcomes_want(const struct cluster *cluster, const char *dependency, GArray *ids);
-int64_t lessons_expire(struct cluster *cluster); /* When it is next needed. */
+int64_t outcome_cache_expire(struct cluster *cluster); /* When it is next needed. */
 
 /* dependencies.c */
 GHashTable *watches_new(void);
-bool dependency_fate_find(const struct cluster *cluster, const struct dependency *item,
-                          struct fate *fate);
+bool dependency_outcome_find(const struct cluster *cluster, const struct dependency *item,
+                             struct outcome *outcome);
 bool dependency_needs_outcome(const struct dependency *item);
 
 struct dependency_review {
@@ -607,8 +615,8 @@ bool spec_size_check(const JobSpec *spec, GError **error);
 struct shape *shape_admit(struct cluster *cluster, const struct actor *actor, const Shape *request,
                           const Terms *terms, GPtrArray *notes, GError **error);
 /* How a job would fare in one partition. Sets the error unless it fits. */
-enum verdict prospect_judge(struct shape *shape, struct prospect *prospect, const Terms *terms,
-                            GError **error);
+enum verdict shape_part_evaluate(struct shape *shape, struct shape_part *shape_part,
+                                 const Terms *terms, GError **error);
 int64_t terms_too_late_time(const Terms *terms); /* From when a start would miss the deadline. */
 uint32_t partition_default_minutes(const PartitionInfo *partition);
 void note_add(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -631,9 +639,9 @@ bool time_limit_shift(uint32_t *limit, int32_t change, GError **error); /* A job
 struct bitmap *shrinking_check(const struct cluster *cluster, const struct job *job,
                                const char *nodes, GError **error);
 void job_shrink(struct cluster *cluster, struct job *job, const struct bitmap *kept);
-size_t job_shares_kept(const struct job *job);
-/* The job runs on without that share, which its node may still have to release. */
-void share_surrender(struct cluster *cluster, struct job *job, size_t share);
+size_t job_allocs_kept(const struct job *job);
+/* The job runs on without that allocation, which its node may still have to release. */
+void alloc_give_up(struct cluster *cluster, struct job *job, size_t alloc_index);
 /* `listed` borrows the nodes. */
 void shrinking_show(const struct job *job, struct job_copy *listed, GString *nodes);
 
@@ -648,8 +656,8 @@ char *node_devices_fault(const struct cluster *cluster, const struct node *node)
 char *node_mig_fault(const struct cluster *cluster,
                      const struct node *node); /* If MIG may be why. */
 /* Sets members of a heap message. */
-void node_devices_tell(const struct cluster *cluster, const struct node *node,
-                       NodeSettings *settings);
+void node_devices_settings_fill(const struct cluster *cluster, const struct node *node,
+                                NodeSettings *settings);
 void node_devices_notes_add(const struct cluster *cluster, const struct node *node,
                             GPtrArray *notes);
 void job_gpu_samples_note(struct cluster *cluster, const struct job *job, const struct node *node,
@@ -660,8 +668,9 @@ void node_devices_describe(const struct cluster *cluster, const struct node *nod
                            struct arena *arena);
 void partition_devices_describe(const struct cluster *cluster, const struct bitmap *nodes,
                                 PartitionInfo *info);
-/* The shares' sum of what AccountingStorageTRES names, as in Job.requested_gres. */
-void gres_tres_set(const struct cluster *cluster, char **text, Share *const *shares, size_t count);
+/* The allocations' sum of what AccountingStorageTRES names, as in Job.requested_gres. */
+void gres_tres_set(const struct cluster *cluster, char **text, NodeAlloc *const *allocs,
+                   size_t count);
 
 /* nodes.c */
 struct node *node_new(struct cluster *cluster, const char *name);
@@ -675,9 +684,9 @@ void node_hardware_check(struct cluster *cluster, struct node *node);
 void node_drain(struct cluster *cluster, struct node *node, const char *reason);
 void node_state_set(struct cluster *cluster, struct node *node, NodeUpdate__State state,
                     const char *reason, uint32_t uid);
-void node_revive(struct cluster *cluster, struct node *node, bool first_time);
+void node_mark_responding(struct cluster *cluster, struct node *node, bool first_time);
 void node_reason_set(struct cluster *cluster, struct node *node, const char *reason, uint32_t uid);
-void node_reason_lapse(struct cluster *cluster, struct node *node); /* If it is in service. */
+void node_reason_clear(struct cluster *cluster, struct node *node); /* If it is in service. */
 void node_down_mark(NodeRecord *record); /* For an outage, which no administrator asked for. */
 bool node_is_in_service(const NodeRecord *record);
 void node_future_end(struct cluster *cluster, struct node *node); /* If it is in that state. */
@@ -691,7 +700,7 @@ void stale_attempt_remove(struct cluster *cluster, struct node *node, const Atte
 
 /* reconfigure.c */
 void config_install(struct cluster *cluster, struct config *config);
-void queue_dissolve(struct cluster *cluster); /* The next reviews build it afresh. */
+void queue_reset(struct cluster *cluster); /* The next reviews build it afresh. */
 
 /* effects.c */
 struct effects *effects_new(void);
@@ -710,19 +719,19 @@ Job *effect_mail(struct cluster *cluster, struct job *job, struct mail_news news
 void timeline_add(struct cluster *cluster, const struct job *job, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
-/* meter.c. Each does nothing without a meter. */
+/* meter.c. Each does nothing unless stats are attached. */
 enum cycle { CYCLE_PASS, CYCLE_BACKFILL };
-void meter_cycle_begin(struct cluster *cluster);
-void meter_cycle_end(struct cluster *cluster, enum cycle cycle);
-void meter_search_count(struct cluster *cluster);
-void meter_submission_count(struct cluster *cluster, const struct job *job);
-void meter_state_count(struct cluster *cluster, const struct job *job, Job__State next);
+void stats_cycle_begin(struct cluster *cluster);
+void stats_cycle_end(struct cluster *cluster, enum cycle cycle);
+void stats_search_count(struct cluster *cluster);
+void stats_submission_count(struct cluster *cluster, const struct job *job);
+void stats_state_count(struct cluster *cluster, const struct job *job, Job__State next);
 /* hooks.c: what PrologSlurmctld and EpilogSlurmctld hold up, and what hooks' outcomes mean. */
 void hooks_job_start(struct cluster *cluster, struct job *job);
-void hooks_pursue(struct cluster *cluster, struct job *job); /* After a change of state. */
-bool job_awaits_prologs(const struct job *job); /* Its first node has yet to be told of it. */
-void hooks_share_settle(struct cluster *cluster, struct job *job,
-                        size_t share); /* No Prolog runs. */
+void hooks_schedule(struct cluster *cluster, struct job *job); /* After a change of state. */
+bool job_awaits_prologs(const struct job *job);                /* Its launch is held back. */
+void hooks_alloc_prolog_clear(struct cluster *cluster, struct job *job,
+                              size_t alloc_index); /* No Prolog runs. */
 void hooks_ending_take(struct cluster *cluster, struct job *job, struct node *node,
                        const Ending *ending);
 /* Returns false for a report that is about a real step. */

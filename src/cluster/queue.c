@@ -5,8 +5,8 @@ enum { RESERVED_TIER = 1 << 16 }; /* A job that names a reservation goes before 
 
 struct queue {
     GHashTable *groups;
-    GSequence *lanes;    /* Best first. */
-    GArray *lane_counts; /* uint32_t, by partition. */
+    GSequence *entries;   /* Best first. */
+    GArray *entry_counts; /* uint32_t, by partition. */
 };
 
 int ranks_compare(const struct rank *a, const struct rank *b)
@@ -30,17 +30,17 @@ struct rank rank_of(const struct job *job, uint32_t tier)
         .tier = tier,
         .priority = job->record.priority,
         .nice = job_terms(job)->nice,
-        .arrival = job->handicap ? job->record.eligible_time + job->handicap : 0,
+        .arrival = job->queue_delay ? job->record.eligible_time + job->queue_delay : 0,
         .submission = job_submission_id(&job->record),
         .task = job->record.array ? job->record.array->task : 0,
     };
 }
 
-static struct rank lane_rank(const struct lane *lane, const struct job *job)
+static struct rank queue_entry_rank(const struct queue_entry *entry, const struct job *job)
 {
-    struct rank rank = rank_of(job, lane->rank.tier);
+    struct rank rank = rank_of(job, entry->rank.tier);
     if (!job_terms(job)->fixed_priority)
-        rank.priority -= MIN(lane->shortfall, rank.priority - 1);
+        rank.priority -= MIN(entry->shortfall, rank.priority - 1);
     return rank;
 }
 
@@ -50,12 +50,14 @@ static bool job_precedes(const void *first, const void *second)
     return ranks_compare(&a, &b) < 0;
 }
 
-/* Only lanes of one group can tie. They go in the order that the job named its partitions. */
-static int lanes_compare(const void *first, const void *second, void *context)
+/*
+ * Only queue entries of one group can tie. They go in the order that the job named its partitions.
+ */
+static int queue_entries_compare(const void *first, const void *second, void *context)
 {
-    const struct lane *a = first, *b = second;
+    const struct queue_entry *a = first, *b = second;
     int order = ranks_compare(&a->rank, &b->rank);
-    return order ? order : ORDER_OF((uintptr_t)a->prospect, (uintptr_t)b->prospect);
+    return order ? order : ORDER_OF((uintptr_t)a->shape_part, (uintptr_t)b->shape_part);
 }
 
 struct heap ranked_jobs_new(void)
@@ -66,14 +68,15 @@ struct heap ranked_jobs_new(void)
 static guint group_hash(const void *key)
 {
     const struct group *group = key;
-    return g_direct_hash(group->shape) + 31 * g_direct_hash(group->charge) + 65599 * group->minutes;
+    return g_direct_hash(group->shape) + 31 * g_direct_hash(group->assoc_qos) +
+           65599 * group->minutes;
 }
 
 static gboolean group_equal(const void *first, const void *second)
 {
     const struct group *a = first, *b = second;
-    return a->shape == b->shape && a->charge == b->charge && a->minutes == b->minutes &&
-           a->heir == b->heir;
+    return a->shape == b->shape && a->assoc_qos == b->assoc_qos && a->minutes == b->minutes &&
+           a->waiting_preemptor == b->waiting_preemptor;
 }
 
 struct queue *queue_new(void)
@@ -87,16 +90,16 @@ struct queue *queue_new(void)
 void queue_free(struct queue *queue)
 {
     g_hash_table_unref(queue->groups);
-    g_sequence_free(queue->lanes);
-    g_array_unref(queue->lane_counts);
+    g_sequence_free(queue->entries);
+    g_array_unref(queue->entry_counts);
     g_free(queue);
 }
 
 bool job_time_class(struct cluster *cluster, const struct job *job, uint32_t *time_class)
 {
     bool found = false;
-    PROSPECT_FOREACH(prospect, job->shape) {
-        uint32_t max_time = prospect->max_time;
+    SHAPE_PART_FOREACH(shape_part, job->shape) {
+        uint32_t max_time = shape_part->max_time;
         if (max_time >= terms_least_minutes(job_terms(job)) && (!found || max_time < *time_class)) {
             *time_class = max_time;
             found = true;
@@ -105,63 +108,67 @@ bool job_time_class(struct cluster *cluster, const struct job *job, uint32_t *ti
     return found;
 }
 
-static void lanes_count(struct queue *queue, const struct group *group, int sign)
+static void entries_count(struct queue *queue, const struct group *group, int sign)
 {
-    for (size_t i = 0; i < group->lane_count; i++) {
-        guint partition = group->lanes[i].prospect->partition;
-        g_array_set_size(queue->lane_counts, MAX(queue->lane_counts->len, partition + 1));
-        g_array_index(queue->lane_counts, uint32_t, partition) += sign;
+    for (size_t i = 0; i < group->entry_count; i++) {
+        guint partition = group->entries[i].shape_part->partition;
+        g_array_set_size(queue->entry_counts, MAX(queue->entry_counts->len, partition + 1));
+        g_array_index(queue->entry_counts, uint32_t, partition) += sign;
     }
 }
 
 void queue_nodes_keep(const struct cluster *cluster, struct bitmap *nodes)
 {
-    const GArray *counts = cluster->queue->lane_counts;
+    const GArray *counts = cluster->queue->entry_counts;
     g_autoptr(Bitmap) wanted = bitmap_new(nodes->size);
     for (guint i = 0; i < counts->len; i++)
         if (g_array_index(counts, uint32_t, i))
-            bitmap_add(wanted, cluster_partition(cluster, (int)i)->nodes);
-    bitmap_keep(nodes, wanted);
+            bitmap_or(wanted, cluster_partition(cluster, (int)i)->nodes);
+    bitmap_and(nodes, wanted);
 }
 
 static struct group *group_new(struct cluster *cluster, const struct group *key,
                                const struct job *job)
 {
-    size_t most_lanes = shape_prospects(key->shape)->len;
-    struct group *group = g_malloc(sizeof(*group) + most_lanes * sizeof(*group->lanes));
+    size_t most_entries = shape_parts(key->shape)->len;
+    struct group *group = g_malloc(sizeof(*group) + most_entries * sizeof(*group->entries));
     *group = *key;
     group->jobs = ranked_jobs_new();
-    PROSPECT_FOREACH(prospect, key->shape) {
-        const PartitionInfo *partition = prospect_partition(cluster, prospect);
-        if (prospect->max_time >= group->time_class &&
-            !charge_obstacle(cluster, group->charge, partition, NULL))
-            group->lanes[group->lane_count++] = (struct lane){
+    SHAPE_PART_FOREACH(shape_part, key->shape) {
+        const PartitionInfo *partition = shape_part_info(cluster, shape_part);
+        if (shape_part->max_time >= group->time_class &&
+            !assoc_qos_obstacle(cluster, group->assoc_qos, partition, NULL))
+            group->entries[group->entry_count++] = (struct queue_entry){
                 .rank.tier = partition->priority_tier +
                              (*key->shape->request->reservation ? RESERVED_TIER : 0),
                 .group = group,
-                .prospect = prospect,
-                .shortfall = job_priority_shortfall(cluster, job, prospect),
+                .shape_part = shape_part,
+                .shortfall = job_priority_shortfall(cluster, job, shape_part),
             };
     }
-    lanes_count(cluster->queue, group, 1);
+    entries_count(cluster->queue, group, 1);
     g_hash_table_add(cluster->queue->groups, group);
     return group;
 }
 
-/* Gives the group's lanes the rank of its new first job, and frees a group that has none. */
+/*
+ * Gives the group's queue entries the rank of its new first job, and frees a group that has none.
+ */
 static void group_rerank(struct cluster *cluster, struct group *group)
 {
     const struct job *first = heap_first(&group->jobs);
-    for (struct lane *lane = group->lanes; lane < group->lanes + group->lane_count; lane++) {
-        g_clear_pointer(&lane->place, g_sequence_remove);
+    for (struct queue_entry *entry = group->entries; entry < group->entries + group->entry_count;
+         entry++) {
+        g_clear_pointer(&entry->place, g_sequence_remove);
         if (!first)
             continue;
-        lane->rank = lane_rank(lane, first);
-        lane->place = g_sequence_insert_sorted(cluster->queue->lanes, lane, lanes_compare, NULL);
+        entry->rank = queue_entry_rank(entry, first);
+        entry->place =
+            g_sequence_insert_sorted(cluster->queue->entries, entry, queue_entries_compare, NULL);
     }
     if (!first) {
         g_hash_table_remove(cluster->queue->groups, group);
-        lanes_count(cluster->queue, group, -1);
+        entries_count(cluster->queue, group, -1);
         heap_clear(&group->jobs);
         g_free(group);
     }
@@ -171,17 +178,17 @@ static void group_rerank(struct cluster *cluster, struct group *group)
 void queue_enter(struct cluster *cluster, struct job *job, uint32_t time_class)
 {
     struct group key = { .shape = job->shape,
-                         .charge = job->charge,
+                         .assoc_qos = job->assoc_qos,
                          .uid = job->record.uid,
                          .time_class = time_class,
-                         .heir = job->record.awaits_victims ? job->record.id : 0,
+                         .waiting_preemptor = job->record.awaits_victims ? job->record.id : 0,
                          .minutes = terms_least_minutes(job_terms(job)) };
     job->group = g_hash_table_lookup(cluster->queue->groups, &key);
     if (!job->group)
         job->group = group_new(cluster, &key, job);
-    job->handicap = job_handicap(cluster, job);
+    job->queue_delay = job_queue_delay(cluster, job);
     heap_add(&job->group->jobs, job);
-    backfill_arrival_note(cluster, job, job->group->lanes[0].rank.tier);
+    backfill_arrival_note(cluster, job, job->group->entries[0].rank.tier);
     if (job->record.array)
         job_array(job)->admitted++;
     if (heap_first(&job->group->jobs) == job)
@@ -205,9 +212,9 @@ void queue_leave(struct cluster *cluster, struct job *job)
         group_rerank(cluster, group);
 }
 
-size_t queue_lane_count(const struct queue *queue)
+size_t queue_entry_count(const struct queue *queue)
 {
-    return (size_t)g_sequence_get_length(queue->lanes);
+    return (size_t)g_sequence_get_length(queue->entries);
 }
 
 void queue_priority_set(struct cluster *cluster, struct job *job, uint32_t priority)
@@ -227,36 +234,39 @@ void queue_priority_set(struct cluster *cluster, struct job *job, uint32_t prior
         group_rerank(cluster, group);
 }
 
-static struct lane *lane_at(GSequenceIter *place)
+static struct queue_entry *queue_entry_at(GSequenceIter *place)
 {
     return g_sequence_iter_is_end(place) ? NULL : g_sequence_get(place);
 }
 
-struct lane *lane_from(const struct queue *queue, const struct rank *rank)
+struct queue_entry *queue_entry_from(const struct queue *queue, const struct rank *rank)
 {
     if (!rank)
-        return lane_at(g_sequence_get_begin_iter(queue->lanes));
-    struct lane probe = { .rank = *rank };
-    return lane_at(g_sequence_search(queue->lanes, &probe, lanes_compare, NULL));
+        return queue_entry_at(g_sequence_get_begin_iter(queue->entries));
+    struct queue_entry probe = { .rank = *rank };
+    return queue_entry_at(g_sequence_search(queue->entries, &probe, queue_entries_compare, NULL));
 }
 
-struct lane *lane_next(const struct lane *lane)
+struct queue_entry *queue_entry_next(const struct queue_entry *entry)
 {
-    return lane_at(g_sequence_iter_next(lane->place));
+    return queue_entry_at(g_sequence_iter_next(entry->place));
 }
 
-struct lane *group_lane(struct group *group, int partition)
+struct queue_entry *group_entry(struct group *group, int partition)
 {
-    for (size_t i = 0; i < group->lane_count; i++)
-        if (group->lanes[i].prospect->partition == partition)
-            return &group->lanes[i];
+    for (size_t i = 0; i < group->entry_count; i++)
+        if (group->entries[i].shape_part->partition == partition)
+            return &group->entries[i];
     return NULL;
 }
 
-/* A job that may be the next in line: the first of a lane, or a child in its heap of one taken. */
+/*
+ * A job that may be the next in line: the first of a queue entry, or a child in its heap of one
+ * taken.
+ */
 struct contender {
     struct rank rank;
-    const struct lane *lane;
+    const struct queue_entry *entry;
     const struct job *job;
     uint32_t slot;
 };
@@ -267,13 +277,14 @@ static bool contender_precedes(const void *first, const void *second)
     return ranks_compare(&a->rank, &b->rank) < 0;
 }
 
-static void contender_add(struct heap *contenders, const struct lane *lane, uint32_t queue_slot)
+static void contender_add(struct heap *contenders, const struct queue_entry *entry,
+                          uint32_t queue_slot)
 {
-    if (!lane || queue_slot > lane->group->jobs.count)
+    if (!entry || queue_slot > entry->group->jobs.count)
         return;
-    const struct job *job = lane->group->jobs.items[queue_slot - 1];
+    const struct job *job = entry->group->jobs.items[queue_slot - 1];
     struct contender *contender = g_new(struct contender, 1);
-    *contender = (struct contender){ lane_rank(lane, job), lane, job };
+    *contender = (struct contender){ queue_entry_rank(entry, job), entry, job };
     heap_add(contenders, contender);
 }
 
@@ -284,30 +295,31 @@ static uint32_t job_turn_count(const struct job *job, uint32_t most)
     return range && !job_array(job)->throttle ? MIN(task_set_count(range), most) : 1;
 }
 
-static const struct lane *unblocked_after(const struct cluster *cluster, const struct lane *lane)
+static const struct queue_entry *unblocked_after(const struct cluster *cluster,
+                                                 const struct queue_entry *entry)
 {
     do
-        lane = lane_next(lane);
-    while (lane && lane_is_blocked(cluster, lane));
-    return lane;
+        entry = queue_entry_next(entry);
+    while (entry && queue_entry_is_blocked(cluster, entry));
+    return entry;
 }
 
 GArray *queue_turns(struct cluster *cluster, uint32_t count, uint32_t most_per_array)
 {
     g_autoptr(GArray) turns = g_array_new(false, false, sizeof(struct turn));
     struct heap contenders = { contender_precedes, offsetof(struct contender, slot) };
-    contender_add(&contenders, lane_from(cluster->queue, NULL), 1);
+    contender_add(&contenders, queue_entry_from(cluster->queue, NULL), 1);
     while (contenders.count && turns->len < count && !slice_is_spent(cluster)) {
         g_autofree struct contender *best = heap_first(&contenders);
         heap_remove(&contenders, best);
         uint32_t slot = best->job->queue_slot;
         if (slot == 1)
-            contender_add(&contenders, unblocked_after(cluster, best->lane), 1);
-        if (slot == 1 && !lane_is_open(cluster, best->lane))
+            contender_add(&contenders, unblocked_after(cluster, best->entry), 1);
+        if (slot == 1 && !queue_entry_is_runnable(cluster, best->entry))
             continue;
-        contender_add(&contenders, best->lane, 2 * slot);
-        contender_add(&contenders, best->lane, 2 * slot + 1);
-        struct turn turn = { best->rank, best->job->record.id, best->lane->prospect->partition };
+        contender_add(&contenders, best->entry, 2 * slot);
+        contender_add(&contenders, best->entry, 2 * slot + 1);
+        struct turn turn = { best->rank, best->job->record.id, best->entry->shape_part->partition };
         for (uint32_t n = job_turn_count(best->job, most_per_array); n && turns->len < count; n--)
             g_array_append_val(turns, turn);
     }

@@ -26,19 +26,20 @@ void stale_attempt_remove(struct cluster *cluster, struct node *node, const Atte
 }
 
 /* Repeats every order that the node may have missed. */
-static void share_resend(struct cluster *cluster, struct job *job, size_t share, bool launched)
+static void alloc_resend(struct cluster *cluster, struct job *job, size_t alloc_index,
+                         bool launched)
 {
-    if (!job_is_active(job) || job->record.run->shares[share]->surrendered) {
-        order_terminate(cluster, job, share);
+    if (!job_is_active(job) || job->record.run->allocs[alloc_index]->given_up) {
+        order_terminate(cluster, job, alloc_index);
         return;
     }
     if (launched)
-        order_countdown(cluster, job, share);
+        order_countdown(cluster, job, alloc_index);
     else
-        order_launch(cluster, job, share);
+        order_launch(cluster, job, alloc_index);
     if (job->record.run->suspend_time)
-        order_suspension(cluster, job, share);
-    steps_resend(cluster, job, share);
+        order_suspension(cluster, job, alloc_index);
+    steps_resend(cluster, job, alloc_index);
 }
 
 static int running_last(const void *a, const void *b)
@@ -61,10 +62,10 @@ void node_launches_resend(struct cluster *cluster, struct node *node)
     g_autoptr(GPtrArray) jobs = jobs_in_resending_order(node);
     for (guint i = 0; i < jobs->len; i++) {
         struct job *job = jobs->pdata[i];
-        size_t share;
-        share_find(node, job, &share);
-        job->launch_is_repeated |= share == 0;
-        share_resend(cluster, job, share, false);
+        size_t alloc_index;
+        alloc_find(node, job, &alloc_index);
+        job->launch_is_repeated |= alloc_index == 0;
+        alloc_resend(cluster, job, alloc_index, false);
     }
 }
 
@@ -75,8 +76,8 @@ static GHashTable *running_attempts_sort_out(struct cluster *cluster, struct nod
     GHashTable *running = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < registration->n_running; i++) {
         const AttemptId *id = registration->running[i];
-        size_t share;
-        struct job *job = foreign ? NULL : attempt_find(cluster, node, id, &share);
+        size_t alloc_index;
+        struct job *job = foreign ? NULL : attempt_find(cluster, node, id, &alloc_index);
         if (job)
             g_hash_table_add(running, job);
         else if (foreign || !orphan_keep(cluster, node, id))
@@ -98,7 +99,7 @@ static void attempts_reconcile(struct cluster *cluster, struct node *node,
                             : NULL;
     g_array_set_size(node->stale, 0);
     effect_step_orders_drop(cluster, node);
-    remnants_reconcile(cluster, node, registration);
+    unkillable_allocs_reconcile(cluster, node, registration);
     for (size_t i = 0; i < registration->n_ended; i++) {
         const Ending *ending = registration->ended[i];
         if (!foreign)
@@ -111,16 +112,16 @@ static void attempts_reconcile(struct cluster *cluster, struct node *node,
     g_autoptr(GPtrArray) jobs = jobs_in_resending_order(node);
     for (guint i = 0; i < jobs->len; i++) {
         struct job *job = g_ptr_array_index(jobs, i);
-        size_t share;
-        share_find(node, job, &share);
+        size_t alloc_index;
+        alloc_find(node, job, &alloc_index);
         bool launched = g_hash_table_contains(running, job);
-        if (launched || (!doubt && job->record.run->shares[share]->node_incarnation ==
+        if (launched || (!doubt && job->record.run->allocs[alloc_index]->node_incarnation ==
                                        registration->incarnation)) {
-            share_resend(cluster, job, share, launched);
+            alloc_resend(cluster, job, alloc_index, launched);
         } else {
             g_autofree char *cause =
                 g_strdup_printf("node %s %s", node->record->name, doubt ?: loss);
-            share_lose(cluster, job, node, true, cause);
+            alloc_lose(cluster, job, node, true, cause);
         }
     }
 }
@@ -151,7 +152,7 @@ static void agent_note(struct cluster *cluster, struct node *node, const Registr
     AUTO_MESSAGE Registration *former = node->agent;
     node->agent = message_copy(&facts);
     isolation_end(cluster);
-    clock_node_arrive(cluster, node);
+    clock_node_register(cluster, node);
     node->registration_time = cluster->now;
     node->connected = true;
     clock_note(cluster, node, registration->load);
@@ -176,8 +177,8 @@ const char *cluster_node_register(struct cluster *cluster, const Registration *r
     }
     bool first_time = !node->record->found;
     agent_note(cluster, node, registration);
-    const char *loss = node_arrive(cluster, node);
-    node_revive(cluster, node, first_time);
+    const char *loss = node_registration_apply(cluster, node);
+    node_mark_responding(cluster, node, first_time);
     node_hardware_check(cluster, node);
     attempts_reconcile(cluster, node, registration, loss);
     node->record->era = cluster->era;
@@ -195,7 +196,7 @@ void cluster_node_heard(struct cluster *cluster, const char *name, const NodeLoa
     isolation_end(cluster);
     clock_node_follow(cluster, node, load);
     if (node->silent)
-        node_revive(cluster, node, false);
+        node_mark_responding(cluster, node, false);
     clock_note(cluster, node, load);
     if (load) {
         message_free(node->agent->load);

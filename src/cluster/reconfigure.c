@@ -7,22 +7,24 @@
 #include "model/config_source.h"
 #include "model/names.h"
 
-void queue_dissolve(struct cluster *cluster)
+void queue_reset(struct cluster *cluster)
 {
     JOB_FOREACH(job, cluster) {
         queue_leave(cluster, job);
         job_review_want(cluster, job);
     }
-    preemptors_unsettle(cluster);
+    preemptors_invalidate(cluster);
     cluster->policy->is_stale = true;
     schedule_want(cluster);
 }
 
-/* Groups and prospects point into the configuration, so every job queues afresh when it changes. */
-static void queue_and_prospects_dissolve(struct cluster *cluster)
+/*
+ * Groups and shape_parts point into the configuration, so every job queues afresh when it changes.
+ */
+static void queue_and_shape_parts_reset(struct cluster *cluster)
 {
-    queue_dissolve(cluster);
-    shapes_prospects_drop(cluster);
+    queue_reset(cluster);
+    shapes_parts_drop(cluster);
 }
 
 /* A node that a stale file left out for a while must not come back with its drain forgotten. */
@@ -62,7 +64,7 @@ static GPtrArray *nodes_carry_over(struct cluster *cluster, const struct config 
 
 static bool detects_gpus(const struct node_config *config)
 {
-    return config->equipment && config->equipment->detects_gpus;
+    return config->node_gres && config->node_gres->detects_gpus;
 }
 
 /* A report from before AutoDetect has found no GPUs, and must not drain the node for that. */
@@ -103,16 +105,16 @@ static void inventory_rebuild(struct cluster *cluster)
     backfill_reset(cluster);
     for (guint i = 0; i < cluster->nodes->len; i++) {
         node_refresh(cluster, cluster_node(cluster, i));
-        remnants_claim(cluster, cluster_node(cluster, i));
+        unkillable_allocs_claim(cluster, cluster_node(cluster, i));
     }
     JOB_FOREACH(job, cluster)
-        if (job->shares_held)
-            shares_claim(cluster, job, job->holds_cpus ? CLAIM_ALL : CLAIM_REST);
+        if (job->allocs_held)
+            allocs_claim(cluster, job, job->holds_cpus ? CLAIM_ALL : CLAIM_REST);
 }
 
 void config_install(struct cluster *cluster, struct config *config)
 {
-    queue_and_prospects_dissolve(cluster);
+    queue_and_shape_parts_reset(cluster);
     GPtrArray *nodes = nodes_carry_over(cluster, config);
     g_clear_pointer(&cluster->nodes, g_ptr_array_unref);
     g_free(cluster->single_user);
@@ -122,7 +124,7 @@ void config_install(struct cluster *cluster, struct config *config)
     cluster->nodes = nodes;
     cluster->single_user = bitmap_new(nodes->len);
     cluster->silence_check_us = 0;
-    cluster->absence_check_us = 0;
+    cluster->outage_check_us = 0;
     inventory_rebuild(cluster);
     calendar_nodes_resolve(cluster);
     for (guint i = 0; i < nodes->len; i++)
@@ -198,7 +200,7 @@ bool cluster_config_merge(struct cluster *cluster, struct config *config, GError
 static bool partition_idleness_check(struct cluster *cluster, const char *name, GError **error)
 {
     JOB_FOREACH(job, cluster) {
-        if (job_is_over(job) || !names_hold(job_partition(&job->record), name))
+        if (job_is_over(job) || !names_contain(job_partition(&job->record), name))
             continue;
         g_autofree char *label = job_label(job);
         return fault_set(error, FAULT__CODE__INVALID_PARTITION,
@@ -211,7 +213,7 @@ static bool partition_idleness_check(struct cluster *cluster, const char *name, 
 static bool update_is_slight(const struct cluster *cluster, const PartitionUpdate *update)
 {
     for (size_t i = 0; i < update->n_settings; i++)
-        if (!names_hold("State,MaxTime,DefaultTime", update->settings[i]->key))
+        if (!names_contain("State,MaxTime,DefaultTime", update->settings[i]->key))
             return false;
     return update->action == PARTITION_UPDATE__ACTION__UPDATE &&
            !(cluster->config->priority.flags & PRIORITY_SIZE_BY_TIME);
@@ -230,8 +232,8 @@ static void queue_adjust(struct cluster *cluster, uint32_t old_max_time, uint32_
         }
         shapes_max_times_renew(cluster);
     }
-    preemptors_unsettle(cluster);
-    cluster->policy->easings++;
+    preemptors_invalidate(cluster);
+    cluster->policy->relax_count++;
     schedule_want(cluster);
 }
 
@@ -258,7 +260,7 @@ bool cluster_partition_update(struct cluster *cluster, const PartitionUpdate *up
     guint count = cluster->config->partitions->len;
     if (!config_partition_update(cluster->config, update, error))
         return false;
-    queue_and_prospects_dissolve(cluster);
+    queue_and_shape_parts_reset(cluster);
     if (cluster->config->partitions->len != count)
         inventory_rebuild(cluster);
     calendar_nodes_resolve(cluster);

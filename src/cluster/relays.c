@@ -1,3 +1,4 @@
+/* The link state of each relaying agent, and the probes queued for it. */
 #include "cluster/relays.h"
 
 #include "proto/message.h"

@@ -1,6 +1,6 @@
 /*
- * Which agents can pass on a command's call now, and since when. A command's silence means nothing
- * while its agent is away. For the names, see Job.relay.
+ * Which agents can relay a command's call now, and since when. A session must not time out while
+ * its agent is disconnected. For the names, see Job.relay.
  */
 #pragma once
 

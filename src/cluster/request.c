@@ -23,7 +23,7 @@ static bool moment_is_valid(int64_t moment)
 
 bool actor_is_granted(const struct actor *actor, const char *field)
 {
-    return actor->granted && names_hold(actor->granted, field);
+    return actor->granted && names_contain(actor->granted, field);
 }
 
 static bool terms_rights_check(const struct actor *actor, const Terms *terms, const Terms *before,
@@ -198,12 +198,12 @@ static struct shape *shape_settle(struct cluster *cluster, const Shape *request,
     return shape_intern(cluster, packed);
 }
 
-enum verdict prospect_judge(struct shape *shape, struct prospect *prospect, const Terms *terms,
-                            GError **error)
+enum verdict shape_part_evaluate(struct shape *shape, struct shape_part *shape_part,
+                                 const Terms *terms, GError **error)
 {
-    const PartitionInfo *partition = prospect_partition(shape->cluster, prospect);
-    const struct demand *demand = prospect_demand(shape, prospect);
-    if (demand->verdict < VERDICT_OVER_LIMIT && terms_least_minutes(terms) > prospect->max_time) {
+    const PartitionInfo *partition = shape_part_info(shape->cluster, shape_part);
+    const struct demand *demand = shape_part_demand(shape, shape_part);
+    if (demand->verdict < VERDICT_OVER_LIMIT && terms_least_minutes(terms) > shape_part->max_time) {
         g_autoptr(GString) cause = g_string_new("the job asks for a time of ");
         minutes_format(cause, terms_least_minutes(terms), DURATION_FULL);
         g_string_append_printf(cause, ", and partition %s allows ", partition->name);
@@ -226,16 +226,17 @@ enum verdict prospect_judge(struct shape *shape, struct prospect *prospect, cons
     return VERDICT_UNAVAILABLE;
 }
 
-static bool shape_judge(struct shape *shape, const Terms *terms, GPtrArray *notes, GError **error)
+static bool shape_evaluate(struct shape *shape, const Terms *terms, GPtrArray *notes,
+                           GError **error)
 {
     enum enforce_limits enforce = shape->cluster->config->enforce_partition_limits;
     enum verdict best = VERDICT_NEVER;
     g_autoptr(GError) obstacle = NULL;
-    PROSPECT_FOREACH(prospect, shape) {
+    SHAPE_PART_FOREACH(shape_part, shape) {
         g_autoptr(GError) fault = NULL;
-        enum verdict verdict = prospect_judge(shape, prospect, terms, &fault);
+        enum verdict verdict = shape_part_evaluate(shape, shape_part, terms, &fault);
         bool decisive = enforce == ENFORCE_ALL && verdict >= VERDICT_OVER_LIMIT;
-        if (prospect == shape_prospect(shape, 0) || verdict < best || decisive) {
+        if (shape_part == shape_part_at(shape, 0) || verdict < best || decisive) {
             best = verdict;
             g_clear_error(&obstacle);
             obstacle = g_steal_pointer(&fault);
@@ -267,5 +268,5 @@ struct shape *shape_admit(struct cluster *cluster, const struct actor *actor, co
     shape_exemptions_set(cluster, actor->caller->uid, terms,
                          ((const PartitionInfo *)partitions->pdata[0])->name, &exempted);
     g_autoptr(SharedShape) shape = shape_settle(cluster, &exempted, partitions);
-    return shape_judge(shape, terms, notes, error) ? g_steal_pointer(&shape) : NULL;
+    return shape_evaluate(shape, terms, notes, error) ? g_steal_pointer(&shape) : NULL;
 }

@@ -39,7 +39,7 @@ void job_requeue_delay_set(struct cluster *cluster, struct job *job, Job__State 
     if (!record->requeue_delay || terms.begin_time >= cluster->now + record->requeue_delay)
         return;
     terms.begin_time = cluster->now + record->requeue_delay;
-    job_terms_share(cluster, job, &terms);
+    job_terms_intern(cluster, job, &terms);
 }
 
 bool job_awaits_requeue_delay(const struct job *job)

@@ -19,7 +19,7 @@ static struct digits digits_of(uint32_t id)
 
 static bool ids_hold(const char *list, uint32_t id)
 {
-    return *list && names_hold(list, digits_of(id).text);
+    return *list && names_contain(list, digits_of(id).text);
 }
 
 static bool user_is_admitted(const Reservation *record, struct user_id user)
@@ -81,7 +81,7 @@ void reservation_members_seek(const struct cluster *cluster, struct reservation 
             names_add(&record->members, digits_of(job->record.uid).text);
 }
 
-static void memberships_learn(struct cluster *cluster, const Caller *caller)
+static void memberships_update(struct cluster *cluster, const Caller *caller)
 {
     RESERVATION_FOREACH(each, cluster) {
         bool is_member = caller_is_member(each->record, caller);
@@ -131,10 +131,10 @@ static bool room_check(const struct reservation *reservation, struct shape *shap
                              reserved.count, reserved.name);
     if (!record->node_count || RESERVATION_HAS(reservation, ANY_NODES))
         return true;
-    PROSPECT_FOREACH(prospect, shape) {
-        const struct demand *demand = prospect_demand(shape, prospect);
+    SHAPE_PART_FOREACH(shape_part, shape) {
+        const struct demand *demand = shape_part_demand(shape, shape_part);
         g_autoptr(Bitmap) nodes = bitmap_copy(demand->candidates);
-        bitmap_keep(nodes, reservation->nodes);
+        bitmap_and(nodes, reservation->nodes);
         if (demand_nodes_suffice(demand, nodes))
             return true;
     }
@@ -147,8 +147,8 @@ static bool room_check(const struct reservation *reservation, struct shape *shap
 static bool exemption_check(struct cluster *cluster, struct shape *shape, const Terms *terms,
                             GError **error)
 {
-    PROSPECT_FOREACH(prospect, shape) {
-        const PartitionInfo *partition = prospect_partition(cluster, prospect);
+    SHAPE_PART_FOREACH(shape_part, shape) {
+        const PartitionInfo *partition = shape_part_info(cluster, shape_part);
         if (partition->requires_reservation)
             return fault_set(error, FAULT__CODE__ACCESS_DENIED,
                              "partition %s takes only jobs with --reservation", partition->name);
@@ -160,10 +160,10 @@ static bool exemption_check(struct cluster *cluster, struct shape *shape, const 
                      qos->name);
 }
 
-bool privileges_check(struct cluster *cluster, const struct actor *actor, struct user_id user,
-                      struct shape *shape, const Terms *terms, GError **error)
+bool entitlements_check(struct cluster *cluster, const struct actor *actor, struct user_id user,
+                        struct shape *shape, const Terms *terms, GError **error)
 {
-    memberships_learn(cluster, actor->caller);
+    memberships_update(cluster, actor->caller);
     if (!licenses_known_check(cluster, shape->request->licenses, error))
         return false;
     if (!*shape->request->reservation)

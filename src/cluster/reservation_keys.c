@@ -54,8 +54,8 @@ static bool nodes_read(struct draft *draft, enum operation operation, const char
     if (!nodes)
         return false;
     if (operation == ASSIGN)
-        bitmap_remove(reservation->nodes, reservation->nodes);
-    (operation == REMOVE ? bitmap_remove : bitmap_add)(reservation->nodes, nodes);
+        bitmap_and_not(reservation->nodes, reservation->nodes);
+    (operation == REMOVE ? bitmap_and_not : bitmap_or)(reservation->nodes, nodes);
     draft->names_nodes = true;
     draft->wants_all_nodes = operation == ASSIGN && g_ascii_strcasecmp(value, "ALL") == 0;
     return true;

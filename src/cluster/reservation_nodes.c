@@ -25,15 +25,16 @@ struct bitmap *reservation_scope(const struct cluster *cluster,
             "a reservation's features may have &, | and parentheses, but no brackets or counts");
         return NULL;
     }
-    bitmap_keep(scope, constraint->nodes);
+    bitmap_and(scope, constraint->nodes);
     return g_steal_pointer(&scope);
 }
 
-static bool rivals(const struct reservation *reservation, const struct reservation *other)
+static bool reservations_conflict(const struct reservation *reservation,
+                                  const struct reservation *other)
 {
-    const uint32_t shares = RESERVATION__FLAG__MAINT | RESERVATION__FLAG__OVERLAP;
+    const uint32_t overlap_flags = RESERVATION__FLAG__MAINT | RESERVATION__FLAG__OVERLAP;
     return other->record->id != reservation->record->id &&
-           !((reservation->record->flags | other->record->flags) & shares) &&
+           !((reservation->record->flags | other->record->flags) & overlap_flags) &&
            reservations_coincide(reservation, other);
 }
 
@@ -41,7 +42,8 @@ bool reservation_overlap_check(const struct cluster *cluster, const struct reser
                                GError **error)
 {
     RESERVATION_FOREACH(other, cluster)
-        if (bitmap_intersects(reservation->nodes, other->nodes) && rivals(reservation, other))
+        if (bitmap_intersects(reservation->nodes, other->nodes) &&
+            reservations_conflict(reservation, other))
             return fault_set(error, FAULT__CODE__RESERVATION_OVERLAP,
                              "reservation %s has some of these nodes at the same time: add "
                              "Flags=OVERLAP to share them",
@@ -50,16 +52,16 @@ bool reservation_overlap_check(const struct cluster *cluster, const struct reser
 }
 
 /* A job from outside the reservation that may still be on the node when it begins, or NULL. */
-static struct job *node_squatter(const struct cluster *cluster, size_t node,
-                                 const struct reservation *reservation)
+static struct job *node_conflicting_job(const struct cluster *cluster, size_t node,
+                                        const struct reservation *reservation)
 {
     GHashTableIter jobs;
     g_hash_table_iter_init(&jobs, cluster_node(cluster, node)->jobs);
     for (void *key; g_hash_table_iter_next(&jobs, &key, NULL);) {
         struct job *job = key;
-        const Privileges *privileges = job->record.run->privileges;
+        const Entitlements *entitlements = job->record.run->entitlements;
         if (job_is_active(job) && job->planned_end > reservation->record->start_time &&
-            !(privileges && privileges->reservation_id == reservation->record->id))
+            !(entitlements && entitlements->reservation_id == reservation->record->id))
             return job;
     }
     return NULL;
@@ -71,7 +73,7 @@ bool reservation_jobs_check(const struct cluster *cluster, const struct reservat
     if (RESERVATION_HAS(reservation, IGNORE_JOBS))
         return true;
     BITMAP_FOREACH(node, reservation->nodes) {
-        struct job *job = node_squatter(cluster, node, reservation);
+        struct job *job = node_conflicting_job(cluster, node, reservation);
         if (!job)
             continue;
         g_autofree char *label = job_label(job);
@@ -96,7 +98,7 @@ static enum fitness node_fitness(const struct cluster *cluster, size_t index,
         return FIT_ALREADY;
     if (g_hash_table_size(node->jobs) == 0)
         return FIT_IDLE;
-    if (!node_squatter(cluster, index, reservation))
+    if (!node_conflicting_job(cluster, index, reservation))
         return FIT_BY_THEN;
     return RESERVATION_HAS(reservation, IGNORE_JOBS) ? FIT_IF_JOBS_IGNORED : FIT_NOT;
 }
@@ -108,8 +110,8 @@ static struct bitmap *nodes_pick(const struct cluster *cluster,
 {
     g_autoptr(Bitmap) pool = bitmap_copy(scope);
     RESERVATION_FOREACH(other, cluster)
-        if (rivals(reservation, other))
-            bitmap_remove(pool, other->nodes);
+        if (reservations_conflict(reservation, other))
+            bitmap_and_not(pool, other->nodes);
     struct bitmap *picked = bitmap_new(pool->size);
     for (enum fitness fitness = FIT_ALREADY; fitness < FIT_NOT; fitness++)
         BITMAP_FOREACH(node, pool)
@@ -146,7 +148,7 @@ void reservation_nodes_replace(struct cluster *cluster, struct reservation *rese
         bitmap_count(lost) ? reservation_scope(cluster, reservation, NULL) : NULL;
     if (!scope)
         return;
-    bitmap_remove(scope, reservation->nodes);
+    bitmap_and_not(scope, reservation->nodes);
     g_autoptr(Bitmap) spares = nodes_pick(cluster, reservation, scope, bitmap_count(lost));
     BITMAP_FOREACH(spare, spares) {
         size_t node = bitmap_next(lost, 0);

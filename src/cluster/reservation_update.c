@@ -86,8 +86,8 @@ static bool nodes_settle(const struct draft *draft, GError **error)
         record->flags &= ~FLAGS_OF_NODES;
     if (count) {
         if (draft->names_nodes) { /* They are those to choose from. */
-            bitmap_keep(scope, reservation->nodes);
-            bitmap_remove(reservation->nodes, reservation->nodes);
+            bitmap_and(scope, reservation->nodes);
+            bitmap_and_not(reservation->nodes, reservation->nodes);
             record->flags |= RESERVATION__FLAG__SPEC_NODES;
         }
         return reservation_nodes_choose(cluster, reservation, scope, count, error);
@@ -192,10 +192,10 @@ static bool reservation_change(struct cluster *cluster, struct reservation *rese
     if (!draft_make(cluster, draft, reservation, update, error))
         return false;
     JOB_FOREACH(job, cluster) {
-        Privileges *privileges = job_is_active(job) ? job->record.run->privileges : NULL;
-        if (privileges && privileges->reservation_id == draft->record->id &&
-            privileges->reservation_end > reservation->record->start_time) {
-            privileges->reservation_end =
+        Entitlements *entitlements = job_is_active(job) ? job->record.run->entitlements : NULL;
+        if (entitlements && entitlements->reservation_id == draft->record->id &&
+            entitlements->reservation_end > reservation->record->start_time) {
+            entitlements->reservation_end =
                 RESERVATION_HAS(draft, FLEX) ? 0 : draft->record->end_time;
             job_touch(cluster, job);
         }
@@ -225,12 +225,13 @@ static bool reservation_cancel(struct cluster *cluster, struct reservation *rese
 }
 
 static bool rights_check(const struct cluster *cluster, const struct actor *actor,
-                         const struct reservation *doomed, GError **error)
+                         const struct reservation *to_delete, GError **error)
 {
     return actor_is_operator(actor) ||
-           (doomed &&
-            (cluster->config->users_delete_reservations || RESERVATION_HAS(doomed, USER_DELETE)) &&
-            reservation_is_for(cluster, doomed, actor)) ||
+           (to_delete &&
+            (cluster->config->users_delete_reservations ||
+             RESERVATION_HAS(to_delete, USER_DELETE)) &&
+            reservation_is_for(cluster, to_delete, actor)) ||
            fault_set(error, FAULT__CODE__INVALID_USER,
                      "only operators and administrators may change reservations");
 }

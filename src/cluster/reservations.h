@@ -66,7 +66,7 @@ void calendar_describe(const struct cluster *cluster, ClusterInfo *info);
 /* Lends its name. */
 void node_reservation_describe(const struct cluster *cluster, size_t node, NodeInfo *info);
 /* When the job must end because its reservation does, or NEVER. Accepts NULL. */
-int64_t privileges_end(const struct cluster *cluster, const Privileges *privileges);
+int64_t entitlements_end(const struct cluster *cluster, const Entitlements *entitlements);
 /* As it ends. */
 void job_reservation_use_note(const struct cluster *cluster, const struct job *job);
 int64_t job_reservation_review(struct cluster *cluster, struct job *job); /* For an active one. */
@@ -96,8 +96,8 @@ const char *request_partitions(const struct cluster *cluster, const struct actor
 bool reservation_is_hidden(const struct cluster *cluster, const struct reservation *reservation,
                            const struct actor *actor); /* By PrivateData. */
 /* Checks a job's licences and reservations, once its account is settled. */
-bool privileges_check(struct cluster *cluster, const struct actor *actor, struct user_id user,
-                      struct shape *shape, const Terms *terms, GError **error);
+bool entitlements_check(struct cluster *cluster, const struct actor *actor, struct user_id user,
+                        struct shape *shape, const Terms *terms, GError **error);
 
 /* licenses.c. A plan counts licences in rows that come after those of the nodes. */
 struct draw {
@@ -107,12 +107,16 @@ struct draw {
 
 GHashTable *license_pools_new(void);
 bool licenses_known_check(const struct cluster *cluster, const char *list, GError **error);
-GArray *license_draws(const struct cluster *cluster, const Privileges *privileges); /* Or NULL. */
-void licenses_hold(const struct cluster *cluster, const Privileges *privileges, int sign);
-/* 0 if they can be had throughout the leeway. Otherwise when to ask again, which may be NEVER. */
+GArray *license_draws(const struct cluster *cluster,
+                      const Entitlements *entitlements); /* Or NULL. */
+void licenses_hold(const struct cluster *cluster, const Entitlements *entitlements, int sign);
+/*
+ * 0 if they can be had throughout the bounds' period. Otherwise when to ask again, which may be
+ * NEVER.
+ */
 int64_t licenses_wait(const struct cluster *cluster, const char *list,
-                      const struct reservation *within, const struct leeway *leeway);
-/* A job that waits in a pass keeps those behind it from its licences. */
+                      const struct reservation *within, const struct plan_bounds *bounds);
+/* A job that waits in a pass claims its licences, so that no job behind it takes them. */
 void licenses_claim(const struct cluster *cluster, const Shape *shape, uint64_t walk);
 bool licenses_are_claimed(const struct cluster *cluster, const Shape *shape, uint64_t walk);
 /* Appends those that AccountingStorageTRES names to a heap message's list of TRES. */
@@ -120,32 +124,39 @@ void licenses_tres_append(const struct cluster *cluster, char **text, const char
 void licenses_describe(const struct cluster *cluster, ClusterInfo *info);
 
 /* berths.c: where and when reservations and licences let a job run. */
-/* As placement_find_within(). Without a leeway, the job has all of its time. */
-struct placement *berth_place(struct cluster *cluster, const Job *job,
-                              const struct prospect *prospect, const struct bitmap *pool,
-                              const struct leeway *leeway);
+/* As placement_find_within(). Without bounds, the job gets its whole time limit. */
+struct placement *placement_find_with_reservations(struct cluster *cluster, const Job *job,
+                                                   const struct shape_part *shape_part,
+                                                   const struct bitmap *pool,
+                                                   const struct plan_bounds *bounds);
 /* As opening_find(). */
-struct opening berth_opening(struct cluster *cluster, const Job *job, const struct demand *demand,
-                             const struct bitmap *pool, const struct plan *plan,
-                             struct interval wanted);
-/* What keeps the lane's jobs waiting until somebody changes it, or None. */
-Job__Reason lane_privileges_obstacle(const struct cluster *cluster, const struct lane *lane,
-                                     const char **cause);
+struct opening opening_find_with_reservations(struct cluster *cluster, const Job *job,
+                                              const struct demand *demand,
+                                              const struct bitmap *pool, const struct plan *plan,
+                                              struct interval wanted);
+/* What keeps the queue entry's jobs waiting until somebody changes it, or None. */
+Job__Reason queue_entry_entitlements_obstacle(const struct cluster *cluster,
+                                              const struct queue_entry *entry, const char **cause);
 /* What keeps its first job from starting now besides busy nodes, or None. */
-Job__Reason lane_hindrance(const struct cluster *cluster, const struct lane *lane);
+Job__Reason queue_entry_reservation_reason(const struct cluster *cluster,
+                                           const struct queue_entry *entry);
 /* The time that a job must find room for. Only backfill lowers a limit to do so. */
 uint32_t minutes_planned(const struct cluster *cluster, const Terms *terms,
-                         const struct prospect *prospect);
-/* For a lane that waits: claims its licences in this walk, and says if it may claim nodes too. */
-bool lane_stake(const struct cluster *cluster, const struct lane *lane, uint64_t walk);
+                         const struct shape_part *shape_part);
+/*
+ * For a queue entry that waits: claims its licences in this walk, and says if it may claim nodes
+ * too.
+ */
+bool queue_entry_licenses_claim(const struct cluster *cluster, const struct queue_entry *entry,
+                                uint64_t walk);
 /* Whether another's reservation of what the job holds would begin in that extra time. */
 bool run_meets_reservation(const struct cluster *cluster, const struct job *job,
                            struct interval overtime);
-struct bitmap *lane_claim(const struct cluster *cluster,
-                          const struct lane *lane); /* Caller frees. */
+struct bitmap *queue_entry_claimed_nodes(const struct cluster *cluster,
+                                         const struct queue_entry *entry); /* Caller frees. */
 /* Takes out the reserved nodes, if no job in the queue could have any. */
 void reserved_nodes_remove(const struct cluster *cluster, struct bitmap *nodes);
-bool magnets_exist(const struct cluster *cluster);
+bool magnetic_reservations_exist(const struct cluster *cluster);
 int64_t job_switch_wait_end(const struct cluster *cluster, const Job *job, const Shape *shape);
 
 /* backfill.c */

@@ -13,28 +13,29 @@ void cluster_node_restore(struct cluster *cluster, const NodeRecord *record)
     }
     message_free(node->record);
     node->record = copy;
-    remnants_claim(cluster, node);
+    unkillable_allocs_claim(cluster, node);
     if (node_config(cluster, node)->state != NODE_UPDATE__STATE__FUTURE)
         node_future_end(cluster, node);
     node_refresh(cluster, node);
 }
 
-/* A share on a node that has left the configuration is left out, for run_check() to find. */
+/* An allocation on a node that has left the configuration is left out, for run_check() to find. */
 static void run_restore(struct cluster *cluster, struct job *job)
 {
     const Run *run = job->record.run;
     g_autoptr(GPtrArray) names = hostlist_parse(run->nodes, NULL);
-    struct node **nodes = g_new0(struct node *, run->n_shares);
-    for (size_t i = 0; names && i < MIN(names->len, run->n_shares); i++)
-        if (!run->shares[i]->released)
+    struct node **nodes = g_new0(struct node *, run->n_allocs);
+    for (size_t i = 0; names && i < MIN(names->len, run->n_allocs); i++)
+        if (!run->allocs[i]->released)
             nodes[i] = node_find(cluster, g_ptr_array_index(names, i));
     int partition = config_partition_find(cluster->config, run->partition);
     job->excludes_other_users =
         job->shape->request->sharing == SHAPE__SHARING__EXCLUSIVE_USER ||
         (partition >= 0 && cluster_partition(cluster, partition)->info->exclusive_user);
-    bool is_dormant = run->preemptor && !run->preempt_time;
-    job->holds_cpus = job->record.state != JOB__STATE__SUSPENDED || is_dormant || run->awaits_turn;
-    shares_take(cluster, job, nodes);
+    bool is_preempt_suspended = run->preemptor && !run->preempt_time;
+    job->holds_cpus =
+        job->record.state != JOB__STATE__SUSPENDED || is_preempt_suspended || run->awaits_turn;
+    allocs_take(cluster, job, nodes);
     if (job->record.state == JOB__STATE__SUSPENDED && job->record.reason == JOB__REASON__Resources)
         g_ptr_array_add(cluster->resuming, job);
 }
@@ -99,8 +100,8 @@ bool cluster_restore_check(struct cluster *cluster, GError **error)
 {
     JOB_FOREACH(job, cluster) {
         const Run *run = job->record.run;
-        for (size_t i = 0; job_is_active(job) && i < run->n_shares; i++) {
-            if (job->nodes[i] || run->shares[i]->released)
+        for (size_t i = 0; job_is_active(job) && i < run->n_allocs; i++) {
+            if (job->nodes[i] || run->allocs[i]->released)
                 continue;
             g_autofree char *label = job_label(job);
             return fault_set(error, FAULT__CODE__INVALID_CONFIG,
@@ -114,22 +115,22 @@ bool cluster_restore_check(struct cluster *cluster, GError **error)
 static void run_check(struct cluster *cluster, struct job *job)
 {
     const Run *run = job->record.run;
-    bool lost = job->shares_held == 0;
-    for (size_t i = 0; i < run->n_shares; i++) {
-        lost |= !job->nodes[i] && !run->shares[i]->released;
-        run->shares[i]->released = !job->nodes[i];
+    bool lost = job->allocs_held == 0;
+    for (size_t i = 0; i < run->n_allocs; i++) {
+        lost |= !job->nodes[i] && !run->allocs[i]->released;
+        run->allocs[i]->released = !job->nodes[i];
         if (!job->nodes[i])
             steps_node_leave(cluster, job, i);
     }
     if (lost && job_is_active(job))
-        job_conclude(cluster, job,
-                     (struct conclusion){ .state = JOB__STATE__NODE_FAIL,
-                                          .reason = JOB__REASON__NodeDown,
-                                          .cause = "one of its nodes has left the configuration" });
-    if (job->shares_held == 0)
+        job_end(cluster, job,
+                (struct job_result){ .state = JOB__STATE__NODE_FAIL,
+                                     .reason = JOB__REASON__NodeDown,
+                                     .cause = "one of its nodes has left the configuration" });
+    if (job->allocs_held == 0)
         g_free(g_steal_pointer(&job->nodes));
     job_completion_check(cluster, job);
-    hooks_pursue(cluster, job);
+    hooks_schedule(cluster, job);
 }
 
 void cluster_restore_finish(struct cluster *cluster)

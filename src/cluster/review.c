@@ -36,10 +36,10 @@ static void deadline_miss(struct cluster *cluster, struct job *job)
 {
     g_autoptr(GString) cause = g_string_new("it could no longer end by its deadline, ");
     date_format(cause, job_terms(job)->deadline);
-    job_conclude(cluster, job,
-                 (struct conclusion){ .state = JOB__STATE__DEADLINE,
-                                      .reason = JOB__REASON__DeadLine,
-                                      .cause = cause->str });
+    job_end(cluster, job,
+            (struct job_result){ .state = JOB__STATE__DEADLINE,
+                                 .reason = JOB__REASON__DeadLine,
+                                 .cause = cause->str });
 }
 
 static void dependency_fail(struct cluster *cluster, struct job *job, const char *new_cause)
@@ -52,10 +52,10 @@ static void dependency_fail(struct cluster *cluster, struct job *job, const char
     Terms__Choice kill = job_terms(job)->kill_on_invalid_dependency;
     if (kill == TERMS__CHOICE__YES ||
         (kill == TERMS__CHOICE__SITE_DEFAULT && cluster->config->kill_invalid_dependencies))
-        job_conclude(cluster, job,
-                     (struct conclusion){ .state = JOB__STATE__CANCELLED,
-                                          .reason = JOB__REASON__DependencyNeverSatisfied,
-                                          .cause = cause });
+        job_end(cluster, job,
+                (struct job_result){ .state = JOB__STATE__CANCELLED,
+                                     .reason = JOB__REASON__DependencyNeverSatisfied,
+                                     .cause = cause });
     else
         job_reason_set(cluster, job, JOB__REASON__DependencyNeverSatisfied, cause);
 }
@@ -82,9 +82,9 @@ static void job_admit(struct cluster *cluster, struct job *job)
 {
     struct array *array = job_array(job);
     uint32_t time_class;
-    if (!job_charge_review(cluster, job))
+    if (!job_assoc_qos_review(cluster, job))
         return;
-    if (shape_prospects(job->shape)->len == 0) {
+    if (shape_parts(job->shape)->len == 0) {
         job_reason_set(cluster, job, JOB__REASON__PartitionConfig,
                        "its partition is no longer in the configuration");
     } else if (!job_time_class(cluster, job, &time_class)) {
@@ -132,8 +132,8 @@ static int64_t pending_review(struct cluster *cluster, struct job *job)
         due = MIN(due, job_terms(job)->begin_time);
     } else {
         job_admit(cluster, job);
-        int64_t impatience = job_switch_wait_end(cluster, &job->record, job->shape->request);
-        due = impatience > cluster->now ? MIN(due, impatience) : due;
+        int64_t switch_wait_end = job_switch_wait_end(cluster, &job->record, job->shape->request);
+        due = switch_wait_end > cluster->now ? MIN(due, switch_wait_end) : due;
     }
     return MIN(due, awaited.due);
 }

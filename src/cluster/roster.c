@@ -5,10 +5,10 @@
 #include "cluster/steps.h"
 #include "model/job.h"
 
-struct roster *roster_obtain(const struct cluster *cluster, struct job *job)
+struct step_table *step_table_obtain(const struct cluster *cluster, struct job *job)
 {
-    if (job->roster)
-        return job->roster;
+    if (job->step_table)
+        return job->step_table;
     struct step_pool *pool = job->record.run ? step_pool_new(job->record.run) : NULL;
     if (!pool)
         return NULL;
@@ -17,60 +17,61 @@ struct roster *roster_obtain(const struct cluster *cluster, struct job *job)
     for (size_t i = 0; i < pool->count; i++) {
         const struct node *node = job->nodes ? job->nodes[i] : NULL;
         uint32_t cores = node ? node->size.sockets * node->size.cores_per_socket : 0;
-        pool->allotments[i].lost = !node || job->record.run->shares[i]->surrendered;
-        pool->allotments[i].core_cpus = cores ? MAX(node->size.cpus / cores, 1) : 1;
+        pool->pool_nodes[i].lost = !node || job->record.run->allocs[i]->given_up;
+        pool->pool_nodes[i].core_cpus = cores ? MAX(node->size.cpus / cores, 1) : 1;
     }
-    job->roster = g_new(struct roster, 1);
-    *job->roster = (struct roster){ .pool = pool,
-                                    .by_id = g_hash_table_new(NULL, NULL),
-                                    .by_token = g_hash_table_new(g_bytes_hash, g_bytes_equal) };
-    lines_init(job->roster);
-    return job->roster;
+    job->step_table = g_new(struct step_table, 1);
+    *job->step_table =
+        (struct step_table){ .pool = pool,
+                             .by_id = g_hash_table_new(NULL, NULL),
+                             .by_token = g_hash_table_new(g_bytes_hash, g_bytes_equal) };
+    step_lines_init(job->step_table);
+    return job->step_table;
 }
 
-void roster_drop(struct cluster *cluster, struct job *job)
+void step_table_drop(struct cluster *cluster, struct job *job)
 {
-    struct roster *roster = job->roster;
-    if (!roster)
+    struct step_table *step_table = job->step_table;
+    if (!step_table)
         return;
-    GList *steps = g_hash_table_get_values(roster->by_id);
+    GList *steps = g_hash_table_get_values(step_table->by_id);
     for (const GList *link = steps; link; link = link->next)
         step_forget(cluster, link->data);
     g_list_free(steps);
-    if (roster->stirred)
-        g_ptr_array_remove(cluster->stirred, job);
-    g_hash_table_unref(roster->by_id);
-    g_hash_table_unref(roster->by_token);
-    g_hash_table_unref(roster->lines);
-    heap_clear(&roster->turns);
-    step_pool_free(roster->pool);
-    g_free(g_steal_pointer(&job->roster));
+    if (step_table->steps_to_retry)
+        g_ptr_array_remove(cluster->steps_to_retry, job);
+    g_hash_table_unref(step_table->by_id);
+    g_hash_table_unref(step_table->by_token);
+    g_hash_table_unref(step_table->lines);
+    heap_clear(&step_table->turns);
+    step_pool_free(step_table->pool);
+    g_free(g_steal_pointer(&job->step_table));
 }
 
 struct step *step_adopt(struct cluster *cluster, struct job *job, Step *record, GArray *places)
 {
-    struct roster *roster = job->roster;
+    struct step_table *step_table = job->step_table;
     struct step *step = g_new(struct step, 1);
     *step = (struct step){ .record = record,
                            .places = places,
                            .token = g_bytes_new(record->token.data, record->token.len),
-                           .vigil = { job, step },
+                           .session_group = { job, step },
                            .link = { .data = step } };
-    g_hash_table_insert(roster->by_id, GUINT_TO_POINTER(record->id), step);
-    g_hash_table_replace(roster->by_token, step->token, step);
-    vigil_timer_set(cluster, &step->vigil, UNATTENDED_SECONDS);
+    g_hash_table_insert(step_table->by_id, GUINT_TO_POINTER(record->id), step);
+    g_hash_table_replace(step_table->by_token, step->token, step);
+    session_timeout_set(cluster, &step->session_group, SESSION_TIMEOUT_SECONDS);
     if (!step_is_running(step))
         return step;
-    for (size_t i = 0; i < record->n_shares; i++)
-        step->nodes_left += !record->shares[i]->released;
-    g_queue_push_tail_link(&roster->running, &step->link);
-    step_pool_claim(roster->pool, record, places);
+    for (size_t i = 0; i < record->n_allocs; i++)
+        step->nodes_left += !record->allocs[i]->released;
+    g_queue_push_tail_link(&step_table->running, &step->link);
+    step_pool_claim(step_table->pool, record, places);
     return step;
 }
 
 void step_release(struct step *step)
 {
-    if (step->vigil.job || step->vigil.visits.length)
+    if (step->session_group.job || step->session_group.sessions.length)
         return;
     message_free(step->record);
     message_free(step->payload);
@@ -81,28 +82,29 @@ void step_release(struct step *step)
 
 void step_forget(struct cluster *cluster, struct step *step)
 {
-    struct roster *roster = step->vigil.job->roster;
+    struct step_table *step_table = step->session_group.job->step_table;
     effect_step_flush(cluster, step);
-    vigil_timer_set(cluster, &step->vigil, -1);
-    g_hash_table_remove(roster->by_id, GUINT_TO_POINTER(step->record->id));
-    g_hash_table_remove(roster->by_token, step->token);
-    step->vigil.job = NULL;
+    session_timeout_set(cluster, &step->session_group, -1);
+    g_hash_table_remove(step_table->by_id, GUINT_TO_POINTER(step->record->id));
+    g_hash_table_remove(step_table->by_token, step->token);
+    step->session_group.job = NULL;
     step_release(step);
 }
 
 void cluster_step_restore(struct cluster *cluster, const Step *stored)
 {
     struct job *job = job_find(cluster, stored->job_id);
-    if (!job || job->record.attempt != stored->attempt || !roster_obtain(cluster, job))
+    if (!job || job->record.attempt != stored->attempt || !step_table_obtain(cluster, job))
         return;
-    g_autoptr(GArray) places = step_pool_places(job->roster->pool, stored->nodes, NULL);
-    if (places && places->len == stored->n_shares)
+    g_autoptr(GArray) places = step_pool_places(job->step_table->pool, stored->nodes, NULL);
+    if (places && places->len == stored->n_allocs)
         step_adopt(cluster, job, message_copy(stored), g_steal_pointer(&places));
 }
 
 struct step *step_find(const struct job *job, uint32_t id)
 {
-    return job->roster ? g_hash_table_lookup(job->roster->by_id, GUINT_TO_POINTER(id)) : NULL;
+    return job->step_table ? g_hash_table_lookup(job->step_table->by_id, GUINT_TO_POINTER(id))
+                           : NULL;
 }
 
 struct step *step_find_running(const struct job *job, uint32_t id, GError **error)
@@ -118,7 +120,7 @@ struct step *step_find_running(const struct job *job, uint32_t id, GError **erro
 struct step *step_find_by_token(const struct job *job, ProtobufCBinaryData token)
 {
     g_autoptr(GBytes) key = g_bytes_new_static(token.data, token.len);
-    return job->roster ? g_hash_table_lookup(job->roster->by_token, key) : NULL;
+    return job->step_table ? g_hash_table_lookup(job->step_table->by_token, key) : NULL;
 }
 
 struct job *job_resolve(struct cluster *cluster, const JobRef *ref, GError **error)
@@ -146,12 +148,12 @@ static int ids_compare(const void *first, const void *second)
     return ORDER_OF((*(const Step *const *)first)->id, (*(const Step *const *)second)->id);
 }
 
-void roster_list(const struct job *job, GPtrArray *steps)
+void step_table_list(const struct job *job, GPtrArray *steps)
 {
     g_ptr_array_set_size(steps, 0);
-    if (!job->roster)
+    if (!job->step_table)
         return;
-    for (const GList *link = job->roster->running.head; link; link = link->next) {
+    for (const GList *link = job->step_table->running.head; link; link = link->next) {
         Step *record = ((const struct step *)link->data)->record;
         if (record->kind != STEP__KIND__COPY)
             g_ptr_array_add(steps, record);
@@ -181,7 +183,7 @@ bool cluster_step_find(struct cluster *cluster, const JobRef *ref, struct step_v
     uint32_t id = ref->step;
     if (!ref->has_step) {
         g_autoptr(GPtrArray) steps = g_ptr_array_new();
-        roster_list(job, steps);
+        step_table_list(job, steps);
         id = steps->len ? ((const Step *)steps->pdata[0])->id : STEP_BATCH;
     }
     *view = (struct step_view){ .owner = job_owner(&job->record).user };

@@ -60,40 +60,40 @@ static const struct kind {
     { LIMIT__KIND__MAX_JOBS_ACCRUE, MEASURE_ACCRUING, EACH_USER },
 };
 
-struct author {
+struct builder {
     struct cluster *cluster;
-    struct charge *charge;
-    struct rulebook *book;
-    const Entity *qualities[2]; /* In order of precedence. Either may be NULL. */
-    size_t overriding;          /* How many of those come before the entity in hand. */
+    struct assoc_qos *assoc_qos;
+    struct effective_limits *limits;
+    const Entity *qos_list[2]; /* In order of precedence. Either may be NULL. */
+    size_t overriding;         /* How many of those come before the entity in hand. */
     double limit_factor;
 };
 
-static bool is_overridden(const struct author *author, Limit__Kind kind, const char *resource)
+static bool is_overridden(const struct builder *builder, Limit__Kind kind, const char *resource)
 {
-    for (size_t i = 0; i < author->overriding; i++) {
-        const Limit *limit = author->qualities[i] ? entity_limit(author->qualities[i], kind) : NULL;
+    for (size_t i = 0; i < builder->overriding; i++) {
+        const Limit *limit = builder->qos_list[i] ? entity_limit(builder->qos_list[i], kind) : NULL;
         if (limit && (!resource || tres_find(limit->tres, resource)))
             return true;
     }
     return false;
 }
 
-static void tally_enlist(struct rulebook *book, struct tally *tally)
+static void limits_tally_add(struct effective_limits *limits, struct tally *tally)
 {
-    if (!g_ptr_array_find(book->tallies, tally, NULL))
-        g_ptr_array_add(book->tallies, tally);
+    if (!g_ptr_array_find(limits->tallies, tally, NULL))
+        g_ptr_array_add(limits->tallies, tally);
 }
 
-static struct tally *qos_tally(const struct author *author, const Entity *qos, enum scope scope)
+static struct tally *qos_tally(const struct builder *builder, const Entity *qos, enum scope scope)
 {
-    struct ledger *ledger = author->cluster->policy->ledger;
+    struct ledger *ledger = builder->cluster->policy->ledger;
     if (scope == WHOLE)
         return ledger_tally(ledger, qos);
-    const struct charge *charge = author->charge;
+    const struct assoc_qos *assoc_qos = builder->assoc_qos;
     g_autofree char *holder = scope == EACH_USER
-                                  ? g_strdup_printf("uid %u", charge->uid)
-                                  : g_strdup_printf("account %s", charge->account_name);
+                                  ? g_strdup_printf("uid %u", assoc_qos->uid)
+                                  : g_strdup_printf("account %s", assoc_qos->account_name);
     return ledger_part(ledger, qos, holder);
 }
 
@@ -107,10 +107,10 @@ static char *cause_of(const Entity *entity, Limit__Kind kind)
     return g_string_free(cause, false);
 }
 
-static void quota_add(const struct author *author, const struct kind *kind, const Entity *entity,
+static void quota_add(const struct builder *builder, const struct kind *kind, const Entity *entity,
                       struct tally *tally, const char *resource, double bound)
 {
-    if (is_overridden(author, kind->kind, resource))
+    if (is_overridden(builder, kind->kind, resource))
         return;
     bool is_qos = entity->kind == ENTITY__KIND__QOS;
     int offset = resource ? tres_type(resource) : 0;
@@ -120,8 +120,8 @@ static void quota_add(const struct author *author, const struct kind *kind, cons
         offset -= offset > TRES_NODE;
     }
     if (!is_qos && (kind->kind == LIMIT__KIND__GRP_TRES || kind->kind == LIMIT__KIND__MAX_TRES))
-        bound *= author->limit_factor;
-    tally = is_qos ? qos_tally(author, entity, kind->scope) : tally;
+        bound *= builder->limit_factor;
+    tally = is_qos ? qos_tally(builder, entity, kind->scope) : tally;
     struct quota quota = {
         .measure = kind->measure,
         .reason = (is_qos ? kind->qos_reason : kind->association_reason) + offset,
@@ -131,15 +131,15 @@ static void quota_add(const struct author *author, const struct kind *kind, cons
         .gauge = tally_gauge(tally, resource ?: GAUGE_JOBS),
         .cause = cause_of(entity, kind->kind),
     };
-    struct rulebook *book = author->book;
-    g_array_append_val(book->quotas, quota);
-    tally_enlist(book, tally);
-    book->is_timed |= kind->measure == MEASURE_JOB_MINUTES || kind->measure == MEASURE_PROMISED ||
-                      kind->measure == MEASURE_CONSUMED;
-    book->bounds_accrual |= kind->measure == MEASURE_ACCRUING;
+    struct effective_limits *limits = builder->limits;
+    g_array_append_val(limits->quotas, quota);
+    limits_tally_add(limits, tally);
+    limits->is_timed |= kind->measure == MEASURE_JOB_MINUTES || kind->measure == MEASURE_PROMISED ||
+                        kind->measure == MEASURE_CONSUMED;
+    limits->bounds_accrual |= kind->measure == MEASURE_ACCRUING;
 }
 
-static void limits_add(const struct author *author, const Entity *entity, struct tally *tally)
+static void limits_add(const struct builder *builder, const Entity *entity, struct tally *tally)
 {
     for (const struct kind *kind = kinds; kind < kinds + G_N_ELEMENTS(kinds); kind++) {
         const Limit *limit = entity_limit(entity, kind->kind);
@@ -147,43 +147,43 @@ static void limits_add(const struct author *author, const Entity *entity, struct
             (entity->kind == ENTITY__KIND__ACCOUNT && kind->kind >= LIMIT__KIND__MAX_JOBS))
             continue;
         if (!limit->tres)
-            quota_add(author, kind, entity, tally, NULL, (double)limit->count);
+            quota_add(builder, kind, entity, tally, NULL, (double)limit->count);
         for (size_t i = 0; limit->tres && i < limit->tres->n_items; i++)
-            quota_add(author, kind, entity, tally, limit->tres->items[i]->name,
+            quota_add(builder, kind, entity, tally, limit->tres->items[i]->name,
                       (double)limit->tres->items[i]->count);
     }
     const Limit *threshold = entity_limit(entity, LIMIT__KIND__MIN_PRIORITY_THRESHOLD);
-    if (threshold && !author->book->booking_priority)
-        author->book->booking_priority = threshold->count;
+    if (threshold && !builder->limits->booking_priority)
+        builder->limits->booking_priority = threshold->count;
 }
 
-static void threshold_add(struct rulebook *book, const Entity *qos)
+static void threshold_add(struct effective_limits *limits, const Entity *qos)
 {
     struct quota quota = {
         .measure = MEASURE_FAIR_SHARE,
         .reason = JOB__REASON__QOSUsageThreshold,
         .bound = qos->usage_threshold,
-        .tally = book->association,
+        .tally = limits->association,
         .cause = g_strdup_printf("QOS %s needs a fair share of at least %g", qos->name,
                                  qos->usage_threshold),
     };
-    g_array_append_val(book->quotas, quota);
-    book->denies_overuse = qos_has_flag(qos, "EnforceUsageThreshold");
+    g_array_append_val(limits->quotas, quota);
+    limits->denies_overuse = qos_has_flag(qos, "EnforceUsageThreshold");
 }
 
-static void quotas_add(struct author *author, const Entity *association)
+static void quotas_add(struct builder *builder, const Entity *association)
 {
-    struct rulebook *book = author->book;
-    for (; author->overriding < G_N_ELEMENTS(author->qualities); author->overriding++) {
-        const Entity *qos = author->qualities[author->overriding];
+    struct effective_limits *limits = builder->limits;
+    for (; builder->overriding < G_N_ELEMENTS(builder->qos_list); builder->overriding++) {
+        const Entity *qos = builder->qos_list[builder->overriding];
         if (qos)
-            limits_add(author, qos, NULL);
+            limits_add(builder, qos, NULL);
         if (qos && qos->usage_threshold > 0 && association)
-            threshold_add(book, qos);
-        book->denies |= qos_has_flag(qos, "DenyOnLimit");
+            threshold_add(limits, qos);
+        limits->denies |= qos_has_flag(qos, "DenyOnLimit");
     }
-    for (struct tally *tally = book->association; association && tally; tally = tally->parent)
-        limits_add(author, tally == book->association ? association : tally->entity, tally);
+    for (struct tally *tally = limits->association; association && tally; tally = tally->parent)
+        limits_add(builder, tally == limits->association ? association : tally->entity, tally);
 }
 
 static void quota_clear(void *quota)
@@ -191,15 +191,17 @@ static void quota_clear(void *quota)
     g_free(((struct quota *)quota)->cause);
 }
 
-static struct rulebook *rulebook_new(struct cluster *cluster, struct charge *charge,
-                                     const PartitionInfo *partition)
+static struct effective_limits *effective_limits_new(struct cluster *cluster,
+                                                     struct assoc_qos *assoc_qos,
+                                                     const PartitionInfo *partition)
 {
     struct ledger *ledger = cluster->policy->ledger;
-    const Entity *association = charge_association(cluster, charge, partition->name);
-    const Entity *settled = association ? registry_settled(cluster->registry, association) : NULL;
-    const Entity *own = charge_qos(cluster, charge), *local = partition_qos(cluster, partition);
-    struct rulebook *book = g_new(struct rulebook, 1);
-    *book = (struct rulebook){
+    const Entity *association = assoc_qos_assoc_find(cluster, assoc_qos, partition->name);
+    const Entity *settled = association ? registry_effective(cluster->registry, association) : NULL;
+    const Entity *own = assoc_qos_qos_find(cluster, assoc_qos),
+                 *local = partition_qos(cluster, partition);
+    struct effective_limits *limits = g_new(struct effective_limits, 1);
+    *limits = (struct effective_limits){
         .quotas = g_array_new(false, false, sizeof(struct quota)),
         .tallies = g_ptr_array_new(),
         .association = ledger_tally(ledger, association),
@@ -209,47 +211,48 @@ static struct rulebook *rulebook_new(struct cluster *cluster, struct charge *cha
         .qos_priority = entity_priority(own),
         .booking_priority = qos_has_flag(own, "NoReserve") ? UINT64_MAX : 0,
     };
-    g_array_set_clear_func(book->quotas, quota_clear);
-    for (struct tally *tally = book->association; tally; tally = tally->parent)
-        tally_enlist(book, tally);
+    g_array_set_clear_func(limits->quotas, quota_clear);
+    for (struct tally *tally = limits->association; tally; tally = tally->parent)
+        limits_tally_add(limits, tally);
     if (own)
-        tally_enlist(book, ledger_tally(ledger, own));
+        limits_tally_add(limits, ledger_tally(ledger, own));
     if (local)
-        tally_enlist(book, ledger_tally(ledger, local));
+        limits_tally_add(limits, ledger_tally(ledger, local));
     bool own_first = qos_has_flag(own, "OverPartQOS");
-    struct author author = {
+    struct builder builder = {
         cluster,
-        charge,
-        book,
+        assoc_qos,
+        limits,
         { own_first ? own : local, own_first ? local : own },
         .limit_factor = own && own->limit_factor > 0 ? own->limit_factor : 1,
     };
     if (limits_are_enforced(cluster))
-        quotas_add(&author, settled);
-    return book;
+        quotas_add(&builder, settled);
+    return limits;
 }
 
-struct rulebook *charge_rulebook(struct cluster *cluster, struct charge *charge, int partition)
+struct effective_limits *assoc_qos_limits(struct cluster *cluster, struct assoc_qos *assoc_qos,
+                                          int partition)
 {
-    if (!charge->rulebooks) {
-        charge->rulebook_count = cluster->config->partitions->len;
-        charge->rulebooks = g_new0(struct rulebook *, charge->rulebook_count);
+    if (!assoc_qos->limits) {
+        assoc_qos->limits_count = cluster->config->partitions->len;
+        assoc_qos->limits = g_new0(struct effective_limits *, assoc_qos->limits_count);
     }
-    if (!charge->rulebooks[partition])
-        charge->rulebooks[partition] =
-            rulebook_new(cluster, charge, cluster_partition(cluster, partition)->info);
-    return charge->rulebooks[partition];
+    if (!assoc_qos->limits[partition])
+        assoc_qos->limits[partition] =
+            effective_limits_new(cluster, assoc_qos, cluster_partition(cluster, partition)->info);
+    return assoc_qos->limits[partition];
 }
 
-void charge_rulebooks_drop(struct charge *charge)
+void assoc_qos_limits_drop(struct assoc_qos *assoc_qos)
 {
-    for (; charge->rulebook_count; charge->rulebook_count--) {
-        struct rulebook *book = charge->rulebooks[charge->rulebook_count - 1];
-        if (!book)
+    for (; assoc_qos->limits_count; assoc_qos->limits_count--) {
+        struct effective_limits *limits = assoc_qos->limits[assoc_qos->limits_count - 1];
+        if (!limits)
             continue;
-        g_array_unref(book->quotas);
-        g_ptr_array_unref(book->tallies);
-        g_free(book);
+        g_array_unref(limits->quotas);
+        g_ptr_array_unref(limits->tallies);
+        g_free(limits);
     }
-    g_free(g_steal_pointer(&charge->rulebooks));
+    g_free(g_steal_pointer(&assoc_qos->limits));
 }

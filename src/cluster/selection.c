@@ -1,3 +1,4 @@
+/* Walks the job records that an id or an array expression names. */
 #include "cluster/selection.h"
 
 #include "model/task_coverage.h"
@@ -75,7 +76,7 @@ static bool tasks_pick(struct selection *selection, const struct job *job)
             return false;
     }
     if ((selection->wanted && !task_set_contains(selection->wanted, first)) ||
-        task_coverage_holds(selection->met, array_id, first))
+        task_coverage_contains(selection->met, array_id, first))
         return false;
     if (tasks)
         task_coverage_add(selection->met, array_id, tasks);

@@ -17,25 +17,25 @@ struct shape *shape_intern(struct cluster *cluster, GBytes *packed)
 
 struct shape *shape_ref(struct shape *shape)
 {
-    shape->users++;
+    shape->refs++;
     return shape;
 }
 
 void shape_unref(struct shape *shape)
 {
-    if (!shape || --shape->users)
+    if (!shape || --shape->refs)
         return;
     g_hash_table_remove(shape->cluster->shapes, shape->packed);
-    g_clear_pointer(&shape->prospects, g_array_unref);
+    g_clear_pointer(&shape->parts, g_array_unref);
     g_bytes_unref(shape->packed);
     message_free(shape->request);
     g_free(shape);
 }
 
-static void prospect_clear(void *prospect)
+static void shape_part_clear(void *shape_part)
 {
-    g_clear_pointer(&((struct prospect *)prospect)->demand, demand_free);
-    g_clear_pointer(&((struct prospect *)prospect)->needs, message_free);
+    g_clear_pointer(&((struct shape_part *)shape_part)->demand, demand_free);
+    g_clear_pointer(&((struct shape_part *)shape_part)->needs, message_free);
 }
 
 static uint32_t max_time_of(const struct shape *shape, int partition)
@@ -45,56 +45,56 @@ static uint32_t max_time_of(const struct shape *shape, int partition)
                : cluster_partition(shape->cluster, partition)->info->max_time;
 }
 
-GArray *shape_prospects(struct shape *shape)
+GArray *shape_parts(struct shape *shape)
 {
-    if (shape->prospects)
-        return shape->prospects;
-    shape->prospects = g_array_new(false, false, sizeof(struct prospect));
-    g_array_set_clear_func(shape->prospects, prospect_clear);
+    if (shape->parts)
+        return shape->parts;
+    shape->parts = g_array_new(false, false, sizeof(struct shape_part));
+    g_array_set_clear_func(shape->parts, shape_part_clear);
     g_auto(GStrv) names = g_strsplit(shape->request->partitions, ",", -1);
     for (char **name = names; *name; name++) {
-        struct prospect prospect = { .partition =
-                                         config_partition_find(shape->cluster->config, *name) };
-        if (prospect.partition < 0)
+        struct shape_part shape_part = { .partition =
+                                             config_partition_find(shape->cluster->config, *name) };
+        if (shape_part.partition < 0)
             continue;
-        prospect.max_time = max_time_of(shape, prospect.partition);
-        g_array_append_val(shape->prospects, prospect);
+        shape_part.max_time = max_time_of(shape, shape_part.partition);
+        g_array_append_val(shape->parts, shape_part);
     }
-    return shape->prospects;
+    return shape->parts;
 }
 
-const struct demand *prospect_demand(struct shape *shape, struct prospect *prospect)
+const struct demand *shape_part_demand(struct shape *shape, struct shape_part *shape_part)
 {
     struct cluster *cluster = shape->cluster;
-    if (prospect->demand && !demand_renew(prospect->demand, cluster->inventory))
-        prospect_clear(prospect);
-    if (!prospect->demand) {
-        struct partition_config partition = *cluster_partition(cluster, prospect->partition);
+    if (shape_part->demand && !demand_renew(shape_part->demand, cluster->inventory))
+        shape_part_clear(shape_part);
+    if (!shape_part->demand) {
+        struct partition_config partition = *cluster_partition(cluster, shape_part->partition);
         PartitionInfo info = *partition.info;
         info.max_nodes = shape->request->ignores_max_nodes ? 0 : info.max_nodes;
         info.min_nodes = shape->request->ignores_min_nodes ? 0 : info.min_nodes;
         partition.info = &info;
-        prospect->demand = demand_new(cluster->inventory, &partition, shape->request);
+        shape_part->demand = demand_new(cluster->inventory, &partition, shape->request);
         cluster->effort += cluster->nodes->len;
     }
-    return prospect->demand;
+    return shape_part->demand;
 }
 
-static void shape_prospects_drop(void *packed, void *shape, void *context)
+static void shape_parts_drop(void *packed, void *shape, void *context)
 {
-    g_clear_pointer(&((struct shape *)shape)->prospects, g_array_unref);
+    g_clear_pointer(&((struct shape *)shape)->parts, g_array_unref);
 }
 
-void shapes_prospects_drop(struct cluster *cluster)
+void shapes_parts_drop(struct cluster *cluster)
 {
-    g_hash_table_foreach(cluster->shapes, shape_prospects_drop, NULL);
+    g_hash_table_foreach(cluster->shapes, shape_parts_drop, NULL);
 }
 
 static void shape_max_times_renew(void *packed, void *value, void *context)
 {
     struct shape *shape = value;
-    PROSPECT_FOREACH(prospect, shape)
-        prospect->max_time = max_time_of(shape, prospect->partition);
+    SHAPE_PART_FOREACH(shape_part, shape)
+        shape_part->max_time = max_time_of(shape, shape_part->partition);
 }
 
 void shapes_max_times_renew(struct cluster *cluster)

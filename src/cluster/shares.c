@@ -12,64 +12,65 @@ static struct tenant tenant_of(const struct cluster *cluster, const struct job *
                             job->record.run->cpu_sharers };
 }
 
-void shares_take(struct cluster *cluster, struct job *job, struct node **nodes)
+void allocs_take(struct cluster *cluster, struct job *job, struct node **nodes)
 {
     job->nodes = nodes;
-    for (size_t i = 0; i < job->record.run->n_shares; i++) {
+    for (size_t i = 0; i < job->record.run->n_allocs; i++) {
         if (!nodes[i])
             continue;
         g_hash_table_insert(nodes[i]->jobs, job, GSIZE_TO_POINTER(i));
-        job->shares_held++;
+        job->allocs_held++;
     }
-    shares_claim(cluster, job, job->holds_cpus ? CLAIM_ALL : CLAIM_REST);
+    allocs_claim(cluster, job, job->holds_cpus ? CLAIM_ALL : CLAIM_REST);
 }
 
-void shares_claim(struct cluster *cluster, const struct job *job, enum claim_parts parts)
+void allocs_claim(struct cluster *cluster, const struct job *job, enum claim_parts parts)
 {
     const Run *run = job->record.run;
-    for (size_t i = 0; i < run->n_shares; i++)
+    for (size_t i = 0; i < run->n_allocs; i++)
         if (job->nodes[i])
-            inventory_claim(cluster->inventory, job->nodes[i]->index, run->shares[i],
+            inventory_claim(cluster->inventory, job->nodes[i]->index, run->allocs[i],
                             tenant_of(cluster, job), parts);
 }
 
-void shares_unclaim(struct cluster *cluster, const struct job *job, enum claim_parts parts)
+void allocs_unclaim(struct cluster *cluster, const struct job *job, enum claim_parts parts)
 {
     const Run *run = job->record.run;
-    for (size_t i = 0; i < run->n_shares; i++)
+    for (size_t i = 0; i < run->n_allocs; i++)
         if (job->nodes[i])
-            inventory_release(cluster->inventory, job->nodes[i]->index, run->shares[i],
+            inventory_release(cluster->inventory, job->nodes[i]->index, run->allocs[i],
                               tenant_of(cluster, job), parts);
 }
 
-void shares_cpus_hold(struct cluster *cluster, struct job *job, bool hold)
+void allocs_cpus_hold(struct cluster *cluster, struct job *job, bool hold)
 {
     if (job->holds_cpus != hold)
-        (hold ? shares_claim : shares_unclaim)(cluster, job, CLAIM_CPUS);
+        (hold ? allocs_claim : allocs_unclaim)(cluster, job, CLAIM_CPUS);
     job->holds_cpus = hold;
     schedule_want(cluster);
 }
 
-static bool share_holds_cpu(const Share *share, size_t cpu)
+static bool alloc_holds_cpu(const NodeAlloc *alloc, size_t cpu)
 {
-    return cpu / 8 < share->cpu_ids.len && share->cpu_ids.data[cpu / 8] >> (cpu % 8) & 1;
+    return cpu / 8 < alloc->cpu_ids.len && alloc->cpu_ids.data[cpu / 8] >> (cpu % 8) & 1;
 }
 
-/* Of two dormant jobs on one CPU, the one that could preempt the other resumes first. */
+/* Of two preempt-suspended jobs on one CPU, the one that could preempt the other resumes first. */
 static bool job_obstructs(const struct cluster *cluster, const struct job *other,
                           const struct job *job)
 {
     if (other == job || !other->holds_cpus)
         return false;
-    return !job_is_dormant(other) || standing_preempts(cluster, standing_of_run(cluster, other),
-                                                       standing_of_run(cluster, job));
+    return !job_is_preempt_suspended(other) ||
+           preempt_class_preempts(cluster, preempt_class_of_run(cluster, other),
+                                  preempt_class_of_run(cluster, job));
 }
 
-static bool share_cpus_are_free(const struct cluster *cluster, const struct job *job, size_t place)
+static bool alloc_cpus_are_free(const struct cluster *cluster, const struct job *job, size_t place)
 {
-    const Share *share = job->record.run->shares[place];
+    const NodeAlloc *alloc = job->record.run->allocs[place];
     uint32_t sharers = job->record.run->cpu_sharers;
-    size_t cpus = 8 * share->cpu_ids.len;
+    size_t cpus = 8 * alloc->cpu_ids.len;
     g_autofree uint32_t *holders = g_new0(uint32_t, cpus);
     GHashTableIter others;
     void *key, *index;
@@ -79,36 +80,36 @@ static bool share_cpus_are_free(const struct cluster *cluster, const struct job 
             continue;
         const Run *run = ((const struct job *)key)->record.run;
         for (size_t cpu = 0; cpu < cpus; cpu++)
-            if (share_holds_cpu(share, cpu) &&
-                share_holds_cpu(run->shares[GPOINTER_TO_SIZE(index)], cpu) &&
+            if (alloc_holds_cpu(alloc, cpu) &&
+                alloc_holds_cpu(run->allocs[GPOINTER_TO_SIZE(index)], cpu) &&
                 (run->cpu_sharers != sharers || ++holders[cpu] >= sharers))
                 return false;
     }
     return true;
 }
 
-bool shares_cpus_are_free(const struct cluster *cluster, const struct job *job)
+bool allocs_cpus_are_free(const struct cluster *cluster, const struct job *job)
 {
-    for (size_t i = 0; i < job->record.run->n_shares; i++)
-        if (job->nodes[i] && !share_cpus_are_free(cluster, job, i))
+    for (size_t i = 0; i < job->record.run->n_allocs; i++)
+        if (job->nodes[i] && !alloc_cpus_are_free(cluster, job, i))
             return false;
     return true;
 }
 
-void share_release(struct cluster *cluster, struct job *job, size_t index)
+void alloc_release(struct cluster *cluster, struct job *job, size_t index)
 {
-    backfill_share_count(cluster, job, index, -1);
+    backfill_alloc_count(cluster, job, index, -1);
     struct node *node = g_steal_pointer(&job->nodes[index]);
-    Share *share = job->record.run->shares[index];
+    NodeAlloc *alloc = job->record.run->allocs[index];
     steps_node_leave(cluster, job, index);
-    inventory_release(cluster->inventory, node->index, share, tenant_of(cluster, job),
+    inventory_release(cluster->inventory, node->index, alloc, tenant_of(cluster, job),
                       job->holds_cpus ? CLAIM_ALL : CLAIM_REST);
-    share->released = true;
-    hooks_share_settle(cluster, job, index);
+    alloc->released = true;
+    hooks_alloc_prolog_clear(cluster, job, index);
     g_hash_table_remove(node->jobs, job);
     node->last_busy_time = cluster->now;
-    cluster->policy->easings++;
-    if (--job->shares_held == 0) {
+    cluster->policy->relax_count++;
+    if (--job->allocs_held == 0) {
         g_free(g_steal_pointer(&job->nodes));
         backfill_licenses_count(cluster, job, -1);
         job_reservation_use_note(cluster, job);
@@ -121,13 +122,13 @@ void share_release(struct cluster *cluster, struct job *job, size_t index)
 
 bool job_touches(const struct job *job, const struct bitmap *nodes)
 {
-    for (size_t i = 0; i < job->record.run->n_shares; i++)
+    for (size_t i = 0; i < job->record.run->n_allocs; i++)
         if (job->nodes[i] && bitmap_test(nodes, job->nodes[i]->index))
             return true;
     return false;
 }
 
-bool share_find(const struct node *node, const struct job *job, size_t *index)
+bool alloc_find(const struct node *node, const struct job *job, size_t *index)
 {
     void *value = NULL;
     bool found = g_hash_table_lookup_extended(node->jobs, job, NULL, &value);
@@ -136,10 +137,10 @@ bool share_find(const struct node *node, const struct job *job, size_t *index)
 }
 
 struct job *attempt_find(const struct cluster *cluster, const struct node *node,
-                         const AttemptId *id, size_t *share)
+                         const AttemptId *id, size_t *alloc)
 {
     struct job *job = job_find(cluster, id->job_id);
-    return job && job->record.attempt == id->attempt && share_find(node, job, share) ? job : NULL;
+    return job && job->record.attempt == id->attempt && alloc_find(node, job, alloc) ? job : NULL;
 }
 
 char *placement_hostlist(const struct cluster *cluster, const struct placement *placement)

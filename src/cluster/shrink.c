@@ -1,15 +1,15 @@
 /*
- * A running job that gives up nodes, or loses them under --no-kill. Its record keeps every share
- * and its first size, and notes each later size for history. Listings, limits and usage go by the
- * last.
+ * A running job that gives up nodes, or loses them under --no-kill. Its record keeps every
+ * allocation and its first size, and notes each later size for history. Listings, limits and usage
+ * go by the last.
  */
 #include "cluster/policy.h"
 #include "cluster/reservations.h"
 #include "model/hostlist.h"
 
-static bool share_is_kept(const struct job *job, size_t share)
+static bool alloc_is_kept(const struct job *job, size_t alloc_index)
 {
-    return job->nodes[share] && !job->record.run->shares[share]->surrendered;
+    return job->nodes[alloc_index] && !job->record.run->allocs[alloc_index]->given_up;
 }
 
 struct bitmap *shrinking_check(const struct cluster *cluster, const struct job *job,
@@ -28,8 +28,8 @@ struct bitmap *shrinking_check(const struct cluster *cluster, const struct job *
     if (!kept)
         return NULL;
     size_t held = 0;
-    for (size_t i = 0; i < job->record.run->n_shares; i++)
-        held += share_is_kept(job, i) && bitmap_test(kept, job->nodes[i]->index);
+    for (size_t i = 0; i < job->record.run->n_allocs; i++)
+        held += alloc_is_kept(job, i) && bitmap_test(kept, job->nodes[i]->index);
     if (!held || held < bitmap_count(kept))
         fault_set(error, FAULT__CODE__INVALID_NODE, "the job can keep only nodes that it has");
     else if (job->record.run->batch && !bitmap_test(kept, job->nodes[0]->index))
@@ -40,11 +40,11 @@ struct bitmap *shrinking_check(const struct cluster *cluster, const struct job *
     return NULL;
 }
 
-size_t job_shares_kept(const struct job *job)
+size_t job_allocs_kept(const struct job *job)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < job->record.run->n_shares; i++)
-        kept += share_is_kept(job, i);
+    for (size_t i = 0; i < job->record.run->n_allocs; i++)
+        kept += alloc_is_kept(job, i);
     return kept;
 }
 
@@ -65,50 +65,50 @@ static void resize_note(struct cluster *cluster, struct job *job)
     resize->time = cluster->now;
     resize->suspended_seconds = run->suspended_seconds;
     resize->memory_mib = resize->node_count = resize->cpu_count = 0;
-    g_autofree Share **kept = g_new(Share *, run->n_shares);
-    g_autofree const char **names = g_new(const char *, run->n_shares);
-    for (size_t i = 0; i < run->n_shares; i++)
-        if (share_is_kept(job, i)) {
-            kept[resize->node_count] = run->shares[i];
+    g_autofree NodeAlloc **kept = g_new(NodeAlloc *, run->n_allocs);
+    g_autofree const char **names = g_new(const char *, run->n_allocs);
+    for (size_t i = 0; i < run->n_allocs; i++)
+        if (alloc_is_kept(job, i)) {
+            kept[resize->node_count] = run->allocs[i];
             names[resize->node_count++] = job->nodes[i]->record->name;
-            resize->cpu_count += run->shares[i]->cpus;
-            resize->memory_mib += run->shares[i]->memory_mib;
+            resize->cpu_count += run->allocs[i]->cpus;
+            resize->memory_mib += run->allocs[i]->memory_mib;
         }
     g_autoptr(GString) nodes = g_string_new(NULL);
     hostlist_format(nodes, names, resize->node_count);
     message_text_set(&resize->nodes, nodes->str);
     gres_tres_set(cluster, &resize->gres, kept, resize->node_count);
-    if (run->privileges)
-        licenses_tres_append(cluster, &resize->gres, run->privileges->licenses);
+    if (run->entitlements)
+        licenses_tres_append(cluster, &resize->gres, run->entitlements->licenses);
     int partition = config_partition_find(cluster->config, run->partition);
     if (partition >= 0)
-        resize->billing = shares_billing(job->shape, cluster_partition(cluster, partition)->info,
+        resize->billing = allocs_billing(job->shape, cluster_partition(cluster, partition)->info,
                                          kept, resize->node_count);
 }
 
-void share_surrender(struct cluster *cluster, struct job *job, size_t share)
+void alloc_give_up(struct cluster *cluster, struct job *job, size_t alloc_index)
 {
-    job_tally(cluster, job, -1);
-    job->record.run->shares[share]->surrendered = true;
-    job_tally(cluster, job, 1);
+    job_counters_update(cluster, job, -1);
+    job->record.run->allocs[alloc_index]->given_up = true;
+    job_counters_update(cluster, job, 1);
     resize_note(cluster, job);
     job_touch(cluster, job);
 }
 
 void job_shrink(struct cluster *cluster, struct job *job, const struct bitmap *kept)
 {
-    size_t before = job_shares_kept(job);
-    job_tally(cluster, job, -1);
-    for (size_t i = 0; i < job->record.run->n_shares; i++) {
-        if (!share_is_kept(job, i) || bitmap_test(kept, job->nodes[i]->index))
+    size_t before = job_allocs_kept(job);
+    job_counters_update(cluster, job, -1);
+    for (size_t i = 0; i < job->record.run->n_allocs; i++) {
+        if (!alloc_is_kept(job, i) || bitmap_test(kept, job->nodes[i]->index))
             continue;
-        job->record.run->shares[i]->surrendered = true;
+        job->record.run->allocs[i]->given_up = true;
         timeline_add(cluster, job, "gave up node %s", job->nodes[i]->record->name);
         steps_node_fail(cluster, job, i, "the job gave up one of its nodes");
         order_terminate(cluster, job, i);
     }
-    job_tally(cluster, job, 1);
-    if (job_shares_kept(job) < before)
+    job_counters_update(cluster, job, 1);
+    if (job_allocs_kept(job) < before)
         resize_note(cluster, job);
     job_touch(cluster, job);
 }
@@ -117,16 +117,16 @@ void shrinking_show(const struct job *job, struct job_copy *listed, GString *nod
 {
     const Run *run = job->record.run;
     bool has_shrunk = false;
-    for (size_t i = 0; i < run->n_shares; i++)
-        has_shrunk |= run->shares[i]->surrendered;
+    for (size_t i = 0; i < run->n_allocs; i++)
+        has_shrunk |= run->allocs[i]->given_up;
     if (!has_shrunk)
         return;
-    g_autofree const char **names = g_new(const char *, run->n_shares);
+    g_autofree const char **names = g_new(const char *, run->n_allocs);
     listed->job.node_count = listed->job.cpu_count = 0;
-    for (size_t i = 0; i < run->n_shares; i++)
-        if (share_is_kept(job, i)) {
+    for (size_t i = 0; i < run->n_allocs; i++)
+        if (alloc_is_kept(job, i)) {
             names[listed->job.node_count++] = job->nodes[i]->record->name;
-            listed->job.cpu_count += run->shares[i]->cpus;
+            listed->job.cpu_count += run->allocs[i]->cpus;
         }
     hostlist_format(g_string_truncate(nodes, 0), names, listed->job.node_count);
     copy_outlook(listed)->kept_nodes = nodes->str;

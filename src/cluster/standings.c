@@ -1,4 +1,4 @@
-/* How each account, association and QOS stands, for sshare and scontrol show assoc_mgr. */
+/* The usage of each account, association and QOS, for sshare and scontrol show assoc_mgr. */
 #include "cluster/policy.h"
 #include "model/tres.h"
 
@@ -7,7 +7,7 @@ enum {
     MAX_RESTARTS = 3, /* After that, it gets to the end before the accounts can change again. */
 };
 
-static void gauges_describe(Standing *row, const struct tally *tally)
+static void gauges_describe(AssocUsage *row, const struct tally *tally)
 {
     row->held = message_new(&tres__descriptor);
     row->minutes = message_new(&tres__descriptor);
@@ -29,14 +29,14 @@ static void gauges_describe(Standing *row, const struct tally *tally)
     }
 }
 
-static Standing *standing_new(const struct cluster *cluster, const struct tally *tally,
-                              uint32_t depth)
+static AssocUsage *assoc_usage_new(const struct cluster *cluster, const struct tally *tally,
+                                   uint32_t depth)
 {
     double total = ledger_root(cluster->policy->ledger)->usage;
-    Standing *row = message_new(&standing__descriptor);
+    AssocUsage *row = message_new(&assoc_usage__descriptor);
     const Entity *entity = tally->entity;
     bool is_qos = entity->kind == ENTITY__KIND__QOS;
-    row->entity = message_copy(is_qos ? entity : registry_settled(cluster->registry, entity));
+    row->entity = message_copy(is_qos ? entity : registry_effective(cluster->registry, entity));
     const Entity *user = entity->kind == ENTITY__KIND__ASSOCIATION
                              ? registry_find(cluster->registry, ENTITY__KIND__USER, entity->name)
                              : NULL;
@@ -72,7 +72,8 @@ static bool is_visible(const struct cluster *cluster, const struct actor *actor,
     const Entity *me = registry_user(cluster->registry, actor->caller->uid);
     bool is_account = entity->kind == ENTITY__KIND__ACCOUNT;
     return (me && !is_account && g_str_equal(me->name, entity->name)) ||
-           registry_domain(cluster->registry, me, is_account ? entity->name : entity->account);
+           registry_coordinated_account(cluster->registry, me,
+                                        is_account ? entity->name : entity->account);
 }
 
 /* The names of a list in lower case, or NULL for an empty one. The list may be long. */
@@ -108,17 +109,17 @@ static bool is_wanted(const struct wanted *wanted, const Entity *entity)
 }
 
 /* The parts of a QOS whose holders are of this kind. */
-static Standing **parts_list(const struct cluster *cluster, const struct tally *qos,
-                             const char *kind, size_t *count)
+static AssocUsage **parts_list(const struct cluster *cluster, const struct tally *qos,
+                               const char *kind, size_t *count)
 {
-    Standing **rows = g_new(Standing *, qos->children->len);
+    AssocUsage **rows = g_new(AssocUsage *, qos->children->len);
     for (guint i = 0; i < qos->children->len; i++) {
         struct tally *part = qos->children->pdata[i];
         g_auto(GStrv) words = g_strsplit(part->label, " ", 3);
         if (!g_str_equal(words[0], kind))
             continue;
         tally_update(cluster->policy->ledger, part);
-        Standing *row = rows[(*count)++] = standing_new(cluster, part, 1);
+        AssocUsage *row = rows[(*count)++] = assoc_usage_new(cluster, part, 1);
         message_text_set(&row->holder, words[1]);
     }
     return rows;
@@ -131,7 +132,7 @@ static void qos_list(const struct cluster *cluster, GPtrArray *rows)
         struct tally *tally = ledger_tally(cluster->policy->ledger, all->pdata[i]);
         tally_update(cluster->policy->ledger, tally);
         tally->usage = tally_gauge(tally, GAUGE_USAGE)->consumed;
-        Standing *row = standing_new(cluster, tally, 0);
+        AssocUsage *row = assoc_usage_new(cluster, tally, 0);
         row->accounts = parts_list(cluster, tally, "account", &row->n_accounts);
         row->users = parts_list(cluster, tally, "uid", &row->n_users);
         g_ptr_array_add(rows, row);
@@ -144,7 +145,7 @@ struct branch {
     guint next_child;
 };
 
-struct standings_cursor {
+struct assoc_usages_cursor {
     struct cluster *cluster;
     const struct actor *actor;
     bool with_qos;
@@ -155,11 +156,12 @@ struct standings_cursor {
     GPtrArray *rows;
 };
 
-struct standings_cursor *standings_cursor_new(struct cluster *cluster, const struct actor *actor,
-                                              const StandingQuery *query)
+struct assoc_usages_cursor *assoc_usages_cursor_new(struct cluster *cluster,
+                                                    const struct actor *actor,
+                                                    const AssocUsageQuery *query)
 {
-    struct standings_cursor *cursor = g_new(struct standings_cursor, 1);
-    *cursor = (struct standings_cursor){
+    struct assoc_usages_cursor *cursor = g_new(struct assoc_usages_cursor, 1);
+    *cursor = (struct assoc_usages_cursor){
         .cluster = cluster,
         .actor = actor,
         .with_qos = query->with_qos,
@@ -170,7 +172,7 @@ struct standings_cursor *standings_cursor_new(struct cluster *cluster, const str
     return cursor;
 }
 
-void standings_cursor_free(struct standings_cursor *cursor)
+void assoc_usages_cursor_free(struct assoc_usages_cursor *cursor)
 {
     g_clear_pointer(&cursor->wanted.accounts, g_hash_table_unref);
     g_clear_pointer(&cursor->wanted.users, g_hash_table_unref);
@@ -179,25 +181,25 @@ void standings_cursor_free(struct standings_cursor *cursor)
     g_free(cursor);
 }
 
-static void tally_enter(struct standings_cursor *cursor, const struct tally *tally)
+static void tally_enter(struct assoc_usages_cursor *cursor, const struct tally *tally)
 {
     if (is_wanted(&cursor->wanted, tally->entity) &&
         is_visible(cursor->cluster, cursor->actor, tally->entity))
-        g_ptr_array_add(cursor->rows, standing_new(cursor->cluster, tally, cursor->path->len));
+        g_ptr_array_add(cursor->rows, assoc_usage_new(cursor->cluster, tally, cursor->path->len));
     g_array_append_val(cursor->path, ((struct branch){ tally }));
 }
 
-static void walk_start(struct standings_cursor *cursor, struct ledger *ledger)
+static void walk_start(struct assoc_usages_cursor *cursor, struct ledger *ledger)
 {
     cursor->starts++;
     cursor->ledger_openings = ledger_openings(ledger);
     g_array_set_size(cursor->path, 0);
     g_ptr_array_set_size(cursor->rows, 0);
-    ledger_shares_judge(ledger, &cursor->cluster->config->priority);
+    ledger_fair_share_compute(ledger, &cursor->cluster->config->priority);
     tally_enter(cursor, ledger_root(ledger));
 }
 
-static void walk_advance(struct standings_cursor *cursor)
+static void walk_advance(struct assoc_usages_cursor *cursor)
 {
     struct branch *last = &g_array_index(cursor->path, struct branch, cursor->path->len - 1);
     if (last->next_child < last->tally->children->len)
@@ -206,7 +208,7 @@ static void walk_advance(struct standings_cursor *cursor)
         g_array_set_size(cursor->path, cursor->path->len - 1);
 }
 
-Standings *standings_cursor_step(struct standings_cursor *cursor)
+AssocUsages *assoc_usages_cursor_step(struct assoc_usages_cursor *cursor)
 {
     struct cluster *cluster = cursor->cluster;
     policy_refresh(cluster);
@@ -220,9 +222,9 @@ Standings *standings_cursor_step(struct standings_cursor *cursor)
     }
     if (cursor->with_qos && usage_is_open(cluster, cursor->actor))
         qos_list(cluster, cursor->rows);
-    Standings *standings = message_new(&standings__descriptor);
-    standings->is_fair_tree = !(cluster->config->priority.flags & PRIORITY_NO_FAIR_TREE);
-    standings->n_rows = cursor->rows->len;
-    standings->rows = (Standing **)g_ptr_array_free(g_steal_pointer(&cursor->rows), false);
-    return standings;
+    AssocUsages *assoc_usages = message_new(&assoc_usages__descriptor);
+    assoc_usages->is_fair_tree = !(cluster->config->priority.flags & PRIORITY_NO_FAIR_TREE);
+    assoc_usages->n_rows = cursor->rows->len;
+    assoc_usages->rows = (AssocUsage **)g_ptr_array_free(g_steal_pointer(&cursor->rows), false);
+    return assoc_usages;
 }

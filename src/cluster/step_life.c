@@ -1,4 +1,4 @@
-/* A step from its start to its end, and what its job's fortunes mean for it. */
+/* A step's states from start to end, and how its job's state affects it. */
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -7,8 +7,8 @@
 #include "cluster/launches.h"
 #include "cluster/steps.h"
 
-/* How long an ended step stays for a command that has been told, in case the telling is lost. */
-enum { TOLD_SECONDS = 10 };
+/* How long an ended step is kept after its command is notified, in case that message is lost. */
+enum { ENDED_STEP_SECONDS = 10 };
 
 static uint32_t id_take(Run *run, Step__Kind kind)
 {
@@ -31,7 +31,7 @@ struct step *step_start(struct cluster *cluster, struct job *job, const StepCrea
     record->token.len = create->token.len;
     record->token.data = memcpy(g_malloc(create->token.len), create->token.data, create->token.len);
     message_text_set(&record->name, create->name);
-    gres_tres_set(cluster, &record->gres, record->shares, record->n_shares);
+    gres_tres_set(cluster, &record->gres, record->allocs, record->n_allocs);
     message_text_set(&record->submit_host, create->submit_host);
     if (create->kind == STEP__KIND__TASKS)
         message_text_set(&record->distribution, create->distribution);
@@ -40,7 +40,7 @@ struct step *step_start(struct cluster *cluster, struct job *job, const StepCrea
     step->payload = message_copy(create->payload);
     effect_job_save(cluster, job);
     effect_step_save(cluster, step);
-    order_step_launch(cluster, step, EVERY_SHARE);
+    order_step_launch(cluster, step, EVERY_ALLOC);
     return step;
 }
 
@@ -54,7 +54,7 @@ static void cause_note(Step *record, const char *cause)
 static void step_changed(struct cluster *cluster, struct step *step)
 {
     effect_step_save(cluster, step);
-    vigil_tell(cluster, &step->vigil);
+    session_group_notify(cluster, &step->session_group);
 }
 
 void step_stop(struct cluster *cluster, struct step *step, const char *cause)
@@ -64,14 +64,14 @@ void step_stop(struct cluster *cluster, struct step *step, const char *cause)
     step->record->stopping = true;
     cause_note(step->record, cause);
     step_changed(cluster, step);
-    order_step_terminate(cluster, step, EVERY_SHARE);
+    order_step_terminate(cluster, step, EVERY_ALLOC);
 }
 
 void step_limit_set(struct cluster *cluster, struct step *step, uint32_t minutes)
 {
     step->record->time_limit = minutes == MINUTES_UNLIMITED ? 0 : minutes;
     effect_step_save(cluster, step);
-    order_step_countdown(cluster, step, EVERY_SHARE);
+    order_step_countdown(cluster, step, EVERY_ALLOC);
 }
 
 void step_cancel(struct cluster *cluster, struct step *step, uint32_t uid)
@@ -93,12 +93,12 @@ static Job__State final_state(const Step *record)
 
 static void step_finish(struct cluster *cluster, struct step *step)
 {
-    struct job *job = step->vigil.job;
-    struct roster *roster = job->roster;
+    struct job *job = step->session_group.job;
+    struct step_table *step_table = job->step_table;
     Step *record = step->record;
     record->state = final_state(record);
-    roster->last_out_of_memory = record->state == JOB__STATE__OUT_OF_MEMORY;
-    if (roster->last_out_of_memory)
+    step_table->last_out_of_memory = record->state == JOB__STATE__OUT_OF_MEMORY;
+    if (step_table->last_out_of_memory)
         record->wait_status = OUT_OF_MEMORY_STATUS;
     if (record->state != JOB__STATE__CANCELLED)
         record->cancelled_by = 0;
@@ -110,31 +110,32 @@ static void step_finish(struct cluster *cluster, struct step *step)
         effect_job_save(cluster, job);
     }
 
-    g_queue_unlink(&roster->running, &step->link);
-    step_pool_release(roster->pool, record, step->places);
+    g_queue_unlink(&step_table->running, &step->link);
+    step_pool_release(step_table->pool, record, step->places);
     g_clear_pointer(&step->payload, message_free);
-    vigil_timer_set(cluster, &step->vigil,
-                    step->vigil.attendants ? TOLD_SECONDS : UNATTENDED_SECONDS);
+    session_timeout_set(cluster, &step->session_group,
+                        step->session_group.owner_count ? ENDED_STEP_SECONDS
+                                                        : SESSION_TIMEOUT_SECONDS);
     step_changed(cluster, step);
-    lines_stir(cluster, job);
+    waiting_steps_wake(cluster, job);
 
     AttemptId id = attempt_id_of(job);
-    for (size_t i = 0; job->nodes && i < record->n_shares; i++)
+    for (size_t i = 0; job->nodes && i < record->n_allocs; i++)
         order_step_forget(cluster, job->nodes[step_place(step, i)], &id, record->id);
 }
 
-/* A cancellation is often only the sequel of a failure on another node. */
+/* A cancellation often only follows from a failure on another node, so any other outcome wins. */
 static void outcome_note(Step *record, Job__State outcome)
 {
     if (outcome && (!record->outcome || record->outcome == JOB__STATE__CANCELLED))
         record->outcome = outcome;
 }
 
-static void step_share_end(struct cluster *cluster, struct step *step, size_t share,
+static void step_alloc_end(struct cluster *cluster, struct step *step, size_t alloc_index,
                            uint32_t seconds_ago)
 {
     Step *record = step->record;
-    record->shares[share]->released = true;
+    record->allocs[alloc_index]->released = true;
     record->end_time = MAX(MAX(record->end_time, record->start_time), cluster->now - seconds_ago);
     if (--step->nodes_left == 0)
         step_finish(cluster, step);
@@ -145,13 +146,16 @@ static int places_compare(const void *first, const void *second)
     return ORDER_OF(*(const uint32_t *)first, *(const uint32_t *)second);
 }
 
-/* Which of the step's shares lies in this share of its job, if the step has not yet left it. */
-static bool step_share_find(const struct step *step, size_t place, size_t *share)
+/*
+ * Which of the step's allocations lies in this allocation of its job, if the step has not yet left
+ * it.
+ */
+static bool step_alloc_find(const struct step *step, size_t place, size_t *alloc_index)
 {
     const uint32_t *places = &g_array_index(step->places, uint32_t, 0), key = (uint32_t)place;
     const uint32_t *found = bsearch(&key, places, step->places->len, sizeof(key), places_compare);
-    *share = found ? (size_t)(found - places) : 0;
-    return found && !step->record->shares[*share]->released;
+    *alloc_index = found ? (size_t)(found - places) : 0;
+    return found && !step->record->allocs[*alloc_index]->released;
 }
 
 static Job__State outcome_of(const Step *record, const Ending *ending)
@@ -170,7 +174,7 @@ static Job__State outcome_of(const Step *record, const Ending *ending)
     }
 }
 
-static void ending_take(struct cluster *cluster, struct step *step, size_t share,
+static void ending_take(struct cluster *cluster, struct step *step, size_t alloc_index,
                         const struct node *node, const Ending *ending)
 {
     Step *record = step->record;
@@ -180,14 +184,14 @@ static void ending_take(struct cluster *cluster, struct step *step, size_t share
         status = W_EXITCODE(1, 0);
     record->wait_status = MAX(record->wait_status, status);
     outcome_note(record, outcome);
-    if (share == 0)
-        job_limits_note(cluster, step->vigil.job, ending);
+    if (alloc_index == 0)
+        job_limits_note(cluster, step->session_group.job, ending);
     usage_add(&record->usage, ending->usage, node->record->name);
     g_autofree char *cause = ending_cause(node, ending);
     cause_note(record, cause);
-    uint32_t place = g_array_index(step->places, uint32_t, share);
-    const Share *held = step->vigil.job->record.run->shares[place];
-    step_share_end(cluster, step, share, ending_seconds_ago(cluster, node, held, ending));
+    uint32_t place = g_array_index(step->places, uint32_t, alloc_index);
+    const NodeAlloc *held = step->session_group.job->record.run->allocs[place];
+    step_alloc_end(cluster, step, alloc_index, ending_seconds_ago(cluster, node, held, ending));
     /* Its other tasks would wait for ever for those that never started. */
     if (outcome == JOB__STATE__FAILED && step_is_running(step))
         step_stop(cluster, step, NULL);
@@ -195,24 +199,24 @@ static void ending_take(struct cluster *cluster, struct step *step, size_t share
 
 void cluster_step_end(struct cluster *cluster, const char *name, const StepEnding *report)
 {
-    if (hooks_progress_take(cluster, name, report) || launch_news_take(cluster, name, report))
+    if (hooks_progress_take(cluster, name, report) || launch_report_take(cluster, name, report))
         return;
     const struct node *node = node_find(cluster, name);
     const Ending *ending = report->ending;
     if (!node || !ending || !ending->id)
         return;
-    size_t place, share;
+    size_t place, alloc_index;
     const struct job *job = attempt_find(cluster, node, ending->id, &place);
     struct step *step = job ? step_find_running(job, report->step, NULL) : NULL;
     if (!step)
         order_step_forget(cluster, node, ending->id, report->step);
-    else if (step_share_find(step, place, &share))
-        ending_take(cluster, step, share, node, ending);
+    else if (step_alloc_find(step, place, &alloc_index))
+        ending_take(cluster, step, alloc_index, node, ending);
 }
 
 static GList *running_steps(const struct job *job)
 {
-    return job->roster ? job->roster->running.head : NULL;
+    return job->step_table ? job->step_table->running.head : NULL;
 }
 
 void steps_job_end(struct cluster *cluster, struct job *job)
@@ -226,24 +230,24 @@ void steps_job_end(struct cluster *cluster, struct job *job)
         cause_note(step->record, job->record.cause);
         step_changed(cluster, step);
     }
-    if (job->roster)
-        lines_prune(cluster, job);
+    if (job->step_table)
+        waiting_steps_prune(cluster, job);
 }
 
 void steps_node_fail(struct cluster *cluster, struct job *job, size_t place, const char *cause)
 {
-    if (!job->roster || job->roster->pool->allotments[place].lost)
+    if (!job->step_table || job->step_table->pool->pool_nodes[place].lost)
         return;
-    job->roster->pool->allotments[place].lost = true;
+    job->step_table->pool->pool_nodes[place].lost = true;
     for (const GList *link = running_steps(job); link; link = link->next) {
         struct step *step = link->data;
-        size_t share;
-        if (!step_share_find(step, place, &share) || step->record->stopping)
+        size_t alloc_index;
+        if (!step_alloc_find(step, place, &alloc_index) || step->record->stopping)
             continue;
         outcome_note(step->record, JOB__STATE__NODE_FAIL);
         step_stop(cluster, step, cause);
     }
-    lines_prune(cluster, job);
+    waiting_steps_prune(cluster, job);
 }
 
 void steps_node_leave(struct cluster *cluster, struct job *job, size_t place)
@@ -251,19 +255,19 @@ void steps_node_leave(struct cluster *cluster, struct job *job, size_t place)
     for (const GList *link = running_steps(job), *next; link; link = next) {
         next = link->next; /* The step may end. */
         struct step *step = link->data;
-        size_t share;
-        if (!step_share_find(step, place, &share))
+        size_t alloc_index;
+        if (!step_alloc_find(step, place, &alloc_index))
             continue;
         outcome_note(step->record, JOB__STATE__CANCELLED);
         effect_step_save(cluster, step);
-        step_share_end(cluster, step, share, 0);
+        step_alloc_end(cluster, step, alloc_index, 0);
     }
 }
 
-static void share_relaunch(struct cluster *cluster, const struct step *step, size_t share)
+static void alloc_relaunch(struct cluster *cluster, const struct step *step, size_t alloc_index)
 {
-    order_step_launch(cluster, step, share);
-    order_step_countdown(cluster, step, share);
+    order_step_launch(cluster, step, alloc_index);
+    order_step_countdown(cluster, step, alloc_index);
 }
 
 void step_payload_restore(struct cluster *cluster, struct step *step, const Payload *payload)
@@ -271,19 +275,19 @@ void step_payload_restore(struct cluster *cluster, struct step *step, const Payl
     if (step->payload || !step_is_running(step) || step->record->stopping)
         return;
     step->payload = message_copy(payload);
-    share_relaunch(cluster, step, EVERY_SHARE);
+    alloc_relaunch(cluster, step, EVERY_ALLOC);
 }
 
 void steps_resend(struct cluster *cluster, const struct job *job, size_t place)
 {
     for (const GList *link = running_steps(job); link; link = link->next) {
         const struct step *step = link->data;
-        size_t share;
-        if (!step_share_find(step, place, &share))
+        size_t alloc_index;
+        if (!step_alloc_find(step, place, &alloc_index))
             continue;
         if (step->record->stopping)
-            order_step_terminate(cluster, step, share);
+            order_step_terminate(cluster, step, alloc_index);
         else
-            share_relaunch(cluster, step, share);
+            alloc_relaunch(cluster, step, alloc_index);
     }
 }

@@ -8,16 +8,16 @@
 #include "model/gres.h"
 
 struct step_line {
-    struct roster *roster;
+    struct step_table *step_table;
     GBytes *key;
     struct step_demand *demand;
-    GQueue visits;
+    GQueue sessions;
     uint32_t turn_slot;
 };
 
 static uint64_t line_arrival(const struct step_line *line)
 {
-    return ((const struct visit *)line->visits.head->data)->arrival;
+    return ((const struct session *)line->sessions.head->data)->arrival;
 }
 
 static bool line_precedes(const void *first, const void *second)
@@ -33,10 +33,10 @@ static void line_free(void *data)
     g_free(line);
 }
 
-void lines_init(struct roster *roster)
+void step_lines_init(struct step_table *step_table)
 {
-    roster->lines = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, NULL, line_free);
-    roster->turns = (struct heap){ line_precedes, offsetof(struct step_line, turn_slot) };
+    step_table->lines = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, NULL, line_free);
+    step_table->turns = (struct heap){ line_precedes, offsetof(struct step_line, turn_slot) };
 }
 
 static const char *mpi_kind(const struct cluster *cluster, const StepCreate *create, GError **error)
@@ -66,35 +66,35 @@ static GBytes *line_key(const struct cluster *cluster, const StepCreate *create)
 }
 
 /* Takes the demand. */
-static void line_join(struct cluster *cluster, struct roster *roster, struct visit *visit,
-                      struct step_demand *demand)
+static void line_join(struct cluster *cluster, struct step_table *step_table,
+                      struct session *session, struct step_demand *demand)
 {
-    g_autoptr(GBytes) key = line_key(cluster, visit->create);
-    struct step_line *line = g_hash_table_lookup(roster->lines, key);
+    g_autoptr(GBytes) key = line_key(cluster, session->create);
+    struct step_line *line = g_hash_table_lookup(step_table->lines, key);
     if (line) {
         step_demand_free(demand);
     } else {
         line = g_new(struct step_line, 1);
-        *line = (struct step_line){ roster, g_bytes_ref(key), demand };
-        g_hash_table_insert(roster->lines, line->key, line);
+        *line = (struct step_line){ step_table, g_bytes_ref(key), demand };
+        g_hash_table_insert(step_table->lines, line->key, line);
     }
-    visit->line = line;
-    visit->arrival = roster->arrivals++;
-    g_queue_push_tail_link(&line->visits, &visit->link);
+    session->line = line;
+    session->arrival = step_table->arrivals++;
+    g_queue_push_tail_link(&line->sessions, &session->link);
     if (!line->turn_slot)
-        heap_add(&roster->turns, line);
+        heap_add(&step_table->turns, line);
 }
 
-void line_leave(struct visit *visit)
+void line_leave(struct session *session)
 {
-    struct step_line *line = g_steal_pointer(&visit->line);
-    struct roster *roster = line->roster;
-    heap_remove(&roster->turns, line);
-    g_queue_unlink(&line->visits, &visit->link);
-    if (line->visits.length)
-        heap_add(&roster->turns, line);
+    struct step_line *line = g_steal_pointer(&session->line);
+    struct step_table *step_table = line->step_table;
+    heap_remove(&step_table->turns, line);
+    g_queue_unlink(&line->sessions, &session->link);
+    if (line->sessions.length)
+        heap_add(&step_table->turns, line);
     else
-        g_hash_table_remove(roster->lines, line->key);
+        g_hash_table_remove(step_table->lines, line->key);
 }
 
 static bool job_check(const struct cluster *cluster, const struct job *job,
@@ -125,7 +125,7 @@ static struct step *step_try(struct cluster *cluster, struct job *job, const Ste
     if (earlier || job->record.state != JOB__STATE__RUNNING || job_awaits_prologs(job))
         return earlier;
     g_autoptr(GArray) places = g_array_new(false, false, sizeof(uint32_t));
-    Step *record = step_demand_place(job->roster->pool, demand, places);
+    Step *record = step_demand_place(job->step_table->pool, demand, places);
     if (!record)
         return NULL;
     message_text_set(&record->mpi, mpi_kind(cluster, create, NULL));
@@ -136,67 +136,68 @@ static struct step *step_try(struct cluster *cluster, struct job *job, const Ste
 /* Starts or refuses the first step of the line, unless it must go on waiting. */
 static bool line_advance(struct cluster *cluster, struct job *job, struct step_line *line)
 {
-    struct visit *visit = line->visits.head->data;
+    struct session *session = line->sessions.head->data;
     struct step *step = NULL;
-    if (job_check(cluster, job, visit->create, &visit->refusal) &&
-        !(step = step_try(cluster, job, visit->create, line->demand)))
+    if (job_check(cluster, job, session->create, &session->refusal) &&
+        !(step = step_try(cluster, job, session->create, line->demand)))
         return false;
-    line_leave(visit);
+    line_leave(session);
     if (step)
-        visit_join(cluster, visit, &step->vigil);
-    effect_news(cluster, visit);
+        session_group_join(cluster, session, &step->session_group);
+    effect_session_changed(cluster, session);
     return true;
 }
 
-static void lines_run(struct cluster *cluster, struct job *job)
+static void step_lines_run(struct cluster *cluster, struct job *job)
 {
-    struct roster *roster = job->roster;
+    struct step_table *step_table = job->step_table;
     g_autoptr(GPtrArray) passed = g_ptr_array_new();
     /* Steps that overlap wait only while the job is suspended, and need no free CPU. */
     bool was_suspended = job->record.run->suspend_time;
     struct step_line *line;
-    while ((line = heap_first(&roster->turns)) && (roster->pool->free_cpus || was_suspended)) {
+    while ((line = heap_first(&step_table->turns)) &&
+           (step_table->pool->free_cpus || was_suspended)) {
         if (line_advance(cluster, job, line))
             continue;
-        heap_remove(&roster->turns, line);
+        heap_remove(&step_table->turns, line);
         g_ptr_array_add(passed, line);
     }
     for (guint i = 0; i < passed->len; i++)
-        heap_add(&roster->turns, g_ptr_array_index(passed, i));
+        heap_add(&step_table->turns, g_ptr_array_index(passed, i));
 }
 
-void lines_stir(struct cluster *cluster, struct job *job)
+void waiting_steps_wake(struct cluster *cluster, struct job *job)
 {
-    if (!job->roster || job->roster->stirred || !job->roster->turns.count)
+    if (!job->step_table || job->step_table->steps_to_retry || !job->step_table->turns.count)
         return;
-    job->roster->stirred = true;
-    g_ptr_array_add(cluster->stirred, job);
+    job->step_table->steps_to_retry = true;
+    g_ptr_array_add(cluster->steps_to_retry, job);
 }
 
 void waiting_steps_run(struct cluster *cluster)
 {
-    for (guint i = 0; i < cluster->stirred->len; i++) {
-        struct job *job = g_ptr_array_index(cluster->stirred, i);
-        job->roster->stirred = false;
-        lines_run(cluster, job);
+    for (guint i = 0; i < cluster->steps_to_retry->len; i++) {
+        struct job *job = g_ptr_array_index(cluster->steps_to_retry, i);
+        job->step_table->steps_to_retry = false;
+        step_lines_run(cluster, job);
     }
-    g_ptr_array_set_size(cluster->stirred, 0);
+    g_ptr_array_set_size(cluster->steps_to_retry, 0);
 }
 
-void lines_prune(struct cluster *cluster, struct job *job)
+void waiting_steps_prune(struct cluster *cluster, struct job *job)
 {
-    GList *lines = g_hash_table_get_values(job->roster->lines);
+    GList *lines = g_hash_table_get_values(job->step_table->lines);
     for (const GList *link = lines; link; link = link->next) {
         struct step_line *line = link->data;
-        if (job_is_active(job) && step_demand_is_possible(job->roster->pool, line->demand))
+        if (job_is_active(job) && step_demand_is_possible(job->step_table->pool, line->demand))
             continue;
-        for (guint left = line->visits.length; left > 0; left--) {
-            struct visit *visit = line->visits.head->data;
-            if (job_check(cluster, job, visit->create, &visit->refusal))
-                fault_set(&visit->refusal, FAULT__CODE__NODE_CONFIG,
+        for (guint left = line->sessions.length; left > 0; left--) {
+            struct session *session = line->sessions.head->data;
+            if (job_check(cluster, job, session->create, &session->refusal))
+                fault_set(&session->refusal, FAULT__CODE__NODE_CONFIG,
                           "the job has lost a node that the step needs");
-            line_leave(visit);
-            effect_news(cluster, visit);
+            line_leave(session);
+            effect_session_changed(cluster, session);
         }
     }
     g_list_free(lines);
@@ -214,7 +215,7 @@ static bool mpi_nodes_keep(const struct job *job, const char *kind, struct step_
             lacking = job->nodes[place];
         bitmap_clear(demand->candidates, place);
     }
-    return !lacking || step_demand_is_possible(job->roster->pool, demand) ||
+    return !lacking || step_demand_is_possible(job->step_table->pool, demand) ||
            node_mpi_refuse(lacking, kind, error);
 }
 
@@ -233,7 +234,7 @@ static char *wait_cause(const struct job *job, const struct step_demand *demand)
         return g_strdup_printf("job %" PRIu64 " is suspended", job->record.id);
     if (job_awaits_prologs(job))
         return g_strdup("the job's prologs are running");
-    const GList *link = job->roster->running.head;
+    const GList *link = job->step_table->running.head;
     while (link && !step_is_in_way(link->data, demand))
         link = link->next;
     if (!link)
@@ -241,22 +242,22 @@ static char *wait_cause(const struct job *job, const struct step_demand *demand)
 
     const Step *holder = ((const struct step *)link->data)->record;
     uint64_t cpus = 0, memory = 0;
-    for (size_t i = 0; i < holder->n_shares; i++) {
-        cpus += holder->shares[i]->cpus;
-        memory += holder->shares[i]->memory_mib;
+    for (size_t i = 0; i < holder->n_allocs; i++) {
+        cpus += holder->allocs[i]->cpus;
+        memory += holder->allocs[i]->memory_mib;
     }
     GString *cause = g_string_new(NULL);
     g_string_printf(cause, "step %" PRIu64 ".%u (%.80s) holds %" PRIu64 " CPU%s", holder->job_id,
                     holder->id, holder->name, cpus, cpus == 1 ? "" : "s");
     if (memory)
         g_string_append_printf(cause, " and %" PRIu64 " MiB", memory);
-    if (holder->n_shares && holder->shares[0]->n_gres)
-        grants_format(g_string_append(cause, " and "), holder->shares[0]->gres,
-                      holder->shares[0]->n_gres, false);
+    if (holder->n_allocs && holder->allocs[0]->n_gres)
+        grants_format(g_string_append(cause, " and "), holder->allocs[0]->gres,
+                      holder->allocs[0]->n_gres, false);
     g_string_append_printf(cause, " on %.200s", holder->nodes);
-    if (job->roster->running.length > 1)
+    if (job->step_table->running.length > 1)
         g_string_append_printf(cause, ", and the job has %u more running",
-                               job->roster->running.length - 1);
+                               job->step_table->running.length - 1);
     return g_string_free(cause, false);
 }
 
@@ -289,9 +290,9 @@ static char *exclusions_widen(const struct cluster *cluster, const struct job *j
     }
     g_autoptr(GString) names = g_string_new(shape->excluded_nodes);
     size_t kept = 0;
-    for (size_t place = 0; place < job->roster->pool->count; place++) {
+    for (size_t place = 0; place < job->step_table->pool->count; place++) {
         const struct node *node = job->nodes[place];
-        if (job->roster->pool->allotments[place].lost)
+        if (job->step_table->pool->pool_nodes[place].lost)
             continue;
         if (bitmap_test(wanted->nodes, node->index))
             kept++;
@@ -308,13 +309,13 @@ static struct step_demand *demand_read(const struct cluster *cluster, const stru
                                        const StepCreate *create, GError **error)
 {
     if (!create->shape || !*create->shape->constraint)
-        return step_demand_new(job->roster->pool, create, error);
+        return step_demand_new(job->step_table->pool, create, error);
     StepCreate narrowed = *create;
     Shape shape = *create->shape;
     narrowed.shape = &shape;
     g_autofree char *excluded = shape.excluded_nodes =
         exclusions_widen(cluster, job, create->shape, error);
-    return excluded ? step_demand_new(job->roster->pool, &narrowed, error) : NULL;
+    return excluded ? step_demand_new(job->step_table->pool, &narrowed, error) : NULL;
 }
 
 static struct step_demand *demand_admit(struct cluster *cluster, struct job *job,
@@ -323,7 +324,7 @@ static struct step_demand *demand_admit(struct cluster *cluster, struct job *job
     const char *mpi = mpi_kind(cluster, create, error);
     if (!mpi || !job_check(cluster, job, create, error))
         return NULL;
-    if (!roster_obtain(cluster, job)) {
+    if (!step_table_obtain(cluster, job)) {
         fault_set(error, FAULT__CODE__SYSTEM, "the job's record of its nodes is damaged");
         return NULL;
     }
@@ -331,16 +332,17 @@ static struct step_demand *demand_admit(struct cluster *cluster, struct job *job
     return demand && mpi_nodes_keep(job, mpi, demand, error) ? g_steal_pointer(&demand) : NULL;
 }
 
-struct visit *cluster_step_request(struct cluster *cluster, const struct actor *actor,
-                                   const StepCreate *create, void *holder, char **wait,
-                                   GError **error)
+struct session *cluster_step_request(struct cluster *cluster, const struct actor *actor,
+                                     const StepCreate *create, void *holder, char **wait,
+                                     GError **error)
 {
     if (!request_check(create, error) ||
         !cluster_job_id_check(cluster, actor, create->job->id, FAULT__CODE__ACCESS_DENIED, error))
         return NULL;
     struct job *job = job_resolve(cluster, create->job, error);
     /* Not even an administrator, since the tasks would run as the job's owner. */
-    if (!job || (actor->caller->uid != job->record.uid && !job_stranger_refuse(actor, job, error)))
+    if (!job ||
+        (actor->caller->uid != job->record.uid && !job_other_user_refuse(actor, job, error)))
         return NULL;
     struct step *step = step_find_by_token(job, create->token);
     g_autoptr(StepDemand) demand = NULL;
@@ -353,14 +355,14 @@ struct visit *cluster_step_request(struct cluster *cluster, const struct actor *
         step_payload_restore(cluster, step, create->payload);
     }
 
-    struct visit *visit = visit_new(actor, job->record.id, holder);
-    visit->attends = true;
+    struct session *session = session_create(actor, job->record.id, holder);
+    session->is_owner = true;
     if (step) {
-        visit_join(cluster, visit, &step->vigil);
-        return visit;
+        session_group_join(cluster, session, &step->session_group);
+        return session;
     }
     *wait = wait_cause(job, demand);
-    visit->create = create;
-    line_join(cluster, job->roster, visit, g_steal_pointer(&demand));
-    return visit;
+    session->create = create;
+    line_join(cluster, job->step_table, session, g_steal_pointer(&demand));
+    return session;
 }

@@ -13,17 +13,16 @@ static bool job_is_long_overdue(const struct cluster *cluster, const struct job 
            job_seconds_left(cluster, job) + 60 * (int64_t)grace <= -STRANDED_SECONDS;
 }
 
-static void job_let_go(struct cluster *cluster, struct job *job, struct node *node)
+static void stranded_job_release(struct cluster *cluster, struct job *job, struct node *node)
 {
     if (job_is_active(job) && job_is_long_overdue(cluster, job))
-        job_conclude(cluster, job,
-                     (struct conclusion){ JOB__STATE__TIMEOUT, JOB__REASON__TimeLimit });
+        job_end(cluster, job, (struct job_result){ JOB__STATE__TIMEOUT, JOB__REASON__TimeLimit });
     if (job_is_active(job))
         return;
     g_autofree char *cause = g_strdup_printf("node %s has been silent for over %d s",
                                              node->record->name, STRANDED_SECONDS);
     timeline_add(cluster, job, "%s, so its processes there may live on", cause);
-    share_lose(cluster, job, node, true, cause);
+    alloc_lose(cluster, job, node, true, cause);
 }
 
 int64_t stranded_jobs_check(struct cluster *cluster, struct node *node)
@@ -36,6 +35,6 @@ int64_t stranded_jobs_check(struct cluster *cluster, struct node *node)
         return due;
     g_autoptr(GPtrArray) jobs = node_jobs(node);
     for (guint i = 0; i < jobs->len; i++)
-        job_let_go(cluster, jobs->pdata[i], node);
+        stranded_job_release(cluster, jobs->pdata[i], node);
     return now + (int64_t)RECHECK_SECONDS * G_USEC_PER_SEC;
 }

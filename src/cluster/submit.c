@@ -99,9 +99,9 @@ static bool room_check(const struct cluster *cluster, uint32_t tasks, GError **e
 static uint32_t default_minutes(const struct cluster *cluster, struct shape *shape)
 {
     uint32_t minutes = 0;
-    PROSPECT_FOREACH(prospect, shape) {
-        uint32_t here = partition_default_minutes(prospect_partition(cluster, prospect));
-        if (prospect != shape_prospect(shape, 0) && here != minutes)
+    SHAPE_PART_FOREACH(shape_part, shape) {
+        uint32_t here = partition_default_minutes(shape_part_info(cluster, shape_part));
+        if (shape_part != shape_part_at(shape, 0) && here != minutes)
             return 0;
         minutes = here;
     }
@@ -137,18 +137,18 @@ static void terms_default(const struct cluster *cluster, const struct actor *act
             cluster->config->requeue_by_default ? TERMS__CHOICE__YES : TERMS__CHOICE__NO;
 }
 
-static void forecast_make(struct cluster *cluster, const struct prospect *prospect, const Job *job,
-                          Submitted *best)
+static void forecast_make(struct cluster *cluster, const struct shape_part *shape_part,
+                          const Job *job, Submitted *best)
 {
     int64_t start;
-    g_autoptr(Placement) placement = backfill_forecast(cluster, job, prospect, &start);
+    g_autoptr(Placement) placement = backfill_forecast(cluster, job, shape_part, &start);
     if (!placement || (best->start_time && best->start_time <= start))
         return;
     g_autofree char *nodes = placement_hostlist(cluster, placement);
     best->start_time = start;
     best->cpus = placement->cpus;
     message_text_set(&best->nodes, nodes);
-    message_text_set(&best->partition, prospect_partition(cluster, prospect)->name);
+    message_text_set(&best->partition, shape_part_info(cluster, shape_part)->name);
 }
 
 /* The answer to --test-only. */
@@ -157,10 +157,10 @@ static Submitted *forecast(struct cluster *cluster, const Job *job, struct shape
 {
     AUTO_MESSAGE Submitted *best = message_new(&submitted__descriptor);
     g_autoptr(GError) obstacle = NULL;
-    PROSPECT_FOREACH(prospect, shape)
-        if (prospect_judge(shape, prospect, job->terms, obstacle ? NULL : &obstacle) ==
+    SHAPE_PART_FOREACH(shape_part, shape)
+        if (shape_part_evaluate(shape, shape_part, job->terms, obstacle ? NULL : &obstacle) ==
             VERDICT_FITS)
-            forecast_make(cluster, prospect, job, best);
+            forecast_make(cluster, shape_part, job, best);
     if (!best->start_time) {
         fault_set(error, obstacle ? fault_code(obstacle) : FAULT__CODE__NODE_CONFIG, "%s",
                   obstacle ? obstacle->message : "no set of nodes could run the job");
@@ -186,8 +186,8 @@ static bool immediate_start(struct cluster *cluster, struct job *job, GError **e
         *explained->cause ? explained->cause
                           : message_enum_name(&job__reason__descriptor, (int)reason));
     if (job_is_waiting(job))
-        job_conclude(cluster, job,
-                     (struct conclusion){ JOB__STATE__FAILED, reason, cause, W_EXITCODE(1, 0) });
+        job_end(cluster, job,
+                (struct job_result){ JOB__STATE__FAILED, reason, cause, W_EXITCODE(1, 0) });
     if (reason >= JOB__REASON__QOSUsageThreshold) /* The first of the limits. */
         return fault_set(error, FAULT__CODE__OVER_QUOTA, "%s: %s",
                          message_enum_name(&job__reason__descriptor, (int)reason), cause);
@@ -209,7 +209,7 @@ static Submitted *job_accept(struct cluster *cluster, const Submit *submit, cons
     job_details_set(cluster, job, packed, details.mail_types);
     job_needs_set(job);
     job->is_new = true;
-    meter_submission_count(cluster, job);
+    stats_submission_count(cluster, job);
     job_touch(cluster, job);
     for (size_t i = 0; i < MIN(submit->n_notes, MAX_TIMELINE_NOTES); i++)
         timeline_add(cluster, job, "%.1024s", submit->notes[i]);
@@ -243,8 +243,9 @@ Submitted *cluster_submit(struct cluster *cluster, const struct actor *actor, co
     struct actor submitter = *actor;
     submitter.host = spec->details ? spec->details->submit_host : NULL;
     g_autoptr(SharedShape) shape = shape_admit(cluster, &submitter, &request, &terms, notes, error);
-    if (!shape || !terms_charge(cluster, actor->caller->uid, shape, &terms, notes, error) ||
-        !privileges_check(cluster, actor, actor_id(actor), shape, &terms, error) ||
+    if (!shape ||
+        !terms_assoc_qos_resolve(cluster, actor->caller->uid, shape, &terms, notes, error) ||
+        !entitlements_check(cluster, actor, actor_id(actor), shape, &terms, error) ||
         !deadline_check(cluster, &terms, notes, error) ||
         !room_check(cluster, MAX(part.count, 1), error))
         return NULL;

@@ -34,27 +34,27 @@ static Terms *terms_obtain(GHashTable *table, const Terms *terms)
     Terms nameless = *terms;
     nameless.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&terms__descriptor);
     nameless.name = NULL;
-    void *shared, *users = NULL;
-    if (!g_hash_table_lookup_extended(table, &nameless, &shared, &users)) {
+    void *shared, *refs = NULL;
+    if (!g_hash_table_lookup_extended(table, &nameless, &shared, &refs)) {
         shared = message_copy(&nameless);
         ((Terms *)shared)->name = NULL;
     }
-    g_hash_table_insert(table, shared, GSIZE_TO_POINTER(GPOINTER_TO_SIZE(users) + 1));
+    g_hash_table_insert(table, shared, GSIZE_TO_POINTER(GPOINTER_TO_SIZE(refs) + 1));
     return shared;
 }
 
 static void terms_release(GHashTable *table, Terms *shared)
 {
-    size_t users = GPOINTER_TO_SIZE(g_hash_table_lookup(table, shared)) - 1;
-    if (users) {
-        g_hash_table_insert(table, shared, GSIZE_TO_POINTER(users));
+    size_t refs = GPOINTER_TO_SIZE(g_hash_table_lookup(table, shared)) - 1;
+    if (refs) {
+        g_hash_table_insert(table, shared, GSIZE_TO_POINTER(refs));
         return;
     }
     g_hash_table_remove(table, shared);
     message_free(shared);
 }
 
-void job_terms_share(struct cluster *cluster, struct job *job, const Terms *terms)
+void job_terms_intern(struct cluster *cluster, struct job *job, const Terms *terms)
 {
     Terms *before = job->record.terms;
     job->record.terms = terms ? terms_obtain(cluster->terms, terms) : NULL;
@@ -68,5 +68,5 @@ void job_time_limit_settle(struct cluster *cluster, struct job *job, uint32_t mi
         return;
     Terms terms = *job_terms(job);
     terms.time_limit = minutes;
-    job_terms_share(cluster, job, &terms);
+    job_terms_intern(cluster, job, &terms);
 }

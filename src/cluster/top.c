@@ -4,7 +4,7 @@
 static bool job_is_peer(const struct job *other, const struct job *job)
 {
     return other != job && other->record.state == JOB__STATE__PENDING && !job_terms(other)->hold &&
-           other->charge == job->charge &&
+           other->assoc_qos == job->assoc_qos &&
            g_str_equal(other->record.partitions, job->record.partitions);
 }
 
@@ -23,7 +23,7 @@ static void nice_add(struct cluster *cluster, struct job *job, int64_t change)
     Terms terms = *job_terms(job);
     terms.nice = (int32_t)CLAMP(terms.nice + change, -INT32_MAX, INT32_MAX);
     queue_leave(cluster, job);
-    job_terms_share(cluster, job, &terms);
+    job_terms_intern(cluster, job, &terms);
     job_touch_soon(cluster, job);
 }
 

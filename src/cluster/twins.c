@@ -1,10 +1,11 @@
+/* Refuses a second agent that claims a node's name: see twins.h. */
 #include "cluster/twins.h"
 
 #include "cluster/private.h"
 
 enum {
     RESTART_SECONDS = 10, /* What an agent that has just gone is given to come back. */
-    NOTE_SECONDS = 60,    /* A twin calls about once a second. */
+    NOTE_SECONDS = 60,    /* A duplicate agent calls about once a second. */
 };
 
 const char *cluster_node_claimed(const struct cluster *cluster, const Registration *registration)
@@ -38,14 +39,15 @@ static bool agent_is_replacement(const struct cluster *cluster, const struct nod
            agent->agent_uptime_seconds <= silent_seconds;
 }
 
-static bool twin_refuse(struct cluster *cluster, struct node *node, const Registration *twin,
-                        const char *address, const char *obstacle, GError **error)
+static bool duplicate_agent_refuse(struct cluster *cluster, struct node *node,
+                                   const Registration *duplicate_agent, const char *address,
+                                   const char *obstacle, GError **error)
 {
-    g_free(node->twin_note);
-    node->twin_note = g_strdup_printf(
+    g_free(node->duplicate_agent_note);
+    node->duplicate_agent_note = g_strdup_printf(
         "A second agent claims its name, and is refused: stop or rename the one at %s%s%.255s",
-        address, *twin->spool_dir ? " with the spool " : "", twin->spool_dir);
-    node->twin_us = cluster->clock.steady_us;
+        address, *duplicate_agent->spool_dir ? " with the spool " : "", duplicate_agent->spool_dir);
+    node->duplicate_agent_us = cluster->clock.steady_us;
     return fault_set(error, FAULT__CODE__DISABLED, "another agent, at %s, is already node %s, %s",
                      node->record->agent_address, node->record->name, obstacle);
 }
@@ -62,31 +64,35 @@ bool cluster_node_claim_check(struct cluster *cluster, const Registration *regis
                          node->record->name, node->record->agent_address);
     if (old_link == OLD_LINK_ALIVE) {
         node->contested_us = cluster->clock.steady_us;
-        return twin_refuse(cluster, node, registration, address,
-                           "and is alive: give each host its own name, or --node", error);
+        return duplicate_agent_refuse(cluster, node, registration, address,
+                                      "and is alive: give each host its own name, or --node",
+                                      error);
     }
     /* A node that is given up loses its jobs, so this wait ends with SlurmdTimeout. */
     return g_hash_table_size(node->jobs) == 0 ||
            !agent_is_elsewhere(node->record, registration, address) ||
            agent_is_replacement(cluster, node, registration) ||
-           twin_refuse(cluster, node, registration, address,
-                       "and may still run its jobs: if it has gone for good, set the node DOWN "
-                       "and then RESUME it",
-                       error);
+           duplicate_agent_refuse(
+               cluster, node, registration, address,
+               "and may still run its jobs: if it has gone for good, set the node DOWN "
+               "and then RESUME it",
+               error);
 }
 
 void cluster_node_claim_grant(struct cluster *cluster, const Registration *registration,
                               const char *address)
 {
     struct node *node = node_of_agent(cluster, registration->node);
-    g_clear_pointer(&node->twin_note, g_free); /* A twin that is still there soon calls again. */
+    /* A duplicate agent that is still there soon calls again. */
+    g_clear_pointer(&node->duplicate_agent_note, g_free);
     message_text_set(&node->record->agent_address, address);
     message_text_set(&node->record->spool_dir, registration->spool_dir);
     effect_node_save(cluster, node);
 }
 
-const char *node_twin_note(const struct cluster *cluster, const struct node *node)
+const char *node_duplicate_agent_note(const struct cluster *cluster, const struct node *node)
 {
-    bool is_fresh = (cluster->clock.steady_us - node->twin_us) / G_USEC_PER_SEC < NOTE_SECONDS;
-    return is_fresh ? node->twin_note : NULL;
+    bool is_fresh =
+        (cluster->clock.steady_us - node->duplicate_agent_us) / G_USEC_PER_SEC < NOTE_SECONDS;
+    return is_fresh ? node->duplicate_agent_note : NULL;
 }

@@ -263,17 +263,17 @@ static bool exemptions_differ(struct cluster *cluster, const struct job *job, co
            after.ignores_min_nodes != before->ignores_min_nodes;
 }
 
-static bool charge_revise(struct cluster *cluster, struct job *job, const struct revision *revision,
-                          GPtrArray *notes, GError **error)
+static bool assoc_qos_revise(struct cluster *cluster, struct job *job,
+                             const struct revision *revision, GPtrArray *notes, GError **error)
 {
     Terms *terms = revision->spec->terms;
     Terms charged = *terms;
-    if (!terms_charge(cluster, job->record.uid, revision->shape ?: job->shape, &charged, notes,
-                      error))
+    if (!terms_assoc_qos_resolve(cluster, job->record.uid, revision->shape ?: job->shape, &charged,
+                                 notes, error))
         return false;
     message_text_set(&terms->account, charged.account);
     message_text_set(&terms->qos, charged.qos);
-    job_usage_count(cluster, job, -1); /* It is judged as if it were new. */
+    job_usage_count(cluster, job, -1); /* It is evaluated as if it were new. */
     bool is_allowed = terms_limits_check(cluster, job->record.uid, revision->shape ?: job->shape,
                                          terms, job_task_count(job), false, notes, error);
     job_usage_count(cluster, job, 1);
@@ -340,9 +340,9 @@ struct revision *revision_new(struct cluster *cluster, const struct actor *actor
         !(revision->shape = shape_admit(cluster, &submitter, spec->shape, terms, notes, error)))
         return NULL;
     if ((revision->shape || is_recharged) &&
-        (!charge_revise(cluster, job, revision, notes, error) ||
-         !privileges_check(cluster, actor, job_owner(&job->record).user,
-                           revision->shape ?: job->shape, terms, error)))
+        (!assoc_qos_revise(cluster, job, revision, notes, error) ||
+         !entitlements_check(cluster, actor, job_owner(&job->record).user,
+                             revision->shape ?: job->shape, terms, error)))
         return NULL;
     return g_steal_pointer(&revision);
 }
@@ -379,5 +379,5 @@ void revision_apply(struct cluster *cluster, struct job *job, const struct revis
     if (revision->kept_nodes)
         job_shrink(cluster, job, revision->kept_nodes);
     if (new_limit && job_is_active(job))
-        order_countdown(cluster, job, EVERY_SHARE);
+        order_countdown(cluster, job, EVERY_ALLOC);
 }

@@ -10,8 +10,8 @@ enum { UNLIMITED_SECONDS = 365 * 24 * 3600 }; /* What a job with no time limit i
 enum { CATCH_UP_SECONDS = 10 }; /* For nodes to report what ended while the controller was away. */
 
 /* What a running or suspended job added, so that just the same can be taken away. */
-struct posting {
-    const struct rulebook *book;
+struct usage_entry {
+    const struct effective_limits *limits;
     Tres *tres;
     double billing;
     int64_t time;
@@ -21,10 +21,10 @@ struct posting {
     uint32_t nodes[];
 };
 
-static void posting_free(void *posting)
+static void usage_entry_free(void *usage_entry)
 {
-    message_free(((struct posting *)posting)->tres);
-    g_free(posting);
+    message_free(((struct usage_entry *)usage_entry)->tres);
+    g_free(usage_entry);
 }
 
 struct policy *policy_new(void)
@@ -33,7 +33,7 @@ struct policy *policy_new(void)
     *policy = (struct policy){
         .ledger = ledger_new(),
         .overdraft_due = NEVER,
-        .postings = g_hash_table_new_full(NULL, NULL, NULL, posting_free),
+        .usage_entries = g_hash_table_new_full(NULL, NULL, NULL, usage_entry_free),
         .capacities = g_ptr_array_new_with_free_func(message_free),
     };
     return policy;
@@ -43,7 +43,7 @@ void policy_free(struct policy *policy)
 {
     g_clear_pointer(&policy->tres_weights, g_array_unref);
     g_ptr_array_unref(policy->capacities);
-    g_hash_table_unref(policy->postings);
+    g_hash_table_unref(policy->usage_entries);
     ledger_free(policy->ledger);
     g_free(policy);
 }
@@ -54,33 +54,34 @@ struct ledger *cluster_ledger(struct cluster *cluster)
 }
 
 /* NULL if its partition has left the configuration. */
-static struct posting *posting_new(struct cluster *cluster, const struct job *job)
+static struct usage_entry *usage_entry_new(struct cluster *cluster, const struct job *job)
 {
     const Run *run = job->record.run;
     int index = config_partition_find(cluster->config, run->partition);
     if (index < 0)
         return NULL;
     const PartitionInfo *partition = cluster_partition(cluster, index)->info;
-    struct posting *posting = g_malloc(sizeof(*posting) + run->n_shares * sizeof(uint32_t));
-    g_autofree Share **kept = g_new(Share *, run->n_shares);
+    struct usage_entry *usage_entry =
+        g_malloc(sizeof(*usage_entry) + run->n_allocs * sizeof(uint32_t));
+    g_autofree NodeAlloc **kept = g_new(NodeAlloc *, run->n_allocs);
     size_t kept_count = 0;
-    for (size_t i = 0; i < run->n_shares; i++)
-        if (!run->shares[i]->surrendered)
-            kept[kept_count++] = run->shares[i];
-    Tres *tres = shares_tres(job->shape, partition, kept, kept_count);
+    for (size_t i = 0; i < run->n_allocs; i++)
+        if (!run->allocs[i]->given_up)
+            kept[kept_count++] = run->allocs[i];
+    Tres *tres = allocs_tres(job->shape, partition, kept, kept_count);
     bool is_running = job->record.state == JOB__STATE__RUNNING;
-    *posting = (struct posting){
-        .book = charge_rulebook(cluster, job->charge, index),
+    *usage_entry = (struct usage_entry){
+        .limits = assoc_qos_limits(cluster, job->assoc_qos, index),
         .tres = tres,
         .billing = billing_of(tres, partition->billing_weights, cluster->config->priority.flags),
         .time = cluster->now,
         .seconds_left = MIN(job_seconds_left(cluster, job), UNLIMITED_SECONDS),
         .is_running = is_running,
     };
-    for (size_t i = 0; job->nodes && i < run->n_shares; i++)
-        if (job->nodes[i] && !run->shares[i]->surrendered)
-            posting->nodes[posting->node_count++] = (uint32_t)job->nodes[i]->index;
-    return posting;
+    for (size_t i = 0; job->nodes && i < run->n_allocs; i++)
+        if (job->nodes[i] && !run->allocs[i]->given_up)
+            usage_entry->nodes[usage_entry->node_count++] = (uint32_t)job->nodes[i]->index;
+    return usage_entry;
 }
 
 /* A change to each gauge of a tally, for one unit of its resource. */
@@ -94,91 +95,95 @@ static void gauge_move(struct gauge *gauge, double amount, struct gauge unit)
         *gauge = (struct gauge){ .consumed = gauge->consumed };
 }
 
-static void gauges_move(struct tally *tally, const struct posting *posting, struct gauge unit)
+static void gauges_move(struct tally *tally, const struct usage_entry *usage_entry,
+                        struct gauge unit)
 {
     gauge_move(tally_gauge(tally, GAUGE_JOBS), 1, unit);
-    gauge_move(tally_gauge(tally, GAUGE_USAGE), posting->billing, unit);
-    for (size_t i = 0; i < posting->tres->n_items; i++) {
-        const Tres__Item *item = posting->tres->items[i];
+    gauge_move(tally_gauge(tally, GAUGE_USAGE), usage_entry->billing, unit);
+    for (size_t i = 0; i < usage_entry->tres->n_items; i++) {
+        const Tres__Item *item = usage_entry->tres->items[i];
         gauge_move(tally_gauge(tally, item->name), (double)item->count, unit);
     }
 }
 
-static void posting_count(struct cluster *cluster, const struct posting *posting, int sign)
+static void usage_entry_count(struct cluster *cluster, const struct usage_entry *usage_entry,
+                              int sign)
 {
     struct ledger *ledger = cluster->policy->ledger;
-    double factor = sign * posting->book->usage_factor;
-    int64_t left = posting->seconds_left - (posting->is_running ? cluster->now - posting->time : 0);
-    struct gauge unit = { sign, factor * posting->is_running, factor * (double)left };
-    for (guint i = 0; i < posting->book->tallies->len; i++) {
-        struct tally *tally = posting->book->tallies->pdata[i];
+    double factor = sign * usage_entry->limits->usage_factor;
+    int64_t left = usage_entry->seconds_left -
+                   (usage_entry->is_running ? cluster->now - usage_entry->time : 0);
+    struct gauge unit = { sign, factor * usage_entry->is_running, factor * (double)left };
+    for (guint i = 0; i < usage_entry->limits->tallies->len; i++) {
+        struct tally *tally = usage_entry->limits->tallies->pdata[i];
         tally_update(ledger, tally);
-        gauges_move(tally, posting, unit);
+        gauges_move(tally, usage_entry, unit);
         tally->submitted += sign;
         tally->releases += sign < 0;
-        for (size_t n = 0; tally->nodes && n < posting->node_count; n++)
-            tally_node_count(tally, posting->nodes[n], sign);
+        for (size_t n = 0; tally->nodes && n < usage_entry->node_count; n++)
+            tally_node_count(tally, usage_entry->nodes[n], sign);
         if (sign < 0)
             ledger_save_want(ledger, tally);
     }
 }
 
 /* Its end was learnt late, and it has been charged until now. */
-static void posting_refund(struct cluster *cluster, const struct posting *posting,
-                           const Job *record)
+static void usage_entry_refund(struct cluster *cluster, const struct usage_entry *usage_entry,
+                               const Job *record)
 {
-    if (!posting->is_running || !record->end_time || record->end_time >= cluster->now)
+    if (!usage_entry->is_running || !record->end_time || record->end_time >= cluster->now)
         return;
     int64_t since = MAX(record->end_time, record->run->suspend_time);
-    for (guint i = 0; i < posting->book->tallies->len; i++) {
-        struct tally *tally = posting->book->tallies->pdata[i];
+    for (guint i = 0; i < usage_entry->limits->tallies->len; i++) {
+        struct tally *tally = usage_entry->limits->tallies->pdata[i];
         double seconds = tally_past_seconds(cluster->policy->ledger, tally, since, cluster->now);
-        gauges_move(tally, posting,
-                    (struct gauge){ .consumed = -seconds * posting->book->usage_factor });
+        gauges_move(tally, usage_entry,
+                    (struct gauge){ .consumed = -seconds * usage_entry->limits->usage_factor });
     }
 }
 
 static void waiting_count(struct cluster *cluster, const struct job *job, int sign)
 {
     int64_t tasks = job_task_count(job);
-    uint64_t visit = ++cluster->policy->visits;
-    PROSPECT_FOREACH(prospect, job->shape) {
+    uint64_t mark = ++cluster->policy->last_mark;
+    SHAPE_PART_FOREACH(shape_part, job->shape) {
         const GPtrArray *tallies =
-            charge_rulebook(cluster, job->charge, prospect->partition)->tallies;
+            assoc_qos_limits(cluster, job->assoc_qos, shape_part->partition)->tallies;
         for (guint i = 0; i < tallies->len; i++) {
             struct tally *tally = tallies->pdata[i];
-            if (tally->visit == visit)
+            if (tally->mark == mark)
                 continue;
-            tally->visit = visit;
+            tally->mark = mark;
             tally->submitted += sign * tasks;
             tally->accruing += sign * (int64_t)job->accrues;
         }
     }
 }
 
-static void overdraft_foresee(struct cluster *cluster, const struct posting *posting)
+static void overdraft_foresee(struct cluster *cluster, const struct usage_entry *usage_entry)
 {
-    int64_t date = rulebook_overdraft_date(cluster, posting->book);
+    int64_t date = effective_limits_overdraft_date(cluster, usage_entry->limits);
     cluster->policy->overdraft_due = MIN(cluster->policy->overdraft_due, date);
 }
 
 static void job_count(struct cluster *cluster, struct job *job, int sign)
 {
     struct policy *policy = cluster->policy;
-    struct posting *posting = sign < 0 ? g_hash_table_lookup(policy->postings, job) : NULL;
-    if (posting) {
-        posting_count(cluster, posting, -1);
-        posting_refund(cluster, posting, &job->record);
-        g_hash_table_remove(policy->postings, job);
-        policy->easings++;
+    struct usage_entry *usage_entry =
+        sign < 0 ? g_hash_table_lookup(policy->usage_entries, job) : NULL;
+    if (usage_entry) {
+        usage_entry_count(cluster, usage_entry, -1);
+        usage_entry_refund(cluster, usage_entry, &job->record);
+        g_hash_table_remove(policy->usage_entries, job);
+        policy->relax_count++;
         if (limits_are_enforced(cluster))
             schedule_want(cluster);
     } else if (job->record.state == JOB__STATE__PENDING) {
         waiting_count(cluster, job, sign);
-    } else if (sign > 0 && job_is_active(job) && (posting = posting_new(cluster, job))) {
-        posting_count(cluster, posting, 1);
-        g_hash_table_insert(policy->postings, job, posting);
-        overdraft_foresee(cluster, posting);
+    } else if (sign > 0 && job_is_active(job) && (usage_entry = usage_entry_new(cluster, job))) {
+        usage_entry_count(cluster, usage_entry, 1);
+        g_hash_table_insert(policy->usage_entries, job, usage_entry);
+        overdraft_foresee(cluster, usage_entry);
     }
 }
 
@@ -193,17 +198,17 @@ void job_usage_count(struct cluster *cluster, struct job *job, int sign)
 static void jobs_recount(struct cluster *cluster)
 {
     struct policy *policy = cluster->policy;
-    g_hash_table_remove_all(policy->postings);
+    g_hash_table_remove_all(policy->usage_entries);
     GHashTableIter each;
-    g_hash_table_iter_init(&each, cluster->charges);
-    for (void *charge; g_hash_table_iter_next(&each, &charge, NULL);)
-        charge_rulebooks_drop(charge);
+    g_hash_table_iter_init(&each, cluster->assoc_qos_table);
+    for (void *assoc_qos; g_hash_table_iter_next(&each, &assoc_qos, NULL);)
+        assoc_qos_limits_drop(assoc_qos);
     ledger_reopen(policy->ledger, cluster->registry, cluster->config);
     policy->is_stale = false;
     policy->revision = registry_revision(cluster->registry);
     policy->is_kept = limits_are_enforced(cluster) || priorities_are_weighed(cluster->config) ||
-                      !registry_is_pristine(cluster->registry);
-    policy->easings++;
+                      !registry_is_default(cluster->registry);
+    policy->relax_count++;
     priorities_reopen(cluster);
     JOB_FOREACH(job, cluster)
         if (policy->is_kept && job->is_counted)
@@ -220,16 +225,16 @@ bool policy_refresh(struct cluster *cluster)
 }
 
 /* Adds what a restored job has consumed since each of its tallies was saved. */
-static void posting_catch_up(void *key, void *value, void *context)
+static void usage_entry_catch_up(void *key, void *value, void *context)
 {
-    const struct posting *posting = value;
+    const struct usage_entry *usage_entry = value;
     const Run *run = ((const struct job *)key)->record.run;
-    for (guint i = 0; posting->is_running && i < posting->book->tallies->len; i++) {
-        struct tally *tally = posting->book->tallies->pdata[i];
+    for (guint i = 0; usage_entry->is_running && i < usage_entry->limits->tallies->len; i++) {
+        struct tally *tally = usage_entry->limits->tallies->pdata[i];
         int64_t since = MAX(tally->restored_time, MAX(run->start_time, run->suspend_time));
-        double seconds = (double)MAX(posting->time - since, 0);
-        gauges_move(tally, posting,
-                    (struct gauge){ .consumed = seconds * posting->book->usage_factor });
+        double seconds = (double)MAX(usage_entry->time - since, 0);
+        gauges_move(tally, usage_entry,
+                    (struct gauge){ .consumed = seconds * usage_entry->limits->usage_factor });
     }
 }
 
@@ -237,7 +242,7 @@ void policy_begin(struct cluster *cluster)
 {
     cluster->policy->has_begun = true;
     jobs_recount(cluster);
-    g_hash_table_foreach(cluster->policy->postings, posting_catch_up, NULL);
+    g_hash_table_foreach(cluster->policy->usage_entries, usage_entry_catch_up, NULL);
     cluster->policy->overdraft_due = cluster->now;
 }
 
@@ -245,32 +250,36 @@ void policy_dates_move(struct cluster *cluster, int64_t seconds)
 {
     struct policy *policy = cluster->policy;
     GHashTableIter each;
-    g_hash_table_iter_init(&each, policy->postings);
-    for (void *posting; g_hash_table_iter_next(&each, NULL, &posting);)
-        ((struct posting *)posting)->time += seconds;
+    g_hash_table_iter_init(&each, policy->usage_entries);
+    for (void *usage_entry; g_hash_table_iter_next(&each, NULL, &usage_entry);)
+        ((struct usage_entry *)usage_entry)->time += seconds;
     policy->period_start += seconds;
     if (policy->overdraft_due != NEVER)
         policy->overdraft_due += seconds;
     ledger_dates_move(policy->ledger, seconds);
 }
 
-/* Without the safe rule, jobs run until their account or QOS has consumed all that it may. */
-static void overdrawn_jobs_end(struct cluster *cluster)
+/*
+ * Without AccountingStorageEnforce=safe, jobs run until their account or QOS has used up its limit.
+ */
+static void over_budget_jobs_end(struct cluster *cluster)
 {
-    g_autoptr(GPtrArray) doomed = g_ptr_array_new();
+    g_autoptr(GPtrArray) to_end = g_ptr_array_new();
     GHashTableIter each;
-    g_hash_table_iter_init(&each, cluster->policy->postings);
-    for (void *job, *posting; g_hash_table_iter_next(&each, &job, &posting);)
-        if (rulebook_overdrawn(cluster, ((struct posting *)posting)->book,
-                               ((struct posting *)posting)->tres))
-            g_ptr_array_add(doomed, job);
-    jobs_sort(doomed);
-    for (guint i = 0; i < doomed->len; i++) {
-        struct job *job = doomed->pdata[i];
-        const struct posting *posting = g_hash_table_lookup(cluster->policy->postings, job);
-        const struct quota *quota = rulebook_overdrawn(cluster, posting->book, posting->tres);
-        job_conclude(cluster, job,
-                     (struct conclusion){ JOB__STATE__TIMEOUT, quota->reason, quota->cause });
+    g_hash_table_iter_init(&each, cluster->policy->usage_entries);
+    for (void *job, *usage_entry; g_hash_table_iter_next(&each, &job, &usage_entry);)
+        if (effective_limits_exhausted(cluster, ((struct usage_entry *)usage_entry)->limits,
+                                       ((struct usage_entry *)usage_entry)->tres))
+            g_ptr_array_add(to_end, job);
+    jobs_sort(to_end);
+    for (guint i = 0; i < to_end->len; i++) {
+        struct job *job = to_end->pdata[i];
+        const struct usage_entry *usage_entry =
+            g_hash_table_lookup(cluster->policy->usage_entries, job);
+        const struct quota *quota =
+            effective_limits_exhausted(cluster, usage_entry->limits, usage_entry->tres);
+        job_end(cluster, job,
+                (struct job_result){ JOB__STATE__TIMEOUT, quota->reason, quota->cause });
     }
     reviews_run(cluster);
 }
@@ -287,11 +296,11 @@ static void overdrafts_check(struct cluster *cluster)
     policy->overdraft_due = NEVER;
     if (!limits_are_enforced(cluster))
         return;
-    overdrawn_jobs_end(cluster);
+    over_budget_jobs_end(cluster);
     GHashTableIter each;
-    g_hash_table_iter_init(&each, policy->postings);
-    for (void *posting; g_hash_table_iter_next(&each, NULL, &posting);)
-        overdraft_foresee(cluster, posting);
+    g_hash_table_iter_init(&each, policy->usage_entries);
+    for (void *usage_entry; g_hash_table_iter_next(&each, NULL, &usage_entry);)
+        overdraft_foresee(cluster, usage_entry);
 }
 
 int64_t policy_advance(struct cluster *cluster)
@@ -304,7 +313,7 @@ int64_t policy_advance(struct cluster *cluster)
         (cluster->now >= policy->period_start + period || cluster->now < policy->period_start)) {
         if (limits_are_enforced(cluster)) {
             overdrafts_check(cluster);
-            policy->easings++; /* Usage has decayed, and running jobs have less time left. */
+            policy->relax_count++; /* Usage has decayed, and running jobs have less time left. */
             schedule_want(cluster);
         }
         ledger_save_want(policy->ledger, NULL);

@@ -44,17 +44,17 @@ void cluster_user_jobs_hold(struct cluster *cluster, struct user_id user)
 bool cluster_launch_withdraw(struct cluster *cluster, const char *node_name, const AttemptId *id)
 {
     struct node *node = node_find(cluster, node_name);
-    size_t share;
-    struct job *job = node ? attempt_find(cluster, node, id, &share) : NULL;
+    size_t alloc;
+    struct job *job = node ? attempt_find(cluster, node, id, &alloc) : NULL;
     /* Any other launch starts nothing but what a live command of that uid then asks for. */
-    bool starts_script = job && share == 0 && job->record.run->batch && !job->launch_is_repeated;
+    bool starts_script = job && alloc == 0 && job->record.run->batch && !job->launch_is_repeated;
     if (!starts_script || job->record.user_has_changed)
         return false;
     if (job_is_active(job)) {
         job_hold(cluster, job);
-        job_conclude(cluster, job, (struct conclusion){ JOB__STATE__PENDING, .gone_from = node });
+        job_end(cluster, job, (struct job_result){ JOB__STATE__PENDING, .gone_from = node });
     }
-    share_release(cluster, job, share);
+    alloc_release(cluster, job, alloc);
     reviews_run(cluster);
     return true;
 }

@@ -1,43 +1,46 @@
 /*
- * The choice of victims. Prey is lifted out of the inventory, cheapest first, until the job fits.
- * Then each one that the job can do without is put back. The inventory ends as it began.
+ * The choice of victims. Preemptees are released from the inventory, cheapest first, until the job
+ * fits. Then each one that the job can do without is put back. The inventory ends as it began.
  */
 #include "cluster/preemption.h"
 #include "cluster/reservations.h"
 
-enum { COST_DORMANT, COST_GOING, COST_FRESH, EFFORT_PER_LIFT = 2 };
+enum { COST_SUSPENDED, COST_ENDING, COST_NEW_VICTIM, EFFORT_PER_RELEASE = 2 };
 
-struct hunt {
+struct victim_search {
     struct cluster *cluster;
-    const struct lane *lane;
+    const struct queue_entry *entry;
     const struct bitmap *nodes;
-    GArray *prey;
-    guint lifted; /* The first so many are out of the inventory. */
+    GArray *preemptee;
+    guint released; /* The first so many are out of the inventory. */
 };
 
-static struct prey *prey_at(const GArray *prey, guint index)
+static struct preemptee *preemptee_at(const GArray *preemptee, guint index)
 {
-    return &g_array_index(prey, struct prey, index);
+    return &g_array_index(preemptee, struct preemptee, index);
 }
 
-bool prey_is_fresh(const struct prey *prey)
+bool preemptee_is_new_victim(const struct preemptee *preemptee)
 {
-    return prey->cost >= COST_FRESH;
+    return preemptee->cost >= COST_NEW_VICTIM;
 }
 
-/* Whether a pause until then makes neither it nor those that wait for it run into a reservation. */
+/*
+ * Whether suspending it until then keeps it, and the jobs suspended for it, clear of reservations.
+ */
 static bool job_may_pause(const struct cluster *cluster, const struct job *job, int64_t until)
 {
     int64_t left = MIN(job_seconds_left(cluster, job), PLAN_HORIZON);
     if (run_meets_reservation(cluster, job, (struct interval){ cluster->now + left, until + left }))
         return false;
-    struct standing standing = standing_of_run(cluster, job);
-    for (size_t i = 0; i < job->record.run->n_shares; i++) {
+    struct preempt_class preempt_class = preempt_class_of_run(cluster, job);
+    for (size_t i = 0; i < job->record.run->n_allocs; i++) {
         g_autoptr(GPtrArray) others = job->nodes[i] ? node_jobs(job->nodes[i]) : NULL;
         for (guint k = 0; others && k < others->len; k++) {
             const struct job *other = others->pdata[k];
-            if (job_is_dormant(other) &&
-                standing_preempts(cluster, standing, standing_of_run(cluster, other)) &&
+            if (job_is_preempt_suspended(other) &&
+                preempt_class_preempts(cluster, preempt_class,
+                                       preempt_class_of_run(cluster, other)) &&
                 !job_may_pause(cluster, other, until + left))
                 return false;
         }
@@ -45,45 +48,48 @@ static bool job_may_pause(const struct cluster *cluster, const struct job *job, 
     return true;
 }
 
-/* Its `parts` are 0 if the job is not prey. */
-static struct prey prey_of(const struct cluster *cluster, struct standing hunter,
-                           int64_t hunter_end, struct job *job)
+/* Its `parts` are 0 if the job cannot be preempted. */
+static struct preemptee preemptee_of(const struct cluster *cluster, struct preempt_class preemptor,
+                                     int64_t preemptor_end, struct job *job)
 {
     enum claim_parts held = job->holds_cpus ? CLAIM_ALL : CLAIM_REST;
-    if (job_is_going(job))
-        return (struct prey){ job, held, COST_GOING };
-    struct standing standing = standing_of_run(cluster, job);
-    uint32_t action = standing_preempts(cluster, hunter, standing);
+    if (job_is_ending(job))
+        return (struct preemptee){ job, held, COST_ENDING };
+    struct preempt_class preempt_class = preempt_class_of_run(cluster, job);
+    uint32_t action = preempt_class_preempts(cluster, preemptor, preempt_class);
     if (!action || job_preemptible_time(cluster, job) > cluster->now)
-        return (struct prey){ job };
+        return (struct preemptee){ job };
     if (action == PREEMPT_SUSPEND && reservations_exist(cluster) &&
-        !job_may_pause(cluster, job, hunter_end))
-        return (struct prey){ job };
+        !job_may_pause(cluster, job, preemptor_end))
+        return (struct preemptee){ job };
     if (action == PREEMPT_SUSPEND)
         held &= CLAIM_CPUS;
-    if (action == PREEMPT_SUSPEND && job_is_dormant(job))
-        return (struct prey){ job, held, COST_DORMANT };
-    return (struct prey){ job, held,
-                          COST_FRESH + (uint64_t)standing_importance(cluster, standing) };
+    if (action == PREEMPT_SUSPEND && job_is_preempt_suspended(job))
+        return (struct preemptee){ job, held, COST_SUSPENDED };
+    return (struct preemptee){
+        job, held, COST_NEW_VICTIM + (uint64_t)preempt_class_priority(cluster, preempt_class)
+    };
 }
 
-GArray *prey_gather(struct cluster *cluster, const struct lane *lane, const struct bitmap *nodes)
+GArray *preemptees_find(struct cluster *cluster, const struct queue_entry *entry,
+                        const struct bitmap *nodes)
 {
-    GArray *all = g_array_new(false, false, sizeof(struct prey));
+    GArray *all = g_array_new(false, false, sizeof(struct preemptee));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct standing hunter = standing_of_lane(cluster, lane);
-    uint32_t minutes = minutes_granted(cluster, job_terms(lane_job(lane)), lane->prospect);
-    int64_t hunter_end = period_of(cluster->now, minutes).until;
+    struct preempt_class preemptor = preempt_class_of_entry(cluster, entry);
+    uint32_t minutes =
+        minutes_granted(cluster, job_terms(queue_entry_job(entry)), entry->shape_part);
+    int64_t preemptor_end = period_of(cluster->now, minutes).until;
     BITMAP_FOREACH(node, nodes) {
         GHashTableIter jobs;
         g_hash_table_iter_init(&jobs, cluster_node(cluster, node)->jobs);
         for (void *each; g_hash_table_iter_next(&jobs, &each, NULL); cluster->effort++) {
             struct job *job = each;
-            if (job->shares_held > 1 && !g_hash_table_add(seen, job))
+            if (job->allocs_held > 1 && !g_hash_table_add(seen, job))
                 continue;
-            struct prey prey = prey_of(cluster, hunter, hunter_end, job);
-            if (prey.parts)
-                g_array_append_val(all, prey);
+            struct preemptee preemptee = preemptee_of(cluster, preemptor, preemptor_end, job);
+            if (preemptee.parts)
+                g_array_append_val(all, preemptee);
         }
     }
     return all;
@@ -91,7 +97,7 @@ GArray *prey_gather(struct cluster *cluster, const struct lane *lane, const stru
 
 static int by_youth(const void *first, const void *second)
 {
-    const struct prey *a = first, *b = second;
+    const struct preemptee *a = first, *b = second;
     return ORDER_OF(a->cost, b->cost)
                ?: ORDER_OF(b->job->record.run->start_time, a->job->record.run->start_time)
                ?: ORDER_OF(b->job->record.id, a->job->record.id);
@@ -99,41 +105,44 @@ static int by_youth(const void *first, const void *second)
 
 static int by_smallness(const void *first, const void *second)
 {
-    const struct prey *a = first, *b = second;
+    const struct preemptee *a = first, *b = second;
     return ORDER_OF(a->cost, b->cost)
                ?: ORDER_OF(a->job->record.cpu_count, b->job->record.cpu_count) ?: by_youth(a, b);
 }
 
 static int by_largeness(const void *first, const void *second)
 {
-    const struct prey *a = first, *b = second;
+    const struct preemptee *a = first, *b = second;
     return ORDER_OF(a->cost, b->cost)
                ?: ORDER_OF(b->job->record.cpu_count, a->job->record.cpu_count) ?: by_youth(a, b);
 }
 
-static void prey_lift(struct cluster *cluster, const struct prey *prey, bool lift)
+static void preemptee_release(struct cluster *cluster, const struct preemptee *preemptee,
+                              bool release)
 {
-    (lift ? shares_unclaim : shares_claim)(cluster, prey->job, prey->parts);
-    cluster->effort += (size_t)EFFORT_PER_LIFT * prey->job->shares_held;
+    (release ? allocs_unclaim : allocs_claim)(cluster, preemptee->job, preemptee->parts);
+    cluster->effort += (size_t)EFFORT_PER_RELEASE * preemptee->job->allocs_held;
 }
 
-static void hunt_lift(struct hunt *hunt, guint count)
+static void victim_search_release(struct victim_search *search, guint count)
 {
-    while (hunt->lifted < count)
-        prey_lift(hunt->cluster, prey_at(hunt->prey, hunt->lifted++), true);
-    while (hunt->lifted > count)
-        prey_lift(hunt->cluster, prey_at(hunt->prey, --hunt->lifted), false);
+    while (search->released < count)
+        preemptee_release(search->cluster, preemptee_at(search->preemptee, search->released++),
+                          true);
+    while (search->released > count)
+        preemptee_release(search->cluster, preemptee_at(search->preemptee, --search->released),
+                          false);
 }
 
-static struct placement *hunt_place(const struct hunt *hunt)
+static struct placement *victim_search_place(const struct victim_search *search)
 {
-    return lane_place(hunt->cluster, hunt->lane, hunt->nodes, NULL);
+    return queue_entry_place(search->cluster, search->entry, search->nodes, NULL);
 }
 
 /* Replaces *best if the job fits as things are. */
-static bool hunt_try(const struct hunt *hunt, struct placement **best)
+static bool victim_search_try(const struct victim_search *search, struct placement **best)
 {
-    struct placement *placement = hunt_place(hunt);
+    struct placement *placement = victim_search_place(search);
     if (placement) {
         placement_free(*best);
         *best = placement;
@@ -141,94 +150,94 @@ static bool hunt_try(const struct hunt *hunt, struct placement **best)
     return placement;
 }
 
-/* Lifts the shortest stretch of the prey that lets the job fit. */
-static struct placement *hunt_narrow(struct hunt *hunt)
+/* Releases the fewest leading preemptees that let the job fit. */
+static struct placement *victim_search_narrow(struct victim_search *search)
 {
-    guint least = 0, enough = hunt->prey->len;
-    hunt_lift(hunt, enough);
-    struct placement *placement = hunt_place(hunt);
+    guint least = 0, enough = search->preemptee->len;
+    victim_search_release(search, enough);
+    struct placement *placement = victim_search_place(search);
     while (placement && least < enough) {
-        hunt_lift(hunt, least + (enough - least) / 2);
-        if (hunt_try(hunt, &placement))
-            enough = hunt->lifted;
+        victim_search_release(search, least + (enough - least) / 2);
+        if (victim_search_try(search, &placement))
+            enough = search->released;
         else
-            least = hunt->lifted + 1;
+            least = search->released + 1;
     }
-    hunt_lift(hunt, enough);
+    victim_search_release(search, enough);
     return placement;
 }
 
-/* Puts back and forgets the prey that is on none of the placement's nodes. */
-static void bystanders_spare(struct hunt *hunt, const struct placement *placement)
+/* Puts back and drops the preemptees that are on none of the placement's nodes. */
+static void unrelated_victims_drop(struct victim_search *search, const struct placement *placement)
 {
-    g_autoptr(Bitmap) nodes = bitmap_new(hunt->nodes->size);
+    g_autoptr(Bitmap) nodes = bitmap_new(search->nodes->size);
     for (size_t i = 0; i < placement->count; i++)
         bitmap_set(nodes, placement->nodes[i]);
     guint kept = 0;
-    for (guint i = 0; i < hunt->lifted; i++)
-        if (job_touches(prey_at(hunt->prey, i)->job, nodes))
-            *prey_at(hunt->prey, kept++) = *prey_at(hunt->prey, i);
+    for (guint i = 0; i < search->released; i++)
+        if (job_touches(preemptee_at(search->preemptee, i)->job, nodes))
+            *preemptee_at(search->preemptee, kept++) = *preemptee_at(search->preemptee, i);
         else
-            prey_lift(hunt->cluster, prey_at(hunt->prey, i), false);
-    g_array_set_size(hunt->prey, hunt->lifted = kept);
+            preemptee_release(search->cluster, preemptee_at(search->preemptee, i), false);
+    g_array_set_size(search->preemptee, search->released = kept);
 }
 
-/* The dearest get the first chance. */
-static void needless_spare(struct hunt *hunt, struct placement **placement)
+/* Tries to spare each victim, the costliest first. */
+static void unneeded_victims_drop(struct victim_search *search, struct placement **placement)
 {
-    for (guint i = hunt->lifted; i-- > 0;) {
-        prey_lift(hunt->cluster, prey_at(hunt->prey, i), false);
-        if (hunt_try(hunt, placement)) {
-            g_array_remove_index(hunt->prey, i);
-            hunt->lifted--;
+    for (guint i = search->released; i-- > 0;) {
+        preemptee_release(search->cluster, preemptee_at(search->preemptee, i), false);
+        if (victim_search_try(search, placement)) {
+            g_array_remove_index(search->preemptee, i);
+            search->released--;
         } else {
-            prey_lift(hunt->cluster, prey_at(hunt->prey, i), true);
+            preemptee_release(search->cluster, preemptee_at(search->preemptee, i), true);
         }
     }
 }
 
-static struct placement *hunt_run(struct hunt hunt, GCompareFunc order)
+static struct placement *victim_search_run(struct victim_search search, GCompareFunc order)
 {
-    g_array_sort(hunt.prey, order);
-    struct placement *placement = hunt_narrow(&hunt);
+    g_array_sort(search.preemptee, order);
+    struct placement *placement = victim_search_narrow(&search);
     if (placement) {
-        bystanders_spare(&hunt, placement);
-        needless_spare(&hunt, &placement);
+        unrelated_victims_drop(&search, placement);
+        unneeded_victims_drop(&search, &placement);
     }
-    hunt_lift(&hunt, 0);
+    victim_search_release(&search, 0);
     return placement;
 }
 
-static guint fresh_count(const GArray *prey)
+static guint new_victim_count(const GArray *preemptee)
 {
     guint count = 0;
-    for (guint i = 0; i < prey->len; i++)
-        count += prey_is_fresh(prey_at(prey, i));
+    for (guint i = 0; i < preemptee->len; i++)
+        count += preemptee_is_new_victim(preemptee_at(preemptee, i));
     return count;
 }
 
-static void prey_assign(GArray *to, const GArray *from)
+static void preemptees_assign(GArray *to, const GArray *from)
 {
     g_array_append_vals(g_array_set_size(to, 0), from->data, from->len);
 }
 
-struct placement *victims_choose(struct cluster *cluster, const struct lane *lane,
-                                 const struct bitmap *nodes, GArray *prey)
+struct placement *victims_choose(struct cluster *cluster, const struct queue_entry *entry,
+                                 const struct bitmap *nodes, GArray *preemptee)
 {
-    struct hunt hunt = { cluster, lane, nodes, prey };
+    struct victim_search search = { cluster, entry, nodes, preemptee };
     if (cluster->config->preempt.youngest_first)
-        return hunt_run(hunt, by_youth);
+        return victim_search_run(search, by_youth);
 
     /* Small victims lose the least work, but large ones may be fewer. */
-    g_autoptr(GArray) large = g_array_new(false, false, sizeof(struct prey));
-    prey_assign(large, prey);
-    g_autoptr(Placement) placement = hunt_run(hunt, by_smallness);
-    if (!placement || fresh_count(prey) <= 1)
+    g_autoptr(GArray) large = g_array_new(false, false, sizeof(struct preemptee));
+    preemptees_assign(large, preemptee);
+    g_autoptr(Placement) placement = victim_search_run(search, by_smallness);
+    if (!placement || new_victim_count(preemptee) <= 1)
         return g_steal_pointer(&placement);
-    hunt.prey = large;
-    g_autoptr(Placement) other = hunt_run(hunt, by_largeness);
-    if (!other || fresh_count(large) >= fresh_count(prey))
+    search.preemptee = large;
+    g_autoptr(Placement) other = victim_search_run(search, by_largeness);
+    if (!other || new_victim_count(large) >= new_victim_count(preemptee))
         return g_steal_pointer(&placement);
-    prey_assign(prey, large);
+    preemptees_assign(preemptee, large);
     return g_steal_pointer(&other);
 }

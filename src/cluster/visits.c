@@ -1,4 +1,4 @@
-/* The commands that attend jobs and steps, and the end of what nobody attends any more. */
+/* The sessions of commands such as srun, and the timeout that ends a job or step without one. */
 #include <inttypes.h>
 
 #include "cluster/late_finish.h"
@@ -8,98 +8,104 @@
 
 enum { ANSWER_SECONDS = 10 };
 
-static bool vigil_precedes(const void *first, const void *second)
+static bool session_timeout_precedes(const void *first, const void *second)
 {
-    return ((const struct vigil *)first)->due_us < ((const struct vigil *)second)->due_us;
+    return ((const struct session_group *)first)->due_us <
+           ((const struct session_group *)second)->due_us;
 }
 
-struct heap vigils_new(void)
+struct heap session_timeouts_new(void)
 {
-    return (struct heap){ vigil_precedes, offsetof(struct vigil, timer_slot) };
+    return (struct heap){ session_timeout_precedes, offsetof(struct session_group, timer_slot) };
 }
 
-void vigil_timer_set(struct cluster *cluster, struct vigil *vigil, int seconds)
+void session_timeout_set(struct cluster *cluster, struct session_group *session_group, int seconds)
 {
-    if (vigil->timer_slot)
-        heap_remove(&cluster->vigils, vigil);
-    vigil->is_asked_about = false;
-    vigil->due_us = cluster->clock.steady_us + (int64_t)seconds * G_USEC_PER_SEC;
+    if (session_group->timer_slot)
+        heap_remove(&cluster->session_timeouts, session_group);
+    session_group->is_probing = false;
+    session_group->due_us = cluster->clock.steady_us + (int64_t)seconds * G_USEC_PER_SEC;
     if (seconds >= 0)
-        heap_add(&cluster->vigils, vigil);
+        heap_add(&cluster->session_timeouts, session_group);
 }
 
-void vigil_tell(struct cluster *cluster, const struct vigil *vigil)
+void session_group_notify(struct cluster *cluster, const struct session_group *session_group)
 {
-    for (const GList *link = vigil->visits.head; link; link = link->next)
-        effect_news(cluster, link->data);
+    for (const GList *link = session_group->sessions.head; link; link = link->next)
+        effect_session_changed(cluster, link->data);
 }
 
-static int unattended_seconds(const struct cluster *cluster, const struct vigil *vigil)
+static int session_timeout_seconds(const struct cluster *cluster,
+                                   const struct session_group *session_group)
 {
-    if (vigil->held_endings)
+    if (session_group->held_endings)
         return LATE_FINISH_WAIT_SECONDS;
-    uint32_t limit = vigil->step ? 0 : cluster->config->inactive_seconds;
-    return (int)MIN(limit, INT32_MAX) ?: UNATTENDED_SECONDS;
+    uint32_t limit = session_group->step ? 0 : cluster->config->inactive_seconds;
+    return (int)MIN(limit, INT32_MAX) ?: SESSION_TIMEOUT_SECONDS;
 }
 
-void job_vigil_begin(struct cluster *cluster, struct job *job)
+void job_session_group_begin(struct cluster *cluster, struct job *job)
 {
-    job->vigil = g_new(struct vigil, 1);
-    *job->vigil = (struct vigil){ job };
+    job->session_group = g_new(struct session_group, 1);
+    *job->session_group = (struct session_group){ job };
     if (job->record.kind == JOB__KIND__ATTENDED)
-        vigil_timer_set(cluster, job->vigil, unattended_seconds(cluster, job->vigil));
+        session_timeout_set(cluster, job->session_group,
+                            session_timeout_seconds(cluster, job->session_group));
 }
 
-void job_vigil_end(struct cluster *cluster, struct job *job)
+void job_session_group_end(struct cluster *cluster, struct job *job)
 {
-    g_autofree struct vigil *vigil = g_steal_pointer(&job->vigil);
-    if (!vigil)
+    g_autofree struct session_group *session_group = g_steal_pointer(&job->session_group);
+    if (!session_group)
         return;
-    vigil_timer_set(cluster, vigil, -1);
-    g_clear_pointer(&vigil->held_endings, g_ptr_array_unref);
-    for (const GList *link = vigil->visits.head; link; link = link->next)
-        ((struct visit *)link->data)->vigil = NULL;
+    session_timeout_set(cluster, session_group, -1);
+    g_clear_pointer(&session_group->held_endings, g_ptr_array_unref);
+    for (const GList *link = session_group->sessions.head; link; link = link->next)
+        ((struct session *)link->data)->session_group = NULL;
 }
 
-void job_visits_tell(struct cluster *cluster, struct job *job)
+void job_sessions_notify(struct cluster *cluster, struct job *job)
 {
-    if (job->vigil)
-        vigil_tell(cluster, job->vigil);
-    lines_stir(cluster, job);
+    if (job->session_group)
+        session_group_notify(cluster, job->session_group);
+    waiting_steps_wake(cluster, job);
 }
 
-/* Whether its subject goes on, and would be ended by its command's going. */
-static bool vigil_is_kept(const struct vigil *vigil)
+/* Whether the job or step is unfinished, and would end if its command went away. */
+static bool session_group_needs_owner(const struct session_group *session_group)
 {
-    if (vigil->step)
-        return step_is_running(vigil->step);
-    const Job *job = &vigil->job->record;
+    if (session_group->step)
+        return step_is_running(session_group->step);
+    const Job *job = &session_group->job->record;
     return job->kind == JOB__KIND__ATTENDED && !job_state_is_final(job->state);
 }
 
-static void vigil_abandon(struct cluster *cluster, const struct vigil *vigil, const char *cause)
+static void session_group_cancel(struct cluster *cluster, const struct session_group *session_group,
+                                 const char *cause)
 {
-    if (vigil->step) {
-        step_stop(cluster, vigil->step, cause);
+    if (session_group->step) {
+        step_stop(cluster, session_group->step, cause);
         return;
     }
-    if (vigil->held_endings) {
-        late_finish_endings_release(cluster, vigil->job);
+    if (session_group->held_endings) {
+        late_finish_endings_release(cluster, session_group->job);
         return;
     }
-    timeline_add(cluster, vigil->job, "cancelled: %s", cause);
-    job_conclude(cluster, vigil->job,
-                 (struct conclusion){ .state = JOB__STATE__CANCELLED, .cause = cause });
+    timeline_add(cluster, session_group->job, "cancelled: %s", cause);
+    job_end(cluster, session_group->job,
+            (struct job_result){ .state = JOB__STATE__CANCELLED, .cause = cause });
 }
 
-static char **vigil_relay(const struct vigil *vigil)
+static char **session_group_relay(const struct session_group *session_group)
 {
-    return vigil->step ? &vigil->step->record->relay : &vigil->job->record.relay;
+    return session_group->step ? &session_group->step->record->relay
+                               : &session_group->job->record.relay;
 }
 
-static uint32_t *vigil_pid(const struct vigil *vigil)
+static uint32_t *session_group_pid(const struct session_group *session_group)
 {
-    return vigil->step ? &vigil->step->record->command_pid : &vigil->job->record.command_pid;
+    return session_group->step ? &session_group->step->record->command_pid
+                               : &session_group->job->record.command_pid;
 }
 
 void cluster_relay_set(struct cluster *cluster, const char *name, bool is_linked)
@@ -111,9 +117,11 @@ void cluster_relay_set(struct cluster *cluster, const char *name, bool is_linked
 }
 
 /* For how long the command has had a way to call. An absent agent gets as long as a node does. */
-static int64_t relay_open_seconds(const struct cluster *cluster, const struct vigil *vigil)
+static int64_t relay_open_seconds(const struct cluster *cluster,
+                                  const struct session_group *session_group)
 {
-    struct relay_state relay = relay_state_get(cluster->relays, *vigil_relay(vigil));
+    struct relay_state relay =
+        relay_state_get(cluster->relays, *session_group_relay(session_group));
     int64_t seconds = (cluster->clock.steady_us - relay.since_us) / G_USEC_PER_SEC;
     uint32_t timeout = cluster->config->node_timeout_seconds;
     if (relay.is_linked)
@@ -130,22 +138,26 @@ static int64_t job_running_seconds(const struct cluster *cluster, const struct j
     return resumed && resumed <= cluster->now ? cluster->now - resumed : INT64_MAX;
 }
 
-/* Returns false if there is no more to learn. InactiveLimit is an order to end the job anyway. */
-static bool host_ask(struct cluster *cluster, struct vigil *vigil)
+/*
+ * Asks the command's host whether it is only stopped. Returns false if there is no pid to ask
+ * about, or if InactiveLimit ends the job anyway.
+ */
+static bool command_probe(struct cluster *cluster, struct session_group *session_group)
 {
-    if (!*vigil_pid(vigil) || (!vigil->step && cluster->config->inactive_seconds))
+    if (!*session_group_pid(session_group) ||
+        (!session_group->step && cluster->config->inactive_seconds))
         return false;
-    Attend subject = ATTEND__INIT;
-    subject.job_id = vigil->job->record.id;
-    subject.has_step = vigil->step != NULL;
-    subject.step = vigil->step ? vigil->step->record->id : 0;
+    SessionOpen subject = SESSION_OPEN__INIT;
+    subject.job_id = session_group->job->record.id;
+    subject.has_step = session_group->step != NULL;
+    subject.step = session_group->step ? session_group->step->record->id : 0;
     SilentCommand command = SILENT_COMMAND__INIT;
-    command.uid = vigil->job->record.uid;
-    command.pid = *vigil_pid(vigil);
+    command.uid = session_group->job->record.uid;
+    command.pid = *session_group_pid(session_group);
     command.subject = &subject;
-    relay_question_put(cluster->relays, *vigil_relay(vigil), &command);
-    vigil_timer_set(cluster, vigil, ANSWER_SECONDS);
-    vigil->is_asked_about = true;
+    relay_question_put(cluster->relays, *session_group_relay(session_group), &command);
+    session_timeout_set(cluster, session_group, ANSWER_SECONDS);
+    session_group->is_probing = true;
     return true;
 }
 
@@ -156,117 +168,126 @@ SilentCommand *cluster_silent_command_next(struct cluster *cluster, const char *
 
 void cluster_command_stopped(struct cluster *cluster, const SilentCommand *command)
 {
-    const Attend *subject = command->subject;
+    const SessionOpen *subject = command->subject;
     const struct job *job = subject ? job_find(cluster, subject->job_id) : NULL;
     if (!job)
         return;
     struct step *step = subject->has_step ? step_find(job, subject->step) : NULL;
-    struct vigil *vigil = step ? &step->vigil : subject->has_step ? NULL : job->vigil;
-    if (vigil && vigil->is_asked_about)
-        vigil_timer_set(cluster, vigil, unattended_seconds(cluster, vigil));
+    struct session_group *session_group = step                ? &step->session_group
+                                          : subject->has_step ? NULL
+                                                              : job->session_group;
+    if (session_group && session_group->is_probing)
+        session_timeout_set(cluster, session_group,
+                            session_timeout_seconds(cluster, session_group));
 }
 
 /* Silence shows that a command has gone only if it could have called all the while. */
-static void vigil_expire(struct cluster *cluster, struct vigil *vigil, bool was_asked_about)
+static void session_timeout_expire(struct cluster *cluster, struct session_group *session_group,
+                                   bool was_probing)
 {
-    int limit = unattended_seconds(cluster, vigil);
-    int64_t could_call = relay_open_seconds(cluster, vigil);
-    if (vigil->step)
-        could_call = MIN(could_call, job_running_seconds(cluster, vigil->job));
+    int limit = session_timeout_seconds(cluster, session_group);
+    int64_t could_call = relay_open_seconds(cluster, session_group);
+    if (session_group->step)
+        could_call = MIN(could_call, job_running_seconds(cluster, session_group->job));
     if (could_call < limit) {
-        vigil_timer_set(cluster, vigil, limit - (int)could_call);
+        session_timeout_set(cluster, session_group, limit - (int)could_call);
         return;
     }
-    if (!was_asked_about && !vigil->held_endings && host_ask(cluster, vigil))
+    if (!was_probing && !session_group->held_endings && command_probe(cluster, session_group))
         return;
     g_autofree char *cause =
         g_strdup_printf("nothing was heard of the command that started it for %d s", limit);
-    vigil_abandon(cluster, vigil, cause);
+    session_group_cancel(cluster, session_group, cause);
 }
 
-void vigils_expire(struct cluster *cluster)
+void session_timeouts_expire(struct cluster *cluster)
 {
-    struct vigil *vigil;
-    while ((vigil = heap_first(&cluster->vigils)) && vigil->due_us <= cluster->clock.steady_us) {
-        bool was_asked_about = vigil->is_asked_about;
-        vigil_timer_set(cluster, vigil, -1);
-        if (vigil_is_kept(vigil))
-            vigil_expire(cluster, vigil, was_asked_about);
-        else if (vigil->step)
-            step_forget(cluster, vigil->step);
+    struct session_group *session_group;
+    while ((session_group = heap_first(&cluster->session_timeouts)) &&
+           session_group->due_us <= cluster->clock.steady_us) {
+        bool was_probing = session_group->is_probing;
+        session_timeout_set(cluster, session_group, -1);
+        if (session_group_needs_owner(session_group))
+            session_timeout_expire(cluster, session_group, was_probing);
+        else if (session_group->step)
+            step_forget(cluster, session_group->step);
         else
-            late_finish_endings_release(cluster, vigil->job);
+            late_finish_endings_release(cluster, session_group->job);
     }
 }
 
-int64_t vigils_next_due(const struct cluster *cluster)
+int64_t session_timeouts_next_due(const struct cluster *cluster)
 {
-    const struct vigil *vigil = heap_first(&cluster->vigils);
-    return vigil ? vigil->due_us : NEVER;
+    const struct session_group *session_group = heap_first(&cluster->session_timeouts);
+    return session_group ? session_group->due_us : NEVER;
 }
 
-struct visit *visit_new(const struct actor *actor, uint64_t job_id, void *holder)
+struct session *session_create(const struct actor *actor, uint64_t job_id, void *holder)
 {
-    struct visit *visit = g_new(struct visit, 1);
-    *visit = (struct visit){
+    struct session *session = g_new(struct session, 1);
+    *session = (struct session){
         .holder = holder,
         .job_id = job_id,
-        .link = { .data = visit },
+        .link = { .data = session },
         .relay = g_intern_string(actor->relay ?: ""),
         .pid = actor->caller->pid,
     };
-    return visit;
+    return session;
 }
 
-static void vigil_command_note(struct cluster *cluster, const struct vigil *vigil,
-                               const struct visit *visit)
+static void session_group_command_note(struct cluster *cluster,
+                                       const struct session_group *session_group,
+                                       const struct session *session)
 {
-    if (g_str_equal(*vigil_relay(vigil), visit->relay) && *vigil_pid(vigil) == visit->pid)
+    if (g_str_equal(*session_group_relay(session_group), session->relay) &&
+        *session_group_pid(session_group) == session->pid)
         return;
-    message_text_set(vigil_relay(vigil), visit->relay);
-    *vigil_pid(vigil) = visit->pid;
-    if (vigil->step)
-        effect_step_save(cluster, vigil->step);
+    message_text_set(session_group_relay(session_group), session->relay);
+    *session_group_pid(session_group) = session->pid;
+    if (session_group->step)
+        effect_step_save(cluster, session_group->step);
     else
-        effect_job_save(cluster, vigil->job);
+        effect_job_save(cluster, session_group->job);
 }
 
-void visit_join(struct cluster *cluster, struct visit *visit, struct vigil *vigil)
+void session_group_join(struct cluster *cluster, struct session *session,
+                        struct session_group *session_group)
 {
-    visit->vigil = vigil;
-    g_queue_push_tail_link(&vigil->visits, &visit->link);
-    vigil->attendants += visit->attends;
-    if (!visit->attends || !vigil_is_kept(vigil))
+    session->session_group = session_group;
+    g_queue_push_tail_link(&session_group->sessions, &session->link);
+    session_group->owner_count += session->is_owner;
+    if (!session->is_owner || !session_group_needs_owner(session_group))
         return;
-    if (!vigil->held_endings)
-        vigil_timer_set(cluster, vigil, -1);
-    vigil_command_note(cluster, vigil, visit);
+    if (!session_group->held_endings)
+        session_timeout_set(cluster, session_group, -1);
+    session_group_command_note(cluster, session_group, session);
 }
 
-void cluster_visit_end(struct cluster *cluster, struct visit *visit, bool hung_up)
+void cluster_session_end(struct cluster *cluster, struct session *session, bool hung_up)
 {
-    struct vigil *vigil = visit->vigil;
-    bool attended = visit->attends;
-    if (visit->line)
-        line_leave(visit);
-    if (vigil)
-        g_queue_unlink(&vigil->visits, &visit->link);
-    effect_news_drop(cluster, visit);
-    g_clear_error(&visit->refusal);
-    g_free(visit);
-    if (!vigil)
+    struct session_group *session_group = session->session_group;
+    bool was_owner = session->is_owner;
+    if (session->line)
+        line_leave(session);
+    if (session_group)
+        g_queue_unlink(&session_group->sessions, &session->link);
+    effect_session_drop(cluster, session);
+    g_clear_error(&session->refusal);
+    g_free(session);
+    if (!session_group)
         return;
 
-    vigil->attendants -= attended;
-    if (!vigil->job)
-        step_release(vigil->step);
-    else if (attended && vigil_is_kept(vigil) && hung_up)
-        vigil_abandon(cluster, vigil, "the command that started it has gone");
-    else if (attended && vigil_is_kept(vigil) && !vigil->attendants)
-        vigil_timer_set(cluster, vigil, unattended_seconds(cluster, vigil));
+    session_group->owner_count -= was_owner;
+    if (!session_group->job)
+        step_release(session_group->step);
+    else if (was_owner && session_group_needs_owner(session_group) && hung_up)
+        session_group_cancel(cluster, session_group, "the command that started it has gone");
+    else if (was_owner && session_group_needs_owner(session_group) && !session_group->owner_count)
+        session_timeout_set(cluster, session_group,
+                            session_timeout_seconds(cluster, session_group));
 }
 
-bool job_stranger_refuse(const struct actor *actor, const struct job *job, GError **error)
+bool job_other_user_refuse(const struct actor *actor, const struct job *job, GError **error)
 {
     return fault_set(error, FAULT__CODE__ACCESS_DENIED,
                      "job %" PRIu64 " belongs to uid %u, and you are uid %u", job->record.id,
@@ -291,42 +312,42 @@ static struct job *own_job_get(const struct cluster *cluster, const struct actor
         return NULL;
     /* By uid, so that the job's own commands go on after their user is renamed. */
     bool is_own = actor->is_admin || actor->caller->uid == job->record.uid;
-    return is_own || job_stranger_refuse(actor, job, error) ? job : NULL;
+    return is_own || job_other_user_refuse(actor, job, error) ? job : NULL;
 }
 
-struct visit *cluster_attend(struct cluster *cluster, const struct actor *actor,
-                             const Attend *attend, void *holder, GError **error)
+struct session *cluster_session_open(struct cluster *cluster, const struct actor *actor,
+                                     const SessionOpen *request, void *holder, GError **error)
 {
-    struct job *job = own_job_get(cluster, actor, attend->job_id, error);
+    struct job *job = own_job_get(cluster, actor, request->job_id, error);
     if (!job)
         return NULL;
     struct step *step = NULL;
-    if (attend->has_step &&
-        !(step = step_find(job, attend->step) ?: step_find_running(job, attend->step, error)))
+    if (request->has_step &&
+        !(step = step_find(job, request->step) ?: step_find_running(job, request->step, error)))
         return NULL;
     /* Not from an administrator, since the tasks would run as the job's owner. */
-    if (step && attend->payload && actor->caller->uid == job->record.uid)
-        step_payload_restore(cluster, step, attend->payload);
-    if (!step && !job->vigil)
-        job_vigil_begin(cluster, job);
-    struct visit *visit = visit_new(actor, job->record.id, holder);
-    visit->attends = !attend->only_watch;
-    visit_join(cluster, visit, step ? &step->vigil : job->vigil);
-    return visit;
+    if (step && request->payload && actor->caller->uid == job->record.uid)
+        step_payload_restore(cluster, step, request->payload);
+    if (!step && !job->session_group)
+        job_session_group_begin(cluster, job);
+    struct session *session = session_create(actor, job->record.id, holder);
+    session->is_owner = !request->only_watch;
+    session_group_join(cluster, session, step ? &step->session_group : job->session_group);
+    return session;
 }
 
-bool cluster_visit_read(struct cluster *cluster, const struct visit *visit,
-                        struct visit_report *report, GError **error)
+bool cluster_session_read(struct cluster *cluster, const struct session *session,
+                          struct session_report *report, GError **error)
 {
-    if (visit->refusal) {
-        g_propagate_error(error, g_error_copy(visit->refusal));
+    if (session->refusal) {
+        g_propagate_error(error, g_error_copy(session->refusal));
         return false;
     }
-    struct job *job = job_get(cluster, visit->job_id, error);
+    struct job *job = job_get(cluster, session->job_id, error);
     if (!job)
         return false;
-    const struct step *step = visit->vigil ? visit->vigil->step : NULL;
-    *report = (struct visit_report){
+    const struct step *step = session->session_group ? session->session_group->step : NULL;
+    *report = (struct session_report){
         .shape = job->record.run ? job_shape_as_run(cluster, job) : NULL,
         .step = step ? step->record : NULL,
         .is_over = step ? !step_is_running(step) : job_state_is_final(job->record.state),
@@ -337,9 +358,9 @@ bool cluster_visit_read(struct cluster *cluster, const struct visit *visit,
     return true;
 }
 
-Details *cluster_visit_details(const struct cluster *cluster, const struct visit *visit)
+Details *cluster_session_details(const struct cluster *cluster, const struct session *session)
 {
-    return job_details_unpack(job_find(cluster, visit->job_id));
+    return job_details_unpack(job_find(cluster, session->job_id));
 }
 
 /* A command sees its tasks die, and may say so before their node has said why. */
@@ -352,11 +373,11 @@ static Ending__Kind finish_kind(const struct cluster *cluster, const struct job 
     if (late_finish_is_awaited(job) && overdue >= (status ? -ROUNDING_SECONDS : 0))
         return ENDING__KIND__TIME_LIMIT;
     /* No node lets a job run much later than that, so the clock has jumped. */
-    if (overdue >= 0 &&
-        overdue <= UNATTENDED_SECONDS + (int64_t)cluster->config->node_settings->kill_wait_seconds)
+    if (overdue >= 0 && overdue <= SESSION_TIMEOUT_SECONDS +
+                                       (int64_t)cluster->config->node_settings->kill_wait_seconds)
         return ENDING__KIND__TIME_LIMIT;
     if (status == OUT_OF_MEMORY_STATUS ||
-        (status && job->roster && job->roster->last_out_of_memory))
+        (status && job->step_table && job->step_table->last_out_of_memory))
         return ENDING__KIND__OUT_OF_MEMORY;
     return ENDING__KIND__EXITED;
 }
@@ -378,11 +399,11 @@ bool cluster_job_finish(struct cluster *cluster, const struct actor *actor, cons
     ending.wait_status = finish->wait_status;
     uint32_t seconds_ago = late_finish_seconds_ago(cluster, job, finish);
     ending.kind = finish_kind(cluster, job, finish->wait_status, seconds_ago);
-    struct conclusion conclusion = conclusion_of(&ending);
-    conclusion.seconds_ago = seconds_ago;
+    struct job_result result = job_result_of(&ending);
+    result.seconds_ago = seconds_ago;
     /* The nodes know best when they enforced the limit. */
     if (ending.kind != ENDING__KIND__TIME_LIMIT || !late_finish_is_awaited(job))
-        job_conclude(cluster, job, conclusion);
+        job_end(cluster, job, result);
     late_finish_endings_release(cluster, job);
     return true;
 }

@@ -7,7 +7,7 @@ bool wckey_check(const struct cluster *cluster, uint32_t uid, const char *wckey,
     if (!*wckey || !(cluster->config->accounting_enforce & ENFORCES_WCKEYS))
         return true;
     const Entity *user = registry_user(cluster->registry, uid);
-    if (user && (names_hold(user->wckeys, wckey) || names_hold(user->default_wckey, wckey)))
+    if (user && (names_contain(user->wckeys, wckey) || names_contain(user->default_wckey, wckey)))
         return true;
     return fault_set(error, FAULT__CODE__INVALID_WCKEY, "uid %u has no wckey \"%.80s\"%s%s", uid,
                      wckey, user && *user->wckeys ? ", only: " : "", user ? user->wckeys : "");

@@ -5,10 +5,10 @@
 enum { MANY_ROWS = 2000 }; /* More than this are packed and freed on a thread. */
 
 struct answer {
-    struct asker asker;
+    struct requester requester;
     char *cluster;
-    struct standings_cursor *cursor;
-    Standings *standings;
+    struct assoc_usages_cursor *cursor;
+    AssocUsages *assoc_usages;
     GBytes *packed;
 };
 
@@ -16,7 +16,7 @@ static void answer_free(void *data)
 {
     struct answer *answer = data;
     g_free(answer->cluster);
-    message_free(answer->standings);
+    message_free(answer->assoc_usages);
     g_clear_pointer(&answer->packed, g_bytes_unref);
     g_free(answer);
 }
@@ -45,7 +45,7 @@ static void entity_restore(void *registry, const Entity *entity)
     registry_restore(registry, entity);
 }
 
-/* From a registry of the thread's own. */
+/* Runs on a worker thread, so it loads a private copy of the registry from the store. */
 static bool stored_rows_list(void *data, struct store *store, GError **error)
 {
     const struct call *call = data;
@@ -55,9 +55,9 @@ static bool stored_rows_list(void *data, struct store *store, GError **error)
     if (!store_entities_read(store, &visitor, error))
         return false;
     if (!call->actor.name)
-        registry_uid_doubt(registry, answer->asker.uid);
+        registry_uid_invalidate(registry, answer->requester.uid);
     AUTO_MESSAGE AccountRows *rows =
-        registry_list(registry, &answer->asker, call->request->account_query, error);
+        registry_list(registry, &answer->requester, call->request->account_query, error);
     if (rows)
         answer_pack(answer, REPLY_OF(ACCOUNTS, .accounts = rows));
     return rows;
@@ -72,17 +72,17 @@ void account_query_serve(struct call *call)
 {
     struct cluster *cluster = rounds_core(call->controller);
     struct registry *registry = cluster_registry(cluster);
-    struct asker asker = cluster_asker(cluster, &call->actor);
+    struct requester requester = cluster_requester(cluster, &call->actor);
     if (registry_size(registry) > MANY_ROWS && !rounds_outage(call->controller)) {
         struct answer *answer = answer_begin(call);
-        answer->asker = asker;
-        answer->asker.cluster = answer->cluster;
+        answer->requester = requester;
+        answer->requester.cluster = answer->cluster;
         call_after_commit(call, stored_rows_fetch);
         return;
     }
     g_autoptr(GError) error = NULL;
     AUTO_MESSAGE AccountRows *rows =
-        registry_list(registry, &asker, call->request->account_query, &error);
+        registry_list(registry, &requester, call->request->account_query, &error);
     call_answer(call, REPLY_OF(ACCOUNTS, .accounts = rows), error);
 }
 
@@ -94,42 +94,42 @@ void account_change_serve(struct call *call)
         rows = cluster_accounts_change(rounds_core(call->controller), &call->actor,
                                        call->request->account_change, &error);
     if (rows)
-        call_users_teach(call);
+        call_uids_register(call);
     call_answer(call, REPLY_OF(ACCOUNTS, .accounts = rows), error);
 }
 
-static bool standings_pack(void *call, struct store *unused, GError **error)
+static bool assoc_usages_pack(void *call, struct store *unused, GError **error)
 {
     struct answer *answer = ((struct call *)call)->state;
-    AUTO_MESSAGE Standings *standings = g_steal_pointer(&answer->standings);
-    answer_pack(answer, REPLY_OF(STANDINGS, .standings = standings));
+    AUTO_MESSAGE AssocUsages *assoc_usages = g_steal_pointer(&answer->assoc_usages);
+    answer_pack(answer, REPLY_OF(ASSOC_USAGES, .assoc_usages = assoc_usages));
     return true;
 }
 
-static void standings_gather(struct call *call)
+static void assoc_usages_gather(struct call *call)
 {
     struct answer *answer = call->state;
     rounds_core(call->controller); /* The cursor reads the core's time. */
-    answer->standings = standings_cursor_step(answer->cursor);
-    if (!answer->standings)
-        call_after_pause(call, 0, standings_gather);
-    else if (answer->standings->n_rows > MANY_ROWS && !rounds_outage(call->controller))
-        call_after_work(call, call->controller->readers, standings_pack, answer_send);
+    answer->assoc_usages = assoc_usages_cursor_step(answer->cursor);
+    if (!answer->assoc_usages)
+        call_after_pause(call, 0, assoc_usages_gather);
+    else if (answer->assoc_usages->n_rows > MANY_ROWS && !rounds_outage(call->controller))
+        call_after_work(call, call->controller->readers, assoc_usages_pack, answer_send);
     else
-        call_reply(call, REPLY_OF(STANDINGS, .standings = answer->standings));
+        call_reply(call, REPLY_OF(ASSOC_USAGES, .assoc_usages = answer->assoc_usages));
 }
 
 static void cursor_close(struct call *call)
 {
-    g_clear_pointer(&((struct answer *)call->state)->cursor, standings_cursor_free);
+    g_clear_pointer(&((struct answer *)call->state)->cursor, assoc_usages_cursor_free);
 }
 
 void standing_query_serve(struct call *call)
 {
-    answer_begin(call)->cursor = standings_cursor_new(rounds_core(call->controller), &call->actor,
-                                                      call->request->standing_query);
+    answer_begin(call)->cursor = assoc_usages_cursor_new(
+        rounds_core(call->controller), &call->actor, call->request->standing_query);
     call->on_end = cursor_close;
-    standings_gather(call);
+    assoc_usages_gather(call);
 }
 
 void priority_query_serve(struct call *call)

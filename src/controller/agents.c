@@ -20,7 +20,7 @@
 #include "model/fault.h"
 
 enum {
-    MAX_STRANGERS = 2048,
+    MAX_UNREGISTERED = 2048,
     REGISTRATION_SECONDS = 30,
     MISSED_HEARTBEATS = 4,
     MIN_SILENCE_SECONDS = 60,
@@ -28,20 +28,20 @@ enum {
     LINK_TEST_STALE_US = 30000000,
 };
 /* Long enough for a refusal, or the answers to relayed calls, to leave before the link closes. */
-static const struct timeval farewell_pause = { .tv_usec = 100000 };
+static const struct timeval close_delay = { .tv_usec = 100000 };
 
 struct agents {
     struct controller *controller;
     struct tls_context *tls;
     struct listener *listener;
-    struct arena *arena; /* For the message in hand. */
-    GQueue strangers;    /* Links that have not registered, the oldest first. */
-    GQueue members;
-    GQueue watchers; /* Those that wait to hear that this controller leads. */
+    struct arena *arena; /* For the message being handled. */
+    GQueue unregistered; /* Links that have not registered, the oldest first. */
+    GQueue registered;
+    GQueue watchers; /* Agents that wait for this standby to become the leader. */
     GHashTable *by_node;
     GHashTable *by_relay;
-    unsigned dismissed_nodes; /* How many were last told to register again, and when. */
-    int64_t dismissal_us;
+    unsigned disconnected_nodes; /* How many were last told to register again, and when. */
+    int64_t disconnect_us;
 };
 
 struct agent {
@@ -51,16 +51,16 @@ struct agent {
     GQueue *queue;
     GList link;
     GHashTable *relayed;
-    const char *relay;      /* As in Job, and interned. NULL until it has registered. */
-    int64_t tested_us;      /* When it was last sent a heartbeat because of a twin, or 0. */
-    struct event *farewell; /* Set once the link is about to close. */
-    bool is_witness;        /* A node on another host, whose link shows that the network works. */
+    const char *relay;         /* As in Job, and interned. NULL until it has registered. */
+    int64_t tested_us;         /* When a duplicate agent last had this link tested, or 0. */
+    struct event *close_timer; /* Set once the link is about to close. */
+    bool is_remote_node; /* A node on another host, whose link shows that the network works. */
 
-    /* These are set while it speaks for a node. */
+    /* These are set only while it is registered as a node. */
     char *node;
     char **unenforced;
     struct outbox *outbox;
-    struct whereabouts whereabouts;
+    struct endpoint endpoint;
 };
 
 static void agent_enqueue(struct agent *agent, GQueue *queue)
@@ -72,13 +72,13 @@ static void agent_enqueue(struct agent *agent, GQueue *queue)
         g_queue_push_tail_link(queue, &agent->link);
 }
 
-/* Says nothing to the core. */
+/* Detaches the agent from its node, without telling the core. */
 static void agent_node_drop(struct agent *agent)
 {
     if (agent->node)
         g_hash_table_remove(agent->agents->by_node, agent->node);
     g_clear_pointer(&agent->node, g_free);
-    g_clear_pointer(&agent->whereabouts.announced, g_free);
+    g_clear_pointer(&agent->endpoint.announced, g_free);
     g_clear_pointer(&agent->unenforced, g_strfreev);
     outbox_close(g_steal_pointer(&agent->outbox));
 }
@@ -96,7 +96,7 @@ static void agent_free(struct agent *agent)
     agent_node_drop(agent);
     agent_enqueue(agent, NULL);
     g_hash_table_unref(agent->relayed);
-    g_clear_pointer(&agent->farewell, event_free);
+    g_clear_pointer(&agent->close_timer, event_free);
     channel_free(agent->channel);
     g_free(agent->address);
     g_free(agent);
@@ -109,22 +109,22 @@ static void agent_lose(struct agent *agent, const char *cause)
     if (agent->node) {
         g_message("lost the link to %s at %s: %s", agent->node, agent->address, cause);
         cluster_node_disconnect(rounds_core(agent->agents->controller), agent->node);
-    } else if (!agent->farewell && agent->queue != &agent->agents->watchers) {
-        complain("closed the link from %s: %s", agent->address, cause);
+    } else if (!agent->close_timer && agent->queue != &agent->agents->watchers) {
+        log_ratelimited("closed the link from %s: %s", agent->address, cause);
     }
     agent_free(agent);
 }
 
-static void farewell_end(evutil_socket_t unused, short what, void *agent)
+static void close_timer_fire(evutil_socket_t unused, short what, void *agent)
 {
     agent_free(agent);
 }
 
-static void agent_dismiss(struct agent *agent)
+static void agent_disconnect(struct agent *agent)
 {
     agent_node_drop(agent);
-    agent->farewell = evtimer_new(agent->agents->controller->loop, farewell_end, agent);
-    event_add(agent->farewell, &farewell_pause);
+    agent->close_timer = evtimer_new(agent->agents->controller->loop, close_timer_fire, agent);
+    event_add(agent->close_timer, &close_delay);
 }
 
 static void welcome_send(struct agent *agent, NodeSettings *settings, Fault *refusal)
@@ -132,7 +132,7 @@ static void welcome_send(struct agent *agent, NodeSettings *settings, Fault *ref
     Welcome welcome = WELCOME__INIT;
     welcome.protocol = PROTOCOL_LEVEL;
     welcome.version = DROVER_VERSION;
-    welcome.controllers = leadership_roster(agent->agents->controller);
+    welcome.controllers = leadership_addresses(agent->agents->controller);
     welcome.n_controllers = welcome.controllers ? g_strv_length(welcome.controllers) : 0;
     welcome.generation = agent->agents->controller->generation;
     welcome.epoch = agent->agents->controller->epoch;
@@ -163,8 +163,9 @@ static void heartbeat_send(const struct agent *agent)
 }
 
 /*
- * A link lingers when its host has lost power, so a newcomer's every try tests it. The kernel of a
- * host that is alive acknowledges a heartbeat, however busy the agent is.
+ * Tests a node's existing link, each time that a second agent registers under its name. A TCP link
+ * stays open when its host loses power, but the kernel of a live host acknowledges a heartbeat,
+ * however busy the agent is.
  */
 static enum old_link old_link_test(struct agent *older)
 {
@@ -201,8 +202,8 @@ static bool node_register(struct agent *agent, const Registration *registration,
     cluster_node_claim_grant(rounds_core(agents->controller), registration, agent->address);
     agent->node = g_strdup(node);
     agent->outbox = outbox_new(agents->controller, node, agent->channel);
-    agent->whereabouts =
-        (struct whereabouts){ agent->address, g_strdup(registration->address), registration->port };
+    agent->endpoint =
+        (struct endpoint){ agent->address, g_strdup(registration->address), registration->port };
     agent->unenforced = g_new0(char *, registration->n_unenforced + 1);
     for (size_t i = 0; i < registration->n_unenforced; i++)
         agent->unenforced[i] = g_strdup(registration->unenforced[i]);
@@ -222,9 +223,9 @@ static bool registration_check(const struct agent *agent, const Registration *re
             fault_set(error, FAULT__CODE__UNREACHABLE, "it is a standby, and does not lead"));
 }
 
-static void witness_consider(struct agent *agent, bool is_node)
+static void remote_node_detect(struct agent *agent, bool is_node)
 {
-    agent->is_witness = is_node && !address_of_peer_is_own(channel_socket(agent->channel));
+    agent->is_remote_node = is_node && !address_of_peer_is_own(channel_socket(agent->channel));
 }
 
 static void registration_take(struct agent *agent, const Registration *registration)
@@ -232,27 +233,27 @@ static void registration_take(struct agent *agent, const Registration *registrat
     g_autoptr(GError) error = NULL;
     if (registration_check(agent, registration, &error) &&
         (!*registration->node || node_register(agent, registration, &error))) {
-        agent_enqueue(agent, &agent->agents->members);
+        agent_enqueue(agent, &agent->agents->registered);
         agent->relay = g_intern_string(agent->node
                                            ?: *registration->relay_name ? registration->relay_name
                                                                         : agent->address);
         g_hash_table_insert(agent->agents->by_relay, (char *)agent->relay, agent);
         cluster_relay_set(rounds_core(agent->agents->controller), agent->relay, true);
-        witness_consider(agent, agent->node);
+        remote_node_detect(agent, agent->node);
         agent_welcome(agent);
         return;
     }
     if (agent->agents->controller->rounds)
-        complain("refused the agent at %s: %s", agent->address, error->message);
+        log_ratelimited("refused the agent at %s: %s", agent->address, error->message);
     Fault refusal = fault_from(error);
     welcome_send(agent, NULL, &refusal);
-    agent_dismiss(agent);
+    agent_disconnect(agent);
 }
 
-static void lead_tell(const struct agent *agent)
+static void lead_send(const struct agent *agent)
 {
     struct controller *controller = agent->agents->controller;
-    Lead lead = LEAD__INIT;
+    LeaderInfo lead = LEADER_INFO__INIT;
     if (controller->leadership && controller->rounds) {
         leadership_check(controller);
         lead.generation = controller->generation;
@@ -261,12 +262,12 @@ static void lead_tell(const struct agent *agent)
     channel_send(agent->channel, TO_AGENT_OF(LEAD, .lead = &lead));
 }
 
-static void watch_take(struct agent *agent, const Watch *watch)
+static void watch_take(struct agent *agent, const LeaderWatch *watch)
 {
-    witness_consider(agent, watch->is_node);
+    remote_node_detect(agent, watch->is_node);
     agent_enqueue(agent, &agent->agents->watchers);
     channel_silence_limit(agent->channel, MIN_SILENCE_SECONDS);
-    lead_tell(agent);
+    lead_send(agent);
 }
 
 static void heartbeat_take(struct agent *agent, const NodeLoad *load)
@@ -280,7 +281,7 @@ static void node_locate(struct agent *asker, const char *node)
 {
     const struct agent *found = g_hash_table_lookup(asker->agents->by_node, node);
     location_answer(asker->agents->controller, asker->channel, node,
-                    found ? &found->whereabouts : NULL);
+                    found ? &found->endpoint : NULL);
 }
 
 static void node_report_take(struct agent *agent, const FromAgent *message)
@@ -349,11 +350,11 @@ static void frame_take(void *context, const uint8_t *frame, size_t size)
     const FromAgent *message = message_unpack(&from_agent__descriptor, frame, size, agents->arena);
     if (!message)
         fault_set(&error, FAULT__CODE__BAD_MESSAGE, "%zu bytes are not a valid message", size);
-    else if (agent->queue == &agents->members)
+    else if (agent->queue == &agents->registered)
         report_take(agent, message, &error);
-    else if (message->body_case == FROM_AGENT__BODY_REGISTRATION && !agent->farewell)
+    else if (message->body_case == FROM_AGENT__BODY_REGISTRATION && !agent->close_timer)
         registration_take(agent, message->registration);
-    else if (message->body_case == FROM_AGENT__BODY_WATCH && !agent->farewell)
+    else if (message->body_case == FROM_AGENT__BODY_WATCH && !agent->close_timer)
         watch_take(agent, message->watch);
     else
         fault_set(&error, FAULT__CODE__BAD_MESSAGE, "it has not registered");
@@ -382,8 +383,8 @@ static void link_accept(void *context, int socket)
         .closed = link_closed,
     };
     struct agents *agents = context;
-    if (agents->strangers.length >= MAX_STRANGERS)
-        agent_lose(g_queue_peek_head(&agents->strangers), "too many links have yet to register");
+    if (agents->unregistered.length >= MAX_UNREGISTERED)
+        agent_lose(g_queue_peek_head(&agents->unregistered), "too many links have yet to register");
     struct agent *agent = g_new(struct agent, 1);
     *agent = (struct agent){
         .agents = agents,
@@ -393,7 +394,7 @@ static void link_accept(void *context, int socket)
         .link = { .data = agent },
         .relayed = relayed_calls_new(),
     };
-    agent_enqueue(agent, &agents->strangers);
+    agent_enqueue(agent, &agents->unregistered);
     channel_silence_limit(agent->channel, REGISTRATION_SECONDS);
 }
 
@@ -438,31 +439,31 @@ void agents_silent_commands_ask(const struct agents *agents, struct cluster *clu
     }
 }
 
-void agents_summon(const struct agents *agents)
+void agents_lead_announce(const struct agents *agents)
 {
     for (const GList *link = agents->watchers.head; link; link = link->next)
-        lead_tell(link->data);
+        lead_send(link->data);
 }
 
 /* The node's kernel acknowledges a heartbeat, however busy its agent is. */
-static bool witness_sound(const struct agent *agent, unsigned lately_ms)
+static bool remote_node_probe(const struct agent *agent, unsigned within_ms)
 {
     struct tcp_info state;
-    if (!agent->is_witness || agent->farewell ||
+    if (!agent->is_remote_node || agent->close_timer ||
         getsockopt(channel_socket(agent->channel), IPPROTO_TCP, TCP_INFO, &state,
                    &(socklen_t){ sizeof(state) }) < 0)
         return false;
     if (!state.tcpi_unacked && !channel_unsent(agent->channel))
         heartbeat_send(agent);
-    return state.tcpi_last_ack_recv <= lately_ms;
+    return state.tcpi_last_ack_recv <= within_ms;
 }
 
-bool agents_sound(const struct agents *agents, unsigned lately_ms)
+bool agents_probe(const struct agents *agents, unsigned within_ms)
 {
-    const GList *lists[] = { agents->members.head, agents->watchers.head };
+    const GList *lists[] = { agents->registered.head, agents->watchers.head };
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         for (const GList *link = lists[i]; link; link = link->next)
-            if (witness_sound(link->data, lately_ms))
+            if (remote_node_probe(link->data, within_ms))
                 return true;
     return false;
 }
@@ -470,29 +471,29 @@ bool agents_sound(const struct agents *agents, unsigned lately_ms)
 void agents_reconfigure(struct agents *agents)
 {
     const struct config *config = rounds_config(agents->controller);
-    for (const GList *link = agents->members.head; link; link = link->next) {
+    for (const GList *link = agents->registered.head; link; link = link->next) {
         struct agent *agent = link->data;
         if (agent->node && config_node_find(config, agent->node) < 0)
-            agent_dismiss(agent);
-        if (!agent->farewell)
+            agent_disconnect(agent);
+        if (!agent->close_timer)
             agent_welcome(agent);
     }
 }
 
-bool agents_are_returning(const struct agents *agents)
+bool agents_are_reconnecting(const struct agents *agents)
 {
-    return agents_node_count(agents) < agents->dismissed_nodes &&
-           g_get_monotonic_time() - agents->dismissal_us < G_USEC_PER_SEC;
+    return agents_node_count(agents) < agents->disconnected_nodes &&
+           g_get_monotonic_time() - agents->disconnect_us < G_USEC_PER_SEC;
 }
 
-void agents_dismiss(struct agents *agents)
+void agents_disconnect(struct agents *agents)
 {
-    agents->dismissed_nodes = agents_node_count(agents);
-    agents->dismissal_us = g_get_monotonic_time();
-    for (const GList *link = agents->members.head; link; link = link->next) {
+    agents->disconnected_nodes = agents_node_count(agents);
+    agents->disconnect_us = g_get_monotonic_time();
+    for (const GList *link = agents->registered.head; link; link = link->next) {
         struct agent *agent = link->data;
         if (agent->node)
-            agent_dismiss(agent);
+            agent_disconnect(agent);
     }
 }
 

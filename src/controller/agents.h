@@ -12,16 +12,19 @@ void agents_order(struct agents *agents, const char *node, const Order *order, u
 /* Gives every agent its new settings, and hangs up on those whose node is gone. */
 void agents_reconfigure(struct agents *agents);
 /* Makes every node register again, for a core that has been rebuilt. */
-void agents_dismiss(struct agents *agents);
-bool agents_are_returning(const struct agents *agents); /* For a moment after that. */
+void agents_disconnect(struct agents *agents);
+bool agents_are_reconnecting(const struct agents *agents); /* For up to 1 s after that. */
 
 unsigned agents_node_count(const struct agents *agents);
 /* What the node says it cannot confine. Borrowed. NULL unless the node is registered. */
 char **agents_unenforced(const struct agents *agents, const char *node);
-/* Tells those that watch this standby that it now leads. */
-void agents_summon(const struct agents *agents);
-/* Whether a node on another host has lately acknowledged anything. Prompts the next such proof. */
-bool agents_sound(const struct agents *agents, unsigned lately_ms);
+/* Tells the agents that watch this standby that it is now the leader. */
+void agents_lead_announce(const struct agents *agents);
+/*
+ * Whether a node on another host has acknowledged any data in that time. Also sends a heartbeat,
+ * for the next probe to check.
+ */
+bool agents_probe(const struct agents *agents, unsigned within_ms);
 
-/* Asks each command's host whether it is only stopped, for those that the core is to give up. */
+/* For each srun or salloc that is timing out, asks its host whether it is only stopped. */
 void agents_silent_commands_ask(const struct agents *agents, struct cluster *cluster);

@@ -12,20 +12,20 @@
 
 enum {
     UNREAD_SECONDS = 1800, /* How long a listing waits for a reader, such as a pager. */
-    MAX_INPUT_TURNS = 256, /* A busy link is never quite empty. */
+    MAX_INPUT_TURNS = 256, /* A bound, since a busy link always has input. */
     PIECE_BYTES = 1 << 20,
     LONGEST_WHOLE_REPLY = 4 * PIECE_BYTES, /* For a command that takes pieces. */
 };
 
-static struct call *call_hold(struct call *call)
+static struct call *call_ref(struct call *call)
 {
-    call->holds++;
+    call->refs++;
     return call;
 }
 
-static void call_release(struct call *call)
+static void call_unref(struct call *call)
 {
-    if (--call->holds > 0)
+    if (--call->refs > 0)
         return;
     if (call->state && call->state_free)
         call->state_free(call->state);
@@ -34,7 +34,7 @@ static void call_release(struct call *call)
     g_clear_pointer(&call->unsent, g_bytes_unref);
     g_clear_error(&call->refusal);
     g_ptr_array_unref(call->notes);
-    g_clear_pointer(&call->rulings, g_ptr_array_unref);
+    g_clear_pointer(&call->lua_results, g_ptr_array_unref);
     message_free((Caller *)call->actor.caller);
     message_free(call->request);
     g_free(call);
@@ -46,14 +46,14 @@ static void turn_take(void *context)
     call->on_turn(call);
 }
 
-static void turn_ask(evutil_socket_t unused, short what, void *context)
+static void turn_request(evutil_socket_t unused, short what, void *context)
 {
     struct call *call = context;
     turns_join(call->controller->turns, call->actor.caller->uid, &call->turn);
 }
 
 /* After this, only a reply that is already deferred still happens. */
-static void call_quiet(struct call *call)
+static void call_callbacks_cancel(struct call *call)
 {
     if (call->timer)
         event_del(call->timer);
@@ -65,30 +65,30 @@ static void call_quiet(struct call *call)
 
 static void call_end(struct call *call)
 {
-    call_quiet(call);
+    call_callbacks_cancel(call);
     g_queue_unlink(&call->controller->calls, &call->link);
-    call->line->call = NULL;
-    call->line = NULL;
-    if (call->task && task_withdraw(call->task))
-        call->holds--;
-    call_release(call);
+    call->connection->call = NULL;
+    call->connection = NULL;
+    if (call->task && task_cancel(call->task))
+        call->refs--;
+    call_unref(call);
 }
 
 /* Takes the request, which is NULL if it was malformed. */
-static struct call *call_new(struct line *line, struct controller *controller, Caller *caller,
-                             Request *request)
+static struct call *call_new(struct connection *connection, struct controller *controller,
+                             Caller *caller, Request *request)
 {
-    struct call *call = line->call = g_new(struct call, 1);
+    struct call *call = connection->call = g_new(struct call, 1);
     *call = (struct call){
         .controller = controller,
-        .actor = { caller, .relay = line->relay },
+        .actor = { caller, .relay = connection->relay },
         .request = request,
         .notes = g_ptr_array_new_with_free_func(g_free),
         .reply_need = NEEDS_JOBS_STORED,
-        .line = line,
+        .connection = connection,
         .link = { .data = call },
         .arrival_us = g_get_monotonic_time(),
-        .holds = 1,
+        .refs = 1,
         .turn = { turn_take, call },
     };
     g_queue_push_tail_link(&controller->calls, &call->link);
@@ -114,42 +114,42 @@ static void refusal_send(struct call *call)
     call_fail(call, call->refusal);
 }
 
-void line_call(struct line *line, struct controller *controller, const Caller *caller,
-               ProtobufCBinaryData request)
+void connection_call(struct connection *connection, struct controller *controller,
+                     const Caller *caller, ProtobufCBinaryData request)
 {
-    /* Two bytes of a request can unpack into a hundred. */
+    /* Bound the memory: two packed bytes can unpack into a hundred. */
     size_t budget = 2 * (size_t)MAX_FRAME_BYTES;
     ProtobufCAllocator allocator = { budget_alloc, budget_free, &budget };
-    struct call *call = call_new(line, controller, message_copy(caller), NULL);
+    struct call *call = call_new(connection, controller, message_copy(caller), NULL);
     if (request_size_check(request, &call->refusal))
         call->request = request__unpack(&allocator, request.len, request.data);
     call->on_turn = call->refusal ? refusal_send : request_dispatch;
-    turn_ask(-1, 0, call);
+    turn_request(-1, 0, call);
 }
 
-void line_drained(struct line *line)
+void connection_drained(struct connection *connection)
 {
-    struct call *call = line->call;
+    struct call *call = connection->call;
     if (!call || !call->on_drained)
         return;
     call_after_pause(call, 0, call->on_drained);
     call->on_drained = NULL;
 }
 
-void line_cut(struct line *line)
+void connection_cut(struct connection *connection)
 {
-    if (line->call)
-        call_end(line->call);
+    if (connection->call)
+        call_end(connection->call);
 }
 
-void line_hang_up(struct line *line)
+void connection_hang_up(struct connection *connection)
 {
-    if (line->call)
-        line->call->hung_up = true;
-    line_cut(line);
+    if (connection->call)
+        connection->call->hung_up = true;
+    connection_cut(connection);
 }
 
-static void reader_give_up(struct call *call)
+static void reader_timeout(struct call *call)
 {
     call_refuse(call, FAULT__CODE__TIMED_OUT, "the listing was not read for %d s", UNREAD_SECONDS);
 }
@@ -157,19 +157,19 @@ static void reader_give_up(struct call *call)
 static void reply_release(void *data, bool lost)
 {
     struct call *call = data;
-    struct line *line = call->line;
+    struct connection *connection = call->connection;
     g_autoptr(GBytes) reply = g_steal_pointer(&call->reply);
-    if (line && !lost) {
+    if (connection && !lost) {
         bool more = call->next != NULL;
         call->has_replied = true;
         call->on_drained = call->next;
         if (more)
-            call_after_pause(call, UNREAD_SECONDS, reader_give_up);
+            call_after_pause(call, UNREAD_SECONDS, reader_timeout);
         else
             call_end(call);
-        line->send(line, binary_borrow(reply), more);
+        connection->send(connection, binary_borrow(reply), more);
     }
-    call_release(call);
+    call_unref(call);
 }
 
 static void piece_send(struct call *call)
@@ -214,11 +214,12 @@ void call_reply_more(struct call *call, Reply *reply, call_step *next)
     reply->cluster = rounds_config(call->controller)->cluster_name;
     reply->n_notes = call->notes->len;
     reply->notes = (char **)call->notes->pdata;
-    g_autoptr(GPtrArray) messages = call->rulings ? rulings_messages_take(call->rulings) : NULL;
+    g_autoptr(GPtrArray) messages =
+        call->lua_results ? lua_results_messages_take(call->lua_results) : NULL;
     reply->n_site_messages = messages ? messages->len : 0;
     reply->site_messages = messages ? (char **)messages->pdata : NULL;
     GString *bytes = g_string_new(NULL);
-    message_pack_over(bytes, reply);
+    message_pack_fast(bytes, reply);
     g_autoptr(GBytes) packed = g_string_free_to_bytes(bytes);
     g_ptr_array_set_size(call->notes, 0);
     call_reply_packed(call, packed, next);
@@ -237,10 +238,10 @@ void call_reply_packed(struct call *call, GBytes *packed, call_step *next)
         return;
     }
     if (!next)
-        call_quiet(call);
+        call_callbacks_cancel(call);
     call->reply = g_bytes_ref(packed);
     call->next = next;
-    rounds_defer(call->controller, call->reply_need, reply_release, call_hold(call));
+    rounds_defer(call->controller, call->reply_need, reply_release, call_ref(call));
 }
 
 void call_reply(struct call *call, Reply *reply)
@@ -284,7 +285,7 @@ void call_refuse_in_doubt(struct call *call)
 void call_after_pause(struct call *call, unsigned seconds, call_step *next)
 {
     if (!call->timer)
-        call->timer = evtimer_new(call->controller->loop, turn_ask, call);
+        call->timer = evtimer_new(call->controller->loop, turn_request, call);
     turns_leave(call->controller->turns, &call->turn);
     call->on_turn = next;
     event_add(call->timer, &(struct timeval){ .tv_sec = seconds });
@@ -293,20 +294,20 @@ void call_after_pause(struct call *call, unsigned seconds, call_step *next)
 static void commit_end(void *data, bool lost)
 {
     struct call *call = data;
-    if (call->line && !lost)
+    if (call->connection && !lost)
         call->next(call);
-    call_release(call);
+    call_unref(call);
 }
 
 void call_after_commit(struct call *call, call_step *next)
 {
     call->next = next;
-    rounds_defer(call->controller, NEEDS_JOBS_STORED, commit_end, call_hold(call));
+    rounds_defer(call->controller, NEEDS_JOBS_STORED, commit_end, call_ref(call));
 }
 
 static void input_await(struct call *call)
 {
-    struct pollfd input = { .fd = call->line->socket, .events = POLLIN };
+    struct pollfd input = { .fd = call->connection->socket, .events = POLLIN };
     if (call->turns_waited++ < MAX_INPUT_TURNS && poll(&input, 1, 0) > 0)
         call_after_pause(call, 0, input_await);
     else
@@ -323,11 +324,11 @@ static void work_end(void *data, const GError *error)
 {
     struct call *call = data;
     call->task = NULL;
-    if (call->line && error)
+    if (call->connection && error)
         call_fail(call, error);
-    else if (call->line)
+    else if (call->connection)
         call->next(call);
-    call_release(call);
+    call_unref(call);
 }
 
 void call_after_work(struct call *call, struct workers *workers, task_work *work, call_step *next)
@@ -340,13 +341,13 @@ void call_after_work(struct call *call, struct workers *workers, task_work *work
         return;
     }
     call->next = next;
-    call->task = workers_run_for(workers, call->actor.caller->uid, work, work_end, call_hold(call));
+    call->task = workers_run_for(workers, call->actor.caller->uid, work, work_end, call_ref(call));
 }
 
 void calls_suspend(struct controller *controller)
 {
     for (GList *link = controller->calls.head; link; link = link->next)
-        call_quiet(link->data);
+        call_callbacks_cancel(link->data);
 }
 
 void calls_doubt(struct controller *controller, int64_t sent_us)
@@ -357,21 +358,21 @@ void calls_doubt(struct controller *controller, int64_t sent_us)
     }
 }
 
-/* A thread may still be working for the old call, so a new one takes its line. */
+/* A worker thread may still use the old call, so a new call takes over its connection. */
 static void call_repeat(struct call *old)
 {
     struct controller *controller = old->controller;
-    struct line *line = old->line;
-    bool is_half_told = (old->has_replied || old->has_acted) && !old->may_repeat;
+    struct connection *connection = old->connection;
+    bool is_partly_done = (old->has_replied || old->has_acted) && !old->may_repeat;
     bool is_in_doubt = old->is_in_doubt;
     Caller *caller = message_copy(old->actor.caller);
     Request *request = old->request ? message_copy(old->request) : NULL;
     call_end(old);
 
-    struct call *call = call_new(line, controller, caller, request);
+    struct call *call = call_new(connection, controller, caller, request);
     if (is_in_doubt)
         call_refuse_in_doubt(call);
-    else if (is_half_told)
+    else if (is_partly_done)
         call_fail(call, rounds_outage(controller));
     else
         request_dispatch(call);

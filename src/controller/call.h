@@ -13,20 +13,21 @@
 #include "controller/workers.h"
 
 /* Where a call's replies go. A transport embeds one in its own structure. */
-struct line {
-    /* After a reply without `more`, the line has no call and this may free it. */
-    void (*send)(struct line *line, ProtobufCBinaryData reply, bool more);
-    int socket; /* On which news of a hang-up would come. */
+struct connection {
+    /* After a reply without `more`, the connection has no call and this may free it. */
+    void (*send)(struct connection *connection, ProtobufCBinaryData reply, bool more);
+    int socket; /* Polled to detect a hang-up. */
     struct call *call;
     const char *relay; /* As in Job, or NULL. It outlasts the call. */
 };
 
 /* For transports. Each copies what it needs, and none sends from within the call. */
-void line_call(struct line *line, struct controller *controller, const Caller *caller,
-               ProtobufCBinaryData request);
-void line_drained(struct line *line); /* The command has been given the last reply. */
-void line_hang_up(struct line *line); /* The command has gone. */
-void line_cut(struct line *line);     /* The way to the command has gone, and it may call again. */
+void connection_call(struct connection *connection, struct controller *controller,
+                     const Caller *caller, ProtobufCBinaryData request);
+void connection_drained(
+    struct connection *connection); /* The command has been given the last reply. */
+void connection_hang_up(struct connection *connection); /* The command has gone. */
+void connection_cut(struct connection *connection);     /* The link broke; the command may retry. */
 
 typedef void call_step(struct call *call);
 
@@ -35,23 +36,23 @@ struct call {
     struct actor actor;
     Request *request;
     GPtrArray *notes; /* They go with the next reply. */
-    enum sequel_need reply_need;
-    GPtrArray *rulings; /* See submit_script.h. */
+    enum commit_need reply_need;
+    GPtrArray *lua_results; /* From job_submit.lua. */
 
     /* For the request's handler. */
     void *state;
-    GDestroyNotify state_free; /* When no thread can be using it. */
-    call_step *on_end;         /* At once, to let go of the core and of lists. */
-    bool may_repeat;           /* It can begin again even after it has replied. */
-    bool has_acted;            /* Some of its work may be stored, so it cannot begin again. */
+    GDestroyNotify state_free; /* Called once no thread can be using the state. */
+    call_step *on_end;         /* Called as the call ends, to release cursors and waits. */
+    bool may_repeat;           /* It can be retried even after it has replied. */
+    bool has_acted;            /* Some of its work may be stored, so no retry. */
     int64_t change_us;         /* Since when it may have changed something, or 0. */
     bool hung_up;              /* Why on_end is called. */
 
     /* For call.c. */
-    struct line *line; /* NULL once it has ended. */
+    struct connection *connection; /* NULL once it has ended. */
     GList link;
     int64_t arrival_us; /* 0 once it has been counted for sdiag. */
-    unsigned holds;
+    unsigned refs;
     bool has_replied;
     bool is_in_doubt;
     unsigned turns_waited;
@@ -96,8 +97,11 @@ void call_after_input(struct call *call, call_step *next);
 /* `work` is given the call, and reads only its request and state. An error fails the call. */
 void call_after_work(struct call *call, struct workers *workers, task_work *work, call_step *next);
 
-/* Round the rebuilding of the core: every call lets go of the old one, and then begins again. */
+/* Called before and after the core is rebuilt: every call releases the old core, then retries. */
 void calls_suspend(struct controller *controller);
 void calls_resume(struct controller *controller);
-/* Before those, for a commit that was sent then and may yet succeed: its calls will be told so. */
+/*
+ * Call this before those if a commit sent at `sent_us` has stalled and may yet succeed. The calls
+ * in it fail with an error that says so.
+ */
 void calls_doubt(struct controller *controller, int64_t sent_us);

@@ -8,8 +8,8 @@
 #include "controller/call.h"
 
 /* Fills in the call's actor, with its name and rank, and then takes the next step. */
-void caller_identify(struct call *call, unsigned patience_seconds, call_step *next);
-void caller_rank(struct call *call); /* Again, for a call that lasts. */
+void caller_identify(struct call *call, unsigned timeout_seconds, call_step *next);
+void caller_rank(struct call *call); /* Refreshes the rank of a long-lived call. */
 
 /* By the look-up for a request that it has just made. Otherwise NULL. */
 const char *caller_recent_name(const struct controller *controller, const Caller *caller);

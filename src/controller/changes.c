@@ -61,12 +61,12 @@ static bool submit_check(const Submit *submit, GError **error)
             (submit->kind != JOB__KIND__BATCH || payload_check(submit->payload, error)));
 }
 
-static bool dependencies_recall(struct call *call, const JobSpec *spec, call_step *again)
+static bool dependency_outcomes_fetch(struct call *call, const JobSpec *spec, call_step *again)
 {
     if (!spec || !spec->terms || !*spec->terms->dependency)
         return true;
     GArray *ids = cluster_outcomes_wanted(rounds_core(call->controller), spec->terms->dependency);
-    return call_recall(call, ids, again);
+    return call_outcomes_fetch(call, ids, again);
 }
 
 static void submission_keep(struct call *call, const Submit *submit, uint64_t job_id)
@@ -80,7 +80,7 @@ static void submission_keep(struct call *call, const Submit *submit, uint64_t jo
     if (call->actor.name)
         batch_user_uid_put(rounds_batch(controller), call->actor.name, submission.uid);
     if (submit->payload)
-        payloads_keep(controller->payloads, job_id, submit->payload);
+        payloads_cache(controller->payloads, job_id, submit->payload);
 }
 
 static void submitted_reply(struct call *call, Submitted *submitted)
@@ -88,12 +88,14 @@ static void submitted_reply(struct call *call, Submitted *submitted)
     const Submit *submit = call->request->submit;
     Reply *reply = REPLY_OF(SUBMITTED, .submitted = submitted);
     if (submit->kind == JOB__KIND__ATTENDED && !submit->test_only)
-        submission_attend(call, reply);
+        submission_session_open(call, reply);
     else
         call_reply(call, reply);
 }
 
-/* AllocNodes and job_submit.lua go by this host, so it is not left to the command's word. */
+/*
+ * AllocNodes and job_submit.lua check this host, so the value that the command sent is not trusted.
+ */
 static void submit_host_set(JobSpec *spec, const Caller *caller)
 {
     if (!spec || !*caller->host)
@@ -129,14 +131,15 @@ void submit_serve(struct call *call)
         call_fail(call, error);
         return;
     }
-    if (!call_rulings_fetch(call, submit_serve))
+    if (!call_lua_results_fetch(call, submit_serve))
         return;
-    const Ruling *ruling = call->rulings ? call->rulings->pdata[0] : NULL;
-    if (ruling && ruling->submit)
-        submit = ruling->submit;
-    if (!dependencies_recall(call, submit->spec, submit_serve))
+    const LuaResult *lua_result = call->lua_results ? call->lua_results->pdata[0] : NULL;
+    if (lua_result && lua_result->submit)
+        submit = lua_result->submit;
+    if (!dependency_outcomes_fetch(call, submit->spec, submit_serve))
         return;
-    if (ruling && (!ruling_obey(call, ruling, &error) || !submit_check(submit, &error))) {
+    if (lua_result &&
+        (!lua_result_apply(call, lua_result, &error) || !submit_check(submit, &error))) {
         call_fail(call, error);
         return;
     }
@@ -162,18 +165,19 @@ static bool filter_names_only_steps(const JobFilter *filter)
 
 static bool update_prepare(struct call *call)
 {
-    /* job_submit.lua rules on jobs alone. */
+    /* job_submit.lua is not run for steps. */
     if (filter_names_only_steps(call->request->job_action->filter))
         return true;
-    if (!call_rulings_fetch(call, job_action_serve))
+    if (!call_lua_results_fetch(call, job_action_serve))
         return false;
-    for (guint i = 0; call->rulings && i < call->rulings->len; i++) {
-        const Ruling *ruling = call->rulings->pdata[i];
-        if (ruling && ruling->update &&
-            !dependencies_recall(call, ruling->update->spec, job_action_serve))
+    for (guint i = 0; call->lua_results && i < call->lua_results->len; i++) {
+        const LuaResult *lua_result = call->lua_results->pdata[i];
+        if (lua_result && lua_result->update &&
+            !dependency_outcomes_fetch(call, lua_result->update->spec, job_action_serve))
             return false;
     }
-    return dependencies_recall(call, call->request->job_action->update->spec, job_action_serve);
+    return dependency_outcomes_fetch(call, call->request->job_action->update->spec,
+                                     job_action_serve);
 }
 
 void job_action_serve(struct call *call)

@@ -22,7 +22,7 @@ int64_t boot_now_us(void)
     return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
 }
 
-/* A pause between two of the readings would look like a step. */
+/* Retries if the process was paused between two readings, which would look like a clock step. */
 struct instant instant_now(void)
 {
     struct instant now;

@@ -1,4 +1,4 @@
-/* The host's clocks, as the core is given them, and the reading of them that the store keeps. */
+/* Reads the host's clocks for the core, and saves and restores the store's record of them. */
 #pragma once
 
 #include "controller/controller.h"

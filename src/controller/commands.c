@@ -21,7 +21,7 @@ struct commands {
 };
 
 struct command {
-    struct line line;
+    struct connection connection;
     struct commands *commands;
     struct channel *channel;
     Caller *caller;
@@ -31,21 +31,21 @@ struct command {
 
 static void command_free(struct command *command)
 {
-    line_hang_up(&command->line);
+    connection_hang_up(&command->connection);
     claim_release(&command->claim);
     channel_free(command->channel);
     message_free(command->caller);
     g_free(command);
 }
 
-static void command_complain(const struct command *command, const char *cause)
+static void command_drop_log(const struct command *command, const char *cause)
 {
-    complain("hung up on a command of uid %u: %s", command->caller->uid, cause);
+    log_ratelimited("hung up on a command of uid %u: %s", command->caller->uid, cause);
 }
 
 static void command_refuse(struct command *command, const GError *error)
 {
-    command_complain(command, error->message);
+    command_drop_log(command, error->message);
     Fault fault = fault_from(error);
     Reply reply = REPLY__INIT;
     reply.fault = &fault;
@@ -53,14 +53,14 @@ static void command_refuse(struct command *command, const GError *error)
     channel_send(command->channel, &reply);
     channel_pause(command->channel, true);
     claim_resize(&command->claim, 0, NULL);
-    line_cut(&command->line);
+    connection_cut(&command->connection);
     command->refused = true;
 }
 
 static bool request_admit(struct command *command, size_t size)
 {
-    if (command->line.call || channel_unsent(command->channel)) {
-        command_complain(command, "it sent a request before the last one was answered");
+    if (command->connection.call || channel_unsent(command->channel)) {
+        command_drop_log(command, "it sent a request before the last one was answered");
         command_free(command);
         return false;
     }
@@ -87,12 +87,12 @@ static void request_take(void *context, const uint8_t *frame, size_t size)
         return;
     }
     channel_silence_limit(command->channel, 0);
-    line_call(&command->line, command->commands->controller, command->caller, request);
+    connection_call(&command->connection, command->commands->controller, command->caller, request);
 }
 
-static void reply_send(struct line *line, ProtobufCBinaryData reply, bool more)
+static void reply_send(struct connection *connection, ProtobufCBinaryData reply, bool more)
 {
-    struct command *command = (struct command *)line;
+    struct command *command = (struct command *)connection;
     g_autoptr(GError) error = NULL;
     if (!claim_resize(&command->claim, (more ? command->claim.bytes : 0) + reply.len, &error) &&
         reply.len > SMALL_REPLY_BYTES) {
@@ -110,8 +110,8 @@ static void command_drained(void *context)
     claim_resize(&command->claim, 0, NULL);
     if (command->refused)
         command_free(command);
-    else if (command->line.call)
-        line_drained(&command->line);
+    else if (command->connection.call)
+        connection_drained(&command->connection);
     else
         channel_silence_limit(command->channel, IDLE_SECONDS);
 }
@@ -120,7 +120,7 @@ static void command_closed(void *command, const GError *error)
 {
     Fault__Code code = error ? fault_code(error) : FAULT__CODE__UNREACHABLE;
     if (code != FAULT__CODE__UNREACHABLE && code != FAULT__CODE__TIMED_OUT)
-        command_complain(command, error->message);
+        command_drop_log(command, error->message);
     command_free(command);
 }
 
@@ -137,12 +137,12 @@ static void command_accept(void *context, int accepted)
     g_autoptr(GError) error = NULL;
     Caller *caller = local_peer(socket, &error);
     if (!caller) {
-        complain("%s", error->message);
+        log_ratelimited("%s", error->message);
         return;
     }
     struct command *command = g_new(struct command, 1);
     *command = (struct command){
-        .line = { reply_send, accepted },
+        .connection = { reply_send, accepted },
         .commands = commands,
         .channel = channel_new(commands->controller->loop, fd_take(&socket), &handler, command),
         .caller = caller,

@@ -4,22 +4,22 @@ enum { PERIOD_US = 60 * G_USEC_PER_SEC, MAX_LINES = 50 };
 
 static GHashTable *lines; /* Those logged in this period. */
 static int64_t period_start;
-static unsigned withheld;
+static unsigned suppressed;
 
 static void period_renew(void)
 {
     int64_t now = g_get_monotonic_time();
     if (lines && now - period_start < PERIOD_US)
         return;
-    if (withheld)
-        g_message("%u more complaints like the last ones were not logged", withheld);
+    if (suppressed)
+        g_message("%u more complaints like the last ones were not logged", suppressed);
     g_clear_pointer(&lines, g_hash_table_unref);
     lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     period_start = now;
-    withheld = 0;
+    suppressed = 0;
 }
 
-void complain(const char *format, ...)
+void log_ratelimited(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -28,7 +28,7 @@ void complain(const char *format, ...)
 
     period_renew();
     if (g_hash_table_size(lines) >= MAX_LINES || g_hash_table_contains(lines, line)) {
-        withheld++;
+        suppressed++;
         return;
     }
     g_warning("%s", line);

@@ -99,7 +99,8 @@ static void facts_append(GString *out, const struct completion *completion)
         { "NodeCnt", "NODECNT", printed(pool, "%u", job->run ? job->node_count : 0) },
         { "ProcCnt", "PROCS", printed(pool, "%u", job->run ? job->cpu_count : 0) },
         { "WorkDir", "WORK_DIR", completion->news->details->work_dir },
-        { "ReservationName", "RESERVATION", run->privileges ? run->privileges->reservation : "" },
+        { "ReservationName", "RESERVATION",
+          run->entitlements ? run->entitlements->reservation : "" },
         { "Tres", NULL,
           printed(pool, "cpu=%u,mem=%" PRIu64 "M,node=%u,billing=%u%s%s", job->cpu_count,
                   run->memory_mib ?: job->requested_memory_mib, job->node_count,
@@ -169,7 +170,8 @@ static void completion_done(void *data, const GError *error)
 {
     struct completion *completion = data;
     if (error)
-        complain("JobCompLoc lacks job %" PRIu64 ": %s", completion->news->job->id, error->message);
+        log_ratelimited("JobCompLoc lacks job %" PRIu64 ": %s", completion->news->job->id,
+                        error->message);
     notification_finish(completion->controller, completion->news);
     g_free(completion->path);
     g_free(completion->cluster);

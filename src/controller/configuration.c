@@ -112,7 +112,10 @@ static void digest_retire(StoredConfig *stored, const char *digest)
     stored->former_digests[stored->n_former_digests++] = g_strdup(digest);
 }
 
-/* A standby's copy that missed an edit has not changed, however it differs from the store. */
+/*
+ * Refuses files that match an earlier version from another host: a standby's copy that missed an
+ * edit is stale, not new.
+ */
 static bool freshness_check(const struct controller *controller, const char *digest, GError **error)
 {
     const StoredConfig *stored = controller->configuration->stored;
@@ -129,11 +132,11 @@ static bool freshness_check(const struct controller *controller, const char *dig
  * nobody may be watching, must not make the changes that look like that.
  */
 static bool wholeness_check(const struct config *config, const struct config *running,
-                            enum config_occasion occasion, GError **error)
+                            enum config_trigger trigger, GError **error)
 {
     if (config->nodes->len == 0 && running->nodes->len > 0)
         return fault_set(error, FAULT__CODE__INVALID_CONFIG, "it has no NodeName line");
-    if (occasion == CONFIG_BY_ORDER)
+    if (trigger == CONFIG_ON_RECONFIGURE)
         return true;
     if (!g_str_equal(config->cluster_name, running->cluster_name))
         return fault_set(error, FAULT__CODE__INVALID_CONFIG,
@@ -158,29 +161,30 @@ static GPtrArray *node_names_copy(const struct config *config)
 }
 
 static bool files_install(struct controller *controller, struct config_files *files,
-                          enum config_occasion occasion, const struct actor *actor, GError **error)
+                          enum config_trigger trigger, const struct actor *actor, GError **error)
 {
     struct cluster *cluster = rounds_core(controller);
     g_autoptr(GPtrArray) former_nodes = node_names_copy(rounds_config(controller));
-    g_autoptr(GHashTable) former_sizes = node_sizes_note(controller);
+    g_autoptr(GHashTable) former_sizes = node_sizes_snapshot(controller);
     g_autoptr(ConfigAudit) audit = config_audit_of_all(cluster);
-    if (!(occasion == CONFIG_BY_ORDER ? cluster_reconfigure(cluster, files->config, error)
-                                      : cluster_config_merge(cluster, files->config, error)))
+    if (!(trigger == CONFIG_ON_RECONFIGURE ? cluster_reconfigure(cluster, files->config, error)
+                                           : cluster_config_merge(cluster, files->config, error)))
         return false;
     const struct config *config = g_steal_pointer(&files->config);
     config_audit_record(audit, cluster, actor);
     files_adopt(controller);
-    leadership_roster_set(controller, config);
+    leadership_addresses_set(controller, config);
     agents_reconfigure(controller->agents);
-    outages_abandon(controller, former_nodes);
+    outages_end_removed(controller, former_nodes);
     resizes_save(controller, former_sizes);
     waits_nodes_wake(controller->waits);
     g_message("reconfigured from %s", controller->config_path);
     return true;
 }
 
-static bool files_consider(struct controller *controller, struct config_files *files,
-                           enum config_occasion occasion, const struct actor *actor, GError **error)
+static bool files_apply_if_due(struct controller *controller, struct config_files *files,
+                               enum config_trigger trigger, const struct actor *actor,
+                               GError **error)
 {
     if (!files->config) {
         g_propagate_error(error, g_steal_pointer(&files->failure));
@@ -190,28 +194,28 @@ static bool files_consider(struct controller *controller, struct config_files *f
     g_autofree char *offered = config_source_digest(config_source(files->config));
     g_autofree char *in_force = config_source_digest(config_source(rounds_config(controller)));
     bool has_changed = !g_str_equal(offered, in_force);
-    if (!has_changed && occasion != CONFIG_BY_ORDER)
+    if (!has_changed && trigger != CONFIG_ON_RECONFIGURE)
         return true;
-    if (occasion == CONFIG_AT_TAKEOVER)
+    if (trigger == CONFIG_AT_TAKEOVER)
         return fault_set(error, FAULT__CODE__INVALID_CONFIG,
                          "it differs from what was read from %s, and a takeover applies no file",
                          stored->origin);
-    if ((occasion == CONFIG_AT_START && !freshness_check(controller, offered, error)) ||
-        !wholeness_check(files->config, rounds_config(controller), occasion, error) ||
-        !files_install(controller, files, occasion, actor, error))
+    if ((trigger == CONFIG_AT_START && !freshness_check(controller, offered, error)) ||
+        !wholeness_check(files->config, rounds_config(controller), trigger, error) ||
+        !files_install(controller, files, trigger, actor, error))
         return false;
     if (has_changed)
         digest_retire(stored, in_force);
     return true;
 }
 
-bool configuration_offer(struct controller *controller, struct config_files *files,
-                         enum config_occasion occasion, const struct actor *actor, GError **error)
+bool configuration_apply(struct controller *controller, struct config_files *files,
+                         enum config_trigger trigger, const struct actor *actor, GError **error)
 {
     struct configuration *configuration = controller->configuration;
     g_clear_pointer(&configuration->unapplied, g_free);
     g_autoptr(GError) failure = NULL;
-    if (files_consider(controller, files, occasion, actor, &failure))
+    if (files_apply_if_due(controller, files, trigger, actor, &failure))
         return true;
     configuration->unapplied =
         g_strdup_printf("%s on %s is not in force, and the stored configuration stays: %s",
@@ -226,7 +230,7 @@ const char *configuration_unapplied(const struct controller *controller)
     return controller->configuration->unapplied;
 }
 
-void configuration_partitions_touch(struct controller *controller)
+void configuration_partitions_mark_dirty(struct controller *controller)
 {
     controller->configuration->partitions_are_unsaved = true;
 }

@@ -26,16 +26,16 @@ struct configuration *configuration_new(void);
 struct config *configuration_restore(struct controller *controller, struct store *store,
                                      bool *is_from_files, GError **error);
 
-enum config_occasion {
-    CONFIG_AT_START,    /* What commands have changed stays, unless the files change that key. */
-    CONFIG_AT_TAKEOVER, /* The files are only compared. */
-    CONFIG_BY_ORDER,    /* What commands have changed is undone, subject to ReconfigFlags. */
+enum config_trigger {
+    CONFIG_AT_START,       /* What commands have changed stays, unless the files change that key. */
+    CONFIG_AT_TAKEOVER,    /* The files are only compared. */
+    CONFIG_ON_RECONFIGURE, /* What commands have changed is undone, subject to ReconfigFlags. */
 };
 /* Takes files->config if it puts that in force. `actor` may be NULL. Logs the outcome. */
-bool configuration_offer(struct controller *controller, struct config_files *files,
-                         enum config_occasion occasion, const struct actor *actor, GError **error);
+bool configuration_apply(struct controller *controller, struct config_files *files,
+                         enum config_trigger trigger, const struct actor *actor, GError **error);
 /* Why the files were not in force when they were last read, or NULL. */
 const char *configuration_unapplied(const struct controller *controller);
 
-void configuration_partitions_touch(struct controller *controller); /* Has the table saved. */
-void configuration_save(struct controller *controller);             /* At the end of each round. */
+void configuration_partitions_mark_dirty(struct controller *controller); /* Saved this round. */
+void configuration_save(struct controller *controller); /* At the end of each round. */

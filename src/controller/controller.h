@@ -1,8 +1,8 @@
 /*
- * The edge round the cluster's core. One thread owns everything here.
+ * The controller: all the I/O around the cluster's pure core. One thread owns everything here.
  *
- * A controller lasts as long as its process. Stopping differs little from a
- * crash, which the store and the agents must survive in any case.
+ * A controller lasts as long as its process. Stopping differs little from a crash, which the store
+ * and the agents must survive in any case.
  */
 #pragma once
 
@@ -28,11 +28,11 @@ struct controller {
     int64_t uptime_origin_us; /* When, by the steady clock, the store's uptime was 0. */
 
     struct workers *readers;  /* For users' queries, which may be long. */
-    struct workers *fetchers; /* For what a job's path needs from the store. */
+    struct workers *fetchers; /* For short reads that submits and launches wait on. */
     struct workers *config_reader;
     struct workers *mailers;
     struct workers *completion_writer;
-    struct workers *name_finders;
+    struct workers *name_resolvers;
 
     struct leadership *leadership; /* NULL on SQLite. */
     struct rounds *rounds;         /* NULL while it stands by. */

@@ -6,16 +6,16 @@
 enum { SECONDS_PER_DAY = 24 * 3600, MAX_CALLERS = 1000 };
 
 struct diagnostics {
-    struct meter meter;
+    struct sched_stats meter;
     GHashTable *by_type; /* Each holds Diagnostics__Calls, by id. */
     GHashTable *by_user;
 };
 
-static void meter_reset(struct meter *meter, int64_t since)
+static void meter_reset(struct sched_stats *meter, int64_t since)
 {
     uint64_t backfilled_ever = meter->figures.backfilled_ever;
-    *meter = (struct meter){ g_get_monotonic_time, DIAGNOSTICS__INIT, DIAGNOSTICS__CYCLES__INIT,
-                             DIAGNOSTICS__CYCLES__INIT };
+    *meter = (struct sched_stats){ g_get_monotonic_time, DIAGNOSTICS__INIT,
+                                   DIAGNOSTICS__CYCLES__INIT, DIAGNOSTICS__CYCLES__INIT };
     meter->figures.since = since;
     meter->figures.backfilled_ever = backfilled_ever;
 }
@@ -29,7 +29,7 @@ struct diagnostics *diagnostics_new(void)
     return diagnostics;
 }
 
-struct meter *diagnostics_meter(struct diagnostics *diagnostics)
+struct sched_stats *diagnostics_meter(struct diagnostics *diagnostics)
 {
     return &diagnostics->meter;
 }
@@ -86,12 +86,12 @@ void diagnostics_query_serve(struct call *call)
     figures.open_calls = call->controller->calls.length;
     figures.passes = &diagnostics->meter.passes;
     figures.backfill = &diagnostics->meter.backfill;
-    cluster_census_take(cluster, &figures);
+    cluster_job_counts_fill(cluster, &figures);
     g_autofree Diagnostics__Calls **by_type = calls_list(diagnostics->by_type, &figures.n_by_type);
     g_autofree Diagnostics__Calls **by_user = calls_list(diagnostics->by_user, &figures.n_by_user);
     figures.by_type = by_type;
     figures.by_user = by_user;
-    if (call_is_barred(call, PRIVATE_JOBS | PRIVATE_USERS))
+    if (call_is_restricted(call, PRIVATE_JOBS | PRIVATE_USERS))
         figures.n_by_user = 0;
     call_reply(call, REPLY_OF(DIAGNOSTICS, .diagnostics = &figures));
 }

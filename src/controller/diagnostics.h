@@ -4,7 +4,7 @@
 #include "controller/call.h"
 
 struct diagnostics *diagnostics_new(void);
-struct meter *diagnostics_meter(struct diagnostics *diagnostics);
+struct sched_stats *diagnostics_meter(struct diagnostics *diagnostics);
 void diagnostics_call_count(struct call *call); /* As its first reply is made. */
 void diagnostics_day_check(struct diagnostics *diagnostics, int64_t now);
 

@@ -29,7 +29,7 @@ static void step_save(void *controller, const Step *step)
 static void node_save(void *controller, const NodeRecord *record)
 {
     batch_node_put(rounds_batch(controller), record);
-    outage_note(controller, record);
+    outage_record(controller, record);
     feed_node_add(controller, record);
 }
 
@@ -67,7 +67,7 @@ static void mail_send(void *controller, const struct job_record *record, struct 
 
 static void submission_leave(void *controller, uint64_t id)
 {
-    environments_leave(id);
+    environments_job_left(id);
 }
 
 void effects_carry_out(struct controller *controller)

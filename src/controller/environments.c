@@ -14,7 +14,7 @@
 enum { KEPT_SECONDS = 7 * 24 * 3600, WALK_SECONDS = 3600, MAX_UNWIPED_SECONDS = 60 };
 
 static const struct timeval between_slices = { .tv_usec = 5000 };
-static const struct timeval gathering_pause = { .tv_usec = 250000 };
+static const struct timeval batch_delay = { .tv_usec = 250000 };
 static const struct timeval wipe_pause = { .tv_sec = 1 };
 
 /* There is one controller. */
@@ -39,11 +39,11 @@ static struct {
 static void step_wake(void)
 {
     if (sweeper.is_idle)
-        event_add(sweeper.step, &gathering_pause);
+        event_add(sweeper.step, &batch_delay);
     sweeper.is_idle = false;
 }
 
-void environments_leave(uint64_t submission)
+void environments_job_left(uint64_t submission)
 {
     g_array_append_val(sweeper.departures, submission);
     step_wake();
@@ -73,7 +73,10 @@ static void erasures_clear(void)
 
 static void batch_stored(void *unused, bool lost)
 {
-    /* After a loss, the rest could mark as done a submission whose jobs are not. */
+    /*
+     * After a failed commit, drop the rest: it could mark a submission as erased while its jobs are
+     * not.
+     */
     if (lost || sweeper.erased == sweeper.erasures->len)
         erasures_clear();
     event_add(sweeper.step, &between_slices);
@@ -86,7 +89,7 @@ static void erasures_write(void)
     for (; sweeper.erased < end; sweeper.erased++)
         batch_erasure_put(batch, &g_array_index(sweeper.erasures, struct erasure, sweeper.erased));
     wipe_plan();
-    rounds_defer(sweeper.controller, NEEDS_COMMIT_SOME_TIME, batch_stored, NULL);
+    rounds_defer(sweeper.controller, NEEDS_COMMIT_EVENTUALLY, batch_stored, NULL);
 }
 
 static bool erasures_find(void *unused, struct store *store, GError **error)
@@ -107,7 +110,7 @@ static void reading_end(void *unused, const GError *error)
 }
 
 /* A job that is in the queue can be requeued, and then needs its environment. */
-static void candidates_judge(void)
+static void candidates_check(void)
 {
     const struct cluster *cluster = rounds_core(sweeper.controller);
     guint left = sweeper.candidates->len - MIN(sweeper.candidates->len, ENVIRONMENT_SLICE);
@@ -151,7 +154,7 @@ static void work_drop(void)
     sweeper.walk = (struct environment_walk){ 0 };
 }
 
-static void rest(void)
+static void sweeper_idle(void)
 {
     departures_take();
     sweeper.is_idle = true;
@@ -168,11 +171,11 @@ static void step_take(evutil_socket_t unused, short what, void *nothing)
     } else if (sweeper.erasures->len) {
         erasures_write();
     } else if (sweeper.candidates->len) {
-        candidates_judge();
+        candidates_check();
     } else if (sweeper.is_walking) {
         workers_run(sweeper.controller->readers, walk_read, walk_take, NULL);
     } else {
-        rest();
+        sweeper_idle();
     }
 }
 

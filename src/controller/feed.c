@@ -42,7 +42,7 @@ static void subscriber_move(struct subscriber *subscriber, struct entry *to)
         to->readers++;
 }
 
-/* Drops what all have read, and pushes the slowest on while there is too much. */
+/* Frees what all have read. While the backlog is over its limit, the slowest skip entries. */
 static void backlog_trim(struct feed *feed)
 {
     struct entry *entry;
@@ -64,7 +64,7 @@ static void page_send(struct call *call, FeedPage *page);
 static bool entry_is_visible(const struct entry *entry, struct call *call)
 {
     if (!entry->owner.account)
-        return !call_is_barred(call, PRIVATE_NODES);
+        return !call_is_restricted(call, PRIVATE_NODES);
     return cluster_job_is_visible(rounds_core(call->controller), &call->actor, entry->owner);
 }
 
@@ -137,7 +137,7 @@ void feed_job_add(struct controller *controller, const Job *job)
     Run run;
     if (job->run) {
         run = *job->run;
-        run.n_shares = 0;
+        run.n_allocs = 0;
         brief.run = &run;
     }
     FeedItem change = FEED_ITEM__INIT;
@@ -176,7 +176,7 @@ void subscribe_serve(struct call *call)
     call->state_free = g_free;
     call->on_end = subscriber_leave;
     call->may_repeat = true;
-    /* A round that a full disk undoes is never told of. */
+    /* Never publish a round that a full disk may still undo. */
     call->reply_need = NEEDS_COMMIT;
     FeedPage page = FEED_PAGE__INIT;
     page.begins = true;

@@ -14,8 +14,8 @@
 
 enum { HOOKS_AT_ONCE = 64 };
 
-/* Each has a thread while it runs, since looking up the job's user may hang. */
-struct errand {
+/* Each hook has a thread while it runs, since looking up the job's user may hang. */
+struct hook_task {
     struct controller *controller;
     AttemptId id;
     enum owed_hook kind;
@@ -36,13 +36,13 @@ struct errand {
 /* There is one controller. */
 static struct {
     struct workers *workers;
-    GHashTable *errands; /* By job id. */
+    GHashTable *tasks; /* By job id. */
     char *run_dir;
 } hooks;
 
 bool hooks_start(struct controller *controller, const char *run_dir, GError **error)
 {
-    hooks.errands = g_hash_table_new(g_int64_hash, g_int64_equal);
+    hooks.tasks = g_hash_table_new(g_int64_hash, g_int64_equal);
     hooks.run_dir = realpath(run_dir, NULL) ?: g_strdup(run_dir);
     hooks.workers = workers_new(controller->loop, HOOKS_AT_ONCE, NULL, error);
     return hooks.workers;
@@ -63,98 +63,99 @@ GString *hooks_environment_make(const struct job_facts *known, const char *conte
     return packed;
 }
 
-static GString *environment_make(const struct errand *errand)
+static GString *environment_make(const struct hook_task *hook_task)
 {
-    const Job *job = errand->job;
+    const Job *job = hook_task->job;
     GString *packed = hooks_environment_make(
-        &(struct job_facts){ job, errand->shape, errand->details, errand->cluster },
-        errand->kind == OWES_PROLOG ? "prolog_slurmctld" : "epilog_slurmctld");
-    if (errand->kind == OWES_EPILOG)
+        &(struct job_facts){ job, hook_task->shape, hook_task->details, hook_task->cluster },
+        hook_task->kind == OWES_PROLOG ? "prolog_slurmctld" : "epilog_slurmctld");
+    if (hook_task->kind == OWES_EPILOG)
         hook_outcome_add(packed, job->wait_status, job->run->derived_wait_status);
     return packed;
 }
 
-static bool errand_begin(struct errand *errand, const HookOrder *order)
+static bool hook_task_begin(struct hook_task *hook_task, const HookOrder *order)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&errand->mutex);
-    if (!errand->is_cancelled)
-        errand->report = hook_start(&errand->hook, order);
-    errand->is_running = !errand->is_cancelled && !errand->report;
-    return errand->is_running;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hook_task->mutex);
+    if (!hook_task->is_cancelled)
+        hook_task->report = hook_start(&hook_task->hook, order);
+    hook_task->is_running = !hook_task->is_cancelled && !hook_task->report;
+    return hook_task->is_running;
 }
 
-static bool errand_work(void *data, struct store *unused, GError **error)
+static bool hook_task_work(void *data, struct store *unused, GError **error)
 {
-    struct errand *errand = data;
-    const char *name = errand->kind == OWES_PROLOG ? "PrologSlurmctld" : "EpilogSlurmctld";
-    g_autoptr(GString) environment = environment_make(errand);
-    HookOrder order = hook_order(name, errand->programs, environment, errand->seconds);
+    struct hook_task *hook_task = data;
+    const char *name = hook_task->kind == OWES_PROLOG ? "PrologSlurmctld" : "EpilogSlurmctld";
+    g_autoptr(GString) environment = environment_make(hook_task);
+    HookOrder order = hook_order(name, hook_task->programs, environment, hook_task->seconds);
     order.is_list = true;
-    if (!errand_begin(errand, &order))
+    if (!hook_task_begin(hook_task, &order))
         return true;
     TEMP_FAILURE_RETRY(
-        poll(&(struct pollfd){ .fd = errand->hook.socket, .events = POLLIN }, 1, -1));
-    g_mutex_lock(&errand->mutex);
-    errand->is_running = false;
-    g_mutex_unlock(&errand->mutex);
-    errand->report = hook_finish(&errand->hook, name);
+        poll(&(struct pollfd){ .fd = hook_task->hook.socket, .events = POLLIN }, 1, -1));
+    g_mutex_lock(&hook_task->mutex);
+    hook_task->is_running = false;
+    g_mutex_unlock(&hook_task->mutex);
+    hook_task->report = hook_finish(&hook_task->hook, name);
     return true;
 }
 
-static void errand_cancel(struct errand *errand)
+static void hook_task_cancel(struct hook_task *hook_task)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&errand->mutex);
-    errand->is_cancelled = true;
-    if (errand->is_running)
-        hook_cancel(&errand->hook);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hook_task->mutex);
+    hook_task->is_cancelled = true;
+    if (hook_task->is_running)
+        hook_cancel(&hook_task->hook);
 }
 
-static void errand_free(struct errand *errand)
+static void hook_task_free(struct hook_task *hook_task)
 {
-    g_hash_table_remove(hooks.errands, &errand->id.job_id);
-    g_mutex_clear(&errand->mutex);
-    message_free(errand->job);
-    message_free(errand->shape);
-    message_free(errand->details);
-    message_free(errand->report);
-    g_free(errand->cluster);
-    g_free(errand->programs);
-    g_free(errand);
+    g_hash_table_remove(hooks.tasks, &hook_task->id.job_id);
+    g_mutex_clear(&hook_task->mutex);
+    message_free(hook_task->job);
+    message_free(hook_task->shape);
+    message_free(hook_task->details);
+    message_free(hook_task->report);
+    g_free(hook_task->cluster);
+    g_free(hook_task->programs);
+    g_free(hook_task);
 }
 
-static void job_settle(struct controller *controller, struct cluster *cluster, uint64_t job_id);
+static void job_hook_reconcile(struct controller *controller, struct cluster *cluster,
+                               uint64_t job_id);
 
-static void errand_done(void *data, const GError *unused)
+static void hook_task_done(void *data, const GError *unused)
 {
-    struct errand *errand = data;
-    struct controller *controller = errand->controller;
+    struct hook_task *hook_task = data;
+    struct controller *controller = hook_task->controller;
     struct cluster *cluster = rounds_core(controller);
-    uint64_t job_id = errand->id.job_id;
-    const HookReport *report = errand->is_cancelled ? NULL : errand->report;
+    uint64_t job_id = hook_task->id.job_id;
+    const HookReport *report = hook_task->is_cancelled ? NULL : hook_task->report;
     if (report && *report->failure)
-        complain("%s failed for job %" PRIu64 ": %s", report->name, job_id, report->failure);
+        log_ratelimited("%s failed for job %" PRIu64 ": %s", report->name, job_id, report->failure);
     if (report)
-        cluster_hook_end(cluster, &errand->id, errand->kind, report);
-    errand_free(errand);
-    job_settle(controller, cluster, job_id);
+        cluster_hook_end(cluster, &hook_task->id, hook_task->kind, report);
+    hook_task_free(hook_task);
+    job_hook_reconcile(controller, cluster, job_id);
 }
 
 /* The core that is restored after a lost commit asks again for what is still owed. */
-static void errand_release(void *errand, bool lost)
+static void hook_task_release(void *hook_task, bool lost)
 {
     if (lost)
-        errand_free(errand);
+        hook_task_free(hook_task);
     else
-        workers_run(hooks.workers, errand_work, errand_done, errand);
+        workers_run(hooks.workers, hook_task_work, hook_task_done, hook_task);
 }
 
-static void errand_plan(struct controller *controller, enum owed_hook kind,
-                        const struct job_record *record)
+static void hook_task_plan(struct controller *controller, enum owed_hook kind,
+                           const struct job_record *record)
 {
     const struct config *config = rounds_config(controller);
     const HookSettings *site = config->hooks;
-    struct errand *errand = g_new(struct errand, 1);
-    *errand = (struct errand){
+    struct hook_task *hook_task = g_new(struct hook_task, 1);
+    *hook_task = (struct hook_task){
         .controller = controller,
         .id = ATTEMPT_ID__INIT,
         .kind = kind,
@@ -166,27 +167,28 @@ static void errand_plan(struct controller *controller, enum owed_hook kind,
             g_strdup(kind == OWES_PROLOG ? site->controller_prolog : site->controller_epilog),
         .seconds = kind == OWES_PROLOG ? site->prolog_seconds : site->epilog_seconds,
     };
-    errand->id.job_id = record->job->id;
-    errand->id.attempt = record->job->attempt;
-    g_mutex_init(&errand->mutex);
-    g_hash_table_insert(hooks.errands, &errand->id.job_id, errand);
-    rounds_defer(controller, NEEDS_COMMIT, errand_release, errand);
+    hook_task->id.job_id = record->job->id;
+    hook_task->id.attempt = record->job->attempt;
+    g_mutex_init(&hook_task->mutex);
+    g_hash_table_insert(hooks.tasks, &hook_task->id.job_id, hook_task);
+    rounds_defer(controller, NEEDS_COMMIT, hook_task_release, hook_task);
 }
 
-static void job_settle(struct controller *controller, struct cluster *cluster, uint64_t job_id)
+static void job_hook_reconcile(struct controller *controller, struct cluster *cluster,
+                               uint64_t job_id)
 {
     struct job_record record = { 0 };
     enum owed_hook owed = cluster_hook_owed(cluster, job_id, &record);
     g_autoptr(GBytes) details = record.details;
-    struct errand *errand = g_hash_table_lookup(hooks.errands, &job_id);
-    if (!errand && owed)
-        errand_plan(controller, owed, &record);
-    else if (errand && (errand->kind != owed || errand->id.attempt != record.job->attempt))
-        errand_cancel(errand);
+    struct hook_task *hook_task = g_hash_table_lookup(hooks.tasks, &job_id);
+    if (!hook_task && owed)
+        hook_task_plan(controller, owed, &record);
+    else if (hook_task && (hook_task->kind != owed || hook_task->id.attempt != record.job->attempt))
+        hook_task_cancel(hook_task);
 }
 
-void hooks_settle(struct controller *controller, struct cluster *cluster)
+void hooks_reconcile(struct controller *controller, struct cluster *cluster)
 {
     for (uint64_t job_id; (job_id = cluster_hooked_next(cluster));)
-        job_settle(controller, cluster, job_id);
+        job_hook_reconcile(controller, cluster, job_id);
 }

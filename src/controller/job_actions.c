@@ -12,7 +12,7 @@ enum {
 
 struct progress {
     struct action_run *run; /* NULL between the parts. */
-    size_t parts_begun;     /* One for each ruling of job_submit.lua, or else one in all. */
+    size_t parts_begun;     /* One for each result of job_submit.lua, or else one in all. */
     JobFilter filter;       /* Of the present part. */
     uint64_t done;
     GPtrArray *faults;
@@ -48,18 +48,18 @@ static void refusal_add(GPtrArray *faults, const JobRef *ref, const GError *erro
 }
 
 /* job_submit.lua may make a different update of it for each job. */
-static void ruled_run_begin(struct call *call)
+static void lua_result_run_begin(struct call *call)
 {
     struct progress *progress = call->state;
-    const Ruling *ruling = call->rulings->pdata[progress->parts_begun];
+    const LuaResult *lua_result = call->lua_results->pdata[progress->parts_begun];
     JobAction action = *call->request->job_action;
     progress->filter = *action.filter;
     progress->filter.jobs += progress->parts_begun++;
     progress->filter.n_jobs = 1;
     action.filter = &progress->filter;
-    action.update = ruling ? ruling->update : NULL;
+    action.update = lua_result ? lua_result->update : NULL;
     g_autoptr(GError) error = NULL;
-    if (ruling_obey(call, ruling, &error))
+    if (lua_result_apply(call, lua_result, &error))
         progress->run = action_run_new(rounds_core(call->controller), &call->actor, &action,
                                        call->notes, &error);
     if (error)
@@ -69,14 +69,14 @@ static void ruled_run_begin(struct call *call)
 static bool work_remains(const struct call *call)
 {
     const struct progress *progress = call->state;
-    return progress->run || (call->rulings && progress->parts_begun < call->rulings->len);
+    return progress->run || (call->lua_results && progress->parts_begun < call->lua_results->len);
 }
 
 static void step_take(struct call *call)
 {
     const struct progress *progress = call->state;
     if (!progress->run)
-        ruled_run_begin(call);
+        lua_result_run_begin(call);
     if (progress->run && !action_run_step(progress->run))
         run_end(call);
 }
@@ -145,7 +145,7 @@ void job_action_begin(struct call *call)
     call->state_free = progress_free;
     call->on_end = run_end;
     g_autoptr(GError) error = NULL;
-    if (!call->rulings)
+    if (!call->lua_results)
         progress->run = action_run_new(rounds_core(call->controller), &call->actor,
                                        call->request->job_action, call->notes, &error);
     if (error)

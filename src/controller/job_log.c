@@ -140,7 +140,7 @@ void job_log_add(struct job_log *log, const struct job_record *record)
         run_append(entry, record->job, false);
     if (record->is_ending)
         run_append(entry, record->job, true);
-    rounds_defer(log->controller, NEEDS_COMMIT_SOME_TIME, entry_release, entry);
+    rounds_defer(log->controller, NEEDS_COMMIT_EVENTUALLY, entry_release, entry);
 }
 
 bool job_log_is_busy(const struct job_log *log)

@@ -8,7 +8,7 @@
 #include "node/user.h"
 #include "proto/message.h"
 
-static const struct timeval patience = { .tv_sec = 1 };
+static const struct timeval timeout = { .tv_sec = 1 };
 
 struct job_users {
     struct controller *controller;
@@ -99,7 +99,7 @@ static bool lookup_work(void *data, struct store *unused, GError **error)
     return entry->found != NULL;
 }
 
-/* A name service that fails says nothing against its last answer. */
+/* If the name service fails, keep its last answer. Only "no such user" clears it. */
 static void lookup_done(void *data, const GError *error)
 {
     struct entry *entry = data;
@@ -122,8 +122,8 @@ bool job_user_refresh(struct job_users *users, const User *id)
                             !passwd_version_is_current(entry->version))) {
         entry->version = passwd_version_read();
         entry->looking = true;
-        event_add(entry->overdue, &patience);
-        workers_run(users->controller->name_finders, lookup_work, lookup_done, entry);
+        event_add(entry->overdue, &timeout);
+        workers_run(users->controller->name_resolvers, lookup_work, lookup_done, entry);
     }
     return evtimer_pending(entry->overdue, NULL);
 }

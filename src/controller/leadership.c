@@ -17,12 +17,12 @@
 
 enum {
     BEAT_US = 200000,
-    LOOK_US = 100000,
-    STUCK_US = 120000000, /* A leader whose loop has not turned for this long stops beating. */
+    POLL_US = 100000,
+    STUCK_US = 120000000, /* If the loop hangs this long, the lease is not renewed. */
     RELEASE_US = 1000000,
-    SLOW_LOOK_US = 4000000,
-    SOUNDING_MS = 400,
-    STRANDED_SOUNDINGS = 4, /* For this many in a row, only a standby reaches nodes. */
+    SLOW_POLL_US = 4000000,
+    PROBE_MS = 400,
+    ISOLATED_PROBES = 4, /* Hand over after this many in which only a standby has nodes. */
 };
 
 struct leadership {
@@ -30,16 +30,16 @@ struct leadership {
     const struct startup *startup;
     char *program;
     char **argv;
-    char **roster;
+    char **addresses;
     leadership_won *won;
     struct event *timer;
-    struct event *sounding;
-    int64_t sounded;
-    int64_t look_began; /* 0 unless one is under way, and not yet complained of. */
-    unsigned stranded_soundings;
+    struct event *probe_timer;
+    int64_t last_probe_us;
+    int64_t poll_began; /* 0 unless one is under way, and not yet complained of. */
+    unsigned isolated_probes;
     bool is_stopping;
 
-    /* These belong to one thread at a time: the candidate's, and then the keeper's. */
+    /* Used by one thread at a time: the one that polls the lease, then the one that renews it. */
     struct workers *candidate;
     struct store *store;
     struct lease seen;
@@ -49,7 +49,7 @@ struct leadership {
 
     uint64_t announced_epoch;
     _Atomic int64_t held_until;
-    _Atomic int64_t loop_turned;
+    _Atomic int64_t loop_ran_us;
     _Atomic bool reaches_nodes;
     _Atomic bool has_successor; /* Only asked while this one leads and reaches no node. */
     GAsyncQueue *release_asked;
@@ -59,24 +59,24 @@ struct leadership {
 G_GNUC_NORETURN static void step_down(const struct leadership *leadership, const char *cause)
 {
     g_warning("this controller no longer leads: %s", cause);
-    /* Other threads may be deep in a library, which exit() would take down round them. */
+    /* Not exit(): its handlers would tear down libraries that other threads are still using. */
     if (leadership->is_stopping)
         _exit(EXIT_FAILURE);
     const struct startup *startup = leadership->startup;
-    char *handed_on = g_strdup_printf("%u %s", startup->port, startup->store_place);
+    char *inherited = g_strdup_printf("%u %s", startup->port, startup->store_location);
     execve(leadership->program, leadership->argv,
-           g_environ_setenv(g_get_environ(), STARTUP_VARIABLE, handed_on, true));
+           g_environ_setenv(g_get_environ(), STARTUP_VARIABLE, inherited, true));
     g_warning("cannot run %s again: %s", leadership->program, g_strerror(errno));
     _exit(EXIT_FAILURE);
 }
 
 bool startup_inherit(struct startup *startup)
 {
-    const char *handed_on = g_getenv(STARTUP_VARIABLE);
-    if (!handed_on || !strchr(handed_on, ' '))
+    const char *inherited = g_getenv(STARTUP_VARIABLE);
+    if (!inherited || !strchr(inherited, ' '))
         return false;
-    *startup = (struct startup){ g_strdup(strchr(handed_on, ' ') + 1),
-                                 (uint16_t)g_ascii_strtoull(handed_on, NULL, 10), true };
+    *startup = (struct startup){ g_strdup(strchr(inherited, ' ') + 1),
+                                 (uint16_t)g_ascii_strtoull(inherited, NULL, 10), true };
     g_unsetenv(STARTUP_VARIABLE);
     return true;
 }
@@ -107,26 +107,27 @@ void leadership_hand_over(struct controller *controller, const char *cause)
 }
 
 /*
- * If no controller reaches a node, the nodes are at fault, and the leader must stay to say so.
- * This counts soundings and not seconds, since a busy loop asks nothing and so hears nothing.
+ * Hands over if this leader reaches no node and a standby does. If no controller reaches one, the
+ * nodes are at fault, and the leader stays to report that. It counts probes and not seconds, since
+ * a busy loop sends no probe and so gets no answer.
  */
-static void nodes_sound(evutil_socket_t unused, short what, void *data)
+static void nodes_probe(evutil_socket_t unused, short what, void *data)
 {
     struct leadership *leadership = data;
     int64_t now = boot_now_us();
-    unsigned lately_ms = (unsigned)((now - leadership->sounded) / 1000) + SOUNDING_MS;
-    leadership->sounded = now;
-    if (leadership->look_began && now - leadership->look_began > SLOW_LOOK_US) {
+    unsigned within_ms = (unsigned)((now - leadership->last_probe_us) / 1000) + PROBE_MS;
+    leadership->last_probe_us = now;
+    if (leadership->poll_began && now - leadership->poll_began > SLOW_POLL_US) {
         g_warning(
             "this controller cannot take the lead, since PostgreSQL has not answered for %d s: "
             "it may be waiting for a synchronous replica or a frozen disk",
-            SLOW_LOOK_US / G_USEC_PER_SEC);
-        leadership->look_began = 0;
+            SLOW_POLL_US / G_USEC_PER_SEC);
+        leadership->poll_began = 0;
     }
-    leadership->reaches_nodes = agents_sound(leadership->controller->agents, lately_ms);
+    leadership->reaches_nodes = agents_probe(leadership->controller->agents, within_ms);
     if (leadership->reaches_nodes || !leadership->has_successor)
-        leadership->stranded_soundings = 0;
-    else if (++leadership->stranded_soundings == STRANDED_SOUNDINGS)
+        leadership->isolated_probes = 0;
+    else if (++leadership->isolated_probes == ISOLATED_PROBES)
         leadership_hand_over(leadership->controller, "it reaches no node, and a standby does");
 }
 
@@ -136,14 +137,14 @@ static bool successor_is_there(struct leadership *leadership)
     return lease_successor_find(leadership->store, &is_there, NULL) && is_there;
 }
 
-/* A thread of its own, since restoring a long queue keeps the loop for longer than a lease. */
-static void *lease_keep(void *data)
+/* Has its own thread, since restoring a long queue blocks the loop for longer than a lease. */
+static void *lease_renew_thread(void *data)
 {
     struct leadership *leadership = data;
     bool was_failing = false;
     while (!g_async_queue_timeout_pop(leadership->release_asked, BEAT_US)) {
         int64_t asked = boot_now_us();
-        if (asked - leadership->loop_turned > STUCK_US)
+        if (asked - leadership->loop_ran_us > STUCK_US)
             continue;
         g_autoptr(GError) error = NULL;
         bool is_held;
@@ -163,16 +164,17 @@ static void *lease_keep(void *data)
 static void lease_watch(evutil_socket_t unused, short what, void *data)
 {
     struct leadership *leadership = data;
-    leadership->loop_turned = boot_now_us();
+    leadership->loop_ran_us = boot_now_us();
     leadership_check(leadership->controller);
 }
 
-static bool look_work(void *data, struct store *unused, GError **error)
+static bool poll_work(void *data, struct store *unused, GError **error)
 {
     struct leadership *leadership = data;
     const char *host = g_get_host_name();
     struct lease lease;
-    leadership->store = leadership->store ?: lease_connect(leadership->startup->store_place, error);
+    leadership->store =
+        leadership->store ?: lease_connect(leadership->startup->store_location, error);
     int64_t asked = boot_now_us();
     if (!leadership->store ||
         !lease_read(leadership->store, host, leadership->reaches_nodes, &lease, error))
@@ -193,25 +195,25 @@ static void lead_begin(struct leadership *leadership)
     struct controller *controller = leadership->controller;
     g_message("this controller takes the lead, with epoch %" PRIu64, leadership->epoch);
     controller->epoch = leadership->epoch;
-    leadership->loop_turned = boot_now_us();
+    leadership->loop_ran_us = boot_now_us();
     leadership->release_asked = g_async_queue_new();
     leadership->released = g_async_queue_new();
-    g_thread_unref(g_thread_new("lease", lease_keep, leadership));
+    g_thread_unref(g_thread_new("lease", lease_renew_thread, leadership));
     event_free(leadership->timer);
     leadership->timer = event_new(controller->loop, -1, EV_PERSIST, lease_watch, leadership);
-    event_add(leadership->timer, &(struct timeval){ .tv_usec = LOOK_US });
+    event_add(leadership->timer, &(struct timeval){ .tv_usec = POLL_US });
     leadership->won(controller, leadership->startup->has_led || leadership->has_seen_leader);
 }
 
-static void look_done(void *data, const GError *error)
+static void poll_done(void *data, const GError *error)
 {
     struct leadership *leadership = data;
     const struct lease *seen = &leadership->seen;
-    leadership->look_began = 0;
+    leadership->poll_began = 0;
     if (error && fault_code(error) != FAULT__CODE__STORE)
         leadership_abandon(leadership->controller, error);
     if (error) {
-        complain("cannot reach the store, still trying: %s", error->message);
+        log_ratelimited("cannot reach the store, still trying: %s", error->message);
     } else if (leadership->epoch) {
         lead_begin(leadership);
         return;
@@ -219,18 +221,18 @@ static void look_done(void *data, const GError *error)
         g_message("standing by while %s leads, with epoch %" PRIu64, seen->holder, seen->epoch);
         leadership->announced_epoch = seen->epoch;
     }
-    event_add(leadership->timer, &(struct timeval){ .tv_usec = LOOK_US });
+    event_add(leadership->timer, &(struct timeval){ .tv_usec = POLL_US });
 }
 
-static void look_begin(evutil_socket_t unused, short what, void *data)
+static void poll_begin(evutil_socket_t unused, short what, void *data)
 {
     struct leadership *leadership = data;
-    leadership->look_began = boot_now_us();
-    workers_run(leadership->candidate, look_work, look_done, leadership);
+    leadership->poll_began = boot_now_us();
+    workers_run(leadership->candidate, poll_work, poll_done, leadership);
 }
 
-bool leadership_seek(struct controller *controller, const struct startup *startup, char **argv,
-                     leadership_won *won, GError **error)
+bool leadership_start(struct controller *controller, const struct startup *startup, char **argv,
+                      leadership_won *won, GError **error)
 {
     struct leadership *leadership = controller->leadership = g_new(struct leadership, 1);
     *leadership = (struct leadership){
@@ -239,13 +241,13 @@ bool leadership_seek(struct controller *controller, const struct startup *startu
         .program = local_program_path("drover-controller"),
         .argv = argv,
         .won = won,
-        .sounded = boot_now_us(),
-        .timer = evtimer_new(controller->loop, look_begin, leadership),
-        .sounding = event_new(controller->loop, -1, EV_PERSIST, nodes_sound, leadership),
+        .last_probe_us = boot_now_us(),
+        .timer = evtimer_new(controller->loop, poll_begin, leadership),
+        .probe_timer = event_new(controller->loop, -1, EV_PERSIST, nodes_probe, leadership),
         .candidate = workers_new(controller->loop, 1, NULL, error),
     };
     event_active(leadership->timer, EV_TIMEOUT, 0);
-    event_add(leadership->sounding, &(struct timeval){ .tv_usec = SOUNDING_MS * 1000L });
+    event_add(leadership->probe_timer, &(struct timeval){ .tv_usec = PROBE_MS * 1000L });
     return leadership->candidate;
 }
 
@@ -264,21 +266,21 @@ void leadership_release(struct controller *controller)
     g_async_queue_timeout_pop(leadership->released, RELEASE_US);
 }
 
-void leadership_roster_set(struct controller *controller, const struct config *config)
+void leadership_addresses_set(struct controller *controller, const struct config *config)
 {
     if (!controller->leadership)
         return;
-    char **roster = g_strsplit(config->controller_addresses ?: "", ",", -1);
-    for (char **entry = roster; *entry; entry++) {
+    char **addresses = g_strsplit(config->controller_addresses ?: "", ",", -1);
+    for (char **entry = addresses; *entry; entry++) {
         g_autofree char *host = *entry;
         *entry =
             g_strdup_printf(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, config->controller_port);
     }
-    g_strfreev(controller->leadership->roster);
-    controller->leadership->roster = roster;
+    g_strfreev(controller->leadership->addresses);
+    controller->leadership->addresses = addresses;
 }
 
-char **leadership_roster(const struct controller *controller)
+char **leadership_addresses(const struct controller *controller)
 {
-    return controller->leadership ? controller->leadership->roster : NULL;
+    return controller->leadership ? controller->leadership->addresses : NULL;
 }

@@ -1,6 +1,6 @@
 /*
- * Which of several controllers leads: see store/lease.h. One that loses the lead starts its program
- * again, as a standby, so that nothing which it believed survives. On SQLite none of this runs.
+ * Leader election among controllers: see store/lease.h. One that loses the lead executes itself
+ * again as a standby, so that no stale state survives. On SQLite none of this runs.
  */
 #pragma once
 
@@ -14,15 +14,15 @@ typedef void leadership_won(struct controller *controller, bool is_takeover);
  * hold when it stands by again, whatever has been done to the files since.
  */
 struct startup {
-    char *store_place;
+    char *store_location;
     uint16_t port;
     bool has_led;
 };
 bool startup_inherit(struct startup *startup); /* False unless this process has led before. */
 
 /* Stands by, and calls back with controller->epoch set. `startup` and `argv` must last. */
-bool leadership_seek(struct controller *controller, const struct startup *startup, char **argv,
-                     leadership_won *won, GError **error);
+bool leadership_start(struct controller *controller, const struct startup *startup, char **argv,
+                      leadership_won *won, GError **error);
 
 /* Returns only if no other controller can have taken over. */
 void leadership_check(struct controller *controller);
@@ -31,10 +31,13 @@ G_GNUC_NORETURN void leadership_abandon(struct controller *controller, const GEr
 /* Frees the lease for a standby, and stands by. */
 G_GNUC_NORETURN void leadership_hand_over(struct controller *controller, const char *cause);
 
-/* For stopping: from the first on, a lost lead ends the process. The second wakes the standbys. */
+/*
+ * For shutdown. After leadership_stop_begin(), losing the lead ends the process.
+ * leadership_release() frees the lease, so that a standby takes over at once.
+ */
 void leadership_stop_begin(struct controller *controller);
 void leadership_release(struct controller *controller);
 
 /* Each SlurmctldHost, for agents, as HOST:PORT. */
-void leadership_roster_set(struct controller *controller, const struct config *config);
-char **leadership_roster(const struct controller *controller); /* NULL on SQLite. */
+void leadership_addresses_set(struct controller *controller, const struct config *config);
+char **leadership_addresses(const struct controller *controller); /* NULL on SQLite. */

@@ -116,7 +116,7 @@ static void history_page_fetch(struct call *call);
 static void history_page_send(struct call *call)
 {
     const struct listing *listing = call->state;
-    bool is_over = history_is_over(listing->history) && !page_steps_go_on(listing->page);
+    bool is_over = history_is_over(listing->history) && !page_has_more_steps(listing->page);
     page_send(call, is_over ? NULL : history_page_fetch);
 }
 
@@ -142,7 +142,7 @@ static void caller_name_fill(const struct actor *actor, JobFilter *filter)
 void history_query_serve(struct call *call)
 {
     HistoryQuery *query = call->request->history_query;
-    history_query_confine(call, query);
+    history_query_restrict(call, query);
     caller_name_fill(&call->actor, query->filter);
     g_autoptr(GError) error = NULL;
     struct history *history = history_new(query, &error);

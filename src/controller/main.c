@@ -67,19 +67,20 @@ static bool dir_claim(const char *dir, int mode, const char *lock, GError **erro
     return pid_file_claim(dir, lock, error);
 }
 
-static bool workers_start(struct controller *controller, const char *place, GError **error)
+static bool workers_start(struct controller *controller, const char *location, GError **error)
 {
     const struct {
         struct workers **workers;
         int threads;
-        const char *place;
+        const char *location;
     } pools[] = {
-        { &controller->readers, READERS, place }, { &controller->fetchers, FETCHERS, place },
-        { &controller->config_reader, 1, NULL },  { &controller->name_finders, 2 },
-        { &controller->mailers, MAILERS, NULL },  { &controller->completion_writer, 1, NULL },
+        { &controller->readers, READERS, location }, { &controller->fetchers, FETCHERS, location },
+        { &controller->config_reader, 1, NULL },     { &controller->name_resolvers, 2 },
+        { &controller->mailers, MAILERS, NULL },     { &controller->completion_writer, 1, NULL },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(pools); i++) {
-        *pools[i].workers = workers_new(controller->loop, pools[i].threads, pools[i].place, error);
+        *pools[i].workers =
+            workers_new(controller->loop, pools[i].threads, pools[i].location, error);
         if (!*pools[i].workers)
             return false;
     }
@@ -110,11 +111,11 @@ static bool may_be_standby(const struct config *config)
     return g_strv_length(hosts) > 1 && !lease_names_match(hosts[0], g_get_host_name());
 }
 
-static bool store_place_choose(const struct config *config, GError **error)
+static bool store_location_choose(const struct config *config, GError **error)
 {
     const char *dir = chosen.state_dir ?: config->state_dir ?: SYSTEM_STATE_DIR;
     const char *url = chosen.state_dir ? NULL : config->store_url;
-    startup.store_place = g_strdup(url ?: dir);
+    startup.store_location = g_strdup(url ?: dir);
     /* The key that names the store may be the one at fault, so none is made. */
     if (first_files.failure && !url && !file_exists(dir, STORE_FILE)) {
         g_propagate_error(error, g_steal_pointer(&first_files.failure));
@@ -145,13 +146,13 @@ static bool cluster_serve(struct controller *controller, bool is_takeover, GErro
     first_files = (struct config_files){ 0 };
     if (!hooks_start(controller, run_dir, error) ||
         !submit_script_start(controller, run_dir, error) ||
-        !rounds_start(controller, startup.store_place, error))
+        !rounds_start(controller, startup.store_location, error))
         return false;
     recovery_start(controller, is_takeover);
     if (is_takeover)
-        reconfigure_unasked(controller, CONFIG_AT_TAKEOVER);
+        reconfigure_in_background(controller, CONFIG_AT_TAKEOVER);
     else
-        configuration_offer(controller, &files, CONFIG_AT_START, NULL, NULL);
+        configuration_apply(controller, &files, CONFIG_AT_START, NULL, NULL);
     controller->commands = commands_new(controller, run_dir, error);
     if (!controller->commands)
         return false;
@@ -167,8 +168,8 @@ static void lead_take(struct controller *controller, bool is_takeover)
     g_autoptr(GError) error = NULL;
     if (!cluster_serve(controller, is_takeover, &error))
         leadership_abandon(controller, error);
-    leadership_roster_set(controller, rounds_config(controller));
-    agents_summon(controller->agents);
+    leadership_addresses_set(controller, rounds_config(controller));
+    agents_lead_announce(controller->agents);
 }
 
 static bool controller_start(struct controller *controller, char **argv, GError **error)
@@ -176,27 +177,28 @@ static bool controller_start(struct controller *controller, char **argv, GError 
     bool has_led = startup_inherit(&startup);
     controller->config_path = chosen.config ?: SYSTEM_CONFIG_PATH;
     first_files = config_files_read(controller->config_path);
-    g_autoptr(Config) glanced = first_files.config ? NULL : config_glance(controller->config_path);
+    g_autoptr(Config) glanced =
+        first_files.config ? NULL : config_load_partial(controller->config_path);
     const struct config *config = first_files.config ?: glanced;
     controller->configuration = configuration_new();
     controller->waits = waits_new();
     controller->diagnostics = diagnostics_new();
     const char *run_dir = chosen.run_dir ?: SYSTEM_RUN_DIR;
     if (!dir_claim(run_dir, 0755, CONTROLLER_PID_FILE, error) ||
-        (!has_led && !store_place_choose(config, error)) ||
-        !workers_start(controller, startup.store_place, error) ||
+        (!has_led && !store_location_choose(config, error)) ||
+        !workers_start(controller, startup.store_location, error) ||
         !port_open(controller, config, error))
         return false;
-    bool is_shared = store_is_shared(startup.store_place);
+    bool is_shared = store_is_shared(startup.store_location);
     controller->recovery =
-        recovery_new((const char *[]){ run_dir, is_shared ? NULL : startup.store_place, NULL });
+        recovery_new((const char *[]){ run_dir, is_shared ? NULL : startup.store_location, NULL });
     if (!is_shared)
         return cluster_serve(controller, false, error);
     if (first_files.failure)
         g_warning("%s", first_files.failure->message);
-    if (!leadership_seek(controller, &startup, argv, lead_take, error))
+    if (!leadership_start(controller, &startup, argv, lead_take, error))
         return false;
-    leadership_roster_set(controller, config);
+    leadership_addresses_set(controller, config);
     return true;
 }
 
@@ -204,7 +206,7 @@ static void hang_up_take(evutil_socket_t signal_number, short what, void *contex
 {
     struct controller *controller = context;
     if (controller->rounds)
-        reconfigure_unasked(controller, CONFIG_BY_ORDER);
+        reconfigure_in_background(controller, CONFIG_ON_RECONFIGURE);
 }
 
 int main(int argc, char **argv)

@@ -3,139 +3,137 @@
 
 enum { FRESH_SECONDS = 60 };
 
-/* A question is its kind followed by a name. */
-enum question_kind { UID_OF_USER = 'u', GID_OF_GROUP = 'g' };
+/* A cache key is one of these letters followed by a name. */
+enum key_kind { UID_OF_USER = 'u', GID_OF_GROUP = 'g' };
 
-struct answer {
-    char *question;
+struct entry {
+    char *key;
     char *name; /* NULL if there is no such user or group. */
     uint32_t id;
     int64_t time_us;
 };
 
-struct inquiry {
-    GPtrArray *answers;
+struct lookup {
+    GPtrArray *entries;
     call_step *again;
 };
 
-static void answer_free(void *data)
+static void entry_free(void *data)
 {
-    struct answer *answer = data;
-    if (!answer)
+    struct entry *entry = data;
+    if (!entry)
         return;
-    g_free(answer->question);
-    g_free(answer->name);
-    g_free(answer);
+    g_free(entry->key);
+    g_free(entry->name);
+    g_free(entry);
 }
 
-static void inquiry_free(void *data)
+static void lookup_free(void *data)
 {
-    struct inquiry *inquiry = data;
-    g_ptr_array_unref(inquiry->answers);
-    g_free(inquiry);
+    struct lookup *lookup = data;
+    g_ptr_array_unref(lookup->entries);
+    g_free(lookup);
 }
 
-static void answer_find(struct answer *answer)
+static void entry_resolve(struct entry *entry)
 {
-    const char *subject = answer->question + 1;
-    answer->name = *answer->question == GID_OF_GROUP ? group_find(subject, &answer->id)
-                                                     : user_find(subject, &answer->id);
+    const char *subject = entry->key + 1;
+    entry->name = *entry->key == GID_OF_GROUP ? group_find(subject, &entry->id)
+                                              : user_find(subject, &entry->id);
 }
 
-static bool answers_find(void *data, struct store *unused, GError **error)
+static bool entries_resolve(void *data, struct store *unused, GError **error)
 {
-    const struct inquiry *inquiry = ((struct call *)data)->state;
-    for (guint i = 0; i < inquiry->answers->len; i++)
-        answer_find(inquiry->answers->pdata[i]);
+    const struct lookup *lookup = ((struct call *)data)->state;
+    for (guint i = 0; i < lookup->entries->len; i++)
+        entry_resolve(lookup->entries->pdata[i]);
     return true;
 }
 
-/* An answer may be a minute old, so it takes no uid from anybody. Only callers.c does that. */
-static void answer_teach(struct controller *controller, const struct answer *answer)
+/* An entry may be a minute old, so it never moves a uid between users. Only callers.c does that. */
+static void entry_apply(struct controller *controller, const struct entry *entry)
 {
-    if (!answer || !answer->name)
+    if (!entry || !entry->name)
         return;
     struct cluster *cluster = rounds_core(controller);
     struct registry *registry = cluster_registry(cluster);
-    const char *subject = answer->question + 1;
+    const char *subject = entry->key + 1;
     const Entity *user = registry_find(registry, ENTITY__KIND__USER, subject);
-    if (*answer->question == GID_OF_GROUP)
-        cluster_group_learn(cluster, answer->name, answer->id);
-    else if (user && !user->has_uid && !registry_claimant(registry, answer->id))
-        registry_uid_learn(registry, subject, answer->id);
+    if (*entry->key == GID_OF_GROUP)
+        cluster_group_set(cluster, entry->name, entry->id);
+    else if (user && !user->has_uid && !registry_user_unverified(registry, entry->id))
+        registry_uid_set(registry, subject, entry->id);
 }
 
-static void answers_keep(struct call *call)
+static void entries_cache(struct call *call)
 {
-    struct inquiry *inquiry = g_steal_pointer(&call->state);
-    call_step *again = inquiry->again;
-    for (guint i = 0; i < inquiry->answers->len; i++) {
-        struct answer *answer = g_steal_pointer(&inquiry->answers->pdata[i]);
-        answer->time_us = g_get_monotonic_time();
-        g_hash_table_replace(call->controller->names, answer->question, answer);
+    struct lookup *lookup = g_steal_pointer(&call->state);
+    call_step *again = lookup->again;
+    for (guint i = 0; i < lookup->entries->len; i++) {
+        struct entry *entry = g_steal_pointer(&lookup->entries->pdata[i]);
+        entry->time_us = g_get_monotonic_time();
+        g_hash_table_replace(call->controller->names, entry->key, entry);
     }
-    inquiry_free(inquiry);
+    lookup_free(lookup);
     call->state_free = NULL;
     again(call);
 }
 
-static void questions_add(GPtrArray *questions, enum question_kind kind, GPtrArray *subjects)
+static void keys_add(GPtrArray *keys, enum key_kind kind, GPtrArray *subjects)
 {
     for (guint i = 0; i < subjects->len; i++)
-        g_ptr_array_add(questions, g_strdup_printf("%c%s", kind, (char *)subjects->pdata[i]));
+        g_ptr_array_add(keys, g_strdup_printf("%c%s", kind, (char *)subjects->pdata[i]));
     g_ptr_array_set_size(subjects, 0);
 }
 
-static GPtrArray *questions_of(const struct call *call)
+static GPtrArray *keys_of(const struct call *call)
 {
     struct cluster *cluster = rounds_core(call->controller);
     const struct registry *registry = cluster_registry(cluster);
     const Request *request = call->request;
-    GPtrArray *questions = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *keys = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) subjects = g_ptr_array_new_with_free_func(g_free);
     if (!call->actor.is_admin)
         cluster_groups_list(cluster, subjects);
-    questions_add(questions, GID_OF_GROUP, subjects);
-    /* A stranger can add nobody. */
+    keys_add(keys, GID_OF_GROUP, subjects);
+    /* A caller who is not in the registry cannot add users, so look none up. */
     if (request->body_case == REQUEST__BODY_ACCOUNT_CHANGE &&
         (call->actor.is_admin || registry_user(registry, call->actor.caller->uid)))
         for (size_t i = 0; i < request->account_change->n_edits; i++)
             edit_users_list(request->account_change->edits[i], subjects);
-    questions_add(questions, UID_OF_USER, subjects);
-    return questions;
+    keys_add(keys, UID_OF_USER, subjects);
+    return keys;
 }
 
 bool call_names_resolve(struct call *call, call_step *again)
 {
     struct controller *controller = call->controller;
     if (!controller->names)
-        controller->names = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, answer_free);
-    g_autoptr(GPtrArray) questions = questions_of(call);
-    g_autoptr(GPtrArray) wanted = g_ptr_array_new_with_free_func(answer_free);
-    for (guint i = 0; i < questions->len; i++) {
-        struct answer *answer = g_hash_table_lookup(controller->names, questions->pdata[i]);
-        if (answer &&
-            g_get_monotonic_time() - answer->time_us < FRESH_SECONDS * G_TIME_SPAN_SECOND) {
-            answer_teach(controller, answer);
+        controller->names = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free);
+    g_autoptr(GPtrArray) keys = keys_of(call);
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new_with_free_func(entry_free);
+    for (guint i = 0; i < keys->len; i++) {
+        struct entry *entry = g_hash_table_lookup(controller->names, keys->pdata[i]);
+        if (entry && g_get_monotonic_time() - entry->time_us < FRESH_SECONDS * G_TIME_SPAN_SECOND) {
+            entry_apply(controller, entry);
             continue;
         }
-        answer = g_new0(struct answer, 1);
-        answer->question = g_strdup(questions->pdata[i]);
-        g_ptr_array_add(wanted, answer);
+        entry = g_new0(struct entry, 1);
+        entry->key = g_strdup(keys->pdata[i]);
+        g_ptr_array_add(wanted, entry);
     }
     if (!wanted->len)
         return true;
-    struct inquiry *inquiry = call->state = g_new(struct inquiry, 1);
-    *inquiry = (struct inquiry){ g_steal_pointer(&wanted), again };
-    call->state_free = inquiry_free;
-    call_after_work(call, controller->name_finders, answers_find, answers_keep);
+    struct lookup *lookup = call->state = g_new(struct lookup, 1);
+    *lookup = (struct lookup){ g_steal_pointer(&wanted), again };
+    call->state_free = lookup_free;
+    call_after_work(call, controller->name_resolvers, entries_resolve, entries_cache);
     return false;
 }
 
-void call_users_teach(struct call *call)
+void call_uids_register(struct call *call)
 {
-    g_autoptr(GPtrArray) questions = questions_of(call);
-    for (guint i = 0; i < questions->len; i++)
-        answer_teach(call->controller,
-                     g_hash_table_lookup(call->controller->names, questions->pdata[i]));
+    g_autoptr(GPtrArray) keys = keys_of(call);
+    for (guint i = 0; i < keys->len; i++)
+        entry_apply(call->controller, g_hash_table_lookup(call->controller->names, keys->pdata[i]));
 }

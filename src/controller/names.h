@@ -7,4 +7,4 @@
 bool call_names_resolve(struct call *call, call_step *again);
 
 /* Tells the core the uids of the users whom the call's edits have added. */
-void call_users_teach(struct call *call);
+void call_uids_register(struct call *call);

@@ -13,7 +13,7 @@ static uint32_t state_of(const NodeRecord *record)
            (record->fail ? OUTAGE__STATE__FAIL : 0);
 }
 
-void outage_note(struct controller *controller, const NodeRecord *record)
+void outage_record(struct controller *controller, const NodeRecord *record)
 {
     NodeRecord shown = *record;
     node_reboot_show(&shown);
@@ -26,13 +26,13 @@ void outage_note(struct controller *controller, const NodeRecord *record)
     batch_outage_put(rounds_batch(controller), &outage);
 }
 
-void outages_abandon(struct controller *controller, const GPtrArray *names)
+void outages_end_removed(struct controller *controller, const GPtrArray *names)
 {
     NodeRecord gone = NODE_RECORD__INIT;
     for (guint i = 0; i < names->len; i++) {
         gone.name = names->pdata[i];
         if (config_node_find(rounds_config(controller), gone.name) < 0)
-            outage_note(controller, &gone);
+            outage_record(controller, &gone);
     }
 }
 
@@ -74,7 +74,7 @@ static void page_fetch(struct call *call)
 
 void outage_query_serve(struct call *call)
 {
-    if (call_is_barred(call, PRIVATE_EVENTS | PRIVATE_NODES)) {
+    if (call_is_restricted(call, PRIVATE_EVENTS | PRIVATE_NODES)) {
         call_refuse(call, FAULT__CODE__ACCESS_DENIED,
                     "PrivateData hides the outages of nodes from users");
         return;

@@ -3,9 +3,9 @@
 
 #include "controller/call.h"
 
-void outage_note(struct controller *controller, const NodeRecord *record);
+void outage_record(struct controller *controller, const NodeRecord *record);
 /* Ends the outages of those of the named nodes that have left the configuration. */
-void outages_abandon(struct controller *controller, const GPtrArray *names);
+void outages_end_removed(struct controller *controller, const GPtrArray *names);
 /* Notes when nodes will be in maintenance, as the reservations now stand. */
 void maintenance_note(struct controller *controller);
 

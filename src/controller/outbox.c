@@ -12,12 +12,12 @@ struct outbox {
     struct controller *controller;
     char *node;
     struct channel *channel; /* NULL once it is closed. */
-    GQueue parcels;          /* Those whose round is stored. */
-    bool is_fetching;        /* The payload or the user of the first. */
-    unsigned holds;
+    GQueue entries;          /* Those whose round is stored. */
+    bool is_fetching;        /* The first entry waits for its payload or its user. */
+    unsigned refs;
 };
 
-struct parcel {
+struct entry {
     struct outbox *outbox;
     Order *order;
     uint64_t payload_id;
@@ -28,22 +28,22 @@ struct outbox *outbox_new(struct controller *controller, const char *node, struc
     if (!controller->job_users)
         controller->job_users = job_users_new(controller);
     struct outbox *outbox = g_new(struct outbox, 1);
-    *outbox = (struct outbox){ controller, g_strdup(node), channel, .holds = 1 };
+    *outbox = (struct outbox){ controller, g_strdup(node), channel, .refs = 1 };
     return outbox;
 }
 
-static void parcel_free(struct parcel *parcel)
+static void entry_free(struct entry *entry)
 {
-    message_free(parcel->order);
-    g_free(parcel);
+    message_free(entry->order);
+    g_free(entry);
 }
 
-static void outbox_release(struct outbox *outbox)
+static void outbox_unref(struct outbox *outbox)
 {
-    if (--outbox->holds > 0)
+    if (--outbox->refs > 0)
         return;
-    while (outbox->parcels.length)
-        parcel_free(g_queue_pop_head(&outbox->parcels));
+    while (outbox->entries.length)
+        entry_free(g_queue_pop_head(&outbox->entries));
     g_free(outbox->node);
     g_free(outbox);
 }
@@ -53,7 +53,7 @@ void outbox_close(struct outbox *outbox)
     if (!outbox)
         return;
     outbox->channel = NULL;
-    outbox_release(outbox);
+    outbox_unref(outbox);
 }
 
 static bool launch_withdraw(const struct outbox *outbox, const Order *order)
@@ -65,8 +65,8 @@ static bool launch_withdraw(const struct outbox *outbox, const Order *order)
 
 static void first_send(struct outbox *outbox, const Payload *payload)
 {
-    struct parcel *parcel = g_queue_pop_head(&outbox->parcels);
-    Order order = *parcel->order;
+    struct entry *entry = g_queue_pop_head(&outbox->entries);
+    Order order = *entry->order;
     order.generation = outbox->controller->generation;
     order.epoch = outbox->controller->epoch;
     order.commits = recovery_mark(outbox->controller)->commits;
@@ -80,22 +80,22 @@ static void first_send(struct outbox *outbox, const Payload *payload)
         order.launch = &launch;
     }
     channel_send(outbox->channel, TO_AGENT_OF(ORDER, .order = &order));
-    parcel_free(parcel);
+    entry_free(entry);
 }
 
 /* Ends the attempt on the node's behalf, since the node will never hear of it. */
 static void first_fail(struct outbox *outbox, const GError *error)
 {
-    struct parcel *parcel = g_queue_pop_head(&outbox->parcels);
+    struct entry *entry = g_queue_pop_head(&outbox->entries);
     g_autofree char *cause =
         g_strdup_printf("the controller cannot read the job's script: %s", error->message);
     g_warning("%s", cause);
     Ending ending = ENDING__INIT;
-    ending.id = parcel->order->id;
+    ending.id = entry->order->id;
     ending.kind = ENDING__KIND__LAUNCH_FAILED;
     ending.cause = cause;
     cluster_attempt_end(rounds_core(outbox->controller), outbox->node, &ending);
-    parcel_free(parcel);
+    entry_free(entry);
 }
 
 static void payload_arrive(void *context, const Payload *payload, const GError *error)
@@ -107,7 +107,7 @@ static void payload_arrive(void *context, const Payload *payload, const GError *
     else if (outbox->channel)
         first_fail(outbox, error);
     outbox_flush(outbox);
-    outbox_release(outbox);
+    outbox_unref(outbox);
 }
 
 static void user_arrive(void *context)
@@ -115,7 +115,7 @@ static void user_arrive(void *context)
     struct outbox *outbox = context;
     outbox->is_fetching = false;
     outbox_flush(outbox);
-    outbox_release(outbox);
+    outbox_unref(outbox);
 }
 
 static bool user_is_awaited(const struct outbox *outbox, const Order *order)
@@ -127,47 +127,47 @@ static bool user_is_awaited(const struct outbox *outbox, const Order *order)
 void outbox_flush(struct outbox *outbox)
 {
     struct payloads *payloads = outbox->controller->payloads;
-    while (outbox->channel && outbox->parcels.length && !outbox->is_fetching &&
+    while (outbox->channel && outbox->entries.length && !outbox->is_fetching &&
            channel_unsent(outbox->channel) < MAX_UNSENT_BYTES) {
-        const struct parcel *parcel = g_queue_peek_head(&outbox->parcels);
+        const struct entry *entry = g_queue_peek_head(&outbox->entries);
         const Payload *payload =
-            parcel->payload_id ? payloads_find(payloads, parcel->payload_id) : NULL;
-        if (user_is_awaited(outbox, parcel->order)) {
+            entry->payload_id ? payloads_find(payloads, entry->payload_id) : NULL;
+        if (user_is_awaited(outbox, entry->order)) {
             outbox->is_fetching = true;
-            outbox->holds++;
-            job_user_await(outbox->controller->job_users, parcel->order->launch->user, user_arrive,
+            outbox->refs++;
+            job_user_await(outbox->controller->job_users, entry->order->launch->user, user_arrive,
                            outbox);
-        } else if (launch_withdraw(outbox, parcel->order)) {
-            parcel_free(g_queue_pop_head(&outbox->parcels));
-        } else if (payload || !parcel->payload_id) {
+        } else if (launch_withdraw(outbox, entry->order)) {
+            entry_free(g_queue_pop_head(&outbox->entries));
+        } else if (payload || !entry->payload_id) {
             first_send(outbox, payload);
         } else {
             outbox->is_fetching = true;
-            outbox->holds++;
-            payloads_fetch(payloads, parcel->payload_id, payload_arrive, outbox);
+            outbox->refs++;
+            payloads_fetch(payloads, entry->payload_id, payload_arrive, outbox);
         }
     }
 }
 
-static void parcel_release(void *data, bool lost)
+static void entry_release(void *data, bool lost)
 {
-    struct parcel *parcel = data;
-    struct outbox *outbox = parcel->outbox;
+    struct entry *entry = data;
+    struct outbox *outbox = entry->outbox;
     if (lost)
-        parcel_free(parcel);
+        entry_free(entry);
     else
-        g_queue_push_tail(&outbox->parcels, parcel);
+        g_queue_push_tail(&outbox->entries, entry);
     outbox_flush(outbox);
-    outbox_release(outbox);
+    outbox_unref(outbox);
 }
 
 void outbox_post(struct outbox *outbox, const Order *order, uint64_t payload_id)
 {
-    struct parcel *parcel = g_new(struct parcel, 1);
-    *parcel = (struct parcel){ outbox, message_copy(order), payload_id };
-    outbox->holds++;
+    struct entry *entry = g_new(struct entry, 1);
+    *entry = (struct entry){ outbox, message_copy(order), payload_id };
+    outbox->refs++;
     user_is_awaited(outbox, order); /* The look-up then overlaps the commit. */
     bool can_wait = order->body_case == ORDER__BODY_FORGET;
-    rounds_defer(outbox->controller, can_wait ? NEEDS_COMMIT_SOME_TIME : NEEDS_COMMIT,
-                 parcel_release, parcel);
+    rounds_defer(outbox->controller, can_wait ? NEEDS_COMMIT_EVENTUALLY : NEEDS_COMMIT,
+                 entry_release, entry);
 }

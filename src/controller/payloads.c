@@ -5,20 +5,20 @@
 /* The latest few are kept whatever their size, for the sake of arrays with large scripts. */
 enum { CACHE_BYTES = 512 << 10, ALWAYS_KEPT = 4 };
 
-/* A launch whose payload cannot be read fails its job, which a passing shortage must not cause. */
+/* A launch whose payload cannot be read fails its job, so transient errors are retried. */
 enum { FETCH_TRIES = 6 };
 static const struct timeval fetch_pause = { .tv_sec = 1 };
 
 struct payloads {
     struct event_base *loop;
     struct workers *fetchers;
-    GHashTable *kept;    /* By id. */
+    GHashTable *cached;  /* By id. */
     GHashTable *fetches; /* By id. */
-    GQueue recency;      /* The most recently used first. */
+    GQueue lru;          /* The most recently used first. */
     size_t bytes;
 };
 
-struct kept {
+struct cached {
     uint64_t id;
     Payload *payload;
     size_t bytes;
@@ -44,51 +44,51 @@ struct payloads *payloads_new(struct event_base *loop, struct workers *fetchers)
     *payloads = (struct payloads){
         .loop = loop,
         .fetchers = fetchers,
-        .kept = g_hash_table_new(g_int64_hash, g_int64_equal),
+        .cached = g_hash_table_new(g_int64_hash, g_int64_equal),
         .fetches = g_hash_table_new(g_int64_hash, g_int64_equal),
     };
     return payloads;
 }
 
-static void kept_drop(struct payloads *payloads, struct kept *kept)
+static void cached_drop(struct payloads *payloads, struct cached *cached)
 {
-    g_hash_table_remove(payloads->kept, &kept->id);
-    g_queue_unlink(&payloads->recency, &kept->link);
-    payloads->bytes -= kept->bytes;
-    message_free(kept->payload);
-    g_free(kept);
+    g_hash_table_remove(payloads->cached, &cached->id);
+    g_queue_unlink(&payloads->lru, &cached->link);
+    payloads->bytes -= cached->bytes;
+    message_free(cached->payload);
+    g_free(cached);
 }
 
 static void payload_adopt(struct payloads *payloads, uint64_t id, Payload *payload)
 {
     /* The id of a submission that the store refused is given out again. */
-    struct kept *refused = g_hash_table_lookup(payloads->kept, &id);
+    struct cached *refused = g_hash_table_lookup(payloads->cached, &id);
     if (refused)
-        kept_drop(payloads, refused);
+        cached_drop(payloads, refused);
 
-    struct kept *kept = g_new(struct kept, 1);
-    size_t bytes = sizeof(*kept) + sizeof(*payload) + payload__get_packed_size(payload);
-    *kept = (struct kept){ id, payload, bytes, { .data = kept } };
-    g_hash_table_insert(payloads->kept, &kept->id, kept);
-    g_queue_push_head_link(&payloads->recency, &kept->link);
+    struct cached *cached = g_new(struct cached, 1);
+    size_t bytes = sizeof(*cached) + sizeof(*payload) + payload__get_packed_size(payload);
+    *cached = (struct cached){ id, payload, bytes, { .data = cached } };
+    g_hash_table_insert(payloads->cached, &cached->id, cached);
+    g_queue_push_head_link(&payloads->lru, &cached->link);
     payloads->bytes += bytes;
-    while (payloads->bytes > CACHE_BYTES && payloads->recency.length > ALWAYS_KEPT)
-        kept_drop(payloads, g_queue_peek_tail(&payloads->recency));
+    while (payloads->bytes > CACHE_BYTES && payloads->lru.length > ALWAYS_KEPT)
+        cached_drop(payloads, g_queue_peek_tail(&payloads->lru));
 }
 
-void payloads_keep(struct payloads *payloads, uint64_t id, const Payload *payload)
+void payloads_cache(struct payloads *payloads, uint64_t id, const Payload *payload)
 {
     payload_adopt(payloads, id, message_copy(payload));
 }
 
 const Payload *payloads_find(struct payloads *payloads, uint64_t id)
 {
-    struct kept *kept = g_hash_table_lookup(payloads->kept, &id);
-    if (!kept)
+    struct cached *cached = g_hash_table_lookup(payloads->cached, &id);
+    if (!cached)
         return NULL;
-    g_queue_unlink(&payloads->recency, &kept->link);
-    g_queue_push_head_link(&payloads->recency, &kept->link);
-    return kept->payload;
+    g_queue_unlink(&payloads->lru, &cached->link);
+    g_queue_push_head_link(&payloads->lru, &cached->link);
+    return cached->payload;
 }
 
 static bool fetch_work(void *data, struct store *store, GError **error)

@@ -1,4 +1,4 @@
-/* Scripts and environments for launches: the latest few from memory, and others from the store. */
+/* An LRU cache of scripts and environments for launches. Misses are read from the store. */
 #pragma once
 
 #include "controller/workers.h"
@@ -7,7 +7,7 @@ struct payloads;
 
 struct payloads *payloads_new(struct event_base *loop, struct workers *fetchers);
 
-void payloads_keep(struct payloads *payloads, uint64_t id, const Payload *payload); /* Copies. */
+void payloads_cache(struct payloads *payloads, uint64_t id, const Payload *payload); /* Copies. */
 
 /* The payload is borrowed for the call. It is NULL with an error. */
 typedef void payload_ready(void *context, const Payload *payload, const GError *error);

@@ -1,4 +1,4 @@
-/* The name service. It may hang, so these are for worker threads. Each name is the caller's. */
+/* User and group lookups (NSS). They may hang, so call them on worker threads. Caller frees. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,16 +1,17 @@
-/* What PrivateData keeps from a listing. */
+/* Applies PrivateData to listings. */
 #include "controller/requests.h"
 #include "model/fault.h"
 
-bool call_is_barred(const struct call *call, uint32_t kinds)
+bool call_is_restricted(const struct call *call, uint32_t kinds)
 {
     return rounds_config(call->controller)->private_data & kinds &&
            !actor_is_operator(&call->actor);
 }
 
-void history_query_confine(const struct call *call, HistoryQuery *query)
+void history_query_restrict(const struct call *call, HistoryQuery *query)
 {
-    if (!call_is_barred(call, query->is_for_report ? PRIVATE_JOBS | PRIVATE_USAGE : PRIVATE_JOBS))
+    if (!call_is_restricted(call,
+                            query->is_for_report ? PRIVATE_JOBS | PRIVATE_USAGE : PRIVATE_JOBS))
         return;
     JobFilter *filter = query->filter = query->filter ?: message_new(&job_filter__descriptor);
     const uint32_t nobody = UINT32_MAX;
@@ -27,15 +28,16 @@ void history_query_confine(const struct call *call, HistoryQuery *query)
 
 bool cluster_query_check(const struct call *call, GError **error)
 {
-    return call->request->cluster_query->without_nodes || !call_is_barred(call, PRIVATE_NODES) ||
+    return call->request->cluster_query->without_nodes ||
+           !call_is_restricted(call, PRIVATE_NODES) ||
            fault_set(error, FAULT__CODE__ACCESS_DENIED, "PrivateData hides the nodes from users");
 }
 
-void cluster_info_confine(const struct call *call, ClusterInfo *info)
+void cluster_info_restrict(const struct call *call, ClusterInfo *info)
 {
-    if (call_is_barred(call, PRIVATE_RESERVATIONS))
+    if (call_is_restricted(call, PRIVATE_RESERVATIONS))
         cluster_reservations_confine(rounds_core(call->controller), &call->actor, info);
-    if (!call_is_barred(call, PRIVATE_PARTITIONS))
+    if (!call_is_restricted(call, PRIVATE_PARTITIONS))
         return;
     while (info->n_partitions)
         message_free(info->partitions[--info->n_partitions]);

@@ -19,14 +19,14 @@ struct purge {
     bool has_purged; /* Since contents were last looked through. */
 };
 
-static bool relics_find(void *data, struct store *store, GError **error)
+static bool expired_find(void *data, struct store *store, GError **error)
 {
     struct purge *purge = data;
     if (!store_old_jobs_find(store, purge->cutoff, purge->jobs, error))
         return false;
     bool wants_contents = purge->has_purged && !purge->jobs->len;
     purge->has_purged = purge->jobs->len;
-    return !wants_contents || store_idle_contents_find(store, purge->contents, error);
+    return !wants_contents || store_unused_contents_find(store, purge->contents, error);
 }
 
 static void batch_stored(void *data, bool lost)
@@ -52,7 +52,7 @@ static void transactions_purge(struct controller *controller)
                                  cluster_date_before(rounds_core(controller), (int64_t)age));
 }
 
-static void relics_purge(void *data, const GError *error)
+static void expired_purge(void *data, const GError *error)
 {
     struct purge *purge = data;
     if (error)
@@ -66,10 +66,10 @@ static void relics_purge(void *data, const GError *error)
     }
     struct batch *batch = rounds_batch(purge->controller);
     for (guint i = 0; i < purge->jobs->len; i++)
-        batch_job_purge(batch, &g_array_index(purge->jobs, struct relic, i));
+        batch_job_purge(batch, &g_array_index(purge->jobs, struct purge_item, i));
     guint kept = purge->contents->len - MIN(purge->contents->len, PURGE_BATCH_SIZE);
     for (guint i = kept; i < purge->contents->len; i++)
-        batch_content_purge(batch, &g_array_index(purge->contents, struct relic, i));
+        batch_content_purge(batch, &g_array_index(purge->contents, struct purge_item, i));
     g_array_set_size(purge->jobs, 0);
     g_array_set_size(purge->contents, kept);
     rounds_defer(purge->controller, NEEDS_COMMIT, batch_stored, purge);
@@ -84,9 +84,9 @@ static void purge_step(evutil_socket_t unused, short what, void *data)
         cluster_date_before(rounds_core(purge->controller),
                             (int64_t)config->purge_job_seconds + config->min_job_age_seconds);
     if (config->purge_job_seconds && !purge->contents->len)
-        workers_run(purge->controller->readers, relics_find, relics_purge, purge);
+        workers_run(purge->controller->readers, expired_find, expired_purge, purge);
     else
-        relics_purge(purge, NULL);
+        expired_purge(purge, NULL);
 }
 
 void purge_start(struct controller *controller)
@@ -95,8 +95,8 @@ void purge_start(struct controller *controller)
     purge = (struct purge){
         .controller = controller,
         .timer = evtimer_new(controller->loop, purge_step, &purge),
-        .jobs = g_array_new(false, false, sizeof(struct relic)),
-        .contents = g_array_new(false, false, sizeof(struct relic)),
+        .jobs = g_array_new(false, false, sizeof(struct purge_item)),
+        .contents = g_array_new(false, false, sizeof(struct purge_item)),
     };
     event_add(purge.timer, &between_batches);
 }

@@ -1,11 +1,11 @@
-/* Fetches the outcomes of jobs that the core has forgotten, in the middle of a call. */
+/* During a call, fetches from the store the outcomes of jobs that the core no longer holds. */
 #pragma once
 
 #include "controller/call.h"
 
 /*
- * True when the core has been taught all that the store knows of these ids, which lasts for this
- * round. Otherwise the outcomes are being fetched, and `again` will run to ask once more.
- * Takes the ids (uint64_t), and uses the call's state.
+ * Returns true if the core has cached all that the store has for these ids. That holds for this
+ * round only. Otherwise starts a fetch, after which `again` runs and should call this again. Takes
+ * the ids (uint64_t), and uses the call's state.
  */
-bool call_recall(struct call *call, GArray *ids, call_step *again);
+bool call_outcomes_fetch(struct call *call, GArray *ids, call_step *again);

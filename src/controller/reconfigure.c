@@ -8,7 +8,7 @@ enum { READ_SECONDS = 45 };
 
 struct reading {
     struct controller *controller;
-    enum config_occasion occasion;
+    enum config_trigger trigger;
     struct call *call;
     bool is_abandoned; /* Its command has gone, or has been told that nothing was changed. */
     struct config_files files;
@@ -46,14 +46,14 @@ static void reopenings_note(GPtrArray *notes, const PartitionTable *before,
     }
 }
 
-static void order_carry_out(struct call *call, struct config_files *files)
+static void reconfigure_apply(struct call *call, struct config_files *files)
 {
     g_autoptr(GError) error = NULL;
     AUTO_MESSAGE PartitionTable *before = config_partition_table(rounds_config(call->controller));
     if (files->config)
         notes_add(call->notes, files->config, rounds_config(call->controller));
     if (store_check(call, &error))
-        configuration_offer(call->controller, files, CONFIG_BY_ORDER, &call->actor, &error);
+        configuration_apply(call->controller, files, CONFIG_ON_RECONFIGURE, &call->actor, &error);
     reopenings_note(call->notes, before, rounds_config(call->controller));
     call_answer(call, NULL, error);
 }
@@ -66,18 +66,18 @@ static void reading_done(void *data, const GError *unused)
     if (reading->is_abandoned)
         return;
     if (reading->call)
-        order_carry_out(reading->call, &files);
-    else if (reading->occasion == CONFIG_BY_ORDER && rounds_outage(controller))
+        reconfigure_apply(reading->call, &files);
+    else if (reading->trigger == CONFIG_ON_RECONFIGURE && rounds_outage(controller))
         g_warning("cannot reconfigure while the store cannot be written");
     else
-        configuration_offer(controller, &files, reading->occasion, NULL, NULL);
+        configuration_apply(controller, &files, reading->trigger, NULL, NULL);
 }
 
-static struct reading *reading_start(struct controller *controller, enum config_occasion occasion,
+static struct reading *reading_start(struct controller *controller, enum config_trigger trigger,
                                      struct call *call)
 {
     struct reading *reading = g_new(struct reading, 1);
-    *reading = (struct reading){ controller, occasion, call };
+    *reading = (struct reading){ controller, trigger, call };
     workers_run(controller->config_reader, reading_work, reading_done, reading);
     return reading;
 }
@@ -88,7 +88,7 @@ static void reading_abandon(struct call *call)
     reading->is_abandoned = true;
 }
 
-static void reading_give_up(struct call *call)
+static void reading_timeout(struct call *call)
 {
     call_refuse(call, FAULT__CODE__TIMED_OUT,
                 "reading %s and looking up SlurmUser took over %d s, so nothing was changed",
@@ -97,12 +97,12 @@ static void reading_give_up(struct call *call)
 
 void reconfigure_serve(struct call *call)
 {
-    call->state = reading_start(call->controller, CONFIG_BY_ORDER, call);
+    call->state = reading_start(call->controller, CONFIG_ON_RECONFIGURE, call);
     call->on_end = reading_abandon;
-    call_after_pause(call, READ_SECONDS, reading_give_up);
+    call_after_pause(call, READ_SECONDS, reading_timeout);
 }
 
-void reconfigure_unasked(struct controller *controller, enum config_occasion occasion)
+void reconfigure_in_background(struct controller *controller, enum config_trigger trigger)
 {
-    reading_start(controller, occasion, NULL);
+    reading_start(controller, trigger, NULL);
 }

@@ -6,4 +6,4 @@
 
 void reconfigure_serve(struct call *call);
 /* The outcome is only logged. */
-void reconfigure_unasked(struct controller *controller, enum config_occasion occasion);
+void reconfigure_in_background(struct controller *controller, enum config_trigger trigger);

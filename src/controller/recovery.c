@@ -15,10 +15,10 @@
 
 /* How long a store that nothing vouches for waits for the nodes, whose agents call again each
  * second. */
-enum { WITNESS_WAIT_US = 5 * G_USEC_PER_SEC };
+enum { NODE_WAIT_US = 5 * G_USEC_PER_SEC };
 
-/* What a node said when it was last turned away. */
-struct witness {
+/* What a node reported when its registration was last refused. */
+struct node_report {
     uint64_t generation;
     size_t running_jobs;
 };
@@ -26,19 +26,19 @@ struct witness {
 struct recovery {
     struct mark_files *files;
     StoreMark stored;
-    StoreMark flying; /* The writer's while a commit is in flight. */
-    bool files_follow;
+    StoreMark in_flight; /* The writer's while a commit is in flight. */
+    bool updates_files;
 
     uint64_t first_commits; /* As the store had them when this controller opened it. */
     GHashTable *admitted;   /* The set of nodes that may have had a mark from this controller. */
 
     bool began_blank;
-    int64_t witnesses_due_us;
+    int64_t node_wait_end_us;
 
     StoreLoss *loss; /* Empty unless there is a refusal. */
     char *refusal;
-    GHashTable *witnesses; /* By node. */
-    bool is_decided;       /* The decision is on its way to the store. */
+    GHashTable *node_reports; /* By node. */
+    bool is_decided;          /* The decision is on its way to the store. */
 };
 
 struct recovery *recovery_new(const char *const *mark_dirs)
@@ -49,7 +49,7 @@ struct recovery *recovery_new(const char *const *mark_dirs)
         .stored = STORE_MARK__INIT,
         .admitted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .loss = message_new(&store_loss__descriptor),
-        .witnesses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .node_reports = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     return recovery;
 }
@@ -101,7 +101,7 @@ static void loss_declare(struct controller *controller)
     if (recovery->refusal)
         return;
     refusal_make(recovery);
-    agents_dismiss(controller->agents);
+    agents_disconnect(controller->agents);
     waits_nodes_wake(controller->waits);
 }
 
@@ -133,7 +133,7 @@ void recovery_start(struct controller *controller, bool is_takeover)
      */
     bool is_checked = mark_files_read(recovery->files, mark_file_check, controller) || is_takeover;
     if (recovery->began_blank || !is_checked)
-        recovery->witnesses_due_us = awake_now_us() + WITNESS_WAIT_US;
+        recovery->node_wait_end_us = awake_now_us() + NODE_WAIT_US;
 }
 
 const char *recovery_refusal(const struct controller *controller)
@@ -185,21 +185,21 @@ bool recovery_node_check(struct controller *controller, const Registration *regi
         node_admit(controller, registration);
         return true;
     }
-    struct witness *witness = g_new(struct witness, 1);
-    *witness = (struct witness){ registration->generation, registration->n_running };
-    g_hash_table_replace(recovery->witnesses, g_strdup(registration->node), witness);
+    struct node_report *node_report = g_new(struct node_report, 1);
+    *node_report = (struct node_report){ registration->generation, registration->n_running };
+    g_hash_table_replace(recovery->node_reports, g_strdup(registration->node), node_report);
     return fault_set(error, FAULT__CODE__UNREACHABLE, "%s", recovery->refusal);
 }
 
 /* Only the nodes can tell a store that is new or whole from one that is not mounted, or old. */
-static bool witnesses_are_awaited(struct controller *controller)
+static bool nodes_are_awaited(struct controller *controller)
 {
     struct recovery *recovery = controller->recovery;
-    if (recovery->witnesses_due_us &&
-        (awake_now_us() >= recovery->witnesses_due_us ||
+    if (recovery->node_wait_end_us &&
+        (awake_now_us() >= recovery->node_wait_end_us ||
          2 * agents_node_count(controller->agents) > rounds_config(controller)->nodes->len))
-        recovery->witnesses_due_us = 0;
-    return recovery->witnesses_due_us != 0;
+        recovery->node_wait_end_us = 0;
+    return recovery->node_wait_end_us != 0;
 }
 
 static bool is_about_jobs(Request__BodyCase request)
@@ -231,11 +231,11 @@ bool recovery_call_must_wait(const struct call *call)
     bool needs_witnesses = call->controller->recovery->began_blank
                                ? is_about_jobs(request)
                                : request == REQUEST__BODY_SUBMIT;
-    return needs_witnesses && witnesses_are_awaited(call->controller);
+    return needs_witnesses && nodes_are_awaited(call->controller);
 }
 
 /* An empty store can take the place of the one whose jobs the nodes run. */
-static uint64_t generation_to_go_on(const struct recovery *recovery)
+static uint64_t generation_to_resume(const struct recovery *recovery)
 {
     return recovery->stored.last_job_id ? recovery->stored.generation
                                         : recovery->loss->latest->generation;
@@ -249,16 +249,16 @@ static Recovery recovery_describe(const struct recovery *recovery)
     answer.evidence = recovery->loss->evidence;
     answer.stored_job_id = recovery->stored.last_job_id;
     answer.known_job_id = MAX(answer.stored_job_id, recovery->loss->latest->last_job_id);
-    answer.nodes = g_hash_table_size(recovery->witnesses);
+    answer.nodes = g_hash_table_size(recovery->node_reports);
     answer.jobs_can_run_on = true;
     GHashTableIter each;
     void *value;
-    g_hash_table_iter_init(&each, recovery->witnesses);
+    g_hash_table_iter_init(&each, recovery->node_reports);
     while (g_hash_table_iter_next(&each, NULL, &value)) {
-        const struct witness *witness = value;
-        answer.running_jobs += witness->running_jobs;
+        const struct node_report *node_report = value;
+        answer.running_jobs += node_report->running_jobs;
         answer.jobs_can_run_on &=
-            !witness->running_jobs || witness->generation == generation_to_go_on(recovery);
+            !node_report->running_jobs || node_report->generation == generation_to_resume(recovery);
     }
     return answer;
 }
@@ -287,7 +287,10 @@ static void decision_record(const struct call *call, const Recovery *facts, uint
                  TRANSACTION_OF(MODIFY, CLUSTER, "store", info));
 }
 
-/* The core has stood still, so its deadlines mean nothing. The pause lets the reply leave. */
+/*
+ * Restarts the controller, since the core was paused and its deadlines are stale. The delay lets
+ * the reply go out.
+ */
 static void service_resume(void *context, bool lost)
 {
     struct controller *controller = context;
@@ -312,7 +315,7 @@ static void decision_store(struct call *call, const Recovery *facts)
     lineage.era = store_era_next(MAX(recovery->stored.era, recovery->loss->latest->era));
     batch_document_put(rounds_batch(controller), &lineage);
     batch_generation_put(rounds_batch(controller),
-                         is_afresh ? store_generation_make() : generation_to_go_on(recovery));
+                         is_afresh ? store_generation_make() : generation_to_resume(recovery));
     recovery->is_decided = true;
 }
 
@@ -338,21 +341,21 @@ const StoreMark *recovery_mark(const struct controller *controller)
 void recovery_commit_begin(struct controller *controller, uint64_t last_job_id)
 {
     struct recovery *recovery = controller->recovery;
-    recovery->flying = recovery->stored;
-    recovery->flying.commits++;
-    recovery->flying.last_job_id = MAX(recovery->stored.last_job_id, last_job_id);
-    /* Otherwise they hold the evidence. */
-    recovery->files_follow = !recovery->refusal;
+    recovery->in_flight = recovery->stored;
+    recovery->in_flight.commits++;
+    recovery->in_flight.last_job_id = MAX(recovery->stored.last_job_id, last_job_id);
+    /* After a loss the mark files are the evidence, so they are not overwritten. */
+    recovery->updates_files = !recovery->refusal;
 }
 
 void recovery_commit_stored(const struct controller *controller)
 {
     const struct recovery *recovery = controller->recovery;
-    if (recovery->files_follow)
-        mark_files_write(recovery->files, &recovery->flying);
+    if (recovery->updates_files)
+        mark_files_write(recovery->files, &recovery->in_flight);
 }
 
 void recovery_commit_end(struct controller *controller)
 {
-    controller->recovery->stored = controller->recovery->flying;
+    controller->recovery->stored = controller->recovery->in_flight;
 }

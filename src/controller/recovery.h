@@ -1,7 +1,7 @@
 /*
- * A store that has lost what was acknowledged: see cluster/loss.h. From the first evidence on, the
- * core stands still, nodes are turned away and commands are refused, so that jobs run on and no id
- * is given twice. That is stored, and lasts until an administrator runs `drover recover`.
+ * Handles a store that has lost acknowledged commits: see cluster/loss.h. From the first evidence
+ * on, the core is paused and nodes and commands are refused, so that running jobs continue and no
+ * job id is reused. That state is stored, and lasts until an administrator runs `drover recover`.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ struct recovery *recovery_new(const char *const *mark_dirs);
 bool recovery_restore(struct controller *controller, struct store *store,
                       const struct store_identity *identity, struct cluster *cluster,
                       GError **error);
-/* Once, when the first core stands. */
+/* Once, after the first restore. */
 void recovery_start(struct controller *controller, bool is_takeover);
 
 /* Why nothing is served, or NULL. */
@@ -24,9 +24,9 @@ bool recovery_call_check(const struct call *call, GError **error);
 bool recovery_call_must_wait(const struct call *call); /* For the nodes to call. Ask again soon. */
 void recover_serve(struct call *call);
 
-/* Of what is known to be stored. */
+/* The store's mark as of the last successful commit. */
 const StoreMark *recovery_mark(const struct controller *controller);
-/* As a commit leaves, on the writer's thread once it is stored, and then back on the loop. */
+/* In order: as a commit is sent, on the writer's thread once it is stored, then on the loop. */
 void recovery_commit_begin(struct controller *controller, uint64_t last_job_id);
 void recovery_commit_stored(const struct controller *controller);
 void recovery_commit_end(struct controller *controller);

@@ -5,7 +5,7 @@
 #include "model/fault.h"
 
 struct relayed {
-    struct line line;
+    struct connection connection;
     GHashTable *calls;
     struct channel *channel;
     uint64_t name;
@@ -15,7 +15,7 @@ struct relayed {
 static void relayed_free(void *data)
 {
     struct relayed *relayed = data;
-    line_cut(&relayed->line);
+    connection_cut(&relayed->connection);
     g_free(relayed);
 }
 
@@ -38,9 +38,9 @@ static GBytes *refusal_pack(const struct relayed *relayed, size_t size)
     return message_pack(&reply);
 }
 
-static void relayed_reply_send(struct line *line, ProtobufCBinaryData packed, bool more)
+static void relayed_reply_send(struct connection *connection, ProtobufCBinaryData packed, bool more)
 {
-    struct relayed *relayed = (struct relayed *)line;
+    struct relayed *relayed = (struct relayed *)connection;
     g_autoptr(GBytes) refusal = refusal_pack(relayed, packed.len);
     RelayedReply reply = RELAYED_REPLY__INIT;
     reply.call = relayed->name;
@@ -58,14 +58,14 @@ bool relayed_begin(GHashTable *calls, struct controller *controller, struct chan
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "it relayed a request with no caller");
     struct relayed *relayed = g_new(struct relayed, 1);
     *relayed = (struct relayed){
-        .line = { relayed_reply_send, channel_socket(channel), .relay = relay },
+        .connection = { relayed_reply_send, channel_socket(channel), .relay = relay },
         .calls = calls,
         .channel = channel,
         .name = request->call,
         .uid = request->caller->uid,
     };
     g_hash_table_replace(calls, &relayed->name, relayed);
-    line_call(&relayed->line, controller, request->caller, request->request);
+    connection_call(&relayed->connection, controller, request->caller, request->request);
     return true;
 }
 
@@ -73,13 +73,13 @@ void relayed_drained(GHashTable *calls, uint64_t name)
 {
     struct relayed *relayed = g_hash_table_lookup(calls, &name);
     if (relayed)
-        line_drained(&relayed->line);
+        connection_drained(&relayed->connection);
 }
 
 void relayed_hang_up(GHashTable *calls, uint64_t name)
 {
     struct relayed *relayed = g_hash_table_lookup(calls, &name);
     if (relayed)
-        line_hang_up(&relayed->line);
+        connection_hang_up(&relayed->connection);
     g_hash_table_remove(calls, &name);
 }

@@ -1,4 +1,4 @@
-/* The calls that one agent relays for its host's commands, by the agent's names for them. */
+/* The calls that one agent relays for its host's commands, by the agent's ids for them. */
 #pragma once
 
 #include "controller/controller.h"

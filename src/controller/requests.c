@@ -14,7 +14,7 @@
 #include "model/fault.h"
 
 /* How long a request waits for its caller's name, before it goes on without. */
-enum { QUERY_PATIENCE_SECONDS = 2, CHANGE_PATIENCE_SECONDS = 8 };
+enum { QUERY_LOOKUP_SECONDS = 2, CHANGE_LOOKUP_SECONDS = 8 };
 
 /* Rights over one job or account are checked where it is found. */
 enum role { ROLE_NOBODY, ROLE_ADMIN, ROLE_ANYONE };
@@ -23,7 +23,7 @@ struct request_def {
     enum role allow;
     call_step *serve;
     const char *action; /* For a refusal. */
-    bool is_change; /* Dropped if its command has given up, since it would come as a surprise. */
+    bool is_change; /* Dropped if its command has hung up, so that it is never applied unseen. */
 };
 
 static void cluster_query_serve(struct call *call)
@@ -33,15 +33,15 @@ static void cluster_query_serve(struct call *call)
         call_fail(call, error);
         return;
     }
-    /* Nodes that the controller has only just sent away are not to be shown as not responding. */
-    if (agents_are_returning(call->controller->agents)) {
+    /* Do not show nodes as not responding just after the controller itself disconnected them. */
+    if (agents_are_reconnecting(call->controller->agents)) {
         call_after_pause(call, 1, cluster_query_serve);
         return;
     }
     const ClusterQuery *query = call->request->cluster_query;
     const struct cluster *cluster = rounds_core(call->controller);
     AUTO_MESSAGE ClusterInfo *info = cluster_describe(cluster, query);
-    cluster_info_confine(call, info);
+    cluster_info_restrict(call, info);
 
     g_autoptr(Arena) arena = arena_new();
     ClusterInfo with_nodes = *info;
@@ -88,7 +88,7 @@ static const struct request_def requests[] = {
                                           true },
     [REQUEST__BODY_NODES_WAIT] = { ROLE_ANYONE, nodes_wait_serve },
     [REQUEST__BODY_SUBSCRIBE] = { ROLE_ANYONE, subscribe_serve },
-    [REQUEST__BODY_ATTEND] = { ROLE_ANYONE, attend_serve },
+    [REQUEST__BODY_ATTEND] = { ROLE_ANYONE, session_open_serve },
     [REQUEST__BODY_JOB_FINISH] = { ROLE_ANYONE, job_finish_serve },
     [REQUEST__BODY_STEP_CREATE] = { ROLE_ANYONE, step_create_serve, .is_change = true },
 };
@@ -139,6 +139,5 @@ void request_dispatch(struct call *call)
         return;
     }
     bool is_change = requests[call->request->body_case].is_change;
-    caller_identify(call, is_change ? CHANGE_PATIENCE_SECONDS : QUERY_PATIENCE_SECONDS,
-                    request_admit);
+    caller_identify(call, is_change ? CHANGE_LOOKUP_SECONDS : QUERY_LOOKUP_SECONDS, request_admit);
 }

@@ -22,12 +22,12 @@ bool payload_check(const Payload *payload, GError **error);
 void job_action_begin(struct call *call);
 
 /* attendance.c */
-void attend_serve(struct call *call);
-/* Replies to a Submit and goes on as an Attend, so that its command cannot die unnoticed. */
-void submission_attend(struct call *call, Reply *receipt);
+void session_open_serve(struct call *call);
+/* Replies to a Submit and goes on as a SessionOpen, so that its command cannot die unnoticed. */
+void submission_session_open(struct call *call, Reply *receipt);
 void step_create_serve(struct call *call);
 void job_finish_serve(struct call *call);
-void attendance_news(struct call *call); /* The call's visit has news. */
+void session_notify(struct call *call); /* The call's session has changed. */
 
 /* listings.c */
 void queue_query_serve(struct call *call);
@@ -38,10 +38,10 @@ void script_query_serve(struct call *call);
 call_step account_change_serve, account_query_serve, standing_query_serve, priority_query_serve;
 
 /* privacy.c */
-bool call_is_barred(const struct call *call, uint32_t kinds); /* By those of PrivateData. */
-void history_query_confine(const struct call *call, HistoryQuery *query);
+bool call_is_restricted(const struct call *call, uint32_t kinds); /* By these PrivateData bits. */
+void history_query_restrict(const struct call *call, HistoryQuery *query);
 bool cluster_query_check(const struct call *call, GError **error);
-void cluster_info_confine(const struct call *call, ClusterInfo *info);
+void cluster_info_restrict(const struct call *call, ClusterInfo *info);
 
 /* updates.c */
 call_step node_update_serve, partition_update_serve, reservation_update_serve;

@@ -15,7 +15,7 @@ static void size_add(GHashTable *sizes, const char *node, const Hardware *size, 
     g_hash_table_insert(sizes, entry->node, entry);
 }
 
-GHashTable *node_sizes_note(struct controller *controller)
+GHashTable *node_sizes_snapshot(struct controller *controller)
 {
     struct cluster *cluster = rounds_core(controller);
     ClusterQuery query = CLUSTER_QUERY__INIT;
@@ -46,7 +46,7 @@ static bool sizes_differ(const NodeResize *was, const NodeResize *is)
 
 void resizes_save(struct controller *controller, GHashTable *earlier)
 {
-    g_autoptr(GHashTable) present = node_sizes_note(controller);
+    g_autoptr(GHashTable) present = node_sizes_snapshot(controller);
     GHashTableIter each;
     g_hash_table_iter_init(&each, present);
     for (void *node; g_hash_table_iter_next(&each, &node, NULL);)
@@ -76,7 +76,7 @@ static void page_send(struct call *call)
 
 void resize_query_serve(struct call *call)
 {
-    if (call_is_barred(call, PRIVATE_NODES)) {
+    if (call_is_restricted(call, PRIVATE_NODES)) {
         call_refuse(call, FAULT__CODE__ACCESS_DENIED, "PrivateData hides the nodes from users");
         return;
     }

@@ -3,7 +3,7 @@
 
 #include "controller/call.h"
 
-GHashTable *node_sizes_note(struct controller *controller); /* Caller frees. */
+GHashTable *node_sizes_snapshot(struct controller *controller); /* Caller frees. */
 /* Stores the earlier size of each node that has come, changed or gone since. */
 void resizes_save(struct controller *controller, GHashTable *earlier);
 

@@ -8,36 +8,38 @@
 #include "link/awake.h"
 #include "model/bounds.h"
 
-struct lesson *lesson_new(GArray *ids)
+struct outcome_batch *outcome_batch_new(GArray *ids)
 {
-    struct lesson *lesson = g_new(struct lesson, 1);
-    *lesson =
-        (struct lesson){ ids, g_array_new(false, false, sizeof(struct outcome)), arena_new() };
-    return lesson;
+    struct outcome_batch *outcome_batch = g_new(struct outcome_batch, 1);
+    *outcome_batch =
+        (struct outcome_batch){ ids, g_array_new(false, false, sizeof(struct stored_outcome)),
+                                arena_new() };
+    return outcome_batch;
 }
 
-void lesson_free(struct lesson *lesson)
+void outcome_batch_free(struct outcome_batch *outcome_batch)
 {
-    g_array_unref(lesson->ids);
-    g_array_unref(lesson->outcomes);
-    arena_free(lesson->arena);
-    g_free(lesson);
+    g_array_unref(outcome_batch->ids);
+    g_array_unref(outcome_batch->outcomes);
+    arena_free(outcome_batch->arena);
+    g_free(outcome_batch);
 }
 
-bool lesson_read(struct lesson *lesson, struct store *store, GError **error)
+bool outcome_batch_read(struct outcome_batch *outcome_batch, struct store *store, GError **error)
 {
-    g_array_set_size(lesson->outcomes, 0);
-    for (guint i = 0; i < lesson->ids->len; i++)
-        if (!store_outcomes_read(store, g_array_index(lesson->ids, uint64_t, i), lesson->outcomes,
-                                 lesson->arena, error))
+    g_array_set_size(outcome_batch->outcomes, 0);
+    for (guint i = 0; i < outcome_batch->ids->len; i++)
+        if (!store_outcomes_read(store, g_array_index(outcome_batch->ids, uint64_t, i),
+                                 outcome_batch->outcomes, outcome_batch->arena, error))
             return false;
     return true;
 }
 
-void lesson_teach(const struct lesson *lesson, struct cluster *cluster)
+void outcome_batch_apply(const struct outcome_batch *outcome_batch, struct cluster *cluster)
 {
-    for (guint i = 0; i < lesson->outcomes->len; i++)
-        cluster_outcome_learn(cluster, &g_array_index(lesson->outcomes, struct outcome, i));
+    for (guint i = 0; i < outcome_batch->outcomes->len; i++)
+        cluster_outcome_cache(cluster,
+                              &g_array_index(outcome_batch->outcomes, struct stored_outcome, i));
 }
 
 static void node_restore(void *cluster, const NodeRecord *record)
@@ -120,16 +122,17 @@ struct cluster *core_restore(struct controller *controller, struct store *store,
         !store_reservations_read(store, &visitor, error) ||
         !store_usage_read(store, &visitor, error) ||
         !store_jobs_read(store, since, &visitor, error) ||
-        !store_steps_read(store, uptime - UNATTENDED_SECONDS, &visitor, error))
+        !store_steps_read(store, uptime - SESSION_TIMEOUT_SECONDS, &visitor, error))
         return NULL;
 
     if (is_from_files && !cluster_restore_check(cluster, error))
         return NULL;
-    g_autoptr(Lesson) lesson = lesson_new(cluster_restore_outcomes_wanted(cluster));
-    if (!lesson_read(lesson, store, error))
+    g_autoptr(OutcomeBatch) outcome_batch =
+        outcome_batch_new(cluster_restore_outcomes_wanted(cluster));
+    if (!outcome_batch_read(outcome_batch, store, error))
         return NULL;
-    lesson_teach(lesson, cluster);
-    cluster_meter_attach(cluster, diagnostics_meter(controller->diagnostics));
+    outcome_batch_apply(outcome_batch, cluster);
+    cluster_stats_attach(cluster, diagnostics_meter(controller->diagnostics));
     cluster_restore_finish(cluster);
     return g_steal_pointer(&cluster);
 }

@@ -10,15 +10,15 @@ struct cluster *core_restore(struct controller *controller, struct store *store,
 int64_t uptime_now(const struct controller *controller); /* See store_uptime_read(). */
 
 /* The stored outcomes of some jobs, on their way from a reader to the core. */
-struct lesson {
+struct outcome_batch {
     GArray *ids; /* uint64_t */
     GArray *outcomes;
     struct arena *arena;
 };
-typedef struct lesson Lesson;
+typedef struct outcome_batch OutcomeBatch;
 
-struct lesson *lesson_new(GArray *ids); /* Takes the ids. */
-void lesson_free(struct lesson *lesson);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lesson, lesson_free)
-bool lesson_read(struct lesson *lesson, struct store *store, GError **error);
-void lesson_teach(const struct lesson *lesson, struct cluster *cluster);
+struct outcome_batch *outcome_batch_new(GArray *ids); /* Takes the ids. */
+void outcome_batch_free(struct outcome_batch *outcome_batch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutcomeBatch, outcome_batch_free)
+bool outcome_batch_read(struct outcome_batch *outcome_batch, struct store *store, GError **error);
+void outcome_batch_apply(const struct outcome_batch *outcome_batch, struct cluster *cluster);

@@ -20,17 +20,17 @@
 
 static const struct timeval retry_pause = { .tv_usec = 500000 };
 static const struct timeval longest_linger = { .tv_usec = 5000 };
-static const struct timeval checkpoint_lull = { .tv_usec = 500000 };
+static const struct timeval checkpoint_delay = { .tv_usec = 500000 };
 
-struct sequel {
-    round_sequel *run;
+struct callback {
+    commit_callback_fn *run;
     void *data;
 };
 
-/* Changes, and what follows once they are stored. */
+/* A batch of changes, and the callbacks to run once it is stored. */
 struct commit {
     struct batch *batch;
-    GArray *sequels;
+    GArray *callbacks;
 };
 
 struct rounds {
@@ -45,37 +45,37 @@ struct rounds {
     bool round_is_open;
     bool stopping;
 
-    struct commit gathering;
-    bool is_awaited; /* The gathering commit is not to linger. */
+    struct commit pending;
+    bool is_awaited; /* Somebody waits for the pending commit, so it is sent without delay. */
     struct event *linger;
     struct event *checkpoint; /* NULL on PostgreSQL, which sees to that itself. */
-    struct commit flying;     /* Its batch is NULL when there is none. */
-    GArray *prompt_sequels;   /* These wait only for the end of the round. */
+    struct commit in_flight;  /* Its batch is NULL when there is none. */
+    GArray *prompt_callbacks; /* These wait only for the end of the round. */
 
     GError *outage;
     struct event *retry;
 
     struct stall_watch *stall_watch;
-    int64_t sent_us;          /* When the commit in flight was. */
-    GArray *doubtful_sequels; /* Those of a commit that has stalled, or NULL if none has. */
+    int64_t sent_us;           /* When the commit in flight was sent. */
+    GArray *stalled_callbacks; /* Those of a commit that has stalled, or NULL if none has. */
     bool store_hangs;
 };
 
-static GArray *sequels_new(void)
+static GArray *callbacks_new(void)
 {
-    return g_array_new(false, false, sizeof(struct sequel));
+    return g_array_new(false, false, sizeof(struct callback));
 }
 
-/* A sequel may defer another, which then goes into the emptied list. */
-static void sequels_run(GArray **list, bool lost)
+/* A callback may defer another, which then goes into the emptied list. */
+static void callbacks_run(GArray **list, bool lost)
 {
     if ((*list)->len == 0)
         return;
-    g_autoptr(GArray) sequels = *list;
-    *list = sequels_new();
-    for (guint i = 0; i < sequels->len; i++) {
-        const struct sequel *sequel = &g_array_index(sequels, struct sequel, i);
-        sequel->run(sequel->data, lost);
+    g_autoptr(GArray) callbacks = *list;
+    *list = callbacks_new();
+    for (guint i = 0; i < callbacks->len; i++) {
+        const struct callback *callback = &g_array_index(callbacks, struct callback, i);
+        callback->run(callback->data, lost);
     }
 }
 
@@ -105,7 +105,7 @@ const struct config *rounds_config(const struct controller *controller)
 struct batch *rounds_batch(struct controller *controller)
 {
     round_open(controller->rounds);
-    return controller->rounds->gathering.batch;
+    return controller->rounds->pending.batch;
 }
 
 const GError *rounds_outage(const struct controller *controller)
@@ -118,15 +118,15 @@ bool rounds_store_hangs(const struct controller *controller)
     return controller->rounds->store_hangs;
 }
 
-void rounds_defer(struct controller *controller, enum sequel_need need, round_sequel *run,
+void rounds_defer(struct controller *controller, enum commit_need need, commit_callback_fn *run,
                   void *data)
 {
     struct rounds *rounds = controller->rounds;
     bool goes_ahead = need == NEEDS_NOTHING || (need == NEEDS_JOBS_STORED && rounds->outage);
-    GArray *sequels = goes_ahead ? rounds->prompt_sequels : rounds->gathering.sequels;
-    struct sequel sequel = { run, data };
-    g_array_append_val(sequels, sequel);
-    rounds->is_awaited |= !goes_ahead && need != NEEDS_COMMIT_SOME_TIME;
+    GArray *callbacks = goes_ahead ? rounds->prompt_callbacks : rounds->pending.callbacks;
+    struct callback callback = { run, data };
+    g_array_append_val(callbacks, callback);
+    rounds->is_awaited |= !goes_ahead && need != NEEDS_COMMIT_EVENTUALLY;
     round_open(rounds);
 }
 
@@ -144,11 +144,11 @@ static void unsent_drop(struct controller *controller)
 {
     struct rounds *rounds = controller->rounds;
     calls_suspend(controller);
-    agents_dismiss(controller->agents);
-    sequels_run(&rounds->flying.sequels, true);
-    sequels_run(&rounds->gathering.sequels, true);
-    batch_free(rounds->gathering.batch);
-    rounds->gathering.batch = batch_new();
+    agents_disconnect(controller->agents);
+    callbacks_run(&rounds->in_flight.callbacks, true);
+    callbacks_run(&rounds->pending.callbacks, true);
+    batch_free(rounds->pending.batch);
+    rounds->pending.batch = batch_new();
 }
 
 static void core_rebuild(struct controller *controller, struct store *store)
@@ -164,16 +164,16 @@ static void core_rebuild(struct controller *controller, struct store *store)
     rounds->last_job_id = 0;
 }
 
-/* Begins again from what is stored, with a trial in place of the commit that has ended. */
+/* Rebuilds the core from the store, and prepares a trial commit to test that it can be written. */
 static void trial_prepare(struct controller *controller)
 {
     struct rounds *rounds = controller->rounds;
     unsent_drop(controller);
-    batch_free(rounds->flying.batch);
-    rounds->flying.batch = batch_new();
+    batch_free(rounds->in_flight.batch);
+    rounds->in_flight.batch = batch_new();
     core_rebuild(controller, rounds->store);
-    batch_identity_put(rounds->flying.batch, controller->epoch, 0);
-    batch_room_demand(rounds->flying.batch);
+    batch_identity_put(rounds->in_flight.batch, controller->epoch, 0);
+    batch_free_space_require(rounds->in_flight.batch);
     recovery_commit_begin(controller, 0);
     calls_resume(controller);
 }
@@ -181,15 +181,15 @@ static void trial_prepare(struct controller *controller)
 static void commit_stall(struct controller *controller, const GError *cause, struct store *reader)
 {
     struct rounds *rounds = controller->rounds;
-    bool is_trial = rounds->outage && !rounds->doubtful_sequels;
+    bool is_trial = rounds->outage && !rounds->stalled_callbacks;
     outage_cause_set(rounds, cause);
     if (is_trial) {
         rounds->store_hangs = !reader;
         return;
     }
-    if (!rounds->doubtful_sequels) {
-        rounds->doubtful_sequels = rounds->flying.sequels;
-        rounds->flying.sequels = sequels_new();
+    if (!rounds->stalled_callbacks) {
+        rounds->stalled_callbacks = rounds->in_flight.callbacks;
+        rounds->in_flight.callbacks = callbacks_new();
         calls_doubt(controller, rounds->sent_us);
     }
     unsent_drop(controller);
@@ -201,13 +201,16 @@ static void commit_stall(struct controller *controller, const GError *cause, str
     calls_resume(controller);
 }
 
-/* Its calls have been answered and its orders will be given again, but mail is sent only once. */
+/*
+ * Its calls have been answered and its orders will be sent again. Its callbacks must still run,
+ * since nothing would repeat a mail.
+ */
 static void stalled_commit_end(struct controller *controller, const GError *error)
 {
     struct rounds *rounds = controller->rounds;
     g_message("the commit that waited has %s", error ? "failed" : "been stored");
-    g_autoptr(GArray) sequels = g_steal_pointer(&rounds->doubtful_sequels);
-    sequels_run(&sequels, error);
+    g_autoptr(GArray) callbacks = g_steal_pointer(&rounds->stalled_callbacks);
+    callbacks_run(&callbacks, error);
     trial_prepare(controller);
     event_active(rounds->retry, EV_TIMEOUT, 0);
 }
@@ -215,7 +218,7 @@ static void stalled_commit_end(struct controller *controller, const GError *erro
 static bool commit_work(void *data, struct store *unused, GError **error)
 {
     const struct rounds *rounds = ((struct controller *)data)->rounds;
-    if (!store_commit(rounds->store, rounds->flying.batch, error))
+    if (!store_commit(rounds->store, rounds->in_flight.batch, error))
         return false;
     recovery_commit_stored(data);
     return true;
@@ -228,7 +231,7 @@ static void commit_done(void *data, const GError *error)
     leadership_check(controller);
     stall_watch_end(rounds->stall_watch);
     rounds->store_hangs = false;
-    if (rounds->doubtful_sequels) {
+    if (rounds->stalled_callbacks) {
         stalled_commit_end(controller, error);
         return;
     }
@@ -241,16 +244,15 @@ static void commit_done(void *data, const GError *error)
         return;
     }
     recovery_commit_end(controller);
-    if (rounds->outage || rounds->gathering.sequels->len ||
-        !batch_is_empty(rounds->gathering.batch))
+    if (rounds->outage || rounds->pending.callbacks->len || !batch_is_empty(rounds->pending.batch))
         round_open(rounds);
     if (rounds->outage)
         g_message("the store can be written again");
     g_clear_error(&rounds->outage);
-    if (rounds->checkpoint && batch_has_changes(rounds->flying.batch))
-        event_add(rounds->checkpoint, &checkpoint_lull);
-    batch_free(g_steal_pointer(&rounds->flying.batch));
-    sequels_run(&rounds->flying.sequels, false);
+    if (rounds->checkpoint && batch_has_changes(rounds->in_flight.batch))
+        event_add(rounds->checkpoint, &checkpoint_delay);
+    batch_free(g_steal_pointer(&rounds->in_flight.batch));
+    callbacks_run(&rounds->in_flight.callbacks, false);
 }
 
 static void commit_send(evutil_socket_t unused, short what, void *context)
@@ -264,34 +266,34 @@ static void commit_send(evutil_socket_t unused, short what, void *context)
     workers_run(rounds->writer, commit_work, commit_done, controller);
 }
 
-static void commit_consider(struct controller *controller)
+static void commit_send_if_due(struct controller *controller)
 {
     struct rounds *rounds = controller->rounds;
-    struct commit *gathering = &rounds->gathering;
-    struct commit *flying = &rounds->flying;
-    bool has_changes = !batch_is_empty(gathering->batch);
+    struct commit *pending = &rounds->pending;
+    struct commit *in_flight = &rounds->in_flight;
+    bool has_changes = !batch_is_empty(pending->batch);
     if (has_changes && !rounds->is_awaited && !evtimer_pending(rounds->linger, NULL))
         event_add(rounds->linger, &longest_linger);
-    if (has_changes && (flying->batch || !rounds->is_awaited))
+    if (has_changes && (in_flight->batch || !rounds->is_awaited))
         return;
     rounds->is_awaited = false;
     event_del(rounds->linger);
-    if (!has_changes && !flying->batch) {
-        sequels_run(&gathering->sequels, false);
+    if (!has_changes && !in_flight->batch) {
+        callbacks_run(&pending->callbacks, false);
         return;
     }
 
-    g_array_append_vals(flying->sequels, gathering->sequels->data, gathering->sequels->len);
-    g_array_set_size(gathering->sequels, 0);
+    g_array_append_vals(in_flight->callbacks, pending->callbacks->data, pending->callbacks->len);
+    g_array_set_size(pending->callbacks, 0);
     if (has_changes) {
-        flying->batch = gathering->batch;
-        gathering->batch = batch_new();
+        in_flight->batch = pending->batch;
+        pending->batch = batch_new();
         recovery_commit_begin(controller, rounds->last_job_id);
         commit_send(-1, 0, controller);
     }
 }
 
-static void lull_use(evutil_socket_t unused, short what, void *controller)
+static void checkpoint_request(evutil_socket_t unused, short what, void *controller)
 {
     batch_checkpoint(rounds_batch(controller));
 }
@@ -312,7 +314,7 @@ static void alarm_set(struct rounds *rounds, int64_t wait_us)
                   &(struct timeval){ wait_us / G_USEC_PER_SEC, wait_us % G_USEC_PER_SEC });
 }
 
-static void alarm_ring(evutil_socket_t unused, short what, void *rounds)
+static void alarm_fire(evutil_socket_t unused, short what, void *rounds)
 {
     round_open(rounds);
 }
@@ -322,59 +324,61 @@ static void round_close(evutil_socket_t unused, short what, void *context)
     struct controller *controller = context;
     struct rounds *rounds = controller->rounds;
     leadership_check(controller);
-    bool stands_still = rounds->outage || recovery_refusal(controller);
-    int64_t wait_us = stands_still ? -1 : cluster_advance(rounds->cluster);
-    /* A visit that ends with its news leaves its step a deadline, which is no sooner than this. */
-    for (struct call *call; (call = cluster_news_next(rounds->cluster));) {
-        attendance_news(call);
-        wait_us = (int64_t)MIN((uint64_t)wait_us, UNATTENDED_SECONDS * G_USEC_PER_SEC);
+    bool is_paused = rounds->outage || recovery_refusal(controller);
+    int64_t wait_us = is_paused ? -1 : cluster_advance(rounds->cluster);
+    /* A session that ends with its news leaves its step a deadline, which is no sooner than this.
+     */
+    for (struct call *call; (call = cluster_session_changed_next(rounds->cluster));) {
+        session_notify(call);
+        wait_us = (int64_t)MIN((uint64_t)wait_us, SESSION_TIMEOUT_SECONDS * G_USEC_PER_SEC);
     }
-    hooks_settle(controller, rounds->cluster);
+    hooks_reconcile(controller, rounds->cluster);
     agents_silent_commands_ask(controller->agents, rounds->cluster);
     alarm_set(rounds, wait_us);
     effects_carry_out(controller);
     if (cluster_last_job_id(rounds->cluster) != rounds->last_job_id) {
         rounds->last_job_id = cluster_last_job_id(rounds->cluster);
-        batch_identity_put(rounds->gathering.batch, controller->epoch, rounds->last_job_id);
+        batch_identity_put(rounds->pending.batch, controller->epoch, rounds->last_job_id);
     }
-    clock_save(rounds->cluster, rounds->gathering.batch);
+    clock_save(rounds->cluster, rounds->pending.batch);
     rounds->round_is_open = false;
-    commit_consider(controller);
-    sequels_run(&rounds->prompt_sequels, false);
+    commit_send_if_due(controller);
+    callbacks_run(&rounds->prompt_callbacks, false);
 }
 
-bool rounds_start(struct controller *controller, const char *place, GError **error)
+bool rounds_start(struct controller *controller, const char *location, GError **error)
 {
     struct rounds *rounds = controller->rounds = g_new(struct rounds, 1);
     *rounds = (struct rounds){
         .diagnostics = controller->diagnostics,
         .round = event_new(controller->loop, -1, 0, round_close, controller),
-        .alarm = evtimer_new(controller->loop, alarm_ring, rounds),
+        .alarm = evtimer_new(controller->loop, alarm_fire, rounds),
         .linger = evtimer_new(controller->loop, linger_end, rounds),
-        .checkpoint =
-            store_is_shared(place) ? NULL : evtimer_new(controller->loop, lull_use, controller),
+        .checkpoint = store_is_shared(location)
+                          ? NULL
+                          : evtimer_new(controller->loop, checkpoint_request, controller),
         .retry = evtimer_new(controller->loop, commit_send, controller),
-        .gathering = { batch_new(), sequels_new() },
+        .pending = { batch_new(), callbacks_new() },
         .is_awaited = true,
-        .flying = { NULL, sequels_new() },
-        .prompt_sequels = sequels_new(),
+        .in_flight = { NULL, callbacks_new() },
+        .prompt_callbacks = callbacks_new(),
     };
     struct store_identity identity;
     controller->job_log = job_log_new(controller, error);
     rounds->writer = controller->job_log ? workers_new(controller->loop, 1, NULL, error) : NULL;
-    rounds->store = rounds->writer ? store_open_fenced(place, controller->epoch, error) : NULL;
+    rounds->store = rounds->writer ? store_open_fenced(location, controller->epoch, error) : NULL;
     if (rounds->store)
         rounds->stall_watch =
-            stall_watch_new(controller, place, rounds->store, commit_stall, error);
+            stall_watch_new(controller, location, rounds->store, commit_stall, error);
     if (!rounds->stall_watch || !store_identity_read(rounds->store, &identity, error))
         return false;
     controller->generation = identity.generation;
     controller->epoch = controller->epoch ?: identity.epoch + 1;
     rounds->cluster = core_restore(controller, rounds->store, instant_now(), error);
     g_autoptr(GPtrArray) absent = g_ptr_array_new_with_free_func(g_free);
-    if (!rounds->cluster || !store_absent_nodes_read(rounds->store, absent, error))
+    if (!rounds->cluster || !store_outage_nodes_read(rounds->store, absent, error))
         return false;
-    outages_abandon(controller, absent);
+    outages_end_removed(controller, absent);
     maintenance_note(controller);
     batch_identity_put(rounds_batch(controller), controller->epoch, identity.last_job_id);
     return notifications_resume(controller, rounds->store, error);

@@ -1,16 +1,17 @@
 /*
- * Drives the core in rounds, and lets nothing out before the round's changes are stored.
+ * Runs the core in rounds. A round applies the input that is ready, schedules, and collects the
+ * changes. No reply or order leaves before they are stored.
  *
- * One commit is in flight at a time, and what gathers meanwhile makes the next. Changes that nobody
- * awaits linger for a moment, in the hope of sharing a commit.
+ * One commit is in flight at a time, and changes made meanwhile form the next. Changes that nobody
+ * waits for linger for a moment, so that they can join another commit.
  *
  * When a commit fails, as on a full disk, the core is ahead of the store. It is then rebuilt from
- * the store, as at a restart: agents reconnect and reconcile, and unanswered calls begin again.
+ * the store, as at a restart: agents reconnect and reconcile, and unanswered calls are retried.
  * Until a trial commit succeeds, requests for changes are refused and no job starts, while queries
- * are answered and what agents report is kept for later.
+ * are answered and agents' reports are kept for later.
  *
- * A commit that stalls is treated alike, but may yet succeed. So the calls in it are told of the
- * doubt, and the core is rebuilt a second time when it ends.
+ * A commit that stalls is treated the same way, but may yet succeed. So its calls are told that
+ * their result is unknown, and the core is rebuilt a second time when it ends.
  */
 #pragma once
 
@@ -18,7 +19,7 @@
 #include "store/store.h"
 
 /* Restores the core from the store. */
-bool rounds_start(struct controller *controller, const char *place, GError **error);
+bool rounds_start(struct controller *controller, const char *location, GError **error);
 /* Lets the commit in flight finish, and its replies and orders leave. */
 void rounds_stop(struct controller *controller);
 
@@ -34,15 +35,15 @@ const GError *rounds_outage(const struct controller *controller);
 bool rounds_store_hangs(const struct controller *controller);
 
 /* `lost` means that the round was undone. */
-typedef void round_sequel(void *data, bool lost);
+typedef void commit_callback_fn(void *data, bool lost);
 
-enum sequel_need {
+enum commit_need {
     NEEDS_COMMIT,
-    NEEDS_COMMIT_SOME_TIME, /* Nobody is kept waiting by it, so it need not hurry the commit. */
+    NEEDS_COMMIT_EVENTUALLY, /* Nobody waits for it, so the commit may linger. */
     /* For replies that show jobs. In an outage they go at once, since every job is in the store. */
     NEEDS_JOBS_STORED,
     NEEDS_NOTHING, /* For replies that were read from the store, or that a node can repeat. */
 };
 /* Calls back once this round and all before it are stored. Equal needs keep order. */
-void rounds_defer(struct controller *controller, enum sequel_need need, round_sequel *run,
+void rounds_defer(struct controller *controller, enum commit_need need, commit_callback_fn *run,
                   void *data);

@@ -61,7 +61,7 @@ void route_answer(struct controller *controller, struct channel *asker, const Ro
 }
 
 /* An address that a link shows needs no name service, but a loopback one is no use elsewhere. */
-static const char *host_choose(const struct node_config *node, const struct whereabouts *found)
+static const char *host_choose(const struct node_config *node, const struct endpoint *found)
 {
     static const char mapped[] = "::ffff:";
     if (*found->announced)
@@ -72,7 +72,7 @@ static const char *host_choose(const struct node_config *node, const struct wher
 }
 
 void location_answer(struct controller *controller, struct channel *asker, const char *node,
-                     const struct whereabouts *found)
+                     const struct endpoint *found)
 {
     const struct config *config = rounds_config(controller);
     int index = config_node_find(config, node);

@@ -5,7 +5,7 @@
 #include "link/channel.h"
 
 /* Where a node's agent can be reached, as far as its link shows. */
-struct whereabouts {
+struct endpoint {
     const char *seen; /* The address that the link comes from. */
     char *announced;  /* These two are from its Registration. */
     uint32_t port;
@@ -15,4 +15,4 @@ struct whereabouts {
 void route_answer(struct controller *controller, struct channel *asker, const RouteQuery *query);
 /* `found` is NULL for a node whose agent has no link. */
 void location_answer(struct controller *controller, struct channel *asker, const char *node,
-                     const struct whereabouts *found);
+                     const struct endpoint *found);

@@ -4,7 +4,7 @@
 #include "controller/workers.h"
 #include "model/fault.h"
 
-/* Ticks are counted, and not seconds, so that the controller's own pause is no stall. */
+/* Counts ticks and not seconds, so that a pause of the controller is not taken for a stall. */
 enum { TICKS_PER_SECOND = 2, PROBE_SECONDS = 3, STALL_SECONDS = 4 };
 
 struct stall_watch {
@@ -16,9 +16,9 @@ struct stall_watch {
     unsigned still_ticks;
     bool is_readable;
 
-    /* Whatever holds the writer may hold a reader too, so one is tried on a thread first. */
+    /* Whatever blocks the writer may block a reader too, so one is tried on a thread first. */
     struct workers *prober;
-    char *place;
+    char *location;
     int64_t since; /* These three belong to that thread while it has work. */
     struct store *reader;
     bool awaits_replica;
@@ -31,13 +31,13 @@ bool stall_watch_has_fired(const struct stall_watch *watch)
 
 static void stall_report(const struct stall_watch *watch)
 {
-    const char *reason = !store_is_shared(watch->place) ? "on a disk that is frozen or very slow"
+    const char *reason = !store_is_shared(watch->location) ? "on a disk that is frozen or very slow"
                          : watch->is_readable && watch->awaits_replica
                              ? "for a synchronous replica"
                              : "for PostgreSQL, whose disk may be frozen";
     g_autoptr(GError) cause = NULL;
-    fault_set(&cause, FAULT__CODE__STORE, "%s: a commit has waited for over %d s %s", watch->place,
-              STALL_SECONDS, reason);
+    fault_set(&cause, FAULT__CODE__STORE, "%s: a commit has waited for over %d s %s",
+              watch->location, STALL_SECONDS, reason);
     watch->handler(watch->controller, cause, watch->is_readable ? watch->reader : NULL);
 }
 
@@ -48,7 +48,7 @@ static void job_skip(void *unused, const struct job_record *record)
 static bool probe_work(void *data, struct store *unused, GError **error)
 {
     struct stall_watch *watch = data;
-    watch->reader = watch->reader ?: store_open(watch->place, STORE_READ, error);
+    watch->reader = watch->reader ?: store_open(watch->location, STORE_READ, error);
     return watch->reader && store_replica_wait_find(watch->reader, &watch->awaits_replica, error) &&
            store_jobs_read(watch->reader, watch->since, &(struct store_visitor){ .job = job_skip },
                            error);
@@ -86,7 +86,7 @@ static void tick_take(evutil_socket_t unused, short what, void *data)
     }
 }
 
-struct stall_watch *stall_watch_new(struct controller *controller, const char *place,
+struct stall_watch *stall_watch_new(struct controller *controller, const char *location,
                                     const struct store *writer, stall_handler *handler,
                                     GError **error)
 {
@@ -100,11 +100,11 @@ struct stall_watch *stall_watch_new(struct controller *controller, const char *p
         .handler = handler,
         .tick = event_new(controller->loop, -1, EV_PERSIST, tick_take, watch),
         .prober = prober,
-        .place = g_strdup(place),
+        .location = g_strdup(location),
     };
     /* A file system that is frozen lets SQLite read, but not connect. */
-    if (!store_is_shared(place)) {
-        watch->reader = store_open(place, STORE_READ, NULL);
+    if (!store_is_shared(location)) {
+        watch->reader = store_open(location, STORE_READ, NULL);
         workers_connect(controller->readers);
         workers_connect(controller->fetchers);
     }

@@ -17,11 +17,11 @@ typedef void stall_handler(struct controller *controller, const GError *cause,
 
 struct stall_watch;
 /* Borrows `writer`, the connection that commits. */
-struct stall_watch *stall_watch_new(struct controller *controller, const char *place,
+struct stall_watch *stall_watch_new(struct controller *controller, const char *location,
                                     const struct store *writer, stall_handler *handler,
                                     GError **error);
 
-/* Round each commit. */
+/* Call these before and after each commit. */
 void stall_watch_begin(struct stall_watch *watch);
 void stall_watch_end(struct stall_watch *watch);
 

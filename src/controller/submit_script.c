@@ -18,9 +18,9 @@ enum {
     MAX_UPDATED_JOBS = 1000,
 };
 
-struct hearing {
-    GPtrArray *petitions;
-    GPtrArray *rulings;
+struct lua_batch {
+    GPtrArray *lua_requests;
+    GPtrArray *lua_results;
     int64_t last_start_us;
     call_step *again;
 };
@@ -54,7 +54,7 @@ static void helper_kill(void)
     script.helper = 0;
 }
 
-static Ruling *helper_ask(const Petition *petition, GError **error)
+static LuaResult *helper_ask(const LuaRequest *lua_request, GError **error)
 {
     if (script.helper && waitpid(script.helper, NULL, WNOHANG) != 0) {
         fd_close(&script.socket);
@@ -65,76 +65,78 @@ static Ruling *helper_ask(const Petition *petition, GError **error)
         script.helper = 0;
         return NULL;
     }
-    const struct timeval patience = { .tv_sec = petition->seconds };
-    setsockopt(script.socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    setsockopt(script.socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    const struct timeval timeout = { .tv_sec = lua_request->seconds };
+    setsockopt(script.socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+    setsockopt(script.socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
     g_autoptr(GError) failure = NULL;
-    Ruling *ruling = frame_send(script.socket, petition, &failure)
-                         ? frame_receive(script.socket, &ruling__descriptor, NULL, &failure)
-                         : NULL;
-    if (ruling)
-        return ruling;
+    LuaResult *lua_result =
+        frame_send(script.socket, lua_request, &failure)
+            ? frame_receive(script.socket, &lua_result__descriptor, NULL, &failure)
+            : NULL;
+    if (lua_result)
+        return lua_result;
     helper_kill();
     g_autofree char *cause =
         fault_code(failure) == FAULT__CODE__TIMED_OUT
-            ? g_strdup_printf("the site's job_submit.lua was killed after %u s", petition->seconds)
+            ? g_strdup_printf("the site's job_submit.lua was killed after %u s",
+                              lua_request->seconds)
             : g_strdup("the site's job_submit.lua died");
     g_warning("%s", cause);
     fault_set(error, FAULT__CODE__SYSTEM, "%s", cause);
     return NULL;
 }
 
-static bool hearing_hold(void *data, struct store *unused, GError **error)
+static bool lua_batch_run(void *data, struct store *unused, GError **error)
 {
-    struct hearing *hearing = ((struct call *)data)->state;
-    for (guint i = 0; i < hearing->petitions->len; i++) {
-        if (g_get_monotonic_time() > hearing->last_start_us)
+    struct lua_batch *lua_batch = ((struct call *)data)->state;
+    for (guint i = 0; i < lua_batch->lua_requests->len; i++) {
+        if (g_get_monotonic_time() > lua_batch->last_start_us)
             return fault_set(error, FAULT__CODE__QUEUE_FULL,
                              "the site's job_submit.lua was busy for %d s", MAX_QUEUE_SECONDS);
-        const Petition *petition = hearing->petitions->pdata[i];
-        Ruling *ruling = petition ? helper_ask(petition, error) : NULL;
-        if (petition && !ruling)
+        const LuaRequest *lua_request = lua_batch->lua_requests->pdata[i];
+        LuaResult *lua_result = lua_request ? helper_ask(lua_request, error) : NULL;
+        if (lua_request && !lua_result)
             return false;
-        g_ptr_array_add(hearing->rulings, ruling);
+        g_ptr_array_add(lua_batch->lua_results, lua_result);
     }
     return true;
 }
 
-static void hearing_free(void *data)
+static void lua_batch_free(void *data)
 {
-    struct hearing *hearing = data;
-    g_ptr_array_unref(hearing->petitions);
-    g_ptr_array_unref(hearing->rulings);
-    g_free(hearing);
+    struct lua_batch *lua_batch = data;
+    g_ptr_array_unref(lua_batch->lua_requests);
+    g_ptr_array_unref(lua_batch->lua_results);
+    g_free(lua_batch);
 }
 
-static void hearing_close(struct call *call)
+static void lua_batch_done(struct call *call)
 {
-    struct hearing *hearing = g_steal_pointer(&call->state);
-    call_step *again = hearing->again;
-    call->rulings = g_ptr_array_ref(hearing->rulings);
-    hearing_free(hearing);
+    struct lua_batch *lua_batch = g_steal_pointer(&call->state);
+    call_step *again = lua_batch->again;
+    call->lua_results = g_ptr_array_ref(lua_batch->lua_results);
+    lua_batch_free(lua_batch);
     call->state_free = NULL;
     again(call);
 }
 
-static Petition *petition_new(const struct call *call)
+static LuaRequest *lua_request_new(const struct call *call)
 {
     struct cluster *cluster = rounds_core(call->controller);
     struct registry *registry = cluster_registry(cluster);
-    Petition *petition = message_new(&petition__descriptor);
-    message_text_set(&petition->script, script.path);
-    message_text_set(&petition->cluster, cluster_config(cluster)->cluster_name);
-    petition->seconds = cluster_config(cluster)->submit_script_seconds;
-    petition->caller = message_copy(call->actor.caller);
+    LuaRequest *lua_request = message_new(&lua_request__descriptor);
+    message_text_set(&lua_request->script, script.path);
+    message_text_set(&lua_request->cluster, cluster_config(cluster)->cluster_name);
+    lua_request->seconds = cluster_config(cluster)->submit_script_seconds;
+    lua_request->caller = message_copy(call->actor.caller);
     ClusterQuery query = CLUSTER_QUERY__INIT;
     query.with_reservations = true;
-    petition->partitions = cluster_describe(cluster, &query);
+    lua_request->partitions = cluster_describe(cluster, &query);
 
-    const Entity *user = registry_user(registry, petition->caller->uid);
+    const Entity *user = registry_user(registry, lua_request->caller->uid);
     if (!user)
-        return petition;
-    message_text_set(&petition->default_account, user->account);
+        return lua_request;
+    message_text_set(&lua_request->default_account, user->account);
     const JobSpec *spec =
         call->request->body_case == REQUEST__BODY_SUBMIT ? call->request->submit->spec : NULL;
     const char *account =
@@ -142,9 +144,9 @@ static Petition *petition_new(const struct call *call)
     const Entity *association = registry_association(
         registry, user->name, account, spec && spec->shape ? spec->shape->partitions : "");
     if (association)
-        message_text_set(&petition->default_qos,
-                         registry_settled(registry, association)->default_qos);
-    return petition;
+        message_text_set(&lua_request->default_qos,
+                         registry_effective(registry, association)->default_qos);
+    return lua_request;
 }
 
 static bool record_next(struct queue_cursor *cursor, struct job_record *record)
@@ -155,8 +157,8 @@ static bool record_next(struct queue_cursor *cursor, struct job_record *record)
     return step == CURSOR_RECORD;
 }
 
-/* An update by name becomes one by ids, so that each job has its ruling. */
-static void filter_pin(struct call *call, JobFilter *filter)
+/* Turns an update by name into one by ids, so that the script runs once for each job. */
+static void filter_resolve_ids(struct call *call, JobFilter *filter)
 {
     QueueQuery query = QUEUE_QUERY__INIT;
     query.filter = filter;
@@ -173,7 +175,7 @@ static void filter_pin(struct call *call, JobFilter *filter)
 }
 
 /* NULL if the caller can see no such job. An array is shown by its first record. */
-static Petition *update_petition_new(struct call *call, JobRef *ref)
+static LuaRequest *update_lua_request_new(struct call *call, JobRef *ref)
 {
     JobFilter filter = JOB_FILTER__INIT;
     filter.jobs = &ref;
@@ -186,74 +188,74 @@ static Petition *update_petition_new(struct call *call, JobRef *ref)
     struct queue_cursor *cursor =
         queue_cursor_new(rounds_core(call->controller), &call->actor, &query, NULL);
     struct job_record record;
-    Petition *petition = record_next(cursor, &record) ? petition_new(call) : NULL;
-    if (petition) {
-        petition->update = message_copy(call->request->job_action->update);
-        petition->job = message_copy(record.job);
-        JobSpec *spec = petition->job_spec = message_new(&job_spec__descriptor);
+    LuaRequest *lua_request = record_next(cursor, &record) ? lua_request_new(call) : NULL;
+    if (lua_request) {
+        lua_request->update = message_copy(call->request->job_action->update);
+        lua_request->job = message_copy(record.job);
+        JobSpec *spec = lua_request->job_spec = message_new(&job_spec__descriptor);
         spec->shape = message_unpack_bytes(&shape__descriptor, record.shape, NULL);
         spec->details = message_unpack_bytes(&details__descriptor, record.details, NULL);
     }
     g_clear_pointer(&cursor, queue_cursor_free);
-    return petition;
+    return lua_request;
 }
 
-bool call_rulings_fetch(struct call *call, call_step *again)
+bool call_lua_results_fetch(struct call *call, call_step *again)
 {
-    /* With state, the call is past this point, and was so before the site had a script. */
-    if (call->rulings || call->state || !rounds_config(call->controller)->has_submit_script)
+    /* A call with state passed this point before a reconfigure added the script. */
+    if (call->lua_results || call->state || !rounds_config(call->controller)->has_submit_script)
         return true;
     bool is_submission = call->request->body_case == REQUEST__BODY_SUBMIT;
     JobFilter *filter = is_submission ? NULL : call->request->job_action->filter;
     if (filter && !filter->n_jobs)
-        filter_pin(call, filter);
+        filter_resolve_ids(call, filter);
     if (filter && filter->n_jobs > MAX_UPDATED_JOBS) {
         call_refuse(call, FAULT__CODE__TOO_LARGE,
                     "with job_submit.lua, one update may name up to %d jobs", MAX_UPDATED_JOBS);
         return false;
     }
-    struct hearing *hearing = g_new(struct hearing, 1);
-    *hearing = (struct hearing){
-        .petitions = g_ptr_array_new_with_free_func(message_free),
-        .rulings = g_ptr_array_new_with_free_func(message_free),
+    struct lua_batch *lua_batch = g_new(struct lua_batch, 1);
+    *lua_batch = (struct lua_batch){
+        .lua_requests = g_ptr_array_new_with_free_func(message_free),
+        .lua_results = g_ptr_array_new_with_free_func(message_free),
         .last_start_us = g_get_monotonic_time() + MAX_QUEUE_SECONDS * G_TIME_SPAN_SECOND,
         .again = again,
     };
     if (is_submission) {
-        Petition *petition = petition_new(call);
-        petition->submit = message_copy(call->request->submit);
-        /* That of a test has not been checked. */
-        if (!payload_check(petition->submit->payload, NULL))
-            g_clear_pointer(&petition->submit->payload, message_free);
-        g_ptr_array_add(hearing->petitions, petition);
+        LuaRequest *lua_request = lua_request_new(call);
+        lua_request->submit = message_copy(call->request->submit);
+        /* The payload of a --test-only submission has not been checked yet. */
+        if (!payload_check(lua_request->submit->payload, NULL))
+            g_clear_pointer(&lua_request->submit->payload, message_free);
+        g_ptr_array_add(lua_batch->lua_requests, lua_request);
     }
     for (size_t i = 0; filter && i < filter->n_jobs; i++)
-        g_ptr_array_add(hearing->petitions, update_petition_new(call, filter->jobs[i]));
-    call->state = hearing;
-    call->state_free = hearing_free;
-    call_after_work(call, script.workers, hearing_hold, hearing_close);
+        g_ptr_array_add(lua_batch->lua_requests, update_lua_request_new(call, filter->jobs[i]));
+    call->state = lua_batch;
+    call->state_free = lua_batch_free;
+    call_after_work(call, script.workers, lua_batch_run, lua_batch_done);
     return false;
 }
 
-bool ruling_obey(struct call *call, const Ruling *ruling, GError **error)
+bool lua_result_apply(struct call *call, const LuaResult *lua_result, GError **error)
 {
-    if (!ruling)
+    if (!lua_result)
         return fault_set(error, FAULT__CODE__INVALID_JOB, "there is no such job in the queue");
-    if (ruling->refusal)
-        return fault_set_from(error, ruling->refusal);
-    call->actor.granted = ruling->granted;
+    if (lua_result->refusal)
+        return fault_set_from(error, lua_result->refusal);
+    call->actor.granted = lua_result->granted;
     return true;
 }
 
-GPtrArray *rulings_messages_take(GPtrArray *rulings)
+GPtrArray *lua_results_messages_take(GPtrArray *lua_results)
 {
     GPtrArray *messages = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < rulings->len; i++) {
-        Ruling *ruling = rulings->pdata[i];
-        for (size_t m = 0; ruling && m < ruling->n_messages; m++)
-            g_ptr_array_add(messages, ruling->messages[m]);
-        if (ruling)
-            ruling->n_messages = 0;
+    for (guint i = 0; i < lua_results->len; i++) {
+        LuaResult *lua_result = lua_results->pdata[i];
+        for (size_t m = 0; lua_result && m < lua_result->n_messages; m++)
+            g_ptr_array_add(messages, lua_result->messages[m]);
+        if (lua_result)
+            lua_result->n_messages = 0;
     }
     return messages;
 }

@@ -8,12 +8,12 @@ bool submit_script_start(struct controller *controller, const char *run_dir, GEr
 
 /*
  * For a submission or an update of jobs. Returns true if the site has no script, or once the call
- * has its rulings: one for a submission, and one for each job that an update names. Otherwise it
- * runs `again` when they are in, or fails the call.
+ * has the script's results: one for a submission, and one for each job that an update names.
+ * Otherwise it runs `again` when they are in, or fails the call.
  */
-bool call_rulings_fetch(struct call *call, call_step *again);
+bool call_lua_results_fetch(struct call *call, call_step *again);
 
-/* Makes the actor and the notes those for one ruling. Fails with its refusal. */
-bool ruling_obey(struct call *call, const Ruling *ruling, GError **error);
+/* Gives the call's actor the fields that the script set, or fails with the script's refusal. */
+bool lua_result_apply(struct call *call, const LuaResult *lua_result, GError **error);
 /* Takes what the script had to say to the user. Caller frees. */
-GPtrArray *rulings_messages_take(GPtrArray *rulings);
+GPtrArray *lua_results_messages_take(GPtrArray *lua_results);

@@ -1,4 +1,7 @@
-/* The named leader hands over without a reply. The command retries, and the next answers. */
+/*
+ * scontrol takeover. The named leader hands over without replying. The command retries, and the new
+ * leader answers.
+ */
 #include "cluster/audit.h"
 #include "controller/leadership.h"
 #include "controller/requests.h"
@@ -16,14 +19,17 @@ static bool successor_check(void *unused, struct store *store, GError **error)
                       "no standby is both ready and in touch with a node on another host"));
 }
 
-static void lead_yield(struct call *call)
+static void lead_hand_over(struct call *call)
 {
     g_autofree char *cause =
         g_strdup_printf("uid %u asked for a takeover", call->actor.caller->uid);
     leadership_hand_over(call->controller, cause);
 }
 
-/* A takeover is the remedy for a leader that cannot commit, so it waits only briefly to. */
+/*
+ * Records the takeover, but waits only briefly for that commit: a takeover is the remedy for a
+ * leader that cannot commit.
+ */
 static void takeover_record(struct call *call)
 {
     g_autoptr(GString) info = g_string_new("takeover");
@@ -31,8 +37,8 @@ static void takeover_record(struct call *call)
     const char *cluster = rounds_config(call->controller)->cluster_name;
     audit_record(rounds_core(call->controller), &call->actor,
                  TRANSACTION_OF(MODIFY, CLUSTER, cluster, info->str));
-    call_after_pause(call, RECORD_SECONDS, lead_yield);
-    call_after_commit(call, lead_yield);
+    call_after_pause(call, RECORD_SECONDS, lead_hand_over);
+    call_after_commit(call, lead_hand_over);
 }
 
 void takeover_serve(struct call *call)

@@ -4,7 +4,10 @@
 
 G_STATIC_ASSERT(sizeof(void *) == sizeof(uint64_t));
 
-/* Each table maps fingerprints to job ids, both held in the pointers. They are dropped in turn. */
+/*
+ * Each table maps fingerprints to job ids, both held in the pointers. Every TOKEN_SECONDS the older
+ * is dropped, and the newer takes its place.
+ */
 struct tokens {
     GHashTable *newer;
     GHashTable *older;

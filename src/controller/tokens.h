@@ -1,5 +1,5 @@
 /*
- * The tokens of recent submissions, so that one sent again gets the job that it made before. They
+ * Idempotency tokens of recent submissions, so that a retry gets the job that it made before. They
  * are kept in memory, because an index on random values would cost the store a page for each job.
  */
 #pragma once

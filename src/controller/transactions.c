@@ -55,7 +55,7 @@ void transaction_query_serve(struct call *call)
 {
     struct listing *listing = call->state = g_new0(struct listing, 1);
     for (size_t topic = 0; topic < G_N_ELEMENTS(hidden_by); topic++)
-        listing->hidden_topics |= (uint32_t)call_is_barred(call, hidden_by[topic]) << topic;
+        listing->hidden_topics |= (uint32_t)call_is_restricted(call, hidden_by[topic]) << topic;
     call->state_free = listing_free;
     call->reply_need = NEEDS_NOTHING;
     call_after_work(call, call->controller->readers, page_read, page_send);

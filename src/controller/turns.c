@@ -1,6 +1,6 @@
 #include "controller/turns.h"
 
-/* After either, the loop looks for other users' input, and for the agents'. */
+/* After either limit, the loop polls for input from other users and from agents. */
 enum { SLICE_TURNS = 32, SLICE_US = 2000 };
 
 struct turns {
@@ -33,10 +33,10 @@ void turns_join(struct turns *turns, uint32_t uid, struct turn *turn)
 {
     if (fair_queue_is_empty(&turns->waiting))
         event_active(turns->slice, EV_TIMEOUT, 0);
-    fair_queue_push(&turns->waiting, uid, &turn->place, turn);
+    fair_queue_push(&turns->waiting, uid, &turn->entry, turn);
 }
 
 void turns_leave(struct turns *turns, struct turn *turn)
 {
-    fair_queue_leave(&turns->waiting, &turn->place);
+    fair_queue_leave(&turns->waiting, &turn->entry);
 }

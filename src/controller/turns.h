@@ -1,4 +1,4 @@
-/* Shares the loop between users: each has one step in turn, however many calls it has open. */
+/* Round-robin among users on the event loop: each gets one step, however many calls it has. */
 #pragma once
 
 #include <event2/event.h>
@@ -10,7 +10,7 @@ struct turns;
 struct turn {
     void (*take)(void *context);
     void *context;
-    struct fair_place place;
+    struct fair_queue_entry entry;
 };
 
 struct turns *turns_new(struct event_base *loop);

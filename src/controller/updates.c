@@ -25,7 +25,7 @@ void partition_update_serve(struct call *call)
     if (store_check(call, &error) &&
         cluster_partition_update(cluster, call->request->partition_update, &error)) {
         config_audit_record(audit, cluster, &call->actor);
-        configuration_partitions_touch(call->controller);
+        configuration_partitions_mark_dirty(call->controller);
     }
     call_answer(call, NULL, error);
 }

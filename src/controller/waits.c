@@ -43,7 +43,7 @@ static void job_wait_join(struct call *call)
     }
     g_hash_table_add(calls, call);
     call->on_end = job_wait_leave;
-    /* What history said of the job is out of date by the time it is next forgotten. */
+    /* Drop any outcome fetched from the store: it will be stale when the job next leaves memory. */
     if (call->state)
         call->state_free(g_steal_pointer(&call->state));
 }
@@ -55,7 +55,7 @@ void job_wait_serve(struct call *call)
     struct cluster *cluster = rounds_core(call->controller);
     enum awaited awaited = cluster_job_await(cluster, &call->actor, wait, &answer);
     if (awaited == AWAITED_NOT_YET && wait->wants_progress &&
-        cluster_array_tally(cluster, wait->job_id, &answer) &&
+        cluster_array_count(cluster, wait->job_id, &answer) &&
         answer.tasks_over != wait->known_over)
         awaited = AWAITED_DONE;
     if (awaited == AWAITED_NOT_YET) {
@@ -65,10 +65,11 @@ void job_wait_serve(struct call *call)
         call_reply(call, REPLY_OF(JOB_WAITED, .job_waited = &answer));
     } else {
         GArray *ids = g_array_new(false, false, sizeof(uint64_t));
-        if (call_recall(call, g_array_append_val(ids, wait->job_id), job_wait_serve))
+        if (call_outcomes_fetch(call, g_array_append_val(ids, wait->job_id), job_wait_serve))
             call_refuse(call, FAULT__CODE__INVALID_JOB, "there is no %sjob %" PRIu64 "%s",
                         wait->has_task ? "such task in " : "", wait->job_id,
-                        call_is_barred(call, PRIVATE_JOBS) ? " that PrivateData lets you see" : "");
+                        call_is_restricted(call, PRIVATE_JOBS) ? " that PrivateData lets you see"
+                                                               : "");
     }
 }
 
@@ -118,7 +119,7 @@ static void nodes_wait_answer(struct call *call)
     g_autoptr(GString) names = g_string_new(NULL);
     hostlist_format(names, (const char *const *)missing->pdata, missing->len);
     call_refuse(call, FAULT__CODE__NODES_UNAVAILABLE, "no agent has registered for %s after %u s",
-                call_is_barred(call, PRIVATE_NODES) ? "some nodes" : names->str,
+                call_is_restricted(call, PRIVATE_NODES) ? "some nodes" : names->str,
                 call->request->nodes_wait->seconds);
 }
 

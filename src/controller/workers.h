@@ -8,8 +8,8 @@
 struct task;
 struct workers;
 
-/* With a store's place, each task is lent a connection that reads it. */
-struct workers *workers_new(struct event_base *loop, int threads, const char *store_place,
+/* With a store's location, each task is lent a read connection to that store. */
+struct workers *workers_new(struct event_base *loop, int threads, const char *store_location,
                             GError **error);
 
 typedef bool task_work(void *data, struct store *store, GError **error);
@@ -21,7 +21,7 @@ void workers_run(struct workers *workers, task_work *work, task_done *done, void
 struct task *workers_run_for(struct workers *workers, uint32_t uid, task_work *work,
                              task_done *done, void *data);
 /* For a task that is not done. If it has not begun, frees it without calling either function. */
-bool task_withdraw(struct task *task);
+bool task_cancel(struct task *task);
 unsigned workers_load(const struct workers *workers); /* Tasks that are not yet done. */
 
 /* Opens the store for each thread now, and not at its first task, which reports any failure. */

@@ -5,13 +5,13 @@
 #include "model/gres.h"
 #include "proto/message.h"
 
-/* A folder for each GPU and each NUMA node of CPUs, numbered from 0. */
+/* A directory for each GPU and each NUMA node of CPUs, numbered from 0. */
 #define TOPOLOGY "/sys/class/kfd/kfd/topology/nodes"
 
 /* Empty if it cannot be read. Caller frees. */
-static char *text_read(const char *folder, const char *file)
+static char *text_read(const char *dir, const char *file)
 {
-    g_autofree char *path = g_build_filename(folder, file, NULL);
+    g_autofree char *path = g_build_filename(dir, file, NULL);
     char *text = NULL;
     return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : g_strdup("");
 }

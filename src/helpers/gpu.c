@@ -239,5 +239,5 @@ int main(int count, char **words)
                              : sample_take(seconds, words + 3);
     ProtobufCBinaryData packed = binary_borrow(message_pack(answer));
     bool written = (!packed.len || fwrite(packed.data, packed.len, 1, out)) && fflush(out) == 0;
-    _exit(written ? EXIT_SUCCESS : EXIT_FAILURE); /* The library gets no further turn. */
+    _exit(written ? EXIT_SUCCESS : EXIT_FAILURE); /* Skips the library's exit handlers. */
 }

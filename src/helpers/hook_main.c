@@ -1,8 +1,8 @@
 /*
- * drover-hook: keeps one hook. Its standard input is a socket, which brings a HookOrder and takes a
+ * drover-hook: supervises one hook. Its standard input, a socket, brings a HookOrder and takes a
  * HookReport. The end of that input, or a signal to stop, cancels the hook.
  *
- * The keeper is a subreaper, so that nothing which a hook starts can hide from it.
+ * The supervisor is a subreaper, so that nothing which a hook starts can hide from it.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -24,7 +24,7 @@
 #include "node/kernel.h"
 
 enum {
-    LAST_WORDS_BYTES = 2048,
+    TAIL_BYTES = 2048,
     MAX_COMMAND_BYTES = 1 << 20,
     SWEEP_MS = 10,
     MAX_SWEEPS = 200, /* What outlives these is stuck in the kernel, and dies when it comes out. */
@@ -32,9 +32,9 @@ enum {
     EXIT_USAGE = 2,
 };
 
-struct keeper {
+struct supervisor {
     const HookOrder *order;
-    struct hook_news *news;
+    struct hook_progress *progress;
     pid_t runner; /* It leads the hook's process group. */
     int signals;
     int output;
@@ -43,11 +43,11 @@ struct keeper {
     uint32_t seconds_left;
 };
 
-/* It counts ticks. Those of a pause merge into one, so a frozen machine times out no hook. */
-static void countdown_start(struct keeper *keeper)
+/* Counts timer ticks. Ticks missed in a pause merge, so a frozen machine times out no hook. */
+static void countdown_start(struct supervisor *supervisor)
 {
-    const struct timeval tick = { .tv_sec = keeper->order->seconds > 0 };
-    keeper->seconds_left = keeper->order->seconds;
+    const struct timeval tick = { .tv_sec = supervisor->order->seconds > 0 };
+    supervisor->seconds_left = supervisor->order->seconds;
     setitimer(ITIMER_REAL, &(struct itimerval){ tick, tick }, NULL);
 }
 
@@ -56,23 +56,23 @@ static bool streams_arrange(const HookOrder *order, int output)
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     return null >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
            (order->output == HOOK_ORDER__OUTPUT__SHOWN || dup2(output, STDOUT_FILENO) >= 0) &&
-           (order->output != HOOK_ORDER__OUTPUT__LAST_WORDS || dup2(output, STDERR_FILENO) >= 0);
+           (order->output != HOOK_ORDER__OUTPUT__TAIL || dup2(output, STDERR_FILENO) >= 0);
 }
 
-G_GNUC_NORETURN static void runner_run(const struct keeper *keeper, int output, int lock)
+G_GNUC_NORETURN static void runner_run(const struct supervisor *supervisor, int output, int lock)
 {
     setsid();
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     g_autoptr(GError) error = NULL;
-    if (!streams_arrange(keeper->order, output))
+    if (!streams_arrange(supervisor->order, output))
         fault_set_errno(&error, "cannot arrange the descriptors");
     else if (lock >= 0 && (flock(lock, LOCK_EX) < 0 || kill(getppid(), SIGUSR1) < 0))
-        fault_set_errno(&error, "cannot lock %s", keeper->order->lock);
-    else if (hook_programs_run(keeper->order, keeper->news, &error))
+        fault_set_errno(&error, "cannot lock %s", supervisor->order->lock);
+    else if (hook_programs_run(supervisor->order, supervisor->progress, &error))
         _exit(EXIT_SUCCESS);
-    g_strlcpy(keeper->news->failure, error->message, sizeof(keeper->news->failure));
+    g_strlcpy(supervisor->progress->failure, error->message, sizeof(supervisor->progress->failure));
     _exit(EXIT_FAILURE);
 }
 
@@ -89,87 +89,88 @@ static int signals_open(void)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-static bool runner_start(struct keeper *keeper, GError **error)
+static bool runner_start(struct supervisor *supervisor, GError **error)
 {
-    const HookOrder *order = keeper->order;
-    /* The keeper's copy holds the lock until the last of the hook is dead. */
+    const HookOrder *order = supervisor->order;
+    /* The supervisor's copy holds the lock until the last of the hook is dead. */
     int lock = *order->lock ? open(order->lock, O_RDONLY | O_CLOEXEC) : -1;
     if (*order->lock && lock < 0)
         return fault_set_errno(error, "cannot open %s", order->lock);
     int ends[2];
-    keeper->signals = signals_open();
-    if (keeper->signals < 0 || keeper->news == MAP_FAILED || pipe2(ends, O_CLOEXEC) < 0 ||
-        prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || (keeper->runner = fork()) < 0)
+    supervisor->signals = signals_open();
+    if (supervisor->signals < 0 || supervisor->progress == MAP_FAILED ||
+        pipe2(ends, O_CLOEXEC) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+        (supervisor->runner = fork()) < 0)
         return fault_set_errno(error, "cannot start a process for %s", order->program);
-    if (keeper->runner == 0)
-        runner_run(keeper, ends[1], lock);
+    if (supervisor->runner == 0)
+        runner_run(supervisor, ends[1], lock);
     close(ends[1]);
-    keeper->output = ends[0];
-    fcntl(keeper->output, F_SETFL, O_NONBLOCK);
+    supervisor->output = ends[0];
+    fcntl(supervisor->output, F_SETFL, O_NONBLOCK);
     if (lock < 0)
-        countdown_start(keeper);
+        countdown_start(supervisor);
     return true;
 }
 
 /* Returns whether there may be more to read at once. */
-static bool output_read(struct keeper *keeper)
+static bool output_read(struct supervisor *supervisor)
 {
     char block[1 << 16];
-    ssize_t size = keeper->output < 0 ? 0 : read(keeper->output, block, sizeof(block));
+    ssize_t size = supervisor->output < 0 ? 0 : read(supervisor->output, block, sizeof(block));
     if (size == 0)
-        fd_close(&keeper->output);
+        fd_close(&supervisor->output);
     if (size <= 0)
         return false;
-    GString *text = keeper->text;
+    GString *text = supervisor->text;
     for (ssize_t i = 0; i < size; i++)
         if (block[i])
             g_string_append_c(text, block[i]);
-    size_t limit = keeper->order->output == HOOK_ORDER__OUTPUT__COMMANDS ? MAX_COMMAND_BYTES
-                                                                         : LAST_WORDS_BYTES;
+    size_t limit =
+        supervisor->order->output == HOOK_ORDER__OUTPUT__COMMANDS ? MAX_COMMAND_BYTES : TAIL_BYTES;
     if (text->len > limit) {
         g_string_erase(text, 0, (gssize)(text->len - limit));
-        keeper->overflowed = true;
+        supervisor->overflowed = true;
     }
     return true;
 }
 
 /* Reaps every other child. The runner is left, so that its id still names the group. */
-static bool runner_has_ended(const struct keeper *keeper, siginfo_t *ended)
+static bool runner_has_ended(const struct supervisor *supervisor, siginfo_t *ended)
 {
     for (;;) {
         ended->si_pid = 0;
         if (waitid(P_ALL, 0, ended, WEXITED | WNOHANG | WNOWAIT) < 0 || ended->si_pid == 0)
             return false;
-        if (ended->si_pid == keeper->runner)
+        if (ended->si_pid == supervisor->runner)
             return true;
         waitpid(ended->si_pid, NULL, 0);
     }
 }
 
 /* Fails if the hook must be stopped. */
-static bool runner_await(struct keeper *keeper, siginfo_t *ended, GError **error)
+static bool runner_await(struct supervisor *supervisor, siginfo_t *ended, GError **error)
 {
-    while (!runner_has_ended(keeper, ended)) {
+    while (!runner_has_ended(supervisor, ended)) {
         struct pollfd ready[] = { { .fd = STDIN_FILENO, .events = POLLIN },
-                                  { .fd = keeper->signals, .events = POLLIN },
-                                  { .fd = keeper->output, .events = POLLIN } };
+                                  { .fd = supervisor->signals, .events = POLLIN },
+                                  { .fd = supervisor->output, .events = POLLIN } };
         poll(ready, G_N_ELEMENTS(ready), -1);
         if (ready[2].revents)
-            output_read(keeper);
+            output_read(supervisor);
         struct signalfd_siginfo heard;
-        if (!ready[1].revents || read(keeper->signals, &heard, sizeof(heard)) < 0)
+        if (!ready[1].revents || read(supervisor->signals, &heard, sizeof(heard)) < 0)
             heard.ssi_signo = SIGCHLD;
-        const char *program =
-            *keeper->news->program ? keeper->news->program : keeper->order->program;
-        if (heard.ssi_signo == SIGALRM && --keeper->seconds_left > 0)
+        const char *program = *supervisor->progress->program ? supervisor->progress->program
+                                                             : supervisor->order->program;
+        if (heard.ssi_signo == SIGALRM && --supervisor->seconds_left > 0)
             continue;
         if (heard.ssi_signo == SIGALRM)
             return fault_set(error, FAULT__CODE__TIMED_OUT, "%s was killed after %u s", program,
-                             keeper->order->seconds);
+                             supervisor->order->seconds);
         if (ready[0].revents || (heard.ssi_signo != SIGCHLD && heard.ssi_signo != SIGUSR1))
             return fault_set(error, FAULT__CODE__DISABLED, "%s was stopped", program);
-        if (heard.ssi_signo == SIGUSR1 && (pid_t)heard.ssi_pid == keeper->runner)
-            countdown_start(keeper);
+        if (heard.ssi_signo == SIGUSR1 && (pid_t)heard.ssi_pid == supervisor->runner)
+            countdown_start(supervisor);
     }
     return true;
 }
@@ -187,28 +188,29 @@ static void descendants_kill(void)
     }
 }
 
-static bool hook_keep(struct keeper *keeper, GError **error)
+static bool hook_supervise(struct supervisor *supervisor, GError **error)
 {
-    if (!runner_start(keeper, error))
+    if (!runner_start(supervisor, error))
         return false;
     siginfo_t ended;
-    bool finished = runner_await(keeper, &ended, error);
+    bool finished = runner_await(supervisor, &ended, error);
     /* A hook that ends by itself may leave a daemon, if that has left its process group. */
-    kill(-keeper->runner, SIGKILL);
+    kill(-supervisor->runner, SIGKILL);
     if (!finished)
         descendants_kill();
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
-    for (int reads = 0; reads < MAX_FINAL_READS && output_read(keeper); reads++)
+    for (int reads = 0; reads < MAX_FINAL_READS && output_read(supervisor); reads++)
         continue;
     if (!finished)
         return false;
     if (ended.si_status != 0)
         return fault_set(error, FAULT__CODE__SYSTEM, "%s",
-                         *keeper->news->failure ? keeper->news->failure : "it was killed");
-    return !keeper->overflowed || keeper->order->output != HOOK_ORDER__OUTPUT__COMMANDS ||
+                         *supervisor->progress->failure ? supervisor->progress->failure
+                                                        : "it was killed");
+    return !supervisor->overflowed || supervisor->order->output != HOOK_ORDER__OUTPUT__COMMANDS ||
            fault_set(error, FAULT__CODE__TOO_LARGE, "%s printed over %d bytes",
-                     keeper->order->program, MAX_COMMAND_BYTES);
+                     supervisor->order->program, MAX_COMMAND_BYTES);
 }
 
 int main(void)
@@ -221,16 +223,16 @@ int main(void)
         return EXIT_USAGE;
     }
     g_autoptr(GString) text = g_string_new(NULL);
-    struct keeper keeper = { .order = order, .output = -1, .text = text };
-    keeper.news =
-        mmap(NULL, sizeof(*keeper.news), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct supervisor supervisor = { .order = order, .output = -1, .text = text };
+    supervisor.progress = mmap(NULL, sizeof(*supervisor.progress), PROT_READ | PROT_WRITE,
+                               MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     g_autoptr(GError) error = NULL;
     HookReport report = HOOK_REPORT__INIT;
     report.name = order->name;
-    hook_keep(&keeper, &error);
+    hook_supervise(&supervisor, &error);
     if (error)
         report.failure = error->message;
-    if (keeper.overflowed)
+    if (supervisor.overflowed)
         g_string_prepend(text, "[...]");
     report.output =
         order->output == HOOK_ORDER__OUTPUT__COMMANDS ? text->str : g_strchomp(text->str);

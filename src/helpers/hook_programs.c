@@ -20,10 +20,10 @@ static char **environment_make(const HookOrder *order)
     return environment;
 }
 
-static bool program_run(const HookOrder *order, char *program, struct hook_news *news,
+static bool program_run(const HookOrder *order, char *program, struct hook_progress *progress,
                         GError **error)
 {
-    g_strlcpy(news->program, program, sizeof(news->program));
+    g_strlcpy(progress->program, program, sizeof(progress->program));
     g_autofree char **environment = environment_make(order);
     g_autofree char **arguments = g_new0(char *, order->n_arguments + 2);
     arguments[0] = program;
@@ -43,31 +43,31 @@ static bool program_run(const HookOrder *order, char *program, struct hook_news 
 }
 
 /* As in Slurm, the matches run in reverse alphabetical order. */
-static bool pattern_run(const HookOrder *order, char *pattern, struct hook_news *news,
+static bool pattern_run(const HookOrder *order, char *pattern, struct hook_progress *progress,
                         GError **error)
 {
     if (!strpbrk(pattern, "*?["))
-        return program_run(order, pattern, news, error);
-    g_strlcpy(news->program, pattern, sizeof(news->program));
+        return program_run(order, pattern, progress, error);
+    g_strlcpy(progress->program, pattern, sizeof(progress->program));
     glob_t matches = { 0 };
     int result = glob(pattern, GLOB_ERR, NULL, &matches);
     bool worked = result == 0 || result == GLOB_NOMATCH ||
                   fault_set_errno(error, "cannot list the programs of %s", pattern);
     for (size_t i = matches.gl_pathc; worked && i-- > 0;)
-        worked = program_run(order, matches.gl_pathv[i], news, error);
+        worked = program_run(order, matches.gl_pathv[i], progress, error);
     globfree(&matches);
     return worked;
 }
 
-bool hook_programs_run(const HookOrder *order, struct hook_news *news, GError **error)
+bool hook_programs_run(const HookOrder *order, struct hook_progress *progress, GError **error)
 {
     if (!order->is_list)
-        return program_run(order, order->program, news, error);
+        return program_run(order, order->program, progress, error);
     if (chdir("/") < 0)
         return fault_set_errno(error, "cannot enter /");
     g_auto(GStrv) patterns = g_strsplit(order->program, ",", -1);
     for (char **pattern = patterns; *pattern; pattern++)
-        if (!pattern_run(order, *pattern, news, error))
+        if (!pattern_run(order, *pattern, progress, error))
             return false;
     return true;
 }

@@ -1,4 +1,4 @@
-/* What touches a hook's paths, in a process of its own since they may hang. */
+/* Finds and runs a hook's programs, in a process of its own since their paths may hang. */
 #pragma once
 
 #include <glib.h>
@@ -6,11 +6,11 @@
 
 #include "proto/hook.pb-c.h"
 
-/* What is going on, and then what went wrong. It is in memory that the keeper shares. */
-struct hook_news {
+/* The running program, and then any failure. It is in memory shared with the supervisor. */
+struct hook_progress {
     char program[1024];
     char failure[1280];
 };
 
 /* Runs each program in turn, up to the first that fails. */
-bool hook_programs_run(const HookOrder *order, struct hook_news *news, GError **error);
+bool hook_programs_run(const HookOrder *order, struct hook_progress *progress, GError **error);

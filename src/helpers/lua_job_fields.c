@@ -7,19 +7,19 @@
 
 #define MAX_MIB (1LL << 52)
 
-static Petition *petition_of(const struct record *record)
+static LuaRequest *lua_request_of(const struct record *record)
 {
     return record->message;
 }
 
 static Payload *payload_of(const struct record *record)
 {
-    return petition_of(record)->submit ? petition_of(record)->submit->payload : NULL;
+    return lua_request_of(record)->submit ? lua_request_of(record)->submit->payload : NULL;
 }
 
-static bool is_unset(lua_State *lua, lua_Number mark)
+static bool is_unset(lua_State *lua, lua_Number no_value)
 {
-    return lua_isnil(lua, -1) || lua_tonumber(lua, -1) == mark;
+    return lua_isnil(lua, -1) || lua_tonumber(lua, -1) == no_value;
 }
 
 static void user_name_read(lua_State *lua, struct record *record, const struct field *field)
@@ -208,7 +208,8 @@ static void least_cpus_read(lua_State *lua, struct record *record, const struct 
     uint64_t nodes = shape->min_nodes ?: 1;
     uint64_t tasks = shape->tasks ?: nodes * (shape->tasks_per_node ?: 1);
     uint64_t cpus = shape->overcommit ? nodes : tasks * (shape->cpus_per_task ?: 1);
-    lua_pushinteger(lua, petition_of(record)->update ? NO_VAL : (lua_Integer)MIN(cpus, NO_VAL - 1));
+    lua_pushinteger(lua,
+                    lua_request_of(record)->update ? NO_VAL : (lua_Integer)MIN(cpus, NO_VAL - 1));
 }
 
 static void flags_read(lua_State *lua, struct record *record, const struct field *field)
@@ -226,7 +227,7 @@ static void flags_read(lua_State *lua, struct record *record, const struct field
 static void flags_write(lua_State *lua, struct record *record, const struct field *field)
 {
     lua_Integer flags = whole_number_take(lua, field, 0, 1LL << 52);
-    if (!petition_of(record)->submit)
+    if (!lua_request_of(record)->submit)
         luaL_error(lua, "bitflags can be set only at submission");
     Shape *shape = record->spec->shape;
     record->spec->terms->kill_on_invalid_dependency = flags & KILL_INV_DEP ? TERMS__CHOICE__YES
@@ -264,7 +265,7 @@ static void array_write(lua_State *lua, struct record *record, const struct fiel
 {
     if (!payload_of(record))
         luaL_error(lua, "only a new batch job has an array_inx");
-    message_text_set(&petition_of(record)->submit->array, luaL_optstring(lua, -1, NULL));
+    message_text_set(&lua_request_of(record)->submit->array, luaL_optstring(lua, -1, NULL));
 }
 
 static void script_read(lua_State *lua, struct record *record, const struct field *field)
@@ -469,7 +470,7 @@ const struct field request_fields[] = {
 
 static void task_read(lua_State *lua, struct record *record, const struct field *field)
 {
-    const ArrayPart *array = petition_of(record)->job->array;
+    const ArrayPart *array = lua_request_of(record)->job->array;
     lua_pushinteger(lua, array && !*array->tasks ? array->task : NO_VAL);
 }
 

@@ -67,7 +67,7 @@ static const struct {
     SAME(USE_MIN_NODES),
 };
 
-static Ruling *present_ruling;
+static LuaResult *present_lua_result;
 
 Fault__Code refusal_code(lua_Integer returned)
 {
@@ -77,22 +77,23 @@ Fault__Code refusal_code(lua_Integer returned)
     return FAULT__CODE__UNSPECIFIED;
 }
 
-static void user_tell(const char *text)
+static void user_message_add(const char *text)
 {
-    Ruling *ruling = present_ruling;
+    LuaResult *lua_result = present_lua_result;
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (char **line = lines; ruling && *line && ruling->n_messages < MAX_MESSAGES; line++) {
+    for (char **line = lines; lua_result && *line && lua_result->n_messages < MAX_MESSAGES;
+         line++) {
         if (!**line && !line[1])
             break;
-        ruling->messages = g_renew(char *, ruling->messages, ruling->n_messages + 1);
-        ruling->messages[ruling->n_messages++] = g_strndup(*line, MAX_MESSAGE_BYTES);
+        lua_result->messages = g_renew(char *, lua_result->messages, lua_result->n_messages + 1);
+        lua_result->messages[lua_result->n_messages++] = g_strndup(*line, MAX_MESSAGE_BYTES);
     }
 }
 
 static int text_log(enum level level, const char *text)
 {
     if (level == LEVEL_USER)
-        user_tell(text);
+        user_message_add(text);
     else
         g_log(NULL,
               level == LEVEL_ERROR  ? G_LOG_LEVEL_WARNING
@@ -187,9 +188,9 @@ static int member_fetch(lua_State *lua)
     return 1;
 }
 
-void library_call_begin(lua_State *lua, ClusterInfo *info, Ruling *ruling)
+void library_call_begin(lua_State *lua, ClusterInfo *info, LuaResult *lua_result)
 {
-    present_ruling = ruling;
+    present_lua_result = lua_result;
     lua_getfield(lua, LUA_REGISTRYINDEX, "slurm");
     lua_newtable(lua);
     while (info->n_reservations) {
@@ -203,7 +204,7 @@ void library_call_begin(lua_State *lua, ClusterInfo *info, Ruling *ruling)
 
 void library_call_end(lua_State *lua)
 {
-    present_ruling = NULL;
+    present_lua_result = NULL;
     lua_getfield(lua, LUA_REGISTRYINDEX, "slurm");
     lua_pushnil(lua);
     lua_setfield(lua, -2, "jobs");

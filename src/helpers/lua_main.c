@@ -1,6 +1,6 @@
 /*
  * drover-lua: runs job_submit.lua for the controller. Its standard input is a socket, on which it
- * answers each Petition with a Ruling. The script is loaded again when its file changes.
+ * answers each Lua request with a Lua result. The script is loaded again when its file changes.
  */
 #include <fcntl.h>
 #include <lualib.h>
@@ -30,16 +30,16 @@ static const char *error_text(lua_State *lua)
 
 static int script_define(lua_State *lua)
 {
-    const Petition *petition = lua_touserdata(lua, 1);
+    const LuaRequest *lua_request = lua_touserdata(lua, 1);
     luaL_openlibs(lua);
-    library_open(lua, petition->cluster);
-    if (luaL_loadfilex(lua, petition->script, "t") != LUA_OK)
+    library_open(lua, lua_request->cluster);
+    if (luaL_loadfilex(lua, lua_request->script, "t") != LUA_OK)
         return lua_error(lua);
     lua_call(lua, 0, 0);
     static const char *const needed[] = { "slurm_job_submit", "slurm_job_modify" };
     for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
         if (lua_getglobal(lua, needed[i]) != LUA_TFUNCTION)
-            return luaL_error(lua, "%s does not define %s", petition->script, needed[i]);
+            return luaL_error(lua, "%s does not define %s", lua_request->script, needed[i]);
     return 0;
 }
 
@@ -49,17 +49,17 @@ static bool is_same_version(const struct stat *a, const struct stat *b)
            a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
-static void script_refresh(struct script *script, Petition *petition)
+static void script_refresh(struct script *script, LuaRequest *lua_request)
 {
     struct stat now = { 0 };
-    stat(petition->script, &now);
+    stat(lua_request->script, &now);
     if (script->lua && is_same_version(&now, &script->seen))
         return;
     script->seen = now;
     g_clear_pointer(&script->lua, lua_close);
     lua_State *lua = luaL_newstate();
     lua_pushcfunction(lua, script_define);
-    lua_pushlightuserdata(lua, petition);
+    lua_pushlightuserdata(lua, lua_request);
     if (lua_pcall(lua, 1, 0, 0) == LUA_OK) {
         script->lua = lua;
         return;
@@ -69,36 +69,36 @@ static void script_refresh(struct script *script, Petition *petition)
     lua_close(lua);
 }
 
-static void refusal_set(Ruling *ruling, Fault__Code code, const char *cause)
+static void refusal_set(LuaResult *lua_result, Fault__Code code, const char *cause)
 {
-    ruling->refusal = message_new(&fault__descriptor);
-    ruling->refusal->code = code;
-    message_text_set(&ruling->refusal->cause, cause);
+    lua_result->refusal = message_new(&fault__descriptor);
+    lua_result->refusal->code = code;
+    message_text_set(&lua_result->refusal->cause, cause);
 }
 
 /* A policy that has not been applied in full admits nothing. */
-static void failure_refuse(Ruling *ruling, const char *what, const char *detail)
+static void failure_refuse(LuaResult *lua_result, const char *what, const char *detail)
 {
     g_autofree char *cause = g_strdup_printf("the site's job_submit.lua %s: %.1024s", what, detail);
     g_warning("%s", cause);
-    refusal_set(ruling, FAULT__CODE__INVALID_CONFIG, cause);
+    refusal_set(lua_result, FAULT__CODE__INVALID_CONFIG, cause);
 }
 
 /*
- * Judges the first of the values that the script has returned. To return none is to accept, but nil
- * is what a misspelt constant comes to.
+ * Checks the first value that the script returned. Returning none accepts the job. Returning nil
+ * does not, since that is what a misspelt constant gives.
  */
-static void result_judge(lua_State *lua, int first, Ruling *ruling)
+static void result_check(lua_State *lua, int first, LuaResult *lua_result)
 {
     if (lua_gettop(lua) < first)
         return;
     lua_settop(lua, first);
     if (lua_type(lua, -1) != LUA_TNUMBER)
-        failure_refuse(ruling, "returned no number such as slurm.SUCCESS, but",
+        failure_refuse(lua_result, "returned no number such as slurm.SUCCESS, but",
                        luaL_typename(lua, -1));
     else if (lua_tonumber(lua, -1) != 0)
-        refusal_set(ruling, refusal_code(lua_tointeger(lua, -1)),
-                    ruling->n_messages ? "" : "the site's job_submit.lua refused the request");
+        refusal_set(lua_result, refusal_code(lua_tointeger(lua, -1)),
+                    lua_result->n_messages ? "" : "the site's job_submit.lua refused the request");
 }
 
 static bool update_names(const JobUpdate *update, const char *path)
@@ -109,8 +109,11 @@ static bool update_names(const JobUpdate *update, const char *path)
     return false;
 }
 
-/* Where the user has asked for nothing that takes rights, all that is found later is the site's. */
-static void grants_list(Ruling *ruling, const JobSpec *asked, const JobUpdate *update)
+/*
+ * Lists the privileged fields that the user did not set. Any value that they have after the script
+ * has run is the site's, and needs no permission.
+ */
+static void grants_list(LuaResult *lua_result, const JobSpec *asked, const JobUpdate *update)
 {
     const struct {
         const char *path;
@@ -130,7 +133,7 @@ static void grants_list(Ruling *ruling, const JobSpec *asked, const JobUpdate *u
     };
     for (size_t i = 0; i < G_N_ELEMENTS(guarded); i++)
         if (!guarded[i].is_asked && !update_names(update, guarded[i].path))
-            names_add(&ruling->granted, guarded[i].path);
+            names_add(&lua_result->granted, guarded[i].path);
 }
 
 static void partitions_push(lua_State *lua, ClusterInfo *info)
@@ -144,54 +147,56 @@ static void partitions_push(lua_State *lua, ClusterInfo *info)
 }
 
 /* The script is shown the limit that TimeLimit=+5 comes to. */
-static void time_limit_foresee(Terms *terms, const Petition *petition)
+static void time_limit_resolve(Terms *terms, const LuaRequest *lua_request)
 {
-    int64_t before = petition->job->terms->time_limit, change = petition->update->time_limit_change;
+    int64_t before = lua_request->job->terms->time_limit,
+            change = lua_request->update->time_limit_change;
     if (change && before && before + change > 0 && before + change < NO_VAL)
         terms->time_limit = (uint32_t)(before + change);
 }
 
-/* Leaves the record of the request on the stack. It takes the petition. */
-static void script_call(lua_State *lua, Petition *petition, Ruling *ruling)
+/* Leaves the record of the request on the stack. It takes the lua request. */
+static void script_call(lua_State *lua, LuaRequest *lua_request, LuaResult *lua_result)
 {
-    JobUpdate *update = petition->update;
-    JobSpec **spec = update ? &update->spec : &petition->submit->spec;
+    JobUpdate *update = lua_request->update;
+    JobSpec **spec = update ? &update->spec : &lua_request->submit->spec;
     *spec = *spec ?: message_new(&job_spec__descriptor);
-    record_push(lua, request_fields, petition, *spec)->is_writable = true;
-    grants_list(ruling, *spec, update);
+    record_push(lua, request_fields, lua_request, *spec)->is_writable = true;
+    grants_list(lua_result, *spec, update);
 
     int request = lua_gettop(lua);
     lua_getglobal(lua, update ? "slurm_job_modify" : "slurm_job_submit");
     lua_pushvalue(lua, -2);
     if (update) {
-        time_limit_foresee((*spec)->terms, petition);
-        job_record_push(lua, g_steal_pointer(&petition->job), g_steal_pointer(&petition->job_spec));
+        time_limit_resolve((*spec)->terms, lua_request);
+        job_record_push(lua, g_steal_pointer(&lua_request->job),
+                        g_steal_pointer(&lua_request->job_spec));
     }
-    partitions_push(lua, petition->partitions);
-    lua_pushinteger(lua, petition->caller->uid);
-    library_call_begin(lua, petition->partitions, ruling);
+    partitions_push(lua, lua_request->partitions);
+    lua_pushinteger(lua, lua_request->caller->uid);
+    library_call_begin(lua, lua_request->partitions, lua_result);
     if (lua_pcall(lua, update ? 4 : 3, LUA_MULTRET, 0) == LUA_OK)
-        result_judge(lua, request + 1, ruling);
+        result_check(lua, request + 1, lua_result);
     else
-        failure_refuse(ruling, "failed", error_text(lua));
+        failure_refuse(lua_result, "failed", error_text(lua));
     lua_settop(lua, request);
     library_call_end(lua);
 }
 
-/* Takes the petition. */
-static bool petition_answer(struct script *script, Petition *petition, int socket)
+/* Takes the lua request. */
+static bool lua_request_answer(struct script *script, LuaRequest *lua_request, int socket)
 {
-    AUTO_MESSAGE Ruling *ruling = message_new(&ruling__descriptor);
-    script_refresh(script, petition);
+    AUTO_MESSAGE LuaResult *lua_result = message_new(&lua_result__descriptor);
+    script_refresh(script, lua_request);
     if (!script->lua) {
-        failure_refuse(ruling, "cannot be loaded", script->problem);
-        message_free(petition);
-        return frame_send(socket, ruling, NULL);
+        failure_refuse(lua_result, "cannot be loaded", script->problem);
+        message_free(lua_request);
+        return frame_send(socket, lua_result, NULL);
     }
-    script_call(script->lua, petition, ruling);
-    Ruling answer = *ruling;
-    answer.submit = ruling->refusal ? NULL : petition->submit;
-    answer.update = ruling->refusal ? NULL : petition->update;
+    script_call(script->lua, lua_request, lua_result);
+    LuaResult answer = *lua_result;
+    answer.submit = lua_result->refusal ? NULL : lua_request->submit;
+    answer.update = lua_result->refusal ? NULL : lua_request->update;
     bool sent = frame_send(socket, &answer, NULL);
     /* Lua does not know how much a record holds. */
     lua_settop(script->lua, 0);
@@ -219,10 +224,10 @@ int main(void)
     signal(SIGALRM, group_kill);
 
     struct script script = { 0 };
-    for (Petition *petition;
-         (petition = frame_receive(socket, &petition__descriptor, NULL, NULL));) {
-        alarm(2 * petition->seconds);
-        if (!petition_answer(&script, petition, socket))
+    for (LuaRequest *lua_request;
+         (lua_request = frame_receive(socket, &lua_request__descriptor, NULL, NULL));) {
+        alarm(2 * lua_request->seconds);
+        if (!lua_request_answer(&script, lua_request, socket))
             break;
         alarm(0);
     }

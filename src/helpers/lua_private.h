@@ -11,7 +11,7 @@
 #include "proto/message.h"
 #include "proto/ruling.pb-c.h"
 
-/* Slurm's marks. Those of 64 bits are floats in a script, as in Slurm. */
+/* Slurm's sentinels. Those of 64 bits are floats in a script, as in Slurm. */
 #define NO_VAL16 0xFFFE
 #define NO_VAL 0xFFFFFFFE
 #define INFINITE 0xFFFFFFFF
@@ -34,7 +34,7 @@ struct field;
 /* A job_desc, job_rec, partition or reservation. It owns its message, as a script may keep it. */
 struct record {
     const struct field *fields;
-    void *message; /* For the first two, a Petition. */
+    void *message; /* For the first two, a Lua request. */
     JobSpec *spec; /* Within the message, or NULL. */
     bool is_writable;
 };
@@ -79,6 +79,6 @@ lua_Integer whole_number_take(lua_State *lua, const struct field *field, lua_Int
 /* lua_library.c */
 void library_open(lua_State *lua, const char *cluster);
 /* Round one call of the script. The reservations are taken. */
-void library_call_begin(lua_State *lua, ClusterInfo *info, Ruling *ruling);
+void library_call_begin(lua_State *lua, ClusterInfo *info, LuaResult *lua_result);
 void library_call_end(lua_State *lua);
 Fault__Code refusal_code(lua_Integer returned);

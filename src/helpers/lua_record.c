@@ -67,7 +67,7 @@ lua_Integer whole_number_take(lua_State *lua, const struct field *field, lua_Int
 
 void record_mark(const struct record *record, const char *path, bool is_given)
 {
-    JobUpdate *update = ((Petition *)record->message)->update;
+    JobUpdate *update = ((LuaRequest *)record->message)->update;
     if (!update)
         return;
     for (size_t i = update->n_fields; i-- > 0;) {
@@ -174,7 +174,7 @@ struct record *record_push(lua_State *lua, const struct field *fields, void *mes
 
 void job_record_push(lua_State *lua, Job *job, JobSpec *spec)
 {
-    Petition *holder = message_new(&petition__descriptor);
+    LuaRequest *holder = message_new(&lua_request__descriptor);
     holder->job = job;
     holder->job_spec = spec;
     spec->terms = g_steal_pointer(&job->terms);

@@ -59,7 +59,7 @@ const struct mpi_host *mpi_host_open(int count, char **words)
 
     host.setup = message_await(&mpi_setup__descriptor);
     const Step *step = host.setup->step;
-    if (!step || host.setup->node >= step->n_shares)
+    if (!step || host.setup->node >= step->n_allocs)
         mpi_host_fail("this node is not one of the step's");
     g_autoptr(GError) error = NULL;
     host.layout = task_layout_new(step, &error);

@@ -31,7 +31,7 @@ static const char *argument(const struct pmi_call *call, const char *key)
 
 static void report_send(const struct pmi_server *server, const MpiReport *report)
 {
-    server->outlet.report(server->outlet.context, report);
+    server->handler.report(server->handler.context, report);
 }
 
 static void init_serve(struct pmi_call *call)
@@ -54,7 +54,8 @@ static void greeting_serve(struct pmi_call *call)
     g_autoptr(GString) lines = g_string_new(NULL);
     g_string_printf(lines, "cmd=initack\ncmd=set size=%u\ncmd=set rank=%u\ncmd=set debug=0\n",
                     server->host->layout->task_count, call->client->rank);
-    server->outlet.reply(server->outlet.context, (uint32_t)(call->client - server->clients), lines);
+    server->handler.reply(server->handler.context, (uint32_t)(call->client - server->clients),
+                          lines);
     pmi_call_free(call);
 }
 

@@ -80,7 +80,7 @@ static size_t bytes_receive(int *fd, char bytes[READ_BYTES])
     return (size_t)MAX(size, 0);
 }
 
-static void rank_hear(uint32_t local_rank)
+static void rank_receive(uint32_t local_rank)
 {
     char bytes[READ_BYTES];
     size_t size = bytes_receive(&poll_at(local_rank)->fd, bytes);
@@ -94,7 +94,7 @@ static void rank_connect(const struct pmi_greeting *greeting, int *fd)
     if (greeting->rank >= layout->task_count || layout->nodes[greeting->rank] != host->setup->node)
         return;
     uint32_t local_rank = layout->local_ranks[greeting->rank];
-    rank_hear(local_rank); /* The last one may have just ended. */
+    rank_receive(local_rank); /* The last one may have just ended. */
     if (poll_at(local_rank)->fd >= 0 && !pmi_server_has_finalized(server, local_rank))
         return;
     fd_close(&poll_at(local_rank)->fd);
@@ -103,7 +103,7 @@ static void rank_connect(const struct pmi_greeting *greeting, int *fd)
     pmi_server_receive(server, local_rank, greeting->unread->str, greeting->unread->len);
 }
 
-static void greeting_hear(guint index)
+static void greeting_receive(guint index)
 {
     guint slot = rank_count + FIRST_GREETING_SLOT + index;
     struct pmi_greeting *greeting = &g_array_index(greetings, struct pmi_greeting, index);
@@ -137,14 +137,14 @@ static void events_serve(void)
 {
     for (uint32_t i = 0; i < rank_count; i++)
         if (poll_at(i)->revents)
-            rank_hear(i);
+            rank_receive(i);
     if (poll_at(rank_count + FENCES_SLOT)->revents) {
         AUTO_MESSAGE Fence *whole = mpi_host_fence_await();
         pmi_server_fence_take(server, whole);
     }
     for (guint i = greetings->len; i-- > 0;)
         if (poll_at(rank_count + FIRST_GREETING_SLOT + i)->revents)
-            greeting_hear(i);
+            greeting_receive(i);
     if (poll_at(rank_count + CONNECTIONS_SLOT)->revents)
         connection_take();
 }
@@ -155,7 +155,7 @@ int main(int word_count, char **words)
     rank_count = task_layout_count(host->layout, host->setup->node);
     polls_make();
     greetings = g_array_new(false, false, sizeof(struct pmi_greeting));
-    server = pmi_server_new(host, (struct pmi_outlet){ reply_send, report_send });
+    server = pmi_server_new(host, (struct pmi_handler){ reply_send, report_send });
     mpi_host_ready(variables_make);
     while (TEMP_FAILURE_RETRY(poll(poll_at(0), polls->len, -1)) > 0)
         events_serve();

@@ -15,7 +15,7 @@ struct pmi_client {
 
 struct pmi_server {
     const struct mpi_host *host;
-    struct pmi_outlet outlet;
+    struct pmi_handler handler;
     uint32_t client_count;
     struct pmi_client *clients; /* By local rank. */
     /* From text to text. */

@@ -26,13 +26,13 @@ static void attributes_set(struct pmi_server *server)
                         g_strdup_printf("%u", server->client_count));
 }
 
-struct pmi_server *pmi_server_new(const struct mpi_host *host, struct pmi_outlet outlet)
+struct pmi_server *pmi_server_new(const struct mpi_host *host, struct pmi_handler handler)
 {
     uint32_t count = task_layout_count(host->layout, host->setup->node);
     struct pmi_server *server = g_new(struct pmi_server, 1);
     *server = (struct pmi_server){
         .host = host,
-        .outlet = outlet,
+        .handler = handler,
         .client_count = count,
         .clients = g_new(struct pmi_client, count),
         .values = table_new(),
@@ -75,7 +75,8 @@ static void reply_send(struct pmi_call *call, GString *reply)
 {
     const struct pmi_server *server = call->server;
     pmi_message_finish(reply, call->command->version);
-    server->outlet.reply(server->outlet.context, (uint32_t)(call->client - server->clients), reply);
+    server->handler.reply(server->handler.context, (uint32_t)(call->client - server->clients),
+                          reply);
     pmi_call_free(call);
 }
 
@@ -109,7 +110,7 @@ void pmi_client_abort(struct pmi_server *server, struct pmi_client *client, int 
     report.task = client->rank;
     report.code = code;
     report.message = (char *)message;
-    server->outlet.report(server->outlet.context, MPI_REPORT_OF(ABORT, .abort = &report));
+    server->handler.report(server->handler.context, MPI_REPORT_OF(ABORT, .abort = &report));
 }
 
 /* Takes the pairs. */
@@ -135,7 +136,7 @@ void pmi_server_session_begin(struct pmi_server *server, uint32_t local_rank,
     client->version = version;
     client->has_finalized = false;
     g_string_truncate(client->unread, 0);
-    server->outlet.report(server->outlet.context, MPI_REPORT_OF(JOINED, .joined = client->rank));
+    server->handler.report(server->handler.context, MPI_REPORT_OF(JOINED, .joined = client->rank));
 }
 
 bool pmi_server_has_finalized(const struct pmi_server *server, uint32_t local_rank)

@@ -4,7 +4,7 @@
 #include "helpers/mpi_host.h"
 #include "helpers/pmi_wire.h"
 
-struct pmi_outlet {
+struct pmi_handler {
     void (*reply)(void *context, uint32_t local_rank, const GString *message);
     void (*report)(void *context, const MpiReport *report);
     void *context;
@@ -13,7 +13,7 @@ struct pmi_outlet {
 struct pmi_server;
 typedef struct pmi_server PmiServer;
 
-struct pmi_server *pmi_server_new(const struct mpi_host *host, struct pmi_outlet outlet);
+struct pmi_server *pmi_server_new(const struct mpi_host *host, struct pmi_handler handler);
 
 /* For a rank that has connected anew, and agreed on that version. */
 void pmi_server_session_begin(struct pmi_server *server, uint32_t local_rank,

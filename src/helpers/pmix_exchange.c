@@ -1,6 +1,6 @@
 /*
  * Carries ranks' data between nodes. A PMIx fence is a Fence of its ranks' nodes. A rank's data can
- * also be asked for without one ("direct modex"): the question and the answer are each a Fence of
+ * also be asked for without one ("direct modex"): the request and the reply are each a Fence of
  * one node, which srun sends to all.
  */
 #include <string.h>
@@ -11,25 +11,25 @@
 #define FENCE_PREFIX "fence "
 #define ANSWER_PREFIX "answer "
 
-/* The library's wish for the data of the next Fence of some name. */
-struct wish {
+/* A callback of the library's that waits for the data of the next Fence of some name. */
+struct waiter {
     pmix_modex_cbfunc_t deliver;
     void *context;
 };
 
 static const struct mpi_host *host;
 /* The library calls from its own thread, and fences come on the main one. */
-static GMutex wishes_lock;
-static GHashTable *wishes; /* From a Fence's name to a GSList of them. */
+static GMutex waiters_lock;
+static GHashTable *waiters; /* From a Fence's name to a GSList of them. */
 
-static void wish_add(const char *name, pmix_modex_cbfunc_t deliver, void *context)
+static void waiter_add(const char *name, pmix_modex_cbfunc_t deliver, void *context)
 {
-    struct wish *wish = g_new(struct wish, 1);
-    *wish = (struct wish){ deliver, context };
-    g_mutex_lock(&wishes_lock);
-    g_hash_table_insert(wishes, g_strdup(name),
-                        g_slist_prepend(g_hash_table_lookup(wishes, name), wish));
-    g_mutex_unlock(&wishes_lock);
+    struct waiter *waiter = g_new(struct waiter, 1);
+    *waiter = (struct waiter){ deliver, context };
+    g_mutex_lock(&waiters_lock);
+    g_hash_table_insert(waiters, g_strdup(name),
+                        g_slist_prepend(g_hash_table_lookup(waiters, name), waiter));
+    g_mutex_unlock(&waiters_lock);
 }
 
 static void data_release(void *bytes)
@@ -37,19 +37,19 @@ static void data_release(void *bytes)
     g_bytes_unref(bytes);
 }
 
-static void wishes_grant(const Fence *whole, pmix_status_t status)
+static void waiters_complete(const Fence *whole, pmix_status_t status)
 {
-    g_mutex_lock(&wishes_lock);
-    GSList *granted = g_hash_table_lookup(wishes, whole->name);
-    g_hash_table_remove(wishes, whole->name);
-    g_mutex_unlock(&wishes_lock);
-    for (const GSList *link = granted; link; link = link->next) {
-        const struct wish *wish = link->data;
+    g_mutex_lock(&waiters_lock);
+    GSList *completed = g_hash_table_lookup(waiters, whole->name);
+    g_hash_table_remove(waiters, whole->name);
+    g_mutex_unlock(&waiters_lock);
+    for (const GSList *link = completed; link; link = link->next) {
+        const struct waiter *waiter = link->data;
         GBytes *copy = g_bytes_new(whole->data.data, whole->data.len);
-        wish->deliver(status, g_bytes_get_data(copy, NULL), whole->data.len, wish->context,
-                      data_release, copy);
+        waiter->deliver(status, g_bytes_get_data(copy, NULL), whole->data.len, waiter->context,
+                        data_release, copy);
     }
-    g_slist_free_full(granted, g_free);
+    g_slist_free_full(completed, g_free);
 }
 
 static void part_send(const char *name, uint32_t *nodes, size_t node_count, char *data, size_t size)
@@ -112,28 +112,29 @@ static pmix_status_t fence_enter(const pmix_proc_t processes[], size_t count,
         g_compute_checksum_for_data(G_CHECKSUM_SHA1, marks, host->layout->task_count);
     g_autofree char *name = g_strconcat(FENCE_PREFIX, digest, NULL);
     g_autoptr(GArray) nodes = nodes_list(marks);
-    wish_add(name, deliver, context);
+    waiter_add(name, deliver, context);
     part_send(name, (uint32_t *)nodes->data, nodes->len, data, size);
     return PMIX_SUCCESS;
 }
 
-static pmix_status_t question_ask(const pmix_proc_t *process, const pmix_info_t info[],
-                                  size_t info_count, pmix_modex_cbfunc_t deliver, void *context)
+static pmix_status_t modex_request_send(const pmix_proc_t *process, const pmix_info_t info[],
+                                        size_t info_count, pmix_modex_cbfunc_t deliver,
+                                        void *context)
 {
     if (strcmp(process->nspace, host->name) != 0 || process->rank >= host->layout->task_count)
         return PMIX_ERR_NOT_FOUND;
     g_autofree char *name = g_strdup_printf(ANSWER_PREFIX "%u", process->rank);
-    wish_add(name, deliver, context);
+    waiter_add(name, deliver, context);
     broadcast(MPI_QUESTION_PREFIX, process->rank, NULL, 0);
     return PMIX_SUCCESS;
 }
 
-static void answer_send(pmix_status_t status, char *data, size_t size, void *rank)
+static void modex_reply_send(pmix_status_t status, char *data, size_t size, void *rank)
 {
     broadcast(ANSWER_PREFIX, GPOINTER_TO_UINT(rank), data, status == PMIX_SUCCESS ? size : 0);
 }
 
-static void question_answer(const char *digits)
+static void modex_request_answer(const char *digits)
 {
     guint64 rank;
     if (!g_ascii_string_to_unsigned(digits, 10, 0, host->layout->task_count - 1, &rank, NULL) ||
@@ -142,25 +143,25 @@ static void question_answer(const char *digits)
     pmix_proc_t process;
     PMIX_LOAD_PROCID(&process, host->name, (pmix_rank_t)rank);
     pmix_status_t status =
-        PMIx_server_dmodex_request(&process, answer_send, GUINT_TO_POINTER(rank));
+        PMIx_server_dmodex_request(&process, modex_reply_send, GUINT_TO_POINTER(rank));
     if (status != PMIX_SUCCESS)
-        answer_send(status, NULL, 0, GUINT_TO_POINTER(rank));
+        modex_reply_send(status, NULL, 0, GUINT_TO_POINTER(rank));
 }
 
 void px_exchange_fence_take(const Fence *whole)
 {
     if (g_str_has_prefix(whole->name, MPI_QUESTION_PREFIX))
-        question_answer(whole->name + strlen(MPI_QUESTION_PREFIX));
+        modex_request_answer(whole->name + strlen(MPI_QUESTION_PREFIX));
     else if (g_str_has_prefix(whole->name, ANSWER_PREFIX) && whole->data.len == 0)
-        wishes_grant(whole, PMIX_ERR_NOT_FOUND);
+        waiters_complete(whole, PMIX_ERR_NOT_FOUND);
     else
-        wishes_grant(whole, PMIX_SUCCESS);
+        waiters_complete(whole, PMIX_SUCCESS);
 }
 
 void px_exchange_open(const struct mpi_host *step_host, pmix_server_module_t *module)
 {
     host = step_host;
-    wishes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    waiters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     module->fence_nb = fence_enter;
-    module->direct_modex = question_ask;
+    module->direct_modex = modex_request_send;
 }

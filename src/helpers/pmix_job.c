@@ -85,8 +85,8 @@ static void node_add(GArray *list, const struct mpi_host *host)
     number_add(list, PMIX_LOCAL_SIZE, task_layout_count(host->layout, node));
     number_add(list, PMIX_NODE_SIZE, task_layout_count(host->layout, node));
     rank_add(list, PMIX_LOCALLDR, task_layout_ranks(host->layout, node)[0]);
-    px_info_add(list, PMIX_TMPDIR, host->setup->folder, PMIX_STRING);
-    px_info_add(list, PMIX_NSDIR, host->setup->folder, PMIX_STRING);
+    px_info_add(list, PMIX_TMPDIR, host->setup->dir, PMIX_STRING);
+    px_info_add(list, PMIX_NSDIR, host->setup->dir, PMIX_STRING);
     px_info_add(list, PMIX_TDIR_RMCLEAN, &(bool){ true }, PMIX_BOOL);
 }
 

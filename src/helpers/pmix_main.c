@@ -48,8 +48,8 @@ static void library_start(const char *node_name)
     px_info_add(list, PMIX_SERVER_NSPACE, servers, PMIX_STRING);
     px_info_add(list, PMIX_SERVER_RANK, &host->setup->node, PMIX_PROC_RANK);
     px_info_add(list, PMIX_HOSTNAME, node_name, PMIX_STRING);
-    px_info_add(list, PMIX_SERVER_TMPDIR, host->setup->folder, PMIX_STRING);
-    px_info_add(list, PMIX_SYSTEM_TMPDIR, host->setup->folder, PMIX_STRING);
+    px_info_add(list, PMIX_SERVER_TMPDIR, host->setup->dir, PMIX_STRING);
+    px_info_add(list, PMIX_SYSTEM_TMPDIR, host->setup->dir, PMIX_STRING);
     /* Otherwise each rank would examine the hardware for itself. */
     px_info_add(list, PMIX_SERVER_SHARE_TOPOLOGY, &(bool){ true }, PMIX_BOOL);
     if (host->setup->passes_connections) {

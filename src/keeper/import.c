@@ -65,7 +65,7 @@ static void usage_save(void *batch, const UsageRecord *record, bool exists)
 }
 
 /* The name counts first, since this host's uids are those that new jobs will have. */
-static bool owner_settle(struct import *import, const struct past_job *past)
+static bool owner_resolve(struct import *import, const struct past_job *past)
 {
     struct known_user *owner = NULL;
     if (*past->user &&
@@ -113,7 +113,7 @@ static const Entity *association_find(const struct import *import, const struct 
     return registry_association(import->registry, name, account, job->partitions);
 }
 
-/* To the tallies that the job would have had here. */
+/* Charges the job's usage to the associations and QOS that it would have had here. */
 static void job_charge(struct import *import, const struct past_job *past)
 {
     static const PartitionInfo gone = PARTITION_INFO__INIT;
@@ -173,7 +173,7 @@ static bool job_take(void *context, const struct past_job *past, GError **error)
         import->unfinished++;
     else if (known && job->end_time <= known->end_time)
         import->repeated++;
-    else if (!owner_settle(import, past))
+    else if (!owner_resolve(import, past))
         import->ownerless++;
     else
         job_add(import, past);

@@ -21,7 +21,7 @@
 
 #define IMPORTER "drover import" /* As the holder of the lease. */
 
-struct task {
+struct args {
     const struct config *config;
     const char *config_path;
     const char *state_dir;
@@ -33,7 +33,7 @@ struct task {
 
 enum { TOOL_BACKUP = 1, TOOL_RESTORE = 2, TOOL_MOVE = 4, TOOL_IMPORT = 8, TOOL_ANY = 15 };
 
-#define TEXT(member) .set = option_set_text, .offset = offsetof(struct task, member)
+#define TEXT(member) .set = option_set_text, .offset = offsetof(struct args, member)
 static const struct option_def options[] = {
     { "config", .argument = "FILE", TEXT(config_path), .tools = TOOL_ANY,
       .help = "The configuration that names the store, instead of " SYSTEM_CONFIG_PATH "." },
@@ -43,15 +43,15 @@ static const struct option_def options[] = {
       .help = "The highest id that was ever given. Without it, ids skip far ahead." },
 };
 
-static bool folder_sync(const char *file, GError **error)
+static bool dir_sync(const char *file, GError **error)
 {
-    g_autofree char *folder = g_path_get_dirname(file);
-    AUTO_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return (fd >= 0 && fsync(fd) == 0) || fault_set_errno(error, "cannot sync %s", folder);
+    g_autofree char *dir = g_path_get_dirname(file);
+    AUTO_FD int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (fd >= 0 && fsync(fd) == 0) || fault_set_errno(error, "cannot sync %s", dir);
 }
 
-/* SQLite would take a log that it finds beside the file for the file's own. */
-static bool vacancy_check(const char *file, GError **error)
+/* Also refuses a leftover WAL file, which SQLite would apply to the new database. */
+static bool path_unused_check(const char *file, GError **error)
 {
     g_autofree char *log = g_strconcat(file, "-wal", NULL);
     const char *taken = access(file, F_OK) == 0 ? file : access(log, F_OK) == 0 ? log : NULL;
@@ -63,12 +63,12 @@ static bool vacancy_check(const char *file, GError **error)
 static bool file_fill(struct copy *copy, const char *file, GError **error)
 {
     g_autofree char *partial = g_strconcat(file, ".partial", NULL);
-    if (!vacancy_check(file, error) || !vacancy_check(partial, error))
+    if (!path_unused_check(file, error) || !path_unused_check(partial, error))
         return false;
     copy->to = partial;
     if (store_copy(copy, error) &&
         (rename(partial, file) == 0 || fault_set_errno(error, "cannot rename %s", partial)))
-        return folder_sync(file, error);
+        return dir_sync(file, error);
     unlink(partial);
     return false;
 }
@@ -76,17 +76,17 @@ static bool file_fill(struct copy *copy, const char *file, GError **error)
 /* The controller could not use a store that root had made. */
 static bool owner_check(const char *dir, GError **error)
 {
-    struct stat folder;
-    if (stat(dir, &folder) < 0)
+    struct stat status;
+    if (stat(dir, &status) < 0)
         return fault_set_errno(error, "cannot find %s", dir);
-    if (geteuid() != 0 || folder.st_uid == 0)
+    if (geteuid() != 0 || status.st_uid == 0)
         return true;
     return fault_set(error, FAULT__CODE__ACCESS_DENIED,
                      "%s belongs to %s: run this as that user, who must own what it writes", dir,
-                     user_name(folder.st_uid));
+                     user_name(status.st_uid));
 }
 
-static bool folder_claim(const char *dir, GError **error)
+static bool dir_claim(const char *dir, GError **error)
 {
     if (!owner_check(dir, error))
         return false;
@@ -97,69 +97,69 @@ static bool folder_claim(const char *dir, GError **error)
 }
 
 /* On a network file system the controller keeps the store to itself, and must make the copy. */
-static bool controller_copy_take(const struct task *task, struct copy *copy, GError **error)
+static bool controller_copy_take(const struct args *args, struct copy *copy, GError **error)
 {
     g_autofree char *name = g_strdup_printf(HANDED_BACKUP_PREFIX "%08x", g_random_int());
-    g_autofree char *path = g_build_filename(task->state_dir, name, NULL);
+    g_autofree char *path = g_build_filename(args->state_dir, name, NULL);
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_BACKUP;
     request.backup = name;
     if (!client_call(&request, error)) {
         g_prefix_error(error, "on %s only the controller can read the store: ",
-                       filesystem_network_name(task->state_dir));
+                       filesystem_network_name(args->state_dir));
         return false;
     }
     copy->from = path;
-    bool done = file_fill(copy, task->file, error);
+    bool done = file_fill(copy, args->file, error);
     unlink(path);
     return done;
 }
 
-static bool backup(const struct task *task, GError **error)
+static bool backup(const struct args *args, GError **error)
 {
-    struct copy copy = { COPY_BACKUP, task->url ?: task->local_file, .now = time(NULL) };
-    bool is_held = !task->url && filesystem_network_name(task->state_dir) &&
-                   pid_file_holder(task->state_dir, STORE_LOCK_FILE);
-    if (!(is_held ? controller_copy_take(task, &copy, error) : file_fill(&copy, task->file, error)))
+    struct copy copy = { COPY_BACKUP, args->url ?: args->local_file, .now = time(NULL) };
+    bool is_held = !args->url && filesystem_network_name(args->state_dir) &&
+                   pid_file_holder(args->state_dir, STORE_LOCK_FILE);
+    if (!(is_held ? controller_copy_take(args, &copy, error) : file_fill(&copy, args->file, error)))
         return false;
-    printf("Wrote %" PRIu64 " records to %s.\n", copy.rows, task->file);
+    printf("Wrote %" PRIu64 " records to %s.\n", copy.rows, args->file);
     return true;
 }
 
-static bool restore(const struct task *task, GError **error)
+static bool restore(const struct args *args, GError **error)
 {
-    struct copy copy = { COPY_RESTORE, task->file, task->url, time(NULL) };
-    if (task->last_job_id &&
-        !count_parse(task->last_job_id, 1, INT64_MAX / 2, &copy.last_job_id, error)) {
+    struct copy copy = { COPY_RESTORE, args->file, args->url, time(NULL) };
+    if (args->last_job_id &&
+        !count_parse(args->last_job_id, 1, INT64_MAX / 2, &copy.last_job_id, error)) {
         g_prefix_error(error, "--last-job-id: ");
         return false;
     }
-    if (!task->url && g_mkdir_with_parents(task->state_dir, 0700) < 0)
-        return fault_set_errno(error, "cannot make %s", task->state_dir);
-    if (!(task->url
+    if (!args->url && g_mkdir_with_parents(args->state_dir, 0700) < 0)
+        return fault_set_errno(error, "cannot make %s", args->state_dir);
+    if (!(args->url
               ? store_copy(&copy, error)
-              : folder_claim(task->state_dir, error) && file_fill(&copy, task->local_file, error)))
+              : dir_claim(args->state_dir, error) && file_fill(&copy, args->local_file, error)))
         return false;
     printf("Restored %" PRIu64 " records to %s. New jobs get ids after %" PRIu64 ".\n", copy.rows,
-           task->url ?: task->local_file, copy.last_job_id);
+           args->url ?: args->local_file, copy.last_job_id);
     return true;
 }
 
-static bool move(const struct task *task, GError **error)
+static bool move(const struct args *args, GError **error)
 {
-    if (!task->url)
+    if (!args->url)
         return fault_set(error, FAULT__CODE__INVALID_CONFIG,
-                         "%s has no StoreURL to move the store to", task->config_path);
-    struct copy copy = { COPY_MOVE, task->local_file, task->url };
-    g_autofree char *retired = g_build_filename(task->state_dir, MOVED_STORE_FILE, NULL);
-    if (!folder_claim(task->state_dir, error) || !store_copy(&copy, error))
+                         "%s has no StoreURL to move the store to", args->config_path);
+    struct copy copy = { COPY_MOVE, args->local_file, args->url };
+    g_autofree char *retired = g_build_filename(args->state_dir, MOVED_STORE_FILE, NULL);
+    if (!dir_claim(args->state_dir, error) || !store_copy(&copy, error))
         return false;
-    if (rename(task->local_file, retired) < 0)
+    if (rename(args->local_file, retired) < 0)
         return fault_set_errno(error, "the store was moved, but cannot rename %s",
-                               task->local_file);
-    printf("Moved %" PRIu64 " records to %s. The old store is now %s.\n", copy.rows, task->url,
+                               args->local_file);
+    printf("Moved %" PRIu64 " records to %s. The old store is now %s.\n", copy.rows, args->url,
            retired);
-    return folder_sync(retired, error);
+    return dir_sync(retired, error);
 }
 
 /* The claim fails if the beat has moved, as it does under a leader that is alive. */
@@ -176,32 +176,32 @@ static bool lease_take(struct store *store, uint64_t *epoch, GError **error)
 }
 
 /* The lease is not renewed. A controller that starts meanwhile takes it, and fails the commit. */
-static bool shared_import(const struct task *task, GError **error)
+static bool shared_import(const struct args *args, GError **error)
 {
     uint64_t epoch;
-    g_autoptr(Store) leases = lease_connect(task->url, error);
+    g_autoptr(Store) leases = lease_connect(args->url, error);
     if (!leases || !lease_take(leases, &epoch, error))
         return false;
-    g_autoptr(Store) store = store_open_fenced(task->url, epoch, error);
-    bool is_done = store && history_import(store, task->config, task->file, error);
+    g_autoptr(Store) store = store_open_fenced(args->url, epoch, error);
+    bool is_done = store && history_import(store, args->config, args->file, error);
     lease_release(leases, epoch, NULL);
     return is_done;
 }
 
-static bool import(const struct task *task, GError **error)
+static bool import(const struct args *args, GError **error)
 {
-    if (task->url)
-        return shared_import(task, error);
-    if (!folder_claim(task->state_dir, error))
+    if (args->url)
+        return shared_import(args, error);
+    if (!dir_claim(args->state_dir, error))
         return false;
-    g_autoptr(Store) store = store_open(task->state_dir, STORE_WRITE, error);
-    return store && history_import(store, task->config, task->file, error);
+    g_autoptr(Store) store = store_open(args->state_dir, STORE_WRITE, error);
+    return store && history_import(store, args->config, args->file, error);
 }
 
 static const struct {
     const char *command;
     unsigned tool;
-    bool (*run)(const struct task *task, GError **error);
+    bool (*run)(const struct args *args, GError **error);
     const char *synopsis;
 } commands[] = {
     { "drover backup", TOOL_BACKUP, backup,
@@ -217,22 +217,22 @@ static const struct {
       "fair share.\nLoad the accounts, and stop the controller, first." },
 };
 
-static bool task_run(struct task *task, size_t command, GError **error)
+static bool args_run(struct args *args, size_t command, GError **error)
 {
-    /* As for the controller, a folder that is given overrides the configuration. */
+    /* As for the controller, --state-dir overrides the configuration. */
     g_autoptr(Config) config = NULL;
-    if (!task->state_dir || commands[command].tool & (TOOL_MOVE | TOOL_IMPORT)) {
-        config = config_load(task->config_path, error);
+    if (!args->state_dir || commands[command].tool & (TOOL_MOVE | TOOL_IMPORT)) {
+        config = config_load(args->config_path, error);
         if (!config)
             return false;
-        task->config = config;
-        task->url =
-            task->state_dir && commands[command].tool != TOOL_MOVE ? NULL : config->store_url;
-        task->state_dir = task->state_dir ?: config->state_dir;
+        args->config = config;
+        args->url =
+            args->state_dir && commands[command].tool != TOOL_MOVE ? NULL : config->store_url;
+        args->state_dir = args->state_dir ?: config->state_dir;
     }
-    g_autofree char *local_file = g_build_filename(task->state_dir, STORE_FILE, NULL);
-    task->local_file = local_file;
-    return commands[command].run(task, error);
+    g_autofree char *local_file = g_build_filename(args->state_dir, STORE_FILE, NULL);
+    args->local_file = local_file;
+    return commands[command].run(args, error);
 }
 
 static int command_run(size_t command, int argc, char **argv)
@@ -246,16 +246,16 @@ static int command_run(size_t command, int argc, char **argv)
         .usage_status = 2,
         .has_short_help = true,
     };
-    struct task task = { .config_path = SYSTEM_CONFIG_PATH };
-    int first = options_parse(&table, argc, argv, &task);
+    struct args args = { .config_path = SYSTEM_CONFIG_PATH };
+    int first = options_parse(&table, argc, argv, &args);
     bool takes_file = table.tool != TOOL_MOVE;
     if (argc - first != takes_file || (takes_file && store_is_shared(argv[first]))) {
         tool_error(takes_file ? "name one file; see --help" : "it takes no file; see --help");
         return table.usage_status;
     }
-    task.file = argv[first];
+    args.file = argv[first];
     GError *error = NULL;
-    return task_run(&task, command, &error) || tool_failure(error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return args_run(&args, command, &error) || tool_failure(error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)

@@ -108,7 +108,7 @@ static bool exit_code_read(struct draft *draft, void *member, char *text, GError
 /* Other forms leave out the year, or may have the day before the month. */
 static bool date_read(struct draft *draft, void *member, char *text, GError **error)
 {
-    if (names_hold("None,Unknown", text))
+    if (names_contain("None,Unknown", text))
         return true;
     if (!text[strspn(text, G_CSET_DIGITS)])
         return count_parse(text, 0, UINT32_MAX, member, error);
@@ -122,7 +122,7 @@ static bool date_read(struct draft *draft, void *member, char *text, GError **er
 
 static bool limit_read(struct draft *draft, void *member, char *text, GError **error)
 {
-    return names_hold("Partition_Limit,INVALID", text) || minutes_parse(text, member, error);
+    return names_contain("Partition_Limit,INVALID", text) || minutes_parse(text, member, error);
 }
 
 static bool seconds_read(struct draft *draft, void *member, char *text, GError **error)
@@ -192,12 +192,12 @@ struct layout {
 static bool header_has(char **header, const char *names)
 {
     for (; *header; header++)
-        if (**header && names_hold(names, *header))
+        if (**header && names_contain(names, *header))
             return true;
     return false;
 }
 
-static bool layout_learn(struct layout *layout, const char *line, GError **error)
+static bool layout_parse(struct layout *layout, const char *line, GError **error)
 {
     static const char *const needs[] = {
         "JobIDRaw,JobID", "User,UID", "State", "Start", "End", "AllocTRES,AllocCPUS,NCPUS"
@@ -219,7 +219,7 @@ static bool layout_learn(struct layout *layout, const char *line, GError **error
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
         layout->places[i] = -1;
         for (guint place = 0; place < layout->width; place++)
-            if (*header[place] && names_hold(columns[i].names, header[place]))
+            if (*header[place] && names_contain(columns[i].names, header[place]))
                 layout->places[i] = (int)place;
     }
     return true;
@@ -248,7 +248,7 @@ static bool cells_split(const struct layout *layout, char *line, GPtrArray *cell
     return true;
 }
 
-static void resources_settle(struct draft *draft, GString *gres)
+static void resources_resolve(struct draft *draft, GString *gres)
 {
     Job *job = &draft->job;
     Tres *tres = draft->tres;
@@ -266,7 +266,7 @@ static void resources_settle(struct draft *draft, GString *gres)
     job->requested_gres = draft->run.gres = gres->str;
 }
 
-static bool times_settle(struct draft *draft, GError **error)
+static bool times_resolve(struct draft *draft, GError **error)
 {
     Job *job = &draft->job;
     int64_t start = draft->run.start_time;
@@ -308,10 +308,10 @@ static bool line_read(const struct layout *layout, char *line, past_job_taker *t
         }
     }
     g_autoptr(GString) gres = g_string_new(NULL);
-    resources_settle(&draft, gres);
+    resources_resolve(&draft, gres);
     const struct past_job past = { &draft.job,    &draft.details, draft.user,
                                    draft.has_uid, draft.has_gid,  tres };
-    return times_settle(&draft, error) && take(context, &past, error);
+    return times_resolve(&draft, error) && take(context, &past, error);
 }
 
 bool sacct_file_read(FILE *file, const char *name, past_job_taker *take, void *context,
@@ -328,7 +328,7 @@ bool sacct_file_read(FILE *file, const char *name, past_job_taker *take, void *c
         if (!*text || g_strcmp0(text, header) == 0)
             continue;
         if (!(header ? line_read(&layout, text, take, context, error)
-                     : layout_learn(&layout, header = g_strdup(text), error))) {
+                     : layout_parse(&layout, header = g_strdup(text), error))) {
             g_prefix_error(error, "%s:%" PRIu64 ": ", name, number);
             return false;
         }

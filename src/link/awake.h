@@ -1,15 +1,14 @@
 /*
- * The time for which a daemon has been listening. Every deadline by which it gives up on somebody
- * else runs on this clock, which stands still while the process is stopped, its machine is frozen
- * or its loop is busy: whoever spoke meanwhile could not have been heard.
+ * A monotonic clock that stops while the process is stopped, its machine is frozen or its loop is
+ * busy. Every timeout on a peer uses it, since the daemon could not have heard the peer meanwhile.
  *
- * It is for the loop's thread alone.
+ * Only the loop's thread may use it.
  */
 #pragma once
 
 #include <event2/event.h>
 #include <stdint.h>
 
-/* Has the loop tick. A pause then counts for two ticks at most. Until then it counts whole. */
+/* Starts a timer. From then on a pause counts as two ticks at most; before, it counts in full. */
 void awake_start(struct event_base *loop, int64_t tick_us);
 int64_t awake_now_us(void);

@@ -32,7 +32,7 @@ enum {
 enum progress { MOVED, WANTS_READ, WANTS_WRITE, ENDED };
 
 struct held_message {
-    struct fair_place place;
+    struct fair_queue_entry entry;
     uint8_t packed[];
 };
 
@@ -231,7 +231,7 @@ static void backlog_release(struct channel *channel)
         g_autofree struct held_message *held = fair_queue_pop(&channel->backlog);
         if (!held)
             return;
-        channel_send_packed(channel, held->packed, held->place.bytes);
+        channel_send_packed(channel, held->packed, held->entry.bytes);
     } while (channel_unsent(channel) < BEHIND_BYTES);
 }
 
@@ -258,7 +258,7 @@ static enum progress writing_serve(struct channel *channel)
 }
 
 /* libevent's timer also runs while this process does not, and the peer is not to blame for that. */
-static enum progress silence_judge(struct channel *channel)
+static enum progress silence_check(struct channel *channel)
 {
     int64_t silent_us = awake_now_us() - channel->silent_since_us;
     if (silent_us + TIMER_SLACK_US < silence_limit(channel) * G_TIME_SPAN_SECOND) {
@@ -276,7 +276,7 @@ static void channel_serve(evutil_socket_t socket, short what, void *context)
     channel->busy = true;
     if (what & EV_READ)
         channel->silent_since_us = awake_now_us();
-    enum progress progress = what == EV_TIMEOUT     ? silence_judge(channel)
+    enum progress progress = what == EV_TIMEOUT     ? silence_check(channel)
                              : channel->handshaking ? handshake_serve(channel)
                              : what & EV_READ       ? reading_serve(channel)
                                                     : writing_serve(channel);
@@ -404,7 +404,7 @@ void channel_send_packed(struct channel *channel, const void *data, size_t size)
     frame_end(channel, &space);
 }
 
-bool channel_is_acknowledged(const struct channel *channel, int64_t lately_us)
+bool channel_is_acknowledged(const struct channel *channel, int64_t within_us)
 {
     int socket = channel_socket(channel), queued;
     struct tcp_info state;
@@ -412,7 +412,7 @@ bool channel_is_acknowledged(const struct channel *channel, int64_t lately_us)
         getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){ sizeof(state) }) < 0)
         return false;
     return (!queued && !channel_unsent(channel)) ||
-           (int64_t)state.tcpi_last_ack_recv * 1000 < lately_us - TCP_CLOCK_GRAIN_US;
+           (int64_t)state.tcpi_last_ack_recv * 1000 < within_us - TCP_CLOCK_GRAIN_US;
 }
 
 size_t channel_unsent(const struct channel *channel)
@@ -428,8 +428,8 @@ void channel_send_for(struct channel *channel, uint32_t uid, const void *message
     }
     size_t size = protobuf_c_message_get_packed_size(message);
     struct held_message *held = g_malloc(sizeof(*held) + size);
-    held->place.bytes = protobuf_c_message_pack(message, held->packed);
-    fair_queue_push(&channel->backlog, uid, &held->place, held);
+    held->entry.bytes = protobuf_c_message_pack(message, held->packed);
+    fair_queue_push(&channel->backlog, uid, &held->entry, held);
 }
 
 size_t channel_backlog(const struct channel *channel, uint32_t uid)

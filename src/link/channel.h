@@ -38,12 +38,12 @@ void channel_free(struct channel *channel); /* Drops what is unsent. Accepts NUL
 void channel_send(struct channel *channel, const void *message);
 void channel_send_packed(struct channel *channel, const void *data, size_t size);
 /* Whether the peer's kernel has acknowledged all that was sent, or anything within that time. */
-bool channel_is_acknowledged(const struct channel *channel, int64_t lately_us);
+bool channel_is_acknowledged(const struct channel *channel, int64_t within_us);
 size_t channel_unsent(const struct channel *channel);
 
 /*
- * For a link that users share. While it is behind, their messages wait in a backlog and leave by
- * turns, after all other messages. The backlog does not count as unsent.
+ * For a link that users share. While it is congested, their messages wait in a backlog and are sent
+ * round-robin, after all other messages. The backlog does not count as unsent.
  */
 void channel_send_for(struct channel *channel, uint32_t uid, const void *message);
 size_t channel_backlog(const struct channel *channel, uint32_t uid); /* In bytes. */

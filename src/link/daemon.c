@@ -11,42 +11,44 @@
 #include "model/text.h"
 
 enum { ACCEPTS_PER_TURN = 64 };
-static const struct timeval accept_rest = { .tv_usec = 100000 };
+static const struct timeval accept_backoff = { .tv_usec = 100000 };
 
 struct listener {
     struct event *ready;
-    struct event *rested;
+    struct event *backoff;
     listener_accepted *accepted;
     void *context;
 };
 
-static struct sockaddr_un manager; /* Where systemd waits to hear of readiness, if it does. */
+static struct sockaddr_un
+    notify_address; /* Where systemd waits to hear of readiness, if it does. */
 
 /* The variable is for this process alone, and not for the hooks that it runs. */
-static void manager_find(void)
+static void notify_address_find(void)
 {
-    g_strlcpy(manager.sun_path, g_getenv("NOTIFY_SOCKET") ?: "", sizeof(manager.sun_path));
+    g_strlcpy(notify_address.sun_path, g_getenv("NOTIFY_SOCKET") ?: "",
+              sizeof(notify_address.sun_path));
     g_unsetenv("NOTIFY_SOCKET");
 }
 
-static void manager_tell(const char *news)
+static void systemd_notify(const char *state)
 {
-    if (!*manager.sun_path)
+    if (!*notify_address.sun_path)
         return;
-    struct sockaddr_un address = manager;
+    struct sockaddr_un address = notify_address;
     address.sun_family = AF_UNIX;
     size_t size = offsetof(struct sockaddr_un, sun_path) + strlen(address.sun_path);
     if (*address.sun_path == '@') /* The abstract namespace. */
         *address.sun_path = '\0';
     AUTO_FD int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (sendto(fd, news, strlen(news), 0, (struct sockaddr *)&address, (socklen_t)size) < 0)
-        g_warning("cannot tell systemd at %s: %s", manager.sun_path, g_strerror(errno));
+    if (sendto(fd, state, strlen(state), 0, (struct sockaddr *)&address, (socklen_t)size) < 0)
+        g_warning("cannot tell systemd at %s: %s", notify_address.sun_path, g_strerror(errno));
 }
 
 void daemon_setup(void)
 {
     log_setup();
-    manager_find();
+    notify_address_find();
     signal(SIGPIPE, SIG_IGN);
     /* So that a store at the limit on file size reports an error, as a full disk does. */
     signal(SIGXFSZ, SIG_IGN);
@@ -69,7 +71,7 @@ void daemon_run(struct event_base *loop)
     struct event *interrupt = evsignal_new(loop, SIGINT, loop_stop, loop);
     event_add(terminate, NULL);
     event_add(interrupt, NULL);
-    manager_tell("READY=1");
+    systemd_notify("READY=1");
     event_base_dispatch(loop);
     event_free(terminate);
     event_free(interrupt);
@@ -87,7 +89,7 @@ static void listener_accept(evutil_socket_t socket, short what, void *context)
         if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             g_warning("cannot accept a connection: %s", g_strerror(errno));
             event_del(listener->ready);
-            event_add(listener->rested, &accept_rest);
+            event_add(listener->backoff, &accept_backoff);
         }
         return;
     }
@@ -105,7 +107,7 @@ struct listener *listener_new(struct event_base *loop, int socket, listener_acce
     struct listener *listener = g_new(struct listener, 1);
     *listener = (struct listener){
         .ready = event_new(loop, socket, EV_READ | EV_PERSIST, listener_accept, listener),
-        .rested = evtimer_new(loop, listener_wake, listener),
+        .backoff = evtimer_new(loop, listener_wake, listener),
         .accepted = accepted,
         .context = context,
     };
@@ -119,7 +121,7 @@ void listener_free(struct listener *listener)
         return;
     AUTO_FD int socket = event_get_fd(listener->ready);
     event_free(listener->ready);
-    event_free(listener->rested);
+    event_free(listener->backoff);
     g_free(listener);
 }
 

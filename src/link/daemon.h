@@ -11,7 +11,7 @@ void daemon_setup(void);
 /* Tells systemd that the daemon is ready, and runs the loop until SIGTERM or SIGINT. */
 void daemon_run(struct event_base *loop);
 
-/* Accepts connections, and rests while descriptors are short instead of spinning. */
+/* Accepts connections, and backs off instead of spinning when it runs out of descriptors. */
 struct listener;
 typedef void listener_accepted(void *context, int socket); /* Takes the non-blocking socket. */
 struct listener *listener_new(struct event_base *loop, int socket, listener_accepted *accepted,

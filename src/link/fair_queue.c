@@ -1,54 +1,57 @@
 #include "link/fair_queue.h"
 
-/* One user's places. It is never empty. */
-struct lane {
+/* One user's entries. It is never empty. */
+struct user_queue {
     uint32_t uid;
     GList turn;
-    GQueue places;
+    GQueue entries;
     size_t bytes;
 };
 
-static struct lane *lane_find(const struct fair_queue *queue, uint32_t uid)
+static struct user_queue *user_queue_find(const struct fair_queue *queue, uint32_t uid)
 {
-    return queue->lanes ? g_hash_table_lookup(queue->lanes, GUINT_TO_POINTER(uid)) : NULL;
+    return queue->user_queues ? g_hash_table_lookup(queue->user_queues, GUINT_TO_POINTER(uid))
+                              : NULL;
 }
 
-static struct lane *lane_open(struct fair_queue *queue, uint32_t uid)
+static struct user_queue *user_queue_open(struct fair_queue *queue, uint32_t uid)
 {
-    struct lane *lane = g_new(struct lane, 1);
-    *lane = (struct lane){ .uid = uid, .turn = { .data = lane } };
-    if (!queue->lanes)
-        queue->lanes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_hash_table_insert(queue->lanes, GUINT_TO_POINTER(uid), lane);
-    g_queue_push_tail_link(&queue->turns, &lane->turn);
-    return lane;
+    struct user_queue *user_queue = g_new(struct user_queue, 1);
+    *user_queue = (struct user_queue){ .uid = uid, .turn = { .data = user_queue } };
+    if (!queue->user_queues)
+        queue->user_queues = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_hash_table_insert(queue->user_queues, GUINT_TO_POINTER(uid), user_queue);
+    g_queue_push_tail_link(&queue->turns, &user_queue->turn);
+    return user_queue;
 }
 
-static void lane_close(struct fair_queue *queue, struct lane *lane)
+static void user_queue_close(struct fair_queue *queue, struct user_queue *user_queue)
 {
-    g_queue_unlink(&queue->turns, &lane->turn);
-    g_hash_table_remove(queue->lanes, GUINT_TO_POINTER(lane->uid));
+    g_queue_unlink(&queue->turns, &user_queue->turn);
+    g_hash_table_remove(queue->user_queues, GUINT_TO_POINTER(user_queue->uid));
     if (!queue->turns.length)
-        g_clear_pointer(&queue->lanes, g_hash_table_unref);
+        g_clear_pointer(&queue->user_queues, g_hash_table_unref);
 }
 
-void fair_queue_push(struct fair_queue *queue, uint32_t uid, struct fair_place *place, void *item)
+void fair_queue_push(struct fair_queue *queue, uint32_t uid, struct fair_queue_entry *entry,
+                     void *item)
 {
-    struct lane *lane = place->lane = lane_find(queue, uid) ?: lane_open(queue, uid);
-    place->link = (GList){ .data = item };
-    g_queue_push_tail_link(&lane->places, &place->link);
-    lane->bytes += place->bytes;
+    struct user_queue *user_queue = entry->user_queue =
+        user_queue_find(queue, uid) ?: user_queue_open(queue, uid);
+    entry->link = (GList){ .data = item };
+    g_queue_push_tail_link(&user_queue->entries, &entry->link);
+    user_queue->bytes += entry->bytes;
 }
 
-bool fair_queue_leave(struct fair_queue *queue, struct fair_place *place)
+bool fair_queue_leave(struct fair_queue *queue, struct fair_queue_entry *entry)
 {
-    struct lane *lane = g_steal_pointer(&place->lane);
-    if (!lane)
+    struct user_queue *user_queue = g_steal_pointer(&entry->user_queue);
+    if (!user_queue)
         return false;
-    g_queue_unlink(&lane->places, &place->link);
-    lane->bytes -= place->bytes;
-    if (!lane->places.length)
-        lane_close(queue, lane);
+    g_queue_unlink(&user_queue->entries, &entry->link);
+    user_queue->bytes -= entry->bytes;
+    if (!user_queue->entries.length)
+        user_queue_close(queue, user_queue);
     return true;
 }
 
@@ -58,13 +61,14 @@ void *fair_queue_pop(struct fair_queue *queue)
     if (!turn)
         return NULL;
     g_queue_push_tail_link(&queue->turns, turn);
-    struct fair_place *place = (struct fair_place *)((struct lane *)turn->data)->places.head;
-    fair_queue_leave(queue, place);
-    return place->link.data;
+    struct fair_queue_entry *entry =
+        (struct fair_queue_entry *)((struct user_queue *)turn->data)->entries.head;
+    fair_queue_leave(queue, entry);
+    return entry->link.data;
 }
 
 size_t fair_queue_bytes(const struct fair_queue *queue, uint32_t uid)
 {
-    const struct lane *lane = lane_find(queue, uid);
-    return lane ? lane->bytes : 0;
+    const struct user_queue *user_queue = user_queue_find(queue, uid);
+    return user_queue ? user_queue->bytes : 0;
 }

@@ -68,7 +68,7 @@ static bool receive_all(int socket, uint8_t *data, size_t size, GError **error)
 }
 
 static void *receive(int socket, const ProtobufCMessageDescriptor *type, struct arena *arena,
-                     bool skims, GError **error)
+                     bool is_fast, GError **error)
 {
     uint8_t header[FRAME_HEADER_BYTES];
     size_t size;
@@ -79,8 +79,8 @@ static void *receive(int socket, const ProtobufCMessageDescriptor *type, struct 
     if (!receive_all(socket, body, size, error))
         return NULL;
 
-    void *message = skims ? message_skim(type, (ProtobufCBinaryData){ size, body }, arena)
-                          : message_unpack(type, body, size, arena);
+    void *message = is_fast ? message_unpack_fast(type, (ProtobufCBinaryData){ size, body }, arena)
+                            : message_unpack(type, body, size, arena);
     if (!message)
         fault_set(error, FAULT__CODE__BAD_MESSAGE, "%zu bytes received are not a valid %s", size,
                   type->name);
@@ -93,8 +93,8 @@ void *frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct a
     return receive(socket, type, arena, false, error);
 }
 
-void *frame_skim(int socket, const ProtobufCMessageDescriptor *type, struct arena *arena,
-                 GError **error)
+void *frame_receive_fast(int socket, const ProtobufCMessageDescriptor *type, struct arena *arena,
+                         GError **error)
 {
     return receive(socket, type, arena, true, error);
 }

@@ -7,7 +7,7 @@
 
 enum { NAME_DIGITS = 16 };
 
-/* A key moves through these in this order, so reading them in it misses none that is moving. */
+/* Rotation renames a key through these in this order, so reading in the same order misses none. */
 enum { KEY_NEW, KEY_OWN, KEY_OLD, KEY_COUNT };
 static const char *const suffixes[KEY_COUNT] = { ".new", "", ".old" };
 

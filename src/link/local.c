@@ -13,7 +13,7 @@
 
 enum { USUAL_GROUP_COUNT = 64 };
 
-/* An address holds 108 bytes, so a socket in a deeper folder is named through *dir_fd. */
+/* sun_path holds 108 bytes, so a socket with a longer path is named through *dir_fd. */
 static bool address_make(struct sockaddr_un *address, const char *dir, const char *name,
                          int *dir_fd)
 {

@@ -1,4 +1,4 @@
-/* Unix sockets in a daemon's run folder, and the identity that the kernel gives their peers. */
+/* Unix sockets in a daemon's run directory, and their peers' credentials from the kernel. */
 #pragma once
 
 #include <glib.h>
@@ -23,7 +23,7 @@ Caller *local_peer(int socket, GError **error); /* Caller frees. */
 /* Where `drover up` keeps this user's cluster unless it is told otherwise. Caller frees. */
 char *local_cluster_dir(uid_t uid);
 
-/* The path of another of Drover's programs, which all lie in one folder. Caller frees. */
+/* The path of another of Drover's programs, which are all in one directory. Caller frees. */
 char *local_program_path(const char *name);
 
 /* Whether that user has such a process, and it cannot run, as after Ctrl-Z. */

@@ -1,4 +1,4 @@
-/* One daemon per folder. The kernel's lock on the file says whether it lives, and who it is. */
+/* One daemon per directory. The lock on the file tells whether it is running, and its pid. */
 #pragma once
 
 #include <glib.h>

@@ -9,15 +9,15 @@
 
 enum {
     MAX_USER_BYTES = 4 * MAX_FRAME_BYTES,
-    /* A message up to this passes even over the limit, since it may order or tell of a change. */
+    /* A message up to this size passes even over the limit: it may request or confirm a change. */
     SMALL_REPLY_BYTES = 16 << 10,
 };
 
 struct quotas;
 
 /*
- * Calls that last may fill only part of a quota, so that a short command such as scancel always has
- * room. Those that wait leave some more for those of jobs that have started.
+ * Long-lived calls may fill only part of a quota, so that a short command such as scancel always
+ * has room. Calls that wait for a job get a smaller part than those of running jobs.
  */
 enum claim_kind { CLAIM_BRIEF, CLAIM_RUNNING, CLAIM_WAITING };
 

@@ -11,7 +11,7 @@ static bool request_is(ProtobufCBinaryData request, Request__BodyCase body)
     return message_peek(request, body, &(struct wire_value){ 0 });
 }
 
-static bool submission_is_attended(ProtobufCBinaryData request)
+static bool submission_has_session(ProtobufCBinaryData request)
 {
     uint32_t id = protobuf_c_message_descriptor_get_field_by_name(&submit__descriptor, "kind")->id;
     struct wire_value submit, kind;
@@ -25,7 +25,7 @@ enum claim_kind request_claim_kind(ProtobufCBinaryData request)
         return CLAIM_RUNNING;
     if (request_is(request, REQUEST__BODY_JOB_WAIT) ||
         request_is(request, REQUEST__BODY_NODES_WAIT) ||
-        request_is(request, REQUEST__BODY_SUBSCRIBE) || submission_is_attended(request))
+        request_is(request, REQUEST__BODY_SUBSCRIBE) || submission_has_session(request))
         return CLAIM_WAITING;
     return CLAIM_BRIEF;
 }

@@ -6,5 +6,5 @@
 #include "link/quota.h"
 
 enum claim_kind request_claim_kind(ProtobufCBinaryData request);
-/* Refuses a choice of jobs that would take too long to unpack. */
+/* Refuses a job filter that would take too long to unpack. */
 bool request_size_check(ProtobufCBinaryData request, GError **error);

@@ -113,7 +113,7 @@ bool sender_has_room(const struct sender *sender)
     return sender->lanes[PACKET__LANE__DATA].kept_bytes < sender_window(sender);
 }
 
-bool sender_is_settled(const struct sender *sender)
+bool sender_is_all_acked(const struct sender *sender)
 {
     return !sender->lanes[PACKET__LANE__URGENT].kept.head &&
            !sender->lanes[PACKET__LANE__DATA].kept.head;

@@ -1,6 +1,7 @@
 /*
- * What makes a stream reliable from end to end: numbered packets, acknowledgements and windows, in
- * two lanes. It is pure, and the same in a shepherd and a command. See docs/streams.md.
+ * Flow control that makes a stream reliable from end to end: numbered packets, acknowledgements and
+ * windows, in two lanes. It does no I/O, and is the same in a shepherd and a command. See
+ * docs/streams.md.
  *
  * Packets may be lost or repeated on the way, so long as each loss is followed by sender_rewind().
  * A zeroed sender or receiver is ready for use.
@@ -46,7 +47,7 @@ bool sender_next(struct sender *sender, Packet *packet);
 void sender_acknowledge(struct sender *sender, const Ack *ack); /* An old one does no harm. */
 void sender_rewind(struct sender *sender); /* All that is unacknowledged will be sent again. */
 bool sender_has_room(const struct sender *sender); /* In the data lane. */
-bool sender_is_settled(const struct sender *sender);
+bool sender_is_all_acked(const struct sender *sender);
 void sender_clear(struct sender *sender);
 
 struct receive_lane {

@@ -7,7 +7,7 @@
 #include "model/fault.h"
 
 #define CIPHER_SUITE "TLS_AES_128_GCM_SHA256"
-/* As strong as the suite. A host may prefer P-384, which makes a handshake many times as dear. */
+/* As strong as the suite. A host may prefer P-384, which makes a handshake many times slower. */
 #define KEY_EXCHANGES "X25519:P-256:P-384"
 static const uint8_t cipher_suite_id[] = { 0x13, 0x01 };
 static const char session_context[] = "drover";

@@ -46,9 +46,9 @@ static struct tunnel *tunnel_add(struct tunnels *tunnels, uint64_t key)
     return tunnel;
 }
 
-static TunnelNews news_of(const struct tunnel *tunnel)
+static TunnelMessage news_of(const struct tunnel *tunnel)
 {
-    TunnelNews news = TUNNEL_NEWS__INIT;
+    TunnelMessage news = TUNNEL_MESSAGE__INIT;
     news.node = (uint32_t)(tunnel->key >> 32);
     news.id = (uint32_t)tunnel->key;
     return news;
@@ -56,14 +56,14 @@ static TunnelNews news_of(const struct tunnel *tunnel)
 
 static void tunnel_close(struct tunnels *tunnels, struct tunnel *tunnel)
 {
-    TunnelNews news = news_of(tunnel);
+    TunnelMessage news = news_of(tunnel);
     news.closed = true;
     if (!tunnel->is_ending)
         tunnels->handler->send(tunnels->context, &news);
     g_hash_table_remove(tunnels->by_key, &tunnel->key);
 }
 
-/* Events are edges, so a socket that waits for credit wakes nobody. */
+/* Edge-triggered, so that a socket that waits for credit causes no wake-ups. */
 static bool socket_take(struct tunnels *tunnels, struct tunnel *tunnel, int socket)
 {
     struct epoll_event wanted = { EPOLLIN | EPOLLOUT | EPOLLET, { .u64 = tunnel->key } };
@@ -84,7 +84,7 @@ static bool tunnel_write(struct tunnels *tunnels, struct tunnel *tunnel)
         g_byte_array_remove_range(bytes, 0, count < 0 ? bytes->len : (guint)count);
     }
     if (tunnel->owed >= CREDIT_BYTES / 4) {
-        TunnelNews news = news_of(tunnel);
+        TunnelMessage news = news_of(tunnel);
         news.credit = tunnel->owed;
         tunnel->owed = 0;
         tunnels->handler->send(tunnels->context, &news);
@@ -100,7 +100,7 @@ static bool tunnel_read(struct tunnels *tunnels, struct tunnel *tunnel)
             recv(tunnel->socket, chunk, MIN(sizeof(chunk), tunnel->credit), MSG_DONTWAIT);
         if (count <= 0)
             return count < 0 && errno == EAGAIN;
-        TunnelNews news = news_of(tunnel);
+        TunnelMessage news = news_of(tunnel);
         news.data = (ProtobufCBinaryData){ (size_t)count, chunk };
         tunnel->credit -= (uint32_t)count;
         tunnels->handler->send(tunnels->context, &news);
@@ -163,14 +163,14 @@ void tunnels_serve(struct tunnels *tunnels)
 void tunnels_open(struct tunnels *tunnels, uint32_t node, int socket)
 {
     struct tunnel *tunnel = tunnel_add(tunnels, key_of(node, ++tunnels->last_id));
-    TunnelNews news = news_of(tunnel);
+    TunnelMessage news = news_of(tunnel);
     news.opened = true;
     tunnels->handler->send(tunnels->context, &news);
     if (!socket_take(tunnels, tunnel, socket))
         tunnel_close(tunnels, tunnel);
 }
 
-void tunnels_hear(struct tunnels *tunnels, uint32_t node, const TunnelNews *news)
+void tunnels_receive(struct tunnels *tunnels, uint32_t node, const TunnelMessage *news)
 {
     uint64_t key = key_of(node, news->id);
     struct tunnel *tunnel = news->opened && tunnels->handler->connect

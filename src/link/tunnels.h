@@ -14,7 +14,7 @@ struct tunnels;
 enum { TUNNEL_REFUSED = -1, TUNNEL_NEEDS_MORE = -2 };
 
 struct tunnels_handler {
-    void (*send)(void *context, const TunnelNews *news);
+    void (*send)(void *context, const TunnelMessage *news);
     /*
      * Only at srun's end. Gives a socket to the destination, or one of the two values above. It is
      * shown all that the task has sent so far, and may rewrite it.
@@ -29,5 +29,5 @@ int tunnels_fd(const struct tunnels *tunnels); /* Readable when they should be s
 void tunnels_serve(struct tunnels *tunnels);
 
 void tunnels_open(struct tunnels *tunnels, uint32_t node, int socket); /* Takes the socket. */
-void tunnels_hear(struct tunnels *tunnels, uint32_t node, const TunnelNews *news);
+void tunnels_receive(struct tunnels *tunnels, uint32_t node, const TunnelMessage *news);
 void tunnels_node_leave(struct tunnels *tunnels, uint32_t node);

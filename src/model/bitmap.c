@@ -18,7 +18,7 @@ struct bitmap *bitmap_new(size_t size)
 struct bitmap *bitmap_copy(const struct bitmap *map)
 {
     struct bitmap *copy = bitmap_new(map->size);
-    bitmap_add(copy, map);
+    bitmap_or(copy, map);
     return copy;
 }
 
@@ -101,19 +101,19 @@ size_t bitmap_count(const struct bitmap *map)
     return count;
 }
 
-void bitmap_add(struct bitmap *map, const struct bitmap *other)
+void bitmap_or(struct bitmap *map, const struct bitmap *other)
 {
     for (size_t i = 0; i < word_count(map->size); i++)
         map->words[i] |= other->words[i];
 }
 
-void bitmap_keep(struct bitmap *map, const struct bitmap *other)
+void bitmap_and(struct bitmap *map, const struct bitmap *other)
 {
     for (size_t i = 0; i < word_count(map->size); i++)
         map->words[i] &= other->words[i];
 }
 
-void bitmap_remove(struct bitmap *map, const struct bitmap *other)
+void bitmap_and_not(struct bitmap *map, const struct bitmap *other)
 {
     for (size_t i = 0; i < word_count(map->size); i++)
         map->words[i] &= ~other->words[i];

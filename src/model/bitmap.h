@@ -44,9 +44,9 @@ size_t bitmap_count(const struct bitmap *map);
     for (size_t bit = bitmap_next(map, 0); (bit) < (map)->size; (bit) = bitmap_next(map, (bit) + 1))
 
 /* These take maps of one size. */
-void bitmap_add(struct bitmap *map, const struct bitmap *other);
-void bitmap_keep(struct bitmap *map, const struct bitmap *other);
-void bitmap_remove(struct bitmap *map, const struct bitmap *other);
+void bitmap_or(struct bitmap *map, const struct bitmap *other);
+void bitmap_and(struct bitmap *map, const struct bitmap *other);
+void bitmap_and_not(struct bitmap *map, const struct bitmap *other);
 bool bitmap_equals(const struct bitmap *map, const struct bitmap *other);
 bool bitmap_intersects(const struct bitmap *map, const struct bitmap *other);
 bool bitmap_contains(const struct bitmap *map, const struct bitmap *subset);

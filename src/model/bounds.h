@@ -29,7 +29,8 @@
                                        */
 #define STEP_REMARK (UINT32_MAX - 17) /* The cause is for the job's timeline. */
 
-#define UNATTENDED_SECONDS 120 /* How long work outlasts all word of its srun or salloc. */
+#define SESSION_TIMEOUT_SECONDS                                                                    \
+    120 /* How long a job or step outlives its link to srun or salloc. */
 
 #define STALL_SECONDS 5            /* A launch that takes longer says what it waits for. */
 #define DEFAULT_LAUNCH_SECONDS 300 /* LaunchTimeout */

@@ -76,7 +76,7 @@ static GPtrArray *lines_of_kind(const GPtrArray *lines, const struct config_key 
     return chosen;
 }
 
-/* Refuses a pair that would be right as the start of a line, or that is a slip for such a one. */
+/* Refuses a key that belongs at the start of a line, or a typo for such a key. */
 static bool line_start_check(const struct config_pair *pair, GError **error)
 {
     const char *names[G_N_ELEMENTS(line_kinds)];
@@ -86,10 +86,10 @@ static bool line_start_check(const struct config_pair *pair, GError **error)
     if (!nearest)
         return true;
     fault_set(error, FAULT__CODE__BAD_INPUT, "did you mean a line that starts with %s?", nearest);
-    return config_pair_blame(pair, error);
+    return config_pair_fail(pair, error);
 }
 
-/* Applies keys that stand alone, of which the last use counts, and the presets of the others. */
+/* Applies the cluster-wide keys, of which the last use counts, and the defaults of the others. */
 static bool settings_read(struct config *config, const struct config_key *keys,
                           const GPtrArray *lines, struct config_findings *findings, GError **error)
 {
@@ -106,8 +106,8 @@ static bool settings_read(struct config *config, const struct config_key *keys,
     for (const struct config_key *key = keys; key->name; key++) {
         if (g_hash_table_contains(written, key))
             continue;
-        config_preset_apply(key, config->private);
-        if (findings->survey && key->if_absent)
+        config_default_apply(key, config->private);
+        if (findings->lint && key->if_absent)
             g_ptr_array_add(config->notes, g_strdup_printf("no %s: %s", key->name, key->if_absent));
     }
 
@@ -137,8 +137,8 @@ static GPtrArray *file_read(struct config *config, const char *path, const char 
 }
 
 /* The lines of a file beside slurm.conf, which need not exist. */
-static GPtrArray *neighbour_read(struct config *config, const char *slurm_conf, const char *name,
-                                 GError **error)
+static GPtrArray *sibling_file_read(struct config *config, const char *slurm_conf, const char *name,
+                                    GError **error)
 {
     g_autofree char *dir = g_path_get_dirname(slurm_conf);
     g_autofree char *path = g_build_filename(dir, name, NULL);
@@ -151,7 +151,7 @@ static GPtrArray *neighbour_read(struct config *config, const char *slurm_conf, 
 static bool cgroup_conf_read(struct config *config, const char *slurm_conf,
                              struct config_findings *findings, GError **error)
 {
-    g_autoptr(GPtrArray) lines = neighbour_read(config, slurm_conf, "cgroup.conf", error);
+    g_autoptr(GPtrArray) lines = sibling_file_read(config, slurm_conf, "cgroup.conf", error);
     return lines && settings_read(config, config_cgroup_keys, lines, findings, error);
 }
 
@@ -160,7 +160,7 @@ static bool container_conf_read(struct config *config, const char *slurm_conf,
 {
     if (!config->private->has_private_dirs)
         return true;
-    g_autoptr(GPtrArray) lines = neighbour_read(config, slurm_conf, "job_container.conf", error);
+    g_autoptr(GPtrArray) lines = sibling_file_read(config, slurm_conf, "job_container.conf", error);
     return lines && config_containers_read(config, lines, findings, error);
 }
 
@@ -169,7 +169,7 @@ static bool topology_conf_read(struct config *config, const char *slurm_conf,
 {
     if (!config->has_tree)
         return true;
-    g_autoptr(GPtrArray) lines = neighbour_read(config, slurm_conf, "topology.conf", error);
+    g_autoptr(GPtrArray) lines = sibling_file_read(config, slurm_conf, "topology.conf", error);
     return lines && config_topology_read(config, lines, findings, error);
 }
 
@@ -178,7 +178,7 @@ static bool gather_conf_read(struct config *config, const char *slurm_conf,
 {
     if (!config->private->interconnects)
         return config_traffic_read(config, NULL, slurm_conf, findings, error);
-    g_autoptr(GPtrArray) lines = neighbour_read(config, slurm_conf, "acct_gather.conf", error);
+    g_autoptr(GPtrArray) lines = sibling_file_read(config, slurm_conf, "acct_gather.conf", error);
     return lines && config_traffic_read(config, lines, slurm_conf, findings, error);
 }
 
@@ -218,7 +218,7 @@ static char *default_cpu_bind(const struct config_private *private)
     return g_string_chunk_insert(private->strings, text);
 }
 
-static void selection_settle(struct config *config, const char *path)
+static void selection_resolve(struct config *config, const char *path)
 {
     const struct config_private *private = config->private;
     config->select_unit = private->whole_nodes ? SELECT_NODE : private->consumed & CONSUME_UNIT;
@@ -234,7 +234,7 @@ static void selection_settle(struct config *config, const char *path)
                             path));
 }
 
-static void node_settings_settle(struct config *config)
+static void node_settings_resolve(struct config *config)
 {
     const struct config_private *private = config->private;
     NodeSettings *settings = config->node_settings;
@@ -254,19 +254,19 @@ static void node_settings_settle(struct config *config)
 }
 
 static bool lines_read(struct config *config, const GPtrArray *lines, const char *path,
-                       const struct config_survey *survey, GError **error)
+                       const struct config_lint *lint, GError **error)
 {
     g_autoptr(GString) unsupported = g_string_new(NULL);
-    struct config_findings findings = { config->notes, survey ? survey->unsupported : unsupported,
-                                        survey };
+    struct config_findings findings = { config->notes, lint ? lint->unsupported : unsupported,
+                                        lint };
     g_autoptr(GPtrArray) settings = lines_of_kind(lines, NULL);
     if (!settings_read(config, config_cluster_keys, settings, &findings, error) ||
         !cgroup_conf_read(config, path, &findings, error) ||
-        !config_controllers_settle(config->private, error))
+        !config_controllers_resolve(config->private, error))
         return false;
-    selection_settle(config, path);
-    node_settings_settle(config);
-    config_hooks_settle(config->private);
+    selection_resolve(config, path);
+    node_settings_resolve(config);
+    config_hooks_resolve(config->private);
 
     for (size_t i = 0; i < G_N_ELEMENTS(line_kinds); i++) {
         g_autoptr(GPtrArray) chosen = lines_of_kind(lines, line_kinds[i].keys);
@@ -275,13 +275,13 @@ static bool lines_read(struct config *config, const GPtrArray *lines, const char
     }
     if (!config->private->is_restored)
         unread_files_find(path, &findings);
-    g_autoptr(GPtrArray) devices = neighbour_read(config, path, "gres.conf", error);
+    g_autoptr(GPtrArray) devices = sibling_file_read(config, path, "gres.conf", error);
     return devices && config_gres_read(config, devices, &findings, error) &&
            topology_conf_read(config, path, &findings, error) &&
            container_conf_read(config, path, &findings, error) &&
            gather_conf_read(config, path, &findings, error) &&
            plugstack_conf_read(config, path, &findings, error) &&
-           (survey || config_findings_check(&findings, error));
+           (lint || config_findings_check(&findings, error));
 }
 
 static struct config *config_new(void)
@@ -310,7 +310,7 @@ static struct config *config_new(void)
         .written = g_hash_table_new(NULL, NULL),
         .node_names = g_hash_table_new(g_str_hash, g_str_equal),
         .host_names = g_hash_table_new(g_str_hash, g_str_equal),
-        .equipments = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, config_equipment_free),
+        .node_gres_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, config_node_gres_free),
         .node_sets = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
     };
     g_array_set_clear_func(private->config.partitions, config_partition_clear);
@@ -318,12 +318,11 @@ static struct config *config_new(void)
 }
 
 static struct config *config_read(const char *text, const char *path,
-                                  const struct config_survey *survey, GError **error)
+                                  const struct config_lint *lint, GError **error)
 {
     g_autoptr(Config) config = config_new();
     g_autoptr(GPtrArray) lines = file_read(config, path, text, error);
-    return lines && lines_read(config, lines, path, survey, error) ? g_steal_pointer(&config)
-                                                                   : NULL;
+    return lines && lines_read(config, lines, path, lint, error) ? g_steal_pointer(&config) : NULL;
 }
 
 struct config *config_parse(const char *text, const char *path, GError **error)
@@ -331,9 +330,9 @@ struct config *config_parse(const char *text, const char *path, GError **error)
     return config_read(text, path, NULL, error);
 }
 
-struct config *config_survey(const char *path, const struct config_survey *survey, GError **error)
+struct config *config_lint(const char *path, const struct config_lint *lint, GError **error)
 {
-    return config_read(NULL, path, survey, error);
+    return config_read(NULL, path, lint, error);
 }
 
 struct config *config_load(const char *path, GError **error)
@@ -353,7 +352,7 @@ struct config *config_from_source(const ConfigSource *source, GError **error)
     return lines_read(config, lines, path, NULL, error) ? g_steal_pointer(&config) : NULL;
 }
 
-struct config *config_glance(const char *path)
+struct config *config_load_partial(const char *path)
 {
     static const char *const wanted =
         "BackupAddr,BackupController,ControlAddr,ControlMachine,SlurmctldHost,SlurmctldPort,"
@@ -361,18 +360,18 @@ struct config *config_glance(const char *path)
     struct config *config = config_new();
     g_autoptr(GString) unsupported = g_string_new(NULL);
     struct config_findings findings = { config->notes, unsupported };
-    config_presets_apply(config_cluster_keys, config->private);
-    g_autoptr(GPtrArray) lines = config_file_salvage(path, config->private->strings);
+    config_defaults_apply(config_cluster_keys, config->private);
+    g_autoptr(GPtrArray) lines = config_file_read_partial(path, config->private->strings);
     for (guint i = 0; i < lines->len; i++) {
         const GArray *line = lines->pdata[i];
         for (guint k = 0; k < line->len; k++) {
             const struct config_pair *pair = config_line_pair(line, k);
             const struct config_key *key = config_key_find(config_cluster_keys, pair->key);
-            if (key && names_hold(wanted, key->name))
+            if (key && names_contain(wanted, key->name))
                 config_pair_apply(config_cluster_keys, pair, config->private, &findings, NULL);
         }
     }
-    config_controllers_settle(config->private, NULL);
+    config_controllers_resolve(config->private, NULL);
     return config;
 }
 
@@ -389,7 +388,7 @@ void config_free(struct config *config)
     g_hash_table_unref(private->node_names);
     g_hash_table_unref(private->host_names);
     g_hash_table_unref(private->node_sets);
-    g_hash_table_unref(private->equipments);
+    g_hash_table_unref(private->node_gres_by_key);
     g_hash_table_unref(private->written_partitions);
     g_string_chunk_free(private->strings);
     message_free(private->source);

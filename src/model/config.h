@@ -12,11 +12,11 @@
 enum { MAX_NODE_CORES = 1 << 16 };
 
 /* What Gres= and gres.conf give a node. */
-struct equipment {
+struct node_gres {
     GPtrArray *devices; /* Device */
     bool detects_gpus;
     bool gpus_are_amd; /* AutoDetect=rsmi */
-    char *lack;        /* What gres.conf does not have of Gres=, in plain words, or NULL. */
+    char *shortfall;   /* What gres.conf does not have of Gres=, in plain words, or NULL. */
 };
 
 struct node_config {
@@ -30,7 +30,7 @@ struct node_config {
     char *reserved_cpus; /* CpuSpecList, or NULL. See config_reserved_cpus(). */
     uint32_t reserved_cores;
     char *gres;                        /* As it is written, or empty. */
-    const struct equipment *equipment; /* NULL with no Gres=. */
+    const struct node_gres *node_gres; /* NULL with no Gres=. */
     const char *private_dirs;          /* These two are as in NodeSettings, or NULL. */
     const char *private_base;
     uint32_t weight;
@@ -230,19 +230,22 @@ struct config *config_load(const char *path, GError **error);
 struct config *config_parse(const char *text, const char *path, GError **error);
 
 /*
- * Of files that may not load, only the keys that say where the controllers and the store are. Lines
- * that cannot be read are passed over, so this never fails.
+ * Reads only the keys that say where the controllers and the store are, from files that may be
+ * invalid. It skips the lines that it cannot read, so it never fails.
  */
-struct config *config_glance(const char *path);
+struct config *config_load_partial(const char *path);
 
-/* What a site's files ask for. The config's notes then hold all that will behave differently. */
-struct config_survey {
+/*
+ * Reports on each key that a site's files use. The config's notes then hold all that will behave
+ * differently from Slurm.
+ */
+struct config_lint {
     support_visitor *used; /* Each other use of a key or word, with its file as the section. */
     void *context;
     GString *unsupported; /* Gets a line for each, which is then no error. */
     GPtrArray *losses;    /* Gets a text for each that is accepted and not carried out. */
 };
-struct config *config_survey(const char *path, const struct config_survey *survey, GError **error);
+struct config *config_lint(const char *path, const struct config_lint *lint, GError **error);
 
 void config_free(struct config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)

@@ -1,4 +1,4 @@
-/* job_container.conf: the folders of which each job has its own copy, and where those are kept. */
+/* job_container.conf: the directories that are private to each job, and where those are kept. */
 #include "model/config_private.h"
 #include "model/fault.h"
 
@@ -38,13 +38,13 @@ static bool dirs_set(const struct config_key *key, void *target, const char *val
 
 const struct config_key config_container_keys[] = {
     { "AutoBasePath", NOT_NEEDED("BasePath is made if it is missing.") },
-    { "BasePath", base_set, KEY_CONTAINER(base), .preset = "/tmp",
+    { "BasePath", base_set, KEY_CONTAINER(base), .default_value = "/tmp",
       .remark = "%h and %n are replaced. With none, jobs share the node's folders." },
     { "CloneNSEpilog", UNSUPPORTED },
     { "CloneNSEpilogWait", NOT_NEEDED(FOR_SCRIPTS) },
     { "CloneNSScript", UNSUPPORTED },
     { "CloneNSScriptWait", NOT_NEEDED(FOR_SCRIPTS) },
-    { "Dirs", dirs_set, KEY_CONTAINER(dirs), .preset = "/tmp,/dev/shm" },
+    { "Dirs", dirs_set, KEY_CONTAINER(dirs), .default_value = "/tmp,/dev/shm" },
     { "EntireStepInNS", NOT_NEEDED("Every process of a job is in its namespace.") },
     { "InitScript", UNSUPPORTED },
     { "NodeName", config_set_text, KEY_CONTAINER(nodes) },
@@ -66,7 +66,7 @@ static const char *base_expand(struct config *config, const struct node_config *
     return g_string_chunk_insert_const(config->private->strings, path->str);
 }
 
-static void node_equip(struct config *config, size_t index, const struct container *container)
+static void node_configure(struct config *config, size_t index, const struct container *container)
 {
     struct node_config *node = &g_array_index(config->nodes, struct node_config, index);
     bool is_off = g_ascii_strcasecmp(container->base, NO_BASE) == 0;
@@ -89,9 +89,9 @@ static bool node_line_apply(struct config *config, const GArray *line, struct co
         return false;
     g_autoptr(Bitmap) nodes = config_nodes_select(config, container.nodes, error);
     if (!nodes)
-        return config_pair_blame(nodes_pair_find(line), error);
+        return config_pair_fail(nodes_pair_find(line), error);
     BITMAP_FOREACH(index, nodes)
-        node_equip(config, index, &container);
+        node_configure(config, index, &container);
     return true;
 }
 
@@ -100,13 +100,13 @@ bool config_containers_read(struct config *config, const GPtrArray *lines,
                             struct config_findings *findings, GError **error)
 {
     struct container usual = { 0 };
-    config_presets_apply(config_container_keys, &usual);
+    config_defaults_apply(config_container_keys, &usual);
     for (guint i = 0; i < lines->len; i++)
         if (!nodes_pair_find(lines->pdata[i]) &&
             !config_line_apply(config_container_keys, lines->pdata[i], &usual, findings, error))
             return false;
     for (guint i = 0; i < config->nodes->len; i++)
-        node_equip(config, i, &usual);
+        node_configure(config, i, &usual);
     for (guint i = 0; i < lines->len; i++)
         if (nodes_pair_find(lines->pdata[i]) &&
             !node_line_apply(config, lines->pdata[i], usual, findings, error))

@@ -27,7 +27,7 @@ struct source {
     const char *rest;
     unsigned lines_read;
     GString *line;
-    GArray *joints; /* The offset in `line` at which each continuation starts. */
+    GArray *continuations; /* The offset in `line` at which each continuation starts. */
 };
 
 static bool source_read(struct reader *reader, struct source *source, const char *text,
@@ -45,7 +45,7 @@ char *config_pair_remark(const struct config_pair *pair, const char *format, ...
     return g_string_free(remark, false);
 }
 
-bool config_pair_blame(const struct config_pair *pair, GError **error)
+bool config_pair_fail(const struct config_pair *pair, GError **error)
 {
     if (!error)
         return false;
@@ -76,17 +76,17 @@ static bool physical_line_take(struct source *source)
 static void line_take(struct source *source)
 {
     g_string_truncate(source->line, 0);
-    g_array_set_size(source->joints, 0);
+    g_array_set_size(source->continuations, 0);
     while (physical_line_take(source) && *source->rest)
-        g_array_append_val(source->joints, source->line->len);
+        g_array_append_val(source->continuations, source->line->len);
 }
 
 /* A pair with no more than its place: that of `at`, which points into the current line. */
 static struct config_pair pair_at(const struct source *source, const char *at)
 {
-    guint later = source->joints->len;
+    guint later = source->continuations->len;
     gsize offset = (gsize)(at - source->line->str);
-    for (guint i = 0; later > 0 && g_array_index(source->joints, gsize, i) <= offset; i++)
+    for (guint i = 0; later > 0 && g_array_index(source->continuations, gsize, i) <= offset; i++)
         later--;
     return (struct config_pair){ .path = source->path, .line = source->lines_read - later };
 }
@@ -158,7 +158,7 @@ static bool pairs_read(struct reader *reader, const struct source *source, const
     for (; *text; text = blanks_skip(text)) {
         struct config_pair pair = pair_at(source, text);
         if (!pair_read(reader, &text, pairs->len == 0, &pair, error))
-            return config_pair_blame(&pair, error);
+            return config_pair_fail(&pair, error);
         if (g_ascii_strcasecmp(pair.key, "ClusterName") == 0)
             reader->cluster_name = pair.value;
         g_array_append_val(pairs, pair);
@@ -166,7 +166,7 @@ static bool pairs_read(struct reader *reader, const struct source *source, const
     return true;
 }
 
-/* The glob(3) pattern for an Include. The folder's own name is matched literally. */
+/* The glob(3) pattern for an Include. The directory's own name is matched literally. */
 static char *include_pattern(const struct reader *reader, const struct config_pair *include,
                              GError **error)
 {
@@ -222,28 +222,28 @@ static bool include_read(struct reader *reader, const struct source *includer, c
     include.key = "Include";
     include.value = "";
     if (!value_read(reader, &text, &include.value, error))
-        return config_pair_blame(&include, error);
+        return config_pair_fail(&include, error);
     if (!*include.value || *blanks_skip(text)) {
         fault_set(error, FAULT__CODE__BAD_INPUT, "expected the name of one file");
-        return config_pair_blame(&include, error);
+        return config_pair_fail(&include, error);
     }
     g_autofree char *pattern = include_pattern(reader, &include, error);
     if (!pattern)
-        return config_pair_blame(&include, error);
+        return config_pair_fail(&include, error);
 
-    /* A wildcard may match nothing, but a folder that cannot be read must not pass for empty. */
+    /* A wildcard may match nothing, but an unreadable directory is an error. */
     __attribute__((cleanup(globfree))) glob_t found = { 0 };
     int flags = GLOB_ERR | (strpbrk(include.value, "*?[") ? 0 : GLOB_NOCHECK);
     if (glob(pattern, flags, NULL, &found) == GLOB_ABORTED) {
         fault_set_errno(error, "cannot look for %s", pattern);
-        return config_pair_blame(&include, error);
+        return config_pair_fail(&include, error);
     }
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct source source = { includer,
                                  g_string_chunk_insert(reader->strings, found.gl_pathv[i]) };
         g_autofree char *content = file_load(&source, error);
         if (!content)
-            return config_pair_blame(&include, error);
+            return config_pair_fail(&include, error);
         if (!source_read(reader, &source, content, error))
             return false;
     }
@@ -268,9 +268,9 @@ static bool source_read(struct reader *reader, struct source *source, const char
     g_strdelimit(content->str, "\r", '\n');
 
     g_autoptr(GString) line = g_string_new(NULL);
-    g_autoptr(GArray) joints = g_array_new(false, false, sizeof(gsize));
+    g_autoptr(GArray) continuations = g_array_new(false, false, sizeof(gsize));
     source->line = line;
-    source->joints = joints;
+    source->continuations = continuations;
     for (source->rest = content->str; *source->rest;) {
         line_take(source);
         if (!line_read(reader, source, error) && !reader->skips_errors)
@@ -296,7 +296,7 @@ GPtrArray *config_file_read(const char *path, const char *text, const char *clus
     return reader.lines;
 }
 
-GPtrArray *config_file_salvage(const char *path, GStringChunk *strings)
+GPtrArray *config_file_read_partial(const char *path, GStringChunk *strings)
 {
     struct reader reader = { .strings = strings, .skips_errors = true };
     file_read(&reader, path, NULL, NULL);

@@ -23,7 +23,7 @@ GPtrArray *config_file_read(const char *path, const char *text, const char *clus
                             GStringChunk *strings, GError **error);
 
 /* The same with whatever can be read of the file, which may be nothing. A line may be empty. */
-GPtrArray *config_file_salvage(const char *path, GStringChunk *strings);
+GPtrArray *config_file_read_partial(const char *path, GStringChunk *strings);
 
 static inline const struct config_pair *config_line_pair(const GArray *line, size_t index)
 {
@@ -35,4 +35,4 @@ char *config_pair_remark(const struct config_pair *pair, const char *format, ...
     G_GNUC_PRINTF(2, 3);
 
 /* Makes *error an INVALID_CONFIG fault that starts with the pair's place and key. Returns false. */
-bool config_pair_blame(const struct config_pair *pair, GError **error);
+bool config_pair_fail(const struct config_pair *pair, GError **error);

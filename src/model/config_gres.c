@@ -68,23 +68,23 @@ static const struct config_key flag_words[] = {
 
 const struct config_key config_gres_keys[] = {
     { "AutoDetect", .words = detections, LINE(detection) },
-    { "Cores", TEXT(cores), .preset = "" },
+    { "Cores", TEXT(cores), .default_value = "" },
     { "Count", count_set, LINE(count) },
     { "CPUs", TEXT(cores), .is_alias = true },
-    { "File", TEXT(file), .preset = "" },
+    { "File", TEXT(file), .default_value = "" },
     { "Flags", .words = flag_words, LINE(flags) },
     { "Links", NOT_NEEDED("A job's GPUs are chosen by their order and their cores.") },
-    { "MultipleFiles", TEXT(joint_files), .preset = "" },
-    { "Name", TEXT(name), .preset = "" },
+    { "MultipleFiles", TEXT(joint_files), .default_value = "" },
+    { "Name", TEXT(name), .default_value = "" },
     { "NodeName", TEXT(nodes) },
-    { "Type", TEXT(type), .preset = "" },
+    { "Type", TEXT(type), .default_value = "" },
     { 0 },
 };
 
-/* Older releases of Slurm ran with such files. */
-static void type_admit(struct config *config, const char *name)
+/* Accepts a resource that GresTypes lacks, as older releases of Slurm did. */
+static void gres_type_add(struct config *config, const char *name)
 {
-    if (names_hold(config->gres_types, name))
+    if (names_contain(config->gres_types, name))
         return;
     g_ptr_array_add(
         config->notes,
@@ -179,7 +179,7 @@ static bool line_members_read(const struct config *config, struct gres_line *lin
     return names;
 }
 
-static bool line_settle(struct config *config, struct gres_line *line, GError **error)
+static bool line_resolve(struct config *config, struct gres_line *line, GError **error)
 {
     if (!*line->name && !line->detection)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "a line needs a Name or an AutoDetect");
@@ -193,14 +193,14 @@ static void line_clear(void *line)
     g_ptr_array_unref(((struct gres_line *)line)->files);
 }
 
-static Device *device_add(struct equipment *equipment, const struct gres_item *item, uint32_t flags)
+static Device *device_add(struct node_gres *node_gres, const struct gres_item *item, uint32_t flags)
 {
-    GPtrArray *devices = equipment->devices;
+    GPtrArray *devices = node_gres->devices;
     Device *device = message_new(&device__descriptor);
     message_text_set(&device->name, item->name);
     message_text_set(&device->type, item->type);
     if (g_str_equal(item->name, GRES_GPU) && !(flags & (ALL_ENV | NO_ENV)))
-        flags |= equipment->gpus_are_amd ? DEVICE__FLAG__ROCR_ENV : ALL_ENV;
+        flags |= node_gres->gpus_are_amd ? DEVICE__FLAG__ROCR_ENV : ALL_ENV;
     device->flags = (flags & ~NO_ENV) | (item->no_consume ? DEVICE__FLAG__NO_CONSUME : 0);
     device->count = 1;
     for (guint i = 0; i < devices->len && !(flags & DEVICE__FLAG__COUNTED); i++) {
@@ -212,26 +212,26 @@ static Device *device_add(struct equipment *equipment, const struct gres_item *i
     return device;
 }
 
-/* Takes `count` from the item. GPUs are told apart even without files, so that jobs can tell. */
-static void devices_add(struct equipment *equipment, struct gres_item *item,
+/* Takes `count` from the item. Each GPU gets its own index even without a file, for jobs to use. */
+static void devices_add(struct node_gres *node_gres, struct gres_item *item,
                         const struct gres_line *line, uint64_t first, uint64_t count)
 {
     bool has_files = line->files && line->files->len;
     item->count -= count;
     if (line->flags & DEVICE__FLAG__COUNTED || !(has_files || g_str_equal(item->name, GRES_GPU))) {
         if (count)
-            device_add(equipment, item, DEVICE__FLAG__COUNTED | NO_ENV)->count = count;
+            device_add(node_gres, item, DEVICE__FLAG__COUNTED | NO_ENV)->count = count;
         return;
     }
-    for (uint64_t i = first; i < first + count && equipment->devices->len <= MAX_NODE_DEVICES;
+    for (uint64_t i = first; i < first + count && node_gres->devices->len <= MAX_NODE_DEVICES;
          i++) {
-        Device *device = device_add(equipment, item, line->flags);
+        Device *device = device_add(node_gres, item, line->flags);
         message_text_set(&device->file, has_files ? line->files->pdata[i] : NULL);
         message_text_set(&device->cores, line->cores);
     }
 }
 
-static void line_spend(struct equipment *equipment, GArray *items, const struct gres_line *line)
+static void line_assign(struct node_gres *node_gres, GArray *items, const struct gres_line *line)
 {
     uint64_t spent = 0;
     for (guint i = 0; i < items->len; i++) {
@@ -240,7 +240,7 @@ static void line_spend(struct equipment *equipment, GArray *items, const struct 
             (*item->type && *line->type && g_ascii_strcasecmp(item->type, line->type) != 0))
             continue;
         uint64_t count = line->count ? MIN(item->count, line->count - spent) : item->count;
-        devices_add(equipment, item, line, spent, count);
+        devices_add(node_gres, item, line, spent, count);
         spent += count;
     }
 }
@@ -298,13 +298,13 @@ static bool gpu_takes_shards(const GPtrArray *devices, const Device *gpu, const 
     return !*type || !*gpu->type || g_ascii_strcasecmp(type, gpu->type) == 0;
 }
 
-static bool shards_deal(struct equipment *equipment, const GPtrArray *gpus,
-                        const struct gres_item *item, const uint64_t *quotas, GError **error)
+static bool shards_distribute(struct node_gres *node_gres, const GPtrArray *gpus,
+                              const struct gres_item *item, const uint64_t *quotas, GError **error)
 {
     g_autoptr(GPtrArray) takers = g_ptr_array_new();
     bool has_quotas = false;
     for (guint i = 0; i < gpus->len; i++) {
-        if (!gpu_takes_shards(equipment->devices, gpus->pdata[i], item->type))
+        if (!gpu_takes_shards(node_gres->devices, gpus->pdata[i], item->type))
             continue;
         g_ptr_array_add(takers, gpus->pdata[i]);
         has_quotas |= quotas[i] > 0;
@@ -316,7 +316,7 @@ static bool shards_deal(struct equipment *equipment, const GPtrArray *gpus,
         uint64_t count = has_quotas ? MIN(quotas[gpu->index], left) : (left + rest - 1) / rest;
         if (count == 0)
             continue;
-        Device *shards = device_add(equipment, item, NO_ENV);
+        Device *shards = device_add(node_gres, item, NO_ENV);
         shards->index = gpu->index;
         shards->count = count;
         shards->flags = 0;
@@ -327,59 +327,60 @@ static bool shards_deal(struct equipment *equipment, const GPtrArray *gpus,
 }
 
 /* Shards go where gres.conf's files put them, or else evenly over the GPUs of their type. */
-static bool shards_add(struct equipment *equipment, GArray *items, const GPtrArray *lines,
+static bool shards_add(struct node_gres *node_gres, GArray *items, const GPtrArray *lines,
                        GError **error)
 {
     g_autoptr(GPtrArray) gpus = g_ptr_array_new();
-    for (guint i = 0; i < equipment->devices->len; i++)
-        if (device_is_gpu(equipment->devices->pdata[i]))
-            g_ptr_array_add(gpus, equipment->devices->pdata[i]);
+    for (guint i = 0; i < node_gres->devices->len; i++)
+        if (device_is_gpu(node_gres->devices->pdata[i]))
+            g_ptr_array_add(gpus, node_gres->devices->pdata[i]);
     for (guint i = 0; i < items->len; i++) {
         const struct gres_item *item = &g_array_index(items, struct gres_item, i);
         if (!gres_is_shard(item->name))
             continue;
         g_autofree uint64_t *quotas = g_new0(uint64_t, gpus->len);
         if (!shard_quotas_read(gpus, lines, quotas, error) ||
-            !shards_deal(equipment, gpus, item, quotas, error))
+            !shards_distribute(node_gres, gpus, item, quotas, error))
             return false;
     }
     return true;
 }
 
-static bool equipment_fill(struct config *config, struct equipment *equipment, const char *gres,
+static bool node_gres_fill(struct config *config, struct node_gres *node_gres, const char *gres,
                            const GPtrArray *lines, GError **error)
 {
     g_autoptr(GArray) items = gres_list_parse(gres, NULL, error);
     for (guint i = 0; items && i < lines->len; i++)
         if (!gres_is_shard(((const struct gres_line *)lines->pdata[i])->name))
-            line_spend(equipment, items, lines->pdata[i]);
+            line_assign(node_gres, items, lines->pdata[i]);
     for (guint i = 0; items && i < items->len; i++) {
         struct gres_item *item = &g_array_index(items, struct gres_item, i);
-        type_admit(config, item->name);
+        gres_type_add(config, item->name);
         bool needs_no_line = gres_is_shard(item->name) ||
-                             (equipment->detects_gpus && g_str_equal(item->name, GRES_GPU));
-        if (item->count && !needs_no_line && !equipment->lack && lines_describe(lines, item->name))
-            equipment->lack = g_strdup_printf(
+                             (node_gres->detects_gpus && g_str_equal(item->name, GRES_GPU));
+        if (item->count && !needs_no_line && !node_gres->shortfall &&
+            lines_describe(lines, item->name))
+            node_gres->shortfall = g_strdup_printf(
                 GRES_PREFIX "%s count reported lower than configured: gres.conf lacks %" PRIu64
                             " of Gres=%s",
                 item->name, item->count, gres);
         if (!gres_is_shard(item->name))
-            devices_add(equipment, item, &(struct gres_line){ 0 }, 0, item->count);
+            devices_add(node_gres, item, &(struct gres_line){ 0 }, 0, item->count);
     }
-    return items && shards_add(equipment, items, lines, error) &&
-           files_check(equipment->devices, error);
+    return items && shards_add(node_gres, items, lines, error) &&
+           files_check(node_gres->devices, error);
 }
 
-void config_equipment_free(void *data)
+void config_node_gres_free(void *data)
 {
-    struct equipment *equipment = data;
-    g_ptr_array_unref(equipment->devices);
-    g_free(equipment->lack);
-    g_free(equipment);
+    struct node_gres *node_gres = data;
+    g_ptr_array_unref(node_gres->devices);
+    g_free(node_gres->shortfall);
+    g_free(node_gres);
 }
 
-/* Nodes with the same Gres= and the same lines share their equipment. */
-static bool node_equip(struct config *config, size_t index, const GArray *lines, GError **error)
+/* Nodes with the same Gres= and the same lines of gres.conf use one struct node_gres. */
+static bool node_configure(struct config *config, size_t index, const GArray *lines, GError **error)
 {
     struct node_config *node = &g_array_index(config->nodes, struct node_config, index);
     g_autoptr(GPtrArray) own = g_ptr_array_new();
@@ -394,16 +395,16 @@ static bool node_equip(struct config *config, size_t index, const GArray *lines,
         g_ptr_array_add(own, line);
         g_string_append_printf(key, " %u", i);
     }
-    if ((node->equipment = g_hash_table_lookup(config->private->equipments, key->str)))
+    if ((node->node_gres = g_hash_table_lookup(config->private->node_gres_by_key, key->str)))
         return true;
-    struct equipment *equipment = g_new0(struct equipment, 1);
-    equipment->devices = g_ptr_array_new_with_free_func(message_free);
-    equipment->detects_gpus = (particular ?: general) != DETECT_OFF && strstr(node->gres, GRES_GPU);
-    equipment->gpus_are_amd = (particular ?: general) == DETECT_AMD;
-    node->equipment = equipment;
-    g_hash_table_insert(config->private->equipments, g_strdup(key->str), equipment);
+    struct node_gres *node_gres = g_new0(struct node_gres, 1);
+    node_gres->devices = g_ptr_array_new_with_free_func(message_free);
+    node_gres->detects_gpus = (particular ?: general) != DETECT_OFF && strstr(node->gres, GRES_GPU);
+    node_gres->gpus_are_amd = (particular ?: general) == DETECT_AMD;
+    node->node_gres = node_gres;
+    g_hash_table_insert(config->private->node_gres_by_key, g_strdup(key->str), node_gres);
     g_autoptr(GError) failure = NULL;
-    return equipment_fill(config, equipment, node->gres, own, &failure) ||
+    return node_gres_fill(config, node_gres, node->gres, own, &failure) ||
            fault_set(error, FAULT__CODE__INVALID_CONFIG, "node %s with Gres=%s: %s", node->name,
                      node->gres, failure->message);
 }
@@ -418,15 +419,15 @@ bool config_gres_read(struct config *config, const GPtrArray *text_lines,
         g_array_set_size(lines, i + 1);
         struct gres_line *line = &g_array_index(lines, struct gres_line, i);
         line->files = g_ptr_array_new_with_free_func(g_free);
-        config_presets_apply(config_gres_keys, line);
+        config_defaults_apply(config_gres_keys, line);
         if (!config_line_apply(config_gres_keys, text_lines->pdata[i], line, findings, error))
             return false;
-        if (findings->unsupported->len == unsupported && !line_settle(config, line, error))
-            return config_pair_blame(config_line_pair(text_lines->pdata[i], 0), error);
+        if (findings->unsupported->len == unsupported && !line_resolve(config, line, error))
+            return config_pair_fail(config_line_pair(text_lines->pdata[i], 0), error);
     }
     for (guint i = 0; i < config->nodes->len && findings->unsupported->len == unsupported; i++)
         if (*g_array_index(config->nodes, struct node_config, i).gres &&
-            !node_equip(config, i, lines, error))
+            !node_configure(config, i, lines, error))
             return false;
     return true;
 }

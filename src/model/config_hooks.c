@@ -37,7 +37,7 @@ bool config_set_exit_codes(const struct config_key *key, void *target, const cha
     return config_set_text(key, target, *value ? value : NULL, error);
 }
 
-void config_hooks_settle(struct config_private *private)
+void config_hooks_resolve(struct config_private *private)
 {
     HookSettings *hooks = &private->hooks;
     hooks->prolog_seconds = hooks->prolog_seconds ?: private->hook_seconds;

@@ -34,8 +34,8 @@ static uint64_t number_load(const void *target, size_t offset, size_t size)
 static bool number_set(const struct config_key *key, void *target, uint64_t number)
 {
     number_store(config_key_member(key, target), key->size, number);
-    if (key->rival && number)
-        number_store((char *)target + key->rival, key->size, 0);
+    if (key->exclusive_offset && number)
+        number_store((char *)target + key->exclusive_offset, key->size, 0);
     return true;
 }
 
@@ -201,23 +201,23 @@ void config_difference_add(struct config_findings *findings, const struct config
 void config_loss_add(struct config_findings *findings, const struct config_pair *pair,
                      const char *name, const char *loss)
 {
-    note_add(findings->survey ? findings->survey->losses : findings->notes, pair, name, loss);
+    note_add(findings->lint ? findings->lint->losses : findings->notes, pair, name, loss);
 }
 
 static void row_accept(const struct use *use, const struct config_key *row, const char *name)
 {
-    const struct config_survey *survey = use->findings->survey;
+    const struct config_lint *lint = use->findings->lint;
     if (row->difference && row->support == SUPPORT_NOT_NEEDED)
         config_loss_add(use->findings, use->pair, name, row->difference);
-    else if (row->difference && survey)
+    else if (row->difference && lint)
         config_difference_add(use->findings, use->pair, name, row->difference);
-    else if (survey && row->support == SUPPORT_UNSUPPORTED)
-        survey->used(&(struct support_row){ use->pair->path, name, SUPPORT_NOT_NEEDED,
-                                            "Its value asks for nothing." },
-                     survey->context);
-    else if (survey)
-        survey->used(&(struct support_row){ use->pair->path, name, row->support, row->remark },
-                     survey->context);
+    else if (lint && row->support == SUPPORT_UNSUPPORTED)
+        lint->used(&(struct support_row){ use->pair->path, name, SUPPORT_NOT_NEEDED,
+                                          "Its value asks for nothing." },
+                   lint->context);
+    else if (lint)
+        lint->used(&(struct support_row){ use->pair->path, name, row->support, row->remark },
+                   lint->context);
 }
 
 /* `name` is what a finding calls the row. `value` is NULL for a word that has none. */
@@ -256,10 +256,10 @@ static bool word_apply(const struct use *use, const struct config_key *key, char
         *value++ = '\0';
     const struct config_key *found = word_find(key->words, word);
     g_autofree char *name = g_strconcat(key->name, "=", word, NULL);
-    if (!found && use->findings->survey && list_is_open(key)) {
-        g_autoptr(GError) slip = NULL;
-        unknown_refuse(key->words, word, "it is not a known value", &slip);
-        config_unsupported_add(use->findings, use->pair, name, slip->message);
+    if (!found && use->findings->lint && list_is_open(key)) {
+        g_autoptr(GError) typo = NULL;
+        unknown_refuse(key->words, word, "it is not a known value", &typo);
+        config_unsupported_add(use->findings, use->pair, name, typo->message);
         return true;
     }
     if (!found) {
@@ -293,7 +293,7 @@ bool config_pair_apply(const struct config_key *keys, const struct config_pair *
         unknown_refuse(keys, pair->key, "there is no such key here", error);
     else if (key_apply(&(struct use){ pair, target, findings }, key, error))
         return true;
-    return config_pair_blame(pair, error);
+    return config_pair_fail(pair, error);
 }
 
 bool config_line_apply(const struct config_key *keys, const GArray *line, void *target,
@@ -305,31 +305,33 @@ bool config_line_apply(const struct config_key *keys, const GArray *line, void *
     return true;
 }
 
-void config_preset_apply(const struct config_key *key, void *target)
+void config_default_apply(const struct config_key *key, void *target)
 {
-    if (!key->preset)
+    if (!key->default_value)
         return;
     g_autoptr(GString) unsupported = g_string_new(NULL);
     struct config_findings findings = { .unsupported = unsupported };
-    struct config_pair pair = { key->name, key->preset };
+    struct config_pair pair = { key->name, key->default_value };
     if (!key_apply(&(struct use){ &pair, target, &findings }, key, NULL) || unsupported->len)
         g_error("the default of %s is not valid", key->name);
 }
 
-void config_presets_apply(const struct config_key *keys, void *target)
+void config_defaults_apply(const struct config_key *keys, void *target)
 {
     for (; keys->name; keys++)
-        config_preset_apply(keys, target);
+        config_default_apply(keys, target);
 }
 
 static bool number_format(GString *out, const struct config_key *key, const void *target)
 {
     uint64_t number = number_load(target, key->offset, key->size);
-    if (number == 0 && key->rival && (!key->zero || number_load(target, key->rival, key->size)))
+    if (number == 0 && key->exclusive_offset &&
+        (!key->zero || number_load(target, key->exclusive_offset, key->size)))
         return false;
     if (number == 0 && key->zero)
         g_string_append(out, key->zero);
-    else if (key->set == config_set_yes_no && key->preset && !g_ascii_isdigit(*key->preset))
+    else if (key->set == config_set_yes_no && key->default_value &&
+             !g_ascii_isdigit(*key->default_value))
         g_string_append(out, number ? "yes" : "no");
     else if (number == UINT32_MAX && key->size == sizeof(uint32_t))
         g_string_append(out, "UNLIMITED");
@@ -347,8 +349,8 @@ bool config_key_format(GString *out, const struct config_key *key, const void *t
     } else if (key->set && key->size) {
         if (!number_format(out, key, target))
             return false;
-    } else if (key->preset || (written && key->support == SUPPORT_WORKS)) {
-        const char *text = written ?: key->preset;
+    } else if (key->default_value || (written && key->support == SUPPORT_WORKS)) {
+        const char *text = written ?: key->default_value;
         g_autofree char *capitals = key->shown_in_capitals ? g_ascii_strup(text, -1) : NULL;
         g_string_append(out, capitals ?: text);
     } else {
@@ -367,8 +369,9 @@ static void row_visit(const struct config_key *row, const char *section, const c
         g_auto(GStrv) values = g_strsplit(row->harmless, " ", -1);
         g_autofree char *list = g_strjoinv(", ", values);
         g_string_append_printf(remark, "%sAccepted as %s.", remark->len ? " " : "", list);
-    } else if (row->preset && *row->preset && row->support == SUPPORT_WORKS) {
-        g_string_append_printf(remark, "%sThe default is %s.", remark->len ? " " : "", row->preset);
+    } else if (row->default_value && *row->default_value && row->support == SUPPORT_WORKS) {
+        g_string_append_printf(remark, "%sThe default is %s.", remark->len ? " " : "",
+                               row->default_value);
     }
     if (row->difference && row->support == SUPPORT_WORKS && !row->remark)
         g_string_append_printf(remark, "%s%s", remark->len ? " " : "", row->difference);

@@ -13,7 +13,7 @@
 #include "model/support.h"
 
 struct config_key;
-struct config_survey;
+struct config_lint;
 
 /* May borrow `value`. An UNSUPPORTED fault becomes a finding, and reading goes on. */
 typedef bool config_setter(const struct config_key *key, void *target, const char *value,
@@ -27,9 +27,10 @@ struct config_key {
     const struct config_key *words; /* Instead of `set`: the value is a list of these. */
     size_t offset;                  /* Of the member. A word with none sets its key's. */
     size_t size;
-    size_t rival; /* The offset of a member of the same size that this one replaces, or 0. */
+    size_t exclusive_offset; /* The offset of a member of the same size that this one replaces, or
+                                0. */
     uint64_t constant;
-    const char *preset; /* The value when the files are silent. */
+    const char *default_value; /* The value when the files are silent. */
     const char *unit;
     const char *zero; /* How a member of 0 is shown, where that means "no limit". */
     bool is_text;     /* The member is a string, though `set` is not config_set_text. */
@@ -70,8 +71,8 @@ static inline void *config_key_member(const struct config_key *key, void *target
 /* What is wrong with a configuration without stopping the reader. */
 struct config_findings {
     GPtrArray *notes;
-    GString *unsupported;               /* A line for each, at its first use. */
-    const struct config_survey *survey; /* Or NULL. */
+    GString *unsupported;           /* A line for each, at its first use. */
+    const struct config_lint *lint; /* Or NULL. */
 };
 
 /* Each is kept once, with the place of its first use. */
@@ -91,8 +92,8 @@ bool config_pair_apply(const struct config_key *keys, const struct config_pair *
                        struct config_findings *findings, GError **error);
 bool config_line_apply(const struct config_key *keys, const GArray *line, void *target,
                        struct config_findings *findings, GError **error);
-void config_preset_apply(const struct config_key *key, void *target);
-void config_presets_apply(const struct config_key *keys, void *target);
+void config_default_apply(const struct config_key *key, void *target);
+void config_defaults_apply(const struct config_key *keys, void *target);
 
 /* Appends the value in force, or returns false for a key that has none to show. */
 bool config_key_format(GString *out, const struct config_key *key, const void *target,

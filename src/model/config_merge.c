@@ -51,7 +51,7 @@ static const PartitionInfo *written_find(const struct config *config, const char
     return g_hash_table_lookup(config->private->written_partitions, name);
 }
 
-/* Of a partition that the files do not have, they say only what they say of every partition. */
+/* The partition as the files have it, or with only the defaults if they do not. */
 static PartitionInfo written_or_blank(const struct config *config, const char *name)
 {
     const PartitionInfo *written = written_find(config, name);

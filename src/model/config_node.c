@@ -48,8 +48,8 @@ const struct config_key config_node_keys[] = {
       .remark = "A line with no figure for CPUs takes the node's own." },
     { "CpuSpecList", TEXT(node.reserved_cpus) },
     { "Feature", TEXT(node.features) },
-    { "Features", TEXT(node.features), .preset = "" },
-    { "Gres", config_set_gres, LINE(node.gres), .preset = "", .is_text = true,
+    { "Features", TEXT(node.features), .default_value = "" },
+    { "Gres", config_set_gres, LINE(node.gres), .default_value = "", .is_text = true,
       .remark = "MPS is unsupported." },
     { "MemSpecLimit", config_set_memory, LINE(node.reserved_memory_mib),
       .remark = "Without it and RealMemory, 5% of the node's memory, up to 16 GiB." },
@@ -60,31 +60,31 @@ const struct config_key config_node_keys[] = {
     { "Procs", FIGURE(procs) },
     { "RealMemory", config_set_memory, LINE(node.size.memory_mib),
       .remark = "The default is the node's own figure." },
-    { "Reason", TEXT(node.reason), .preset = "" },
+    { "Reason", TEXT(node.reason), .default_value = "" },
     { "RestrictedCoresPerGPU", UNSUPPORTED_UNLESS("0") },
     { "Sockets", FIGURE(node.size.sockets),
-      .rival = offsetof(struct node_line, sockets_per_board) },
+      .exclusive_offset = offsetof(struct node_line, sockets_per_board) },
     { "SocketsPerBoard", FIGURE(sockets_per_board),
-      .rival = offsetof(struct node_line, node.size.sockets) },
+      .exclusive_offset = offsetof(struct node_line, node.size.sockets) },
     { "State", .words = states, LINE(node.state) },
     { "ThreadsPerCore", FIGURE(node.size.threads_per_core) },
     { "TmpDisk", config_set_memory, LINE(node.size.tmp_disk_mib) },
     { "Topology", UNSUPPORTED },
-    { "Weight", config_set_count, LINE(node.weight), .preset = "1" },
+    { "Weight", config_set_count, LINE(node.weight), .default_value = "1" },
     { 0 },
 };
 
 const struct config_key config_node_set_keys[] = {
     { "NodeSet", TEXT(node.name) },
     { "Feature", TEXT(node.features) },
-    { "Nodes", TEXT(members), .preset = "" },
+    { "Nodes", TEXT(members), .default_value = "" },
     { 0 },
 };
 
 const struct config_key config_down_node_keys[] = {
     { "DownNodes", TEXT(members) },
-    { "Reason", TEXT(node.reason), .preset = "Set in slurm.conf" },
-    { "State", .words = states, LINE(node.state), .preset = "DOWN" },
+    { "Reason", TEXT(node.reason), .default_value = "Set in slurm.conf" },
+    { "State", .words = states, LINE(node.state), .default_value = "DOWN" },
     { 0 },
 };
 
@@ -265,7 +265,7 @@ bool config_nodes_read(struct config *config, const GPtrArray *lines,
                        struct config_findings *findings, GError **error)
 {
     struct node_line defaults = { .node.size = HARDWARE__INIT };
-    config_presets_apply(config_node_keys, &defaults);
+    config_defaults_apply(config_node_keys, &defaults);
     for (guint i = 0; i < lines->len; i++) {
         const struct config_pair *first = config_line_pair(lines->pdata[i], 0);
         struct node_line line = defaults;
@@ -275,7 +275,7 @@ bool config_nodes_read(struct config *config, const GPtrArray *lines,
             defaults = line;
         else if (!size_derive(&line, first, findings->notes, error) ||
                  !reserved_cpus_check(&line.node, error) || !nodes_add(config, &line.node, error))
-            return config_pair_blame(first, error);
+            return config_pair_fail(first, error);
     }
     nodes_index(config);
     return true;
@@ -327,11 +327,11 @@ static bool groups_read(struct config *config, const GPtrArray *lines,
 {
     for (guint i = 0; i < lines->len; i++) {
         struct node_line line = { 0 };
-        config_presets_apply(keys, &line);
+        config_defaults_apply(keys, &line);
         if (!config_line_apply(keys, lines->pdata[i], &line, findings, error))
             return false;
         if (!take(config, &line, error))
-            return config_pair_blame(config_line_pair(lines->pdata[i], 0), error);
+            return config_pair_fail(config_line_pair(lines->pdata[i], 0), error);
     }
     return true;
 }
@@ -367,7 +367,7 @@ bool config_name_select(const struct config *config, const char *name, struct bi
     }
     const struct bitmap *set = g_hash_table_lookup(config->private->node_sets, name);
     if (set) {
-        bitmap_add(nodes, set);
+        bitmap_or(nodes, set);
         return true;
     }
     if (g_ascii_strcasecmp(name, "ALL") != 0)

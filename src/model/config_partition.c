@@ -8,7 +8,7 @@
 
 #define INFO(member) KEY_MEMBER(PartitionInfo, member)
 #define MEMORY(member, other)                                                                      \
-    config_set_memory, INFO(member), .rival = offsetof(PartitionInfo, other)
+    config_set_memory, INFO(member), .exclusive_offset = offsetof(PartitionInfo, other)
 
 static bool priority_set(const struct config_key *key, void *target, const char *value,
                          GError **error)
@@ -103,7 +103,7 @@ const struct config_key config_partition_keys[] = {
     { "MaxMemPerCPU", MEMORY(max_memory_per_cpu, max_memory_per_node) },
     { "MaxMemPerNode", MEMORY(max_memory_per_node, max_memory_per_cpu) },
     { "MaxNodes", config_set_limit, INFO(max_nodes), .constant = 1 },
-    { "MaxTime", config_set_minutes, INFO(max_time), .preset = "UNLIMITED" },
+    { "MaxTime", config_set_minutes, INFO(max_time), .default_value = "UNLIMITED" },
     { "MinNodes", config_set_limit, INFO(min_nodes) },
     { "Nodes", config_set_text, INFO(nodes) },
     { "OverSubscribe", .words = sharing },
@@ -112,8 +112,8 @@ const struct config_key config_partition_keys[] = {
     { "PreemptMode", preempt_mode_set },
     { "Priority", priority_set, INFO(priority_tier),
       .remark = "Sets PriorityTier and PriorityJobFactor." },
-    { "PriorityJobFactor", config_set_count, INFO(priority_job_factor), .preset = "1" },
-    { "PriorityTier", config_set_count, INFO(priority_tier), .preset = "1" },
+    { "PriorityJobFactor", config_set_count, INFO(priority_job_factor), .default_value = "1" },
+    { "PriorityTier", config_set_count, INFO(priority_tier), .default_value = "1" },
     { "QOS", config_set_text, INFO(qos) },
     { "ReqResv", config_set_yes_no, INFO(requires_reservation) },
     { "ResumeTimeout", NOT_NEEDED(FOR_POWER_SAVING) },
@@ -219,7 +219,7 @@ static bool partition_add(struct config *config, const PartitionInfo *draft,
 PartitionInfo config_partition_blank(const struct config *config, const char *name)
 {
     PartitionInfo blank = config->private->partition_defaults;
-    config_presets_apply(config_partition_keys, &blank);
+    config_defaults_apply(config_partition_keys, &blank);
     blank.name = (char *)name;
     return blank;
 }
@@ -230,10 +230,10 @@ static bool repeats_cluster(const struct config *config, const struct config_pai
     const struct config_key *key = config_key_find(config_cluster_keys, "SelectTypeParameters");
     if (g_ascii_strcasecmp(pair->key, key->name) != 0)
         return false;
-    const char *general = g_hash_table_lookup(config->private->written, key) ?: key->preset;
+    const char *general = g_hash_table_lookup(config->private->written, key) ?: key->default_value;
     g_autofree char *words = g_ascii_strdown(general, -1);
     g_autofree char *own = g_ascii_strdown(pair->value, -1);
-    return g_str_equal(words, own) || names_hold(words, own);
+    return g_str_equal(words, own) || names_contain(words, own);
 }
 
 static bool line_apply(const struct config *config, const GArray *line, PartitionInfo *draft,
@@ -260,7 +260,7 @@ bool config_partitions_read(struct config *config, const GPtrArray *lines,
         if (g_ascii_strcasecmp(draft.name, "DEFAULT") == 0)
             defaults = draft;
         else if (!partition_add(config, &draft, first, error))
-            return config_pair_blame(first, error);
+            return config_pair_fail(first, error);
     }
     return true;
 }

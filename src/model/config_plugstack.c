@@ -19,7 +19,7 @@ static bool include_read(const struct config_pair *include, int depth,
     g_autofree char *pattern =
         g_build_filename(g_path_is_absolute(include->value) ? "/" : dir, include->value, NULL);
     __attribute__((cleanup(globfree))) glob_t found = { 0 };
-    if (glob(pattern, 0, NULL, &found) != 0 && findings->survey)
+    if (glob(pattern, 0, NULL, &found) != 0 && findings->lint)
         config_difference_add(findings, include, include->value,
                               "No such file is here. Any SPANK plugin in one is unsupported.");
     for (size_t i = 0; i < found.gl_pathc; i++)

@@ -14,7 +14,7 @@ struct config_private {
     HookSettings hooks;
     PartitionInfo partition_defaults;
 
-    /* These are settled into `config` once every key is known. */
+    /* These are resolved into `config` once every key is known. */
     bool whole_nodes;
     uint32_t consumed; /* An enum select_unit, with the CONSUME_ bits. */
     uint32_t limits_named;
@@ -41,7 +41,7 @@ struct config_private {
     GHashTable *node_names; /* This and the next give an index plus one. */
     GHashTable *host_names;
     GHashTable *node_sets; /* From a name to a struct bitmap. */
-    GHashTable *equipments;
+    GHashTable *node_gres_by_key;
 };
 
 enum { GATHER_OFED = 1, GATHER_SYSFS = 2 };
@@ -85,14 +85,14 @@ bool config_traffic_read(struct config *config, const GPtrArray *lines, const ch
                          struct config_findings *findings, GError **error);
 /* Finds the SPANK plugins that the file names, if there is such a file. */
 bool config_plugstack_read(const char *path, struct config_findings *findings, GError **error);
-bool config_controllers_settle(struct config_private *private, GError **error);
+bool config_controllers_resolve(struct config_private *private, GError **error);
 
 void config_setting_add(Settings *settings, const char *key, const char *value);
 
 config_setter config_set_gres;
 config_setter config_set_program, config_set_programs, config_set_exit_codes;
-void config_hooks_settle(struct config_private *private);
-void config_equipment_free(void *data);
+void config_hooks_resolve(struct config_private *private);
+void config_node_gres_free(void *data);
 void config_partition_clear(void *partition);
 PartitionInfo config_partition_blank(const struct config *config, const char *name); /* Borrows. */
 /* Puts a copy of `draft` at `index`, which is one past the last for a new partition. */

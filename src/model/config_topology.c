@@ -16,7 +16,7 @@ const struct config_key config_topology_keys[] = {
     { "SwitchName", config_set_text, LINE(made.name) },
     { "BlockName", UNSUPPORTED },
     { "BlockSizes", UNSUPPORTED },
-    { "LinkSpeed", config_set_count, LINE(made.link_speed), .preset = "1",
+    { "LinkSpeed", config_set_count, LINE(made.link_speed), .default_value = "1",
       .remark = "It is shown, and does not sway placement." },
     { "Nodes", config_set_text, LINE(nodes) },
     { "Switches", config_set_text, LINE(made.children) },
@@ -57,13 +57,13 @@ static struct bitmap *leaf_nodes_select(struct config *config, const struct swit
     if (!names)
         return NULL;
     struct bitmap *nodes = bitmap_new(config->nodes->len);
-    g_autoptr(GPtrArray) strangers = g_ptr_array_new();
+    g_autoptr(GPtrArray) unknown = g_ptr_array_new();
     for (guint i = 0; i < names->len; i++)
         if (!config_name_select(config, names->pdata[i], nodes))
-            g_ptr_array_add(strangers, names->pdata[i]);
+            g_ptr_array_add(unknown, names->pdata[i]);
     g_autoptr(GString) list = g_string_new(NULL);
-    hostlist_format(list, (const char *const *)strangers->pdata, strangers->len);
-    if (strangers->len)
+    hostlist_format(list, (const char *const *)unknown->pdata, unknown->len);
+    if (unknown->len)
         g_ptr_array_add(
             config->notes,
             config_pair_remark(line->start, "%s: no such nodes, so they are left out", list->str));
@@ -99,8 +99,8 @@ static bool line_gather(const struct reading *reading, struct switch_line *line,
         struct switch_config *child = config_switch(config, below - reading->lines);
         child->parent = child->parent < 0 ? (int)(line - reading->lines) : child->parent;
         self->level = MAX(self->level, child->level + 1);
-        bitmap_add(self->nodes, child->nodes);
-        bitmap_add(self->leaves, child->leaves);
+        bitmap_or(self->nodes, child->nodes);
+        bitmap_or(self->leaves, child->leaves);
     }
     line->is_open = false;
     return names != NULL;
@@ -131,13 +131,13 @@ bool config_topology_read(struct config *config, const GPtrArray *lines,
     for (guint i = 0; i < lines->len; i++) {
         read[i] = (struct switch_line){ .made = { .children = "", .parent = -1 },
                                         .start = config_line_pair(lines->pdata[i], 0) };
-        config_presets_apply(config_topology_keys, &read[i]);
+        config_defaults_apply(config_topology_keys, &read[i]);
         if (!config_line_apply(config_topology_keys, lines->pdata[i], &read[i], findings, error))
             return false;
         if (!read[i].made.name && findings->unsupported->len)
             return tree_drop(config);
         if (!line_check(&reading, &read[i], error))
-            return config_pair_blame(read[i].start, error);
+            return config_pair_fail(read[i].start, error);
         if (strchr(read[i].made.name ?: "", '.'))
             config_unsupported_add(findings, read[i].start, "A dot in a SwitchName",
                                    "It would make SLURM_TOPOLOGY_ADDR ambiguous.");
@@ -145,7 +145,7 @@ bool config_topology_read(struct config *config, const GPtrArray *lines,
     }
     for (guint i = 0; i < lines->len; i++)
         if (!line_gather(&reading, &read[i], error))
-            return config_pair_blame(read[i].start, error);
+            return config_pair_fail(read[i].start, error);
     return true;
 }
 

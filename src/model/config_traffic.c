@@ -15,7 +15,7 @@ static bool interfaces_set(const struct config_key *key, void *target, const cha
 
 const struct config_key config_traffic_keys[] = {
     { "InfinibandOFEDPort", config_set_count, KEY_SETTING(metered_port), .constant = 1,
-      .preset = "1", .remark = "That port of every adapter is counted." },
+      .default_value = "1", .remark = "That port of every adapter is counted." },
     { "SysfsInterfaces", interfaces_set, KEY_SETTING(metered_interfaces), .is_text = true },
     { 0 },
 };
@@ -24,7 +24,7 @@ const struct config_key config_traffic_keys[] = {
 static bool is_counted(struct config *config, bool is_gathered, const char *resource,
                        const char *path)
 {
-    bool is_tracked = names_hold(config->tracked_tres, resource);
+    bool is_tracked = names_contain(config->tracked_tres, resource);
     if (is_gathered && !is_tracked)
         g_ptr_array_add(
             config->notes,
@@ -44,7 +44,7 @@ bool config_traffic_read(struct config *config, const GPtrArray *lines, const ch
                          struct config_findings *findings, GError **error)
 {
     struct config_private *private = config->private;
-    config_presets_apply(config_traffic_keys, private);
+    config_defaults_apply(config_traffic_keys, private);
     for (guint i = 0; lines && i < lines->len; i++) {
         const GArray *line = lines->pdata[i];
         if (!is_for_other_plugin(config_line_pair(line, 0)->key) &&

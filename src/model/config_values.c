@@ -54,7 +54,7 @@ bool config_set_controller_host(const struct config_key *key, void *target, cons
 }
 
 /* ControlMachine and BackupController are the older way to write two SlurmctldHost lines. */
-bool config_controllers_settle(struct config_private *private, GError **error)
+bool config_controllers_resolve(struct config_private *private, GError **error)
 {
     struct config *config = &private->config;
     config->controller_address = config->controller_address ?: config->controller_host;
@@ -70,7 +70,7 @@ bool config_set_governor(const struct config_key *key, void *target, const char 
                          GError **error)
 {
     g_autofree char *name = g_ascii_strdown(value, -1);
-    if (!names_hold(GOVERNORS, name))
+    if (!names_contain(GOVERNORS, name))
         return fault_set(
             error, FAULT__CODE__UNSUPPORTED,
             "Name one of Conservative, OnDemand, Performance, PowerSave and SchedUtil.");
@@ -123,7 +123,7 @@ bool config_set_mpi_default(const struct config_key *key, void *target, const ch
 {
     /* The plugin of that name in older releases did nothing. */
     const struct mpi_kind *kind =
-        mpi_kind_find(names_hold("openmpi,mpi/openmpi", value) ? "none" : value);
+        mpi_kind_find(names_contain("openmpi,mpi/openmpi", value) ? "none" : value);
     if (!kind && *value)
         return fault_set(error, FAULT__CODE__UNSUPPORTED, "The kinds are none, pmi2 and pmix.");
     return config_set_text(key, target, kind ? kind->name : NULL, error);
@@ -187,16 +187,16 @@ bool config_set_licenses(const struct config_key *key, void *target, const char 
 bool config_set_sample_seconds(const struct config_key *key, void *target, const char *value,
                                GError **error)
 {
-    config_set_count(key, target, key->preset, NULL); /* For a list that leaves tasks out. */
+    config_set_count(key, target, key->default_value, NULL); /* For a list that leaves tasks out. */
     g_auto(GStrv) items = g_strsplit(value, ",", -1);
     for (char **item = items; *item; item++) {
         char *sign = strchr(*item, '=');
         if (sign)
             *sign = '\0';
-        if (sign && !names_hold("task,energy,network,filesystem", *item))
+        if (sign && !names_contain("task,energy,network,filesystem", *item))
             return fault_set(error, FAULT__CODE__BAD_INPUT,
                              "\"%.80s\" is not task, energy, network or filesystem", *item);
-        if ((!sign || names_hold("task", *item)) &&
+        if ((!sign || names_contain("task", *item)) &&
             !config_set_count(key, target, sign ? sign + 1 : *item, error))
             return false;
     }

@@ -112,7 +112,7 @@ static struct bitmap *brackets_parse(struct parser *parser)
         g_autoptr(Bitmap) nodes = group_parse(parser);
         if (!nodes)
             return NULL;
-        bitmap_add(possible, nodes);
+        bitmap_or(possible, nodes);
         if (alternatives->len == 0 && mark_skip(parser, '*')) {
             counted = true;
             if (!quota_parse(parser, nodes))
@@ -153,7 +153,7 @@ static struct bitmap *whole_parse(struct parser *parser)
         if (!next)
             return NULL;
         had_or |= is_or;
-        (is_or ? bitmap_add : bitmap_keep)(nodes, next);
+        (is_or ? bitmap_or : bitmap_and)(nodes, next);
         if (had_or && parser->depth == 0 &&
             (parser->had_brackets || parser->constraint->quotas->len > 0))
             return refuse(parser, "beside brackets or counts, '|' needs parentheses,");

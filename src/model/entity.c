@@ -52,7 +52,7 @@ static void limit_put(Entity *entity, Limit__Kind kind, Limit *limit)
 
 static bool value_clears(const char *value)
 {
-    return !*value || names_hold("-1,unlimited,infinite", value);
+    return !*value || names_contain("-1,unlimited,infinite", value);
 }
 
 static bool text_set(const struct slot *slot, const char *value, GError **error)
@@ -160,7 +160,7 @@ static bool shares_set(const struct slot *slot, const char *value, GError **erro
 {
     /* Slurm's dumps write "parent" as the highest of these. */
     uint64_t shares = value_clears(value) ? 1 : INT32_MAX;
-    if (!value_clears(value) && !names_hold("parent", value) &&
+    if (!value_clears(value) && !names_contain("parent", value) &&
         !count_parse(value, 0, INT32_MAX, &shares, error))
         return false;
     slot->entity->shares = shares == INT32_MAX ? SHARES_OF_PARENT : (uint32_t)shares;
@@ -390,8 +390,8 @@ const struct entity_key *entity_key_find(const char *name, unsigned kinds)
     for (const struct entity_key *key = entity_keys; *name && key->name; key++) {
         if (!(key->kinds & kinds))
             continue;
-        if (names_hold(key->name, name) || names_hold(key->heading ?: "", name) ||
-            names_hold(key->alias ?: "", name))
+        if (names_contain(key->name, name) || names_contain(key->heading ?: "", name) ||
+            names_contain(key->alias ?: "", name))
             return key;
         if (!longer && g_ascii_strncasecmp(key->name, name, strlen(name)) == 0)
             longer = key;
@@ -452,7 +452,7 @@ char *entity_label(const Entity *entity)
     return g_strdup_printf("%s %s", kind, entity->name);
 }
 
-bool entities_are_alike(const Entity *first, const Entity *second)
+bool entities_are_equal(const Entity *first, const Entity *second)
 {
     g_autoptr(GBytes) a = message_pack(first);
     g_autoptr(GBytes) b = message_pack(second);

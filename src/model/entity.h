@@ -45,7 +45,7 @@ void entity_key_format(GString *out, const struct entity_key *key, const Entity 
 Entity *entity_new(Entity__Kind kind, const char *name, const char *account, const char *partition);
 char *entity_label(const Entity *entity); /* As in "user ada in account physics". Caller frees. */
 const Limit *entity_limit(const Entity *entity, Limit__Kind kind);  /* NULL if it is not set. */
-bool entities_are_alike(const Entity *first, const Entity *second); /* In every member. */
+bool entities_are_equal(const Entity *first, const Entity *second); /* In every member. */
 /* Fills in what an account or association leaves to its parent, which has been filled in. */
 void entity_inherit(Entity *entity, const Entity *parent);
 

@@ -17,7 +17,7 @@ static bool number_append(GString *out, uint64_t number, int width)
     return true;
 }
 
-/* The name can neither add a folder nor climb out of one. */
+/* Replaces "/", "." and "..", so that the name stays one path component. */
 static bool name_append(GString *out, const char *name)
 {
     if (!name)

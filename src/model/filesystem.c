@@ -31,15 +31,15 @@ const char *filesystem_network_name(const char *path)
     return NULL;
 }
 
-static const char *mount_lock_flaw(const struct mntent *mount)
+static const char *mount_lock_problem(const struct mntent *mount)
 {
-    static const char *const flaws[] = {
+    static const char *const problems[] = {
         "nolock", "local_lock=all", "local_lock=posix", "localflock",  "localflocks",
         "nobrl",  "fuse.sshfs",     "fuse.s3fs",        "fuse.rclone",
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(flaws); i++)
-        if (hasmntopt(mount, flaws[i]) || g_str_equal(mount->mnt_type, flaws[i]))
-            return flaws[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(problems); i++)
+        if (hasmntopt(mount, problems[i]) || g_str_equal(mount->mnt_type, problems[i]))
+            return problems[i];
     return NULL;
 }
 
@@ -49,13 +49,13 @@ static bool path_is_within(const char *path, const char *directory)
     return strncmp(path, directory, length) == 0 && (!path[length] || path[length] == '/');
 }
 
-const char *filesystem_lock_flaw(const char *path)
+const char *filesystem_lock_problem(const char *path)
 {
     g_autofree char *real = realpath(path, NULL);
     FILE *mounts = real ? setmntent("/proc/self/mounts", "re") : NULL;
     if (!mounts)
         return NULL;
-    const char *flaw = NULL;
+    const char *problem = NULL;
     size_t longest = 0;
     struct mntent mount;
     char line[4096];
@@ -64,8 +64,8 @@ const char *filesystem_lock_flaw(const char *path)
         if (strlen(mount.mnt_dir) < longest || !path_is_within(real, mount.mnt_dir))
             continue;
         longest = strlen(mount.mnt_dir);
-        flaw = mount_lock_flaw(&mount);
+        problem = mount_lock_problem(&mount);
     }
     endmntent(mounts);
-    return flaw;
+    return problem;
 }

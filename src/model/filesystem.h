@@ -5,4 +5,4 @@
 const char *filesystem_network_name(const char *path);
 
 /* The mount option or type because of which other hosts do not see its locks, or NULL. */
-const char *filesystem_lock_flaw(const char *path);
+const char *filesystem_lock_problem(const char *path);

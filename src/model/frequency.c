@@ -33,7 +33,7 @@ static bool bounds_parse(char *text, struct frequency *frequency)
 
 static bool governor_parse(const char *text, struct frequency *frequency)
 {
-    return !strchr(text, ',') && names_hold(GOVERNORS, text) &&
+    return !strchr(text, ',') && names_contain(GOVERNORS, text) &&
            g_strlcpy(frequency->governor, text, sizeof(frequency->governor));
 }
 

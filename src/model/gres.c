@@ -128,20 +128,20 @@ void grants_format(GString *out, Grant *const *grants, size_t count, bool indexe
     }
 }
 
-Grant *share_grant_add(Share *share, const char *name, const char *type, uint64_t count)
+Grant *alloc_grant_add(NodeAlloc *alloc, const char *name, const char *type, uint64_t count)
 {
     size_t i = 0;
-    while (i < share->n_gres &&
-           !(g_str_equal(share->gres[i]->name, name) && g_str_equal(share->gres[i]->type, type)))
+    while (i < alloc->n_gres &&
+           !(g_str_equal(alloc->gres[i]->name, name) && g_str_equal(alloc->gres[i]->type, type)))
         i++;
-    if (i == share->n_gres) {
-        share->gres = g_renew(Grant *, share->gres, ++share->n_gres);
-        share->gres[i] = message_new(&grant__descriptor);
-        message_text_set(&share->gres[i]->name, name);
-        message_text_set(&share->gres[i]->type, type);
+    if (i == alloc->n_gres) {
+        alloc->gres = g_renew(Grant *, alloc->gres, ++alloc->n_gres);
+        alloc->gres[i] = message_new(&grant__descriptor);
+        message_text_set(&alloc->gres[i]->name, name);
+        message_text_set(&alloc->gres[i]->type, type);
     }
-    share->gres[i]->count += MIN(count, UINT64_MAX - share->gres[i]->count);
-    return share->gres[i];
+    alloc->gres[i]->count += MIN(count, UINT64_MAX - alloc->gres[i]->count);
+    return alloc->gres[i];
 }
 
 bool device_has_file(const Device *device, const char *file)

@@ -32,7 +32,7 @@ GArray *gres_list_parse(const char *text, const char *name, GError **error);
 void gres_list_format(GString *out, const GArray *items, char sign);
 
 /* All that a request asks of one name and type. A figure that does not apply is 0. */
-struct gres_ask {
+struct gres_request {
     struct gres_item what;
     uint64_t per_job; /* Only where no other figure says how they are spread. */
     uint64_t per_node;
@@ -49,17 +49,18 @@ static inline bool shape_names_gres(const Shape *shape)
 }
 
 /*
- * An array of struct gres_ask, of which no two match the same device and at most one has per_job.
- * Sets the counts of nodes and tasks that they imply. Fails if the shape contradicts itself.
+ * An array of struct gres_request, of which no two match the same device and at most one has
+ * per_job. Sets the counts of nodes and tasks that they imply. Fails if the shape contradicts
+ * itself.
  */
-GArray *gres_asks_read(Shape *shape, GError **error);
+GArray *gres_requests_read(Shape *shape, GError **error);
 /* The same for a step, whose counts of nodes and tasks may go against what its job asked. */
-GArray *gres_step_asks_read(Shape *shape, GError **error);
+GArray *gres_step_requests_read(Shape *shape, GError **error);
 
 /* Appends "gpu:a100:2,fpga:1", and with `indexes` the devices of each, as in "(IDX:0-1)". */
 void grants_format(GString *out, Grant *const *grants, size_t count, bool indexes);
-/* Adds to the heap grant of this name and type in a heap share, which is made if need be. */
-Grant *share_grant_add(Share *share, const char *name, const char *type, uint64_t count);
+/* Adds to the heap grant of this name and type in a heap allocation, which is made if need be. */
+Grant *alloc_grant_add(NodeAlloc *alloc, const char *name, const char *type, uint64_t count);
 
 /* A Device of this name is all the shards of the GPU with its index, and a Grant is of one GPU. */
 static inline bool gres_is_shard(const char *name)

@@ -11,7 +11,7 @@
 
 #include "proto/hook.pb-c.h"
 
-/* Safe lines with that between them, or NULL for a hook that succeeded in silence. Caller frees. */
+/* Its lines, escaped and joined with `between`. NULL for a silent success. Caller frees. */
 char *hook_note_make(const HookReport *report, const char *host, const char *between);
 char *hook_note_for_job(uint64_t job_id, const char *note); /* For a node. Caller frees. */
 

@@ -179,7 +179,7 @@ struct host_set *host_set_new(const char *text, GError **error)
     return set;
 }
 
-bool host_set_holds(const struct host_set *set, const char *name)
+bool host_set_contains(const struct host_set *set, const char *name)
 {
     if (set->names)
         return g_hash_table_contains(set->names, name);

@@ -18,7 +18,7 @@ bool hostlist_visit(const char *text, host_visitor *visit, void *context, GError
 struct host_set;
 typedef struct host_set HostSet;
 struct host_set *host_set_new(const char *text, GError **error); /* Borrows the text. */
-bool host_set_holds(const struct host_set *set, const char *name);
+bool host_set_contains(const struct host_set *set, const char *name);
 void host_set_free(struct host_set *set); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HostSet, host_set_free)
 

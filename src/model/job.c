@@ -168,12 +168,12 @@ void job_batch_step_fill(const Job *job, Step *step, struct arena *arena)
         g_autofree char *first = hostlist_first(run->nodes);
         step->nodes = arena_strdup(arena, first);
     }
-    Share *share = arena_alloc(arena, sizeof(*share));
-    *share = run->n_shares ? *run->shares[0] : (Share)SHARE__INIT;
-    share->tasks = 1;
-    step->shares = arena_alloc(arena, sizeof(Share *));
-    step->shares[0] = share;
-    step->n_shares = 1;
+    NodeAlloc *alloc = arena_alloc(arena, sizeof(*alloc));
+    *alloc = run->n_allocs ? *run->allocs[0] : (NodeAlloc)NODE_ALLOC__INIT;
+    alloc->tasks = 1;
+    step->allocs = arena_alloc(arena, sizeof(NodeAlloc *));
+    step->allocs[0] = alloc;
+    step->n_allocs = 1;
 }
 
 int64_t job_accrue_time(const Job *job)

@@ -24,8 +24,8 @@ const char *job_partition(const Job *job);             /* Where it ran, or else 
 uint64_t job_submission_id(const Job *job);            /* Its array's id, or else its own. */
 
 /*
- * Gives a batch step the name, times, node and share that other steps have of their own. It then
- * borrows from the job and the arena.
+ * Gives a batch step the name, times, node and allocation that other steps have of their own. It
+ * then borrows from the job and the arena.
  */
 void job_batch_step_fill(const Job *job, Step *step, struct arena *arena);
 
@@ -58,8 +58,8 @@ void wait_status_format(GString *out, uint32_t wait_status); /* "1:0", or "0:9" 
 /* The one that it runs in, or else those that it asks for. */
 static inline const char *job_reservation(const Job *job, const Shape *shape)
 {
-    return job->run && job->run->privileges ? job->run->privileges->reservation
-                                            : shape->reservation;
+    return job->run && job->run->entitlements ? job->run->entitlements->reservation
+                                              : shape->reservation;
 }
 
 static inline const Outlook *job_outlook(const Job *job)

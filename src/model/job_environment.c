@@ -9,7 +9,7 @@
 #include "model/units.h"
 
 /* Each follows "SLURM_". A star stands for any ending. Steps' variables are here too. */
-static const char *const made_variables[] = {
+static const char *const generated_variables[] = {
     "ARRAY_*",        "CLUSTER_NAME",
     "CPU_BIND*",      "CPU_FREQ_REQ",
     "CPUS_ON_NODE",   "CPUS_PER_*",
@@ -40,12 +40,12 @@ static bool name_matches(const char *variable, const char *pattern)
            (pattern[length] == '*' || variable[length] == '=' || variable[length] == '\0');
 }
 
-bool job_variable_is_made(const char *variable)
+bool job_variable_is_generated(const char *variable)
 {
     if (!g_str_has_prefix(variable, "SLURM_"))
         return name_matches(variable, "SLURMD_NODENAME");
-    for (size_t i = 0; i < G_N_ELEMENTS(made_variables); i++)
-        if (name_matches(variable + strlen("SLURM_"), made_variables[i]))
+    for (size_t i = 0; i < G_N_ELEMENTS(generated_variables); i++)
+        if (name_matches(variable + strlen("SLURM_"), generated_variables[i]))
             return true;
     return false;
 }
@@ -92,27 +92,27 @@ static void given_number_add(GString *packed, const char *name, uint64_t number)
         number_add(packed, name, number);
 }
 
-typedef uint32_t share_count(const Share *share);
+typedef uint32_t alloc_count(const NodeAlloc *alloc);
 
-static uint32_t share_cpus(const Share *share)
+static uint32_t alloc_cpus(const NodeAlloc *alloc)
 {
-    return share->cpus;
+    return alloc->cpus;
 }
 
-static uint32_t share_tasks(const Share *share)
+static uint32_t alloc_tasks(const NodeAlloc *alloc)
 {
-    return share->tasks;
+    return alloc->tasks;
 }
 
 /* As in "2(x3),1". */
-static void per_node_add(GString *packed, const char *name, Share *const *shares, size_t nodes,
-                         share_count *count)
+static void per_node_add(GString *packed, const char *name, NodeAlloc *const *allocs, size_t nodes,
+                         alloc_count *count)
 {
     entry_start(packed, name);
     for (size_t first = 0, end; first < nodes; first = end) {
-        uint32_t value = count(shares[first]);
+        uint32_t value = count(allocs[first]);
         for (end = first + 1; end < nodes; end++)
-            if (count(shares[end]) != value)
+            if (count(allocs[end]) != value)
                 break;
         count_format(g_string_append(packed, first ? "," : ""), value);
         if (end - first > 1)
@@ -156,18 +156,18 @@ static void run_add(GString *packed, const struct job_facts *facts)
     environment_add(packed, "SLURM_JOB_PARTITION", job_partition(job));
     if (!run)
         return;
-    if (run->privileges) {
-        given_text_add(packed, "SLURM_JOB_RESERVATION", run->privileges->reservation);
-        given_text_add(packed, "SLURM_JOB_LICENSES", run->privileges->licenses);
+    if (run->entitlements) {
+        given_text_add(packed, "SLURM_JOB_RESERVATION", run->entitlements->reservation);
+        given_text_add(packed, "SLURM_JOB_LICENSES", run->entitlements->licenses);
     }
     environment_add(packed, "SLURM_JOB_NODELIST", run->nodes);
     environment_add(packed, "SLURM_NODELIST", run->nodes);
-    number_add(packed, "SLURM_JOB_NUM_NODES", run->n_shares);
-    number_add(packed, "SLURM_NNODES", run->n_shares);
-    per_node_add(packed, "SLURM_JOB_CPUS_PER_NODE", run->shares, run->n_shares, share_cpus);
-    per_node_add(packed, "SLURM_TASKS_PER_NODE", run->shares, run->n_shares, share_tasks);
+    number_add(packed, "SLURM_JOB_NUM_NODES", run->n_allocs);
+    number_add(packed, "SLURM_NNODES", run->n_allocs);
+    per_node_add(packed, "SLURM_JOB_CPUS_PER_NODE", run->allocs, run->n_allocs, alloc_cpus);
+    per_node_add(packed, "SLURM_TASKS_PER_NODE", run->allocs, run->n_allocs, alloc_tasks);
 
-    uint64_t tasks = facts->shape->tasks ?: (uint64_t)facts->shape->tasks_per_node * run->n_shares;
+    uint64_t tasks = facts->shape->tasks ?: (uint64_t)facts->shape->tasks_per_node * run->n_allocs;
     given_number_add(packed, "SLURM_NTASKS", tasks);
     given_number_add(packed, "SLURM_NPROCS", tasks);
 
@@ -273,8 +273,8 @@ void batch_environment_add(GString *packed, const struct job_facts *facts)
 {
     job_environment_add(packed, facts);
     const Run *run = facts->job->run;
-    if (facts->node_index < run->n_shares)
-        number_add(packed, "SLURM_CPUS_ON_NODE", run->shares[facts->node_index]->cpus);
+    if (facts->node_index < run->n_allocs)
+        number_add(packed, "SLURM_CPUS_ON_NODE", run->allocs[facts->node_index]->cpus);
     number_add(packed, "SLURM_NODEID", facts->node_index);
     number_add(packed, "SLURM_PROCID", 0);
     number_add(packed, "SLURM_LOCALID", 0);
@@ -288,10 +288,10 @@ void batch_environment_add(GString *packed, const struct job_facts *facts)
 static void step_shape_add(GString *packed, const struct job_facts *facts, const Step *step,
                            uint32_t tasks)
 {
-    number_add(packed, "SLURM_NNODES", step->n_shares);
+    number_add(packed, "SLURM_NNODES", step->n_allocs);
     number_add(packed, "SLURM_NTASKS", tasks);
     number_add(packed, "SLURM_NPROCS", tasks);
-    per_node_add(packed, "SLURM_TASKS_PER_NODE", step->shares, step->n_shares, share_tasks);
+    per_node_add(packed, "SLURM_TASKS_PER_NODE", step->allocs, step->n_allocs, alloc_tasks);
     if (step->cpus_per_task > 1 || facts->shape->cpus_per_task)
         per_task_add(packed, step->cpus_per_task, facts->shape->gres_per_task);
     distribution_add(packed, step->distribution);
@@ -308,13 +308,13 @@ void step_environment_add(GString *packed, const struct job_facts *facts,
     number_add(packed, "SLURM_STEP_ID", step->id);
     number_add(packed, "SLURM_STEPID", step->id);
     environment_add(packed, "SLURM_STEP_NODELIST", step->nodes);
-    number_add(packed, "SLURM_STEP_NUM_NODES", step->n_shares);
+    number_add(packed, "SLURM_STEP_NUM_NODES", step->n_allocs);
     number_add(packed, "SLURM_STEP_NUM_TASKS", local->layout->task_count);
-    per_node_add(packed, "SLURM_STEP_TASKS_PER_NODE", step->shares, step->n_shares, share_tasks);
+    per_node_add(packed, "SLURM_STEP_TASKS_PER_NODE", step->allocs, step->n_allocs, alloc_tasks);
     number_add(packed, "SLURM_NODEID", local->node_index);
     number_add(packed, "SLURM_CPUS_ON_NODE",
-               step->shares[local->node_index]->cpus
-                   ?: facts->job->run->shares[facts->node_index]->cpus);
+               step->allocs[local->node_index]->cpus
+                   ?: facts->job->run->allocs[facts->node_index]->cpus);
     g_string_append_printf(packed, "SLURM_UMASK=%04o%c", local->umask & 0777, '\0');
 
     const uint32_t *ranks = task_layout_ranks(local->layout, local->node_index);

@@ -46,7 +46,7 @@ void step_environment_add(GString *packed, const struct job_facts *facts,
 void task_environment_add(GString *packed, uint32_t rank, uint32_t local_rank);
 
 /* Whether Drover sets this variable in a job or a step. Takes "NAME" or "NAME=value". */
-bool job_variable_is_made(const char *variable);
+bool job_variable_is_generated(const char *variable);
 bool job_variable_selects_gpus(const char *variable); /* Drover sets those only with GPUs. */
 
 void environment_add(GString *packed, const char *name, const char *value);

@@ -188,7 +188,7 @@ struct node_search {
 static bool node_try(const char *name, void *context)
 {
     struct node_search *search = context;
-    search->found = host_set_holds(search->wanted, name);
+    search->found = host_set_contains(search->wanted, name);
     return !search->found;
 }
 
@@ -217,9 +217,9 @@ static bool privileges_match(const JobFilter *filter, const Job *job, ProtobufCB
         return false;
     bool has_license = filter->n_licenses == 0, has_reservation = filter->n_reservations == 0;
     for (size_t i = 0; i < filter->n_licenses; i++)
-        has_license |= licenses_name(shape->licenses, filter->licenses[i]);
+        has_license |= licenses_contain(shape->licenses, filter->licenses[i]);
     for (size_t i = 0; i < filter->n_reservations; i++)
-        has_reservation |= names_hold(job_reservation(job, shape), filter->reservations[i]);
+        has_reservation |= names_contain(job_reservation(job, shape), filter->reservations[i]);
     return has_license && has_reservation;
 }
 

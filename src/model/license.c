@@ -64,7 +64,7 @@ uint64_t licenses_count(const char *list, const char *name)
     return count;
 }
 
-bool licenses_name(const char *list, const char *name)
+bool licenses_contain(const char *list, const char *name)
 {
     uint64_t count;
     return mentions_sum(list, name, &count) != NULL;

@@ -17,7 +17,7 @@ bool licenses_check(const char *list, GError **error); /* Fails with INVALID_LIC
 
 /* Each of these takes a list that has been checked, or NULL. */
 uint64_t licenses_count(const char *list, const char *name);
-bool licenses_name(const char *list, const char *name); /* Even with a count of 0. */
+bool licenses_contain(const char *list, const char *name); /* Even with a count of 0. */
 bool license_next(const char *list, struct license *license);
 
 /* Gives each name once. */

@@ -4,7 +4,7 @@
 
 enum { MAX_LIST_BYTES = 1024 };
 
-/* Mail programs read a leading - as an option, and |, / or + as a command, file or folder. */
+/* Mail programs read a leading - as an option, and |, / or + as a command, file or mailbox. */
 static bool address_is_plain(const char *address)
 {
     static const char allowed[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "@._+-='";

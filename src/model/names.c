@@ -15,7 +15,7 @@ bool name_is_plain(const char *name, const char *others)
     return *name && *name != '-' && strlen(name) <= MAX_NAME_BYTES;
 }
 
-bool names_hold(const char *list, const char *name)
+bool names_contain(const char *list, const char *name)
 {
     size_t length = strlen(name);
     while (*list) {
@@ -39,7 +39,7 @@ static void names_rewrite(char **list, const char *wanted, const char *unwanted)
     g_autoptr(GString) kept = g_string_new(NULL);
     for (char **name = names; *name; name++)
         if (**name && (name == names || !g_str_equal(*name, name[-1])) &&
-            !names_hold(unwanted, *name))
+            !names_contain(unwanted, *name))
             g_string_append(g_string_append(kept, kept->len ? "," : ""), *name);
     message_text_set(list, kept->str);
 }

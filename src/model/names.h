@@ -7,7 +7,7 @@
 /* Whether it is 1 to 128 letters, digits or "_-.@$" or `others`, and does not begin with "-". */
 bool name_is_plain(const char *name, const char *others);
 
-bool names_hold(const char *list, const char *name); /* In any letter case. */
+bool names_contain(const char *list, const char *name); /* In any letter case. */
 
 /* For a list of what is allowed. */
 static inline bool names_mean_all(const char *list)

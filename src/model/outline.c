@@ -2,25 +2,25 @@
 
 #include "model/bounds.h"
 
-Outline *outline_of(Share *const *shares, size_t count, struct arena *arena)
+Outline *outline_of(NodeAlloc *const *allocs, size_t count, struct arena *arena)
 {
     Outline *outline = arena_alloc(arena, sizeof(*outline));
     outline__init(outline);
     outline->stretches = arena_alloc(arena, count * sizeof(Outline__Stretch *));
     Outline__Stretch *last = NULL;
     for (size_t i = 0; i < count; i++) {
-        if (!last || last->cpus != shares[i]->cpus || last->tasks != shares[i]->tasks) {
+        if (!last || last->cpus != allocs[i]->cpus || last->tasks != allocs[i]->tasks) {
             last = outline->stretches[outline->n_stretches++] = arena_alloc(arena, sizeof(*last));
             outline__stretch__init(last);
-            last->cpus = shares[i]->cpus;
-            last->tasks = shares[i]->tasks;
+            last->cpus = allocs[i]->cpus;
+            last->tasks = allocs[i]->tasks;
         }
         last->nodes++;
     }
     return outline;
 }
 
-bool outline_expand(const Outline *outline, Share ***shares, size_t *count, struct arena *arena)
+bool outline_expand(const Outline *outline, NodeAlloc ***allocs, size_t *count, struct arena *arena)
 {
     if (!outline)
         return true;
@@ -30,16 +30,16 @@ bool outline_expand(const Outline *outline, Share ***shares, size_t *count, stru
     if (nodes > MAX_HOSTS)
         return false;
 
-    *shares = arena_alloc(arena, nodes * sizeof(Share *));
+    *allocs = arena_alloc(arena, nodes * sizeof(NodeAlloc *));
     *count = 0;
     for (size_t i = 0; i < outline->n_stretches; i++) {
         const Outline__Stretch *stretch = outline->stretches[i];
-        Share *share = arena_alloc(arena, sizeof(*share));
-        share__init(share);
-        share->cpus = stretch->cpus;
-        share->tasks = stretch->tasks;
+        NodeAlloc *alloc = arena_alloc(arena, sizeof(*alloc));
+        node_alloc__init(alloc);
+        alloc->cpus = stretch->cpus;
+        alloc->tasks = stretch->tasks;
         for (uint32_t node = 0; node < stretch->nodes; node++)
-            (*shares)[(*count)++] = share;
+            (*allocs)[(*count)++] = alloc;
     }
     return true;
 }

@@ -11,7 +11,7 @@ uint32_t preempt_mode_of(const char *names)
 {
     uint32_t mode = 0;
     for (size_t i = 0; *names && i < G_N_ELEMENTS(mode_names); i++)
-        mode |= (uint32_t)names_hold(names, mode_names[i]) << i;
+        mode |= (uint32_t)names_contain(names, mode_names[i]) << i;
     return mode;
 }
 

@@ -18,7 +18,8 @@ static const struct {
     [RLIMIT_AS] = { "AS", true },
 };
 
-bool limit_travels(const Invocation *invocation, const ResourceLimit *limit, uint32_t propagated)
+bool rlimit_is_propagated(const Invocation *invocation, const ResourceLimit *limit,
+                          uint32_t propagated)
 {
     if (limit->resource >= RLIM_NLIMITS)
         return false;
@@ -26,7 +27,7 @@ bool limit_travels(const Invocation *invocation, const ResourceLimit *limit, uin
            (!invocation->only_requested_limits && propagated >> limit->resource & 1);
 }
 
-void limits_work_out(struct applied_limits *limits, const Invocation *invocation,
+void rlimits_resolve(struct applied_limits *limits, const Invocation *invocation,
                      uint32_t propagated, const struct rlimit *own)
 {
     AppliedLimits *record = &limits->record;
@@ -41,7 +42,7 @@ void limits_work_out(struct applied_limits *limits, const Invocation *invocation
             continue;
         uint32_t bit = 1U << limit->resource;
         uint64_t most = own[limit->resource].rlim_max;
-        if (limit_travels(invocation, limit, propagated)) {
+        if (rlimit_is_propagated(invocation, limit, propagated)) {
             limits->soft[limit->resource] = (int64_t)MIN(limit->soft, most);
             record->inherited |= bit;
             record->requested |= limit->requested ? bit : 0;

@@ -1,4 +1,4 @@
-/* Which of a submitter's resource limits reach a job, and how that is told afterwards. */
+/* Which of a submitter's rlimits are propagated to a job, and how that is reported. */
 #pragma once
 
 #include <glib.h>
@@ -14,15 +14,16 @@
 enum { NAMED_LIMITS = RLIMIT_AS + 1 }; /* Those that options can name are the first ten. */
 
 /* `propagated` is as in NodeSettings. This is async-signal-safe. */
-bool limit_travels(const Invocation *invocation, const ResourceLimit *limit, uint32_t propagated);
+bool rlimit_is_propagated(const Invocation *invocation, const ResourceLimit *limit,
+                          uint32_t propagated);
 
 struct applied_limits {
     AppliedLimits record;
     int64_t soft[NAMED_LIMITS];
 };
 
-/* What a launch makes of these on a node whose own limits, by resource, are `own`. */
-void limits_work_out(struct applied_limits *limits, const Invocation *invocation,
+/* Works out a job's rlimits on a node whose own, indexed by resource, are `own`. */
+void rlimits_resolve(struct applied_limits *limits, const Invocation *invocation,
                      uint32_t propagated, const struct rlimit *own);
 
 /* Those of the mask that are not unlimited. */

@@ -34,7 +34,7 @@ void task_coverage_add(struct task_coverage *coverage, uint64_t array_id,
         g_hash_table_insert(coverage->by_array, GSIZE_TO_POINTER(array_id), task_set_copy(tasks));
 }
 
-bool task_coverage_holds(const struct task_coverage *coverage, uint64_t array_id, uint32_t task)
+bool task_coverage_contains(const struct task_coverage *coverage, uint64_t array_id, uint32_t task)
 {
     const struct task_set *met = tasks_find(coverage, array_id);
     return met && task_set_contains(met, task);

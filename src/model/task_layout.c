@@ -19,17 +19,17 @@ struct spread spread_parse(const char *distribution)
 /* One allocation, with `starts` filled in. */
 static struct task_layout *layout_allocate(const Step *step, uint32_t tasks)
 {
-    size_t numbers = (3 * (size_t)tasks) + step->n_shares + 1;
+    size_t numbers = (3 * (size_t)tasks) + step->n_allocs + 1;
     struct task_layout *layout = g_malloc(sizeof *layout + (numbers * sizeof(uint32_t)));
     layout->task_count = tasks;
-    layout->node_count = (uint32_t)step->n_shares;
+    layout->node_count = (uint32_t)step->n_allocs;
     layout->nodes = (uint32_t *)(layout + 1);
     layout->local_ranks = layout->nodes + tasks;
     layout->ranks = layout->local_ranks + tasks;
     layout->starts = layout->ranks + tasks;
     layout->starts[0] = 0;
-    for (size_t node = 0; node < step->n_shares; node++)
-        layout->starts[node + 1] = layout->starts[node] + step->shares[node]->tasks;
+    for (size_t node = 0; node < step->n_allocs; node++)
+        layout->starts[node + 1] = layout->starts[node] + step->allocs[node]->tasks;
     return layout;
 }
 
@@ -40,27 +40,27 @@ static void rank_place(struct task_layout *layout, uint32_t rank, uint32_t node,
     layout->ranks[layout->starts[node] + local] = rank;
 }
 
-/* Each node that still lacks some gets up to `hand` ranks in its turn. */
-static void ranks_deal(struct task_layout *layout, uint32_t hand)
+/* Round-robin: each node that still lacks ranks gets up to `per_turn` at a time. */
+static void ranks_distribute(struct task_layout *layout, uint32_t per_turn)
 {
     g_autofree uint32_t *open = g_new(uint32_t, layout->node_count);
     uint32_t open_count = layout->node_count;
     for (uint32_t node = 0; node < open_count; node++)
         open[node] = node;
-    for (uint32_t rank = 0, dealt = 0; open_count; dealt += hand) {
+    for (uint32_t rank = 0, assigned = 0; open_count; assigned += per_turn) {
         uint32_t kept = 0;
         for (uint32_t i = 0; i < open_count; i++) {
             uint32_t count = task_layout_count(layout, open[i]);
-            for (uint32_t local = dealt; local < MIN(count, dealt + hand); local++)
+            for (uint32_t local = assigned; local < MIN(count, assigned + per_turn); local++)
                 rank_place(layout, rank++, open[i], local);
-            if (count > dealt + hand)
+            if (count > assigned + per_turn)
                 open[kept++] = open[i];
         }
         open_count = kept;
     }
 }
 
-static bool ranks_follow(struct task_layout *layout, const Step *step)
+static bool ranks_place_arbitrary(struct task_layout *layout, const Step *step)
 {
     if (step->n_task_nodes != layout->task_count)
         return false;
@@ -77,8 +77,8 @@ static bool ranks_follow(struct task_layout *layout, const Step *step)
 struct task_layout *task_layout_new(const Step *step, GError **error)
 {
     uint64_t tasks = 0;
-    for (size_t node = 0; node < step->n_shares; node++)
-        tasks += step->shares[node]->tasks;
+    for (size_t node = 0; node < step->n_allocs; node++)
+        tasks += step->allocs[node]->tasks;
     if (!tasks || tasks > MAX_STEP_TASKS) {
         fault_set(error, FAULT__CODE__BAD_MESSAGE,
                   "the step has %" G_GUINT64_FORMAT " tasks, and must have from 1 to %u", tasks,
@@ -88,8 +88,8 @@ struct task_layout *task_layout_new(const Step *step, GError **error)
     g_autoptr(TaskLayout) layout = layout_allocate(step, (uint32_t)tasks);
     struct spread spread = spread_parse(step->distribution);
     if (spread.kind != SPREAD_ARBITRARY) {
-        ranks_deal(layout, spread.plane_size ? spread.plane_size : layout->task_count);
-    } else if (!ranks_follow(layout, step)) {
+        ranks_distribute(layout, spread.plane_size ? spread.plane_size : layout->task_count);
+    } else if (!ranks_place_arbitrary(layout, step)) {
         fault_set(error, FAULT__CODE__BAD_MESSAGE,
                   "the step's list of each rank's node does not match its task counts");
         return NULL;

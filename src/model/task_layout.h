@@ -6,7 +6,7 @@
 
 #include "proto/job.pb-c.h"
 
-/* How ranks are dealt to nodes: what --distribution has before any colon or comma. */
+/* How ranks are distributed over nodes: what --distribution has before any colon or comma. */
 struct spread {
     enum { SPREAD_BLOCK, SPREAD_CYCLIC, SPREAD_PLANE, SPREAD_ARBITRARY } kind;
     uint32_t plane_size; /* How many a node gets in its turn. Block has no turns, and 0. */
@@ -26,7 +26,7 @@ struct task_layout {
 typedef struct task_layout TaskLayout;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TaskLayout, g_free)
 
-/* Released with g_free(). Refuses a step whose shares and task_nodes disagree. */
+/* Released with g_free(). Refuses a step whose allocations and task_nodes disagree. */
 struct task_layout *task_layout_new(const Step *step, GError **error);
 
 static inline uint32_t task_layout_count(const struct task_layout *layout, uint32_t node)

@@ -5,9 +5,9 @@
 #include "model/units.h"
 
 /* Up to this many evenly spaced tasks are listed one by one, as Slurm lists them. */
-enum { LONGEST_SPELLED_RUN = 6 };
+enum { LONGEST_SPELLED_RANGE = 6 };
 
-static bool run_read(const char **text, struct run *run)
+static bool range_read(const char **text, struct range *range)
 {
     uint64_t first;
     if (!digits_read(text, &first))
@@ -20,8 +20,8 @@ static bool run_read(const char **text, struct run *run)
         return false;
     if (first > last || last > MAX_ARRAY_INDEX || step == 0 || step > MAX_ARRAY_INDEX)
         return false;
-    *run = (struct run){ (uint32_t)first, (uint32_t)last, (uint32_t)step };
-    return run_clip(run, 0, run->last);
+    *range = (struct range){ (uint32_t)first, (uint32_t)last, (uint32_t)step };
+    return range_clip(range, 0, range->last);
 }
 
 /* As in Slurm, the first limit counts, and "%" alone sets none. */
@@ -33,7 +33,7 @@ static void throttle_read(const char **text, uint32_t *throttle)
 }
 
 /* Scripts build these lists in loops, which leave spare commas and blanks. */
-static bool runs_read(const char *text, GArray *runs, uint32_t *throttle)
+static bool ranges_read(const char *text, GArray *ranges, uint32_t *throttle)
 {
     if (throttle)
         *throttle = 0;
@@ -41,10 +41,10 @@ static bool runs_read(const char *text, GArray *runs, uint32_t *throttle)
     text += bracketed;
     text += strspn(text, ", ");
     for (bool more = true; more;) {
-        struct run run;
-        if (!run_read(&text, &run))
+        struct range range;
+        if (!range_read(&text, &range))
             return false;
-        g_array_append_val(runs, run);
+        g_array_append_val(ranges, range);
         throttle_read(&text, throttle);
         size_t gap = *text == ',' ? strspn(text, ", ") : 0;
         text += gap;
@@ -58,8 +58,8 @@ static bool runs_read(const char *text, GArray *runs, uint32_t *throttle)
 
 GArray *task_list_parse(const char *text, uint32_t *throttle, GError **error)
 {
-    g_autoptr(GArray) list = runs_new();
-    if (!runs_read(text, list, throttle)) {
+    g_autoptr(GArray) list = ranges_new();
+    if (!ranges_read(text, list, throttle)) {
         fault_set(
             error, FAULT__CODE__INVALID_ARRAY,
             "\"%.80s\" is not a list of array tasks: write rising ranges of indexes up to %u, "
@@ -67,7 +67,7 @@ GArray *task_list_parse(const char *text, uint32_t *throttle, GError **error)
             text, MAX_ARRAY_INDEX);
         return NULL;
     }
-    uint64_t total = runs_count(list);
+    uint64_t total = ranges_count(list);
     if (total <= MAX_ARRAY_TASKS)
         return g_steal_pointer(&list);
     fault_set(error, FAULT__CODE__INVALID_ARRAY,
@@ -76,38 +76,38 @@ GArray *task_list_parse(const char *text, uint32_t *throttle, GError **error)
     return NULL;
 }
 
-static void run_format(GString *out, struct run run)
+static void range_format(GString *out, struct range range)
 {
-    count_format(out, run.first);
-    if (run.last > run.first)
-        count_format(g_string_append_c(out, '-'), run.last);
-    if (run.step > 1)
-        count_format(g_string_append_c(out, ':'), run.step);
+    count_format(out, range.first);
+    if (range.last > range.first)
+        count_format(g_string_append_c(out, '-'), range.last);
+    if (range.step > 1)
+        count_format(g_string_append_c(out, ':'), range.step);
 }
 
 /* Moves on to what is left from this task, and says whether there is any. */
-static bool rest_find(const GArray *runs, guint *index, int64_t from, struct run *rest)
+static bool rest_find(const GArray *ranges, guint *index, int64_t from, struct range *rest)
 {
-    while (*index < runs->len && run_at(runs, *index)->last < from)
+    while (*index < ranges->len && range_at(ranges, *index)->last < from)
         ++*index;
-    if (*index == runs->len)
+    if (*index == ranges->len)
         return false;
-    *rest = *run_at(runs, *index);
-    return run_clip(rest, from, rest->last);
+    *rest = *range_at(ranges, *index);
+    return range_clip(rest, from, rest->last);
 }
 
-void task_list_format(GString *out, const GArray *runs)
+void task_list_format(GString *out, const GArray *ranges)
 {
     guint index = 0;
-    struct run rest;
-    bool more = rest_find(runs, &index, 0, &rest);
+    struct range rest;
+    bool more = rest_find(ranges, &index, 0, &rest);
     for (const char *separator = ""; more; separator = ",") {
-        bool is_spelled = rest.step == 1 || run_count(rest) <= LONGEST_SPELLED_RUN;
-        struct run run = is_spelled ? (struct run){ rest.first, rest.first, 1 } : rest;
-        /* Neighbours are one range even where they lie in two runs. */
-        while ((more = rest_find(runs, &index, (int64_t)run.last + 1, &rest)) && is_spelled &&
-               rest.first == run.last + 1)
-            run.last = rest.step == 1 ? rest.last : rest.first;
-        run_format(g_string_append(out, separator), run);
+        bool is_spelled = rest.step == 1 || range_count(rest) <= LONGEST_SPELLED_RANGE;
+        struct range range = is_spelled ? (struct range){ rest.first, rest.first, 1 } : rest;
+        /* Consecutive tasks are printed as one range, even where they are stored in two. */
+        while ((more = rest_find(ranges, &index, (int64_t)range.last + 1, &rest)) && is_spelled &&
+               rest.first == range.last + 1)
+            range.last = rest.step == 1 ? rest.last : rest.first;
+        range_format(g_string_append(out, separator), range);
     }
 }

@@ -38,29 +38,29 @@ void task_mask_free(struct task_mask *mask)
 }
 
 /* Sets every step'th bit from first to last, a word at a time. The step is at most 64. */
-static void comb_add(uint64_t *words, size_t first, size_t last, unsigned step)
+static void stride_add(uint64_t *words, size_t first, size_t last, unsigned step)
 {
-    uint64_t comb = 0;
+    uint64_t pattern = 0;
     for (unsigned bit = 0; bit < 64; bit += step)
-        comb |= UINT64_C(1) << bit;
+        pattern |= UINT64_C(1) << bit;
     uint64_t wanted = UINT64_MAX << first % 64;
     unsigned shift = first % 64 % step, drift = 64 % step;
     for (size_t i = first / 64; i < last / 64; i++, wanted = UINT64_MAX) {
-        words[i] |= comb << shift & wanted;
+        words[i] |= pattern << shift & wanted;
         shift = shift >= drift ? shift - drift : shift + step - drift;
     }
-    words[last / 64] |= comb << shift & wanted & UINT64_MAX >> (63 - last % 64);
+    words[last / 64] |= pattern << shift & wanted & UINT64_MAX >> (63 - last % 64);
 }
 
-void task_mask_add_run(struct task_mask *mask, struct run run)
+void task_mask_add_range(struct task_mask *mask, struct range range)
 {
-    if (!run_clip(&run, mask->origin, window_last(mask)))
+    if (!range_clip(&range, mask->origin, window_last(mask)))
         return;
-    size_t first = run.first - mask->origin, last = run.last - mask->origin;
-    if (run.step <= 64 && run_count(run) > 64)
-        comb_add(mask->bits->words, first, last, run.step);
+    size_t first = range.first - mask->origin, last = range.last - mask->origin;
+    if (range.step <= 64 && range_count(range) > 64)
+        stride_add(mask->bits->words, first, last, range.step);
     else
-        for (size_t bit = first; bit <= last; bit += run.step)
+        for (size_t bit = first; bit <= last; bit += range.step)
             bitmap_set(mask->bits, bit);
 }
 
@@ -103,14 +103,14 @@ static size_t stretch_end(const struct task_mask *mask, size_t bit)
     return mask->bits->size - 1;
 }
 
-bool task_mask_list(const struct task_mask *mask, GArray *runs, guint limit)
+bool task_mask_list(const struct task_mask *mask, GArray *ranges, guint limit)
 {
     BITMAP_FOREACH(bit, mask->bits) {
         if (limit-- == 0)
             return false;
         uint32_t first = mask->origin + (uint32_t)bit;
         bit = stretch_end(mask, bit);
-        runs_append(runs, (struct run){ first, mask->origin + (uint32_t)bit, 1 });
+        ranges_append(ranges, (struct range){ first, mask->origin + (uint32_t)bit, 1 });
     }
     return true;
 }

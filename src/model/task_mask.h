@@ -1,4 +1,4 @@
-/* One bit for each task in a window of indexes: the form of a task set that has too many runs. */
+/* One bit for each task in a window of indexes, for a task set that has too many ranges. */
 #pragma once
 
 #include "model/bitmap.h"
@@ -16,14 +16,14 @@ void task_mask_free(struct task_mask *mask); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TaskMask, task_mask_free)
 
 /* These two pass over what lies outside the window. */
-void task_mask_add_run(struct task_mask *mask, struct run run);
+void task_mask_add_range(struct task_mask *mask, struct range range);
 void task_mask_add_mask(struct task_mask *mask, const struct task_mask *other);
 
 bool task_mask_covers(const struct task_mask *mask, uint32_t task); /* It is in the window. */
 bool task_mask_next(const struct task_mask *mask, uint32_t from, uint32_t *task);
 uint32_t task_mask_max(const struct task_mask *mask); /* Of a mask that is not empty. */
-/* Appends its tasks as runs, and returns false if it stopped at the limit. */
-bool task_mask_list(const struct task_mask *mask, GArray *runs, guint limit);
+/* Appends its tasks as ranges, and returns false if it stopped at the limit. */
+bool task_mask_list(const struct task_mask *mask, GArray *ranges, guint limit);
 
 /* "FIRST-LAST:BASE64". This is stored, so the format is permanent. */
 void task_mask_format(GString *out, const struct task_mask *mask);

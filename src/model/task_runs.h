@@ -1,4 +1,4 @@
-/* Tasks as a GArray of runs, which rise, and of which each ends before the next begins. */
+/* Array tasks as a GArray of strided ranges, sorted, each ending before the next begins. */
 #pragma once
 
 #include <glib.h>
@@ -6,42 +6,42 @@
 #include <stdint.h>
 
 /* first, first + step, ... last. A single task has step 1. */
-struct run {
+struct range {
     uint32_t first;
     uint32_t last;
     uint32_t step;
 };
 
-static inline struct run *run_at(const GArray *runs, guint index)
+static inline struct range *range_at(const GArray *ranges, guint index)
 {
-    return &g_array_index(runs, struct run, index);
+    return &g_array_index(ranges, struct range, index);
 }
 
-static inline uint32_t run_count(struct run run)
+static inline uint32_t range_count(struct range range)
 {
-    return (run.last - run.first) / run.step + 1;
+    return (range.last - range.first) / range.step + 1;
 }
 
-/* Narrows the run to the tasks from `low` to `high`, and says whether any are left. */
-bool run_clip(struct run *run, int64_t low, int64_t high);
+/* Narrows the range to the tasks from `low` to `high`, and says whether any are left. */
+bool range_clip(struct range *range, int64_t low, int64_t high);
 
-GArray *runs_new(void);
-uint64_t runs_count(const GArray *runs);
-guint runs_find(const GArray *runs, uint32_t task); /* The first that ends at or after it. */
-bool runs_next(const GArray *runs, uint32_t from, uint32_t *task);
+GArray *ranges_new(void);
+uint64_t ranges_count(const GArray *ranges);
+guint ranges_find(const GArray *ranges, uint32_t task); /* The first that ends at or after it. */
+bool ranges_next(const GArray *ranges, uint32_t from, uint32_t *task);
 
-void runs_append(GArray *runs, struct run run);
-void runs_add(GArray *runs, uint32_t task);    /* One that is not there. */
-void runs_remove(GArray *runs, uint32_t task); /* One that is there. */
+void ranges_append(GArray *ranges, struct range range);
+void ranges_add(GArray *ranges, uint32_t task);    /* One that is not there. */
+void ranges_remove(GArray *ranges, uint32_t task); /* One that is there. */
 
 /*
- * Appends the tasks of `list`, whose runs are in any order and may overlap, and uses it up. Fails
+ * Appends the tasks of `list`, whose ranges are in any order and may overlap, and uses it up. Fails
  * once they have crossed each other that many times.
  */
-bool runs_unite(GArray *runs, GArray *list, guint crossings);
+bool ranges_unite(GArray *ranges, GArray *list, guint crossings);
 /*
  * Appends the tasks that are also wanted to `taken`, and the others to `kept`, which may be NULL.
- * Fails if that would come to more than `limit` runs.
+ * Fails if that would come to more than `limit` ranges.
  */
-bool runs_divide(const GArray *runs, const GArray *wanted, GArray *taken, GArray *kept,
-                 guint limit);
+bool ranges_divide(const GArray *ranges, const GArray *wanted, GArray *taken, GArray *kept,
+                   guint limit);

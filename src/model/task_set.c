@@ -1,7 +1,7 @@
 /*
- * A set is kept as runs while they are few. Strides that cross leave millions of runs, and then it
- * is kept as a mask, on which any operation takes about a millisecond. Only a set that is too wide
- * for a mask stays as runs however many they are.
+ * A set is kept as ranges while they are few. Interleaved strides give millions of ranges, and then
+ * it is kept as a bit mask, on which any operation takes about a millisecond. Only a set that is
+ * too wide for a mask stays as ranges however many they are.
  */
 #include "model/task_set.h"
 
@@ -11,14 +11,14 @@
 #include "model/task_mask.h"
 
 enum {
-    QUICK_CROSSINGS = 2000, /* Past this, runs are united sooner in a mask. */
-    SHOWN_RUNS = 100,       /* Of a mask, for people to read. */
+    QUICK_CROSSINGS = 2000, /* Past this, ranges are united sooner in a mask. */
+    SHOWN_RANGES = 100,     /* Of a mask, for people to read. */
 };
 
 #define MASK_MARK '@'
 
 struct task_set {
-    GArray *runs;           /* Empty if there is a mask. */
+    GArray *ranges;         /* Empty if there is a mask. */
     struct task_mask *mask; /* Or NULL. */
     uint32_t count;
 };
@@ -40,17 +40,17 @@ static bool set_fits_mask(const struct task_set *set)
     return span_fits_mask(set_min(set), task_set_max(set));
 }
 
-static void mask_add_runs(struct task_mask *mask, const GArray *runs)
+static void mask_add_ranges(struct task_mask *mask, const GArray *ranges)
 {
-    for (guint i = 0; i < runs->len; i++)
-        task_mask_add_run(mask, *run_at(runs, i));
+    for (guint i = 0; i < ranges->len; i++)
+        task_mask_add_range(mask, *range_at(ranges, i));
 }
 
 static void mask_add_set(struct task_mask *mask, const struct task_set *set)
 {
     if (set->mask)
         task_mask_add_mask(mask, set->mask);
-    mask_add_runs(mask, set->runs);
+    mask_add_ranges(mask, set->ranges);
 }
 
 /* The set's tasks in a window from first to last. */
@@ -61,60 +61,60 @@ static struct task_mask *mask_of(const struct task_set *set, uint32_t first, uin
     return mask;
 }
 
-static GArray *runs_of(const struct task_set *set)
+static GArray *ranges_of(const struct task_set *set)
 {
-    GArray *runs = g_array_append_vals(runs_new(), set->runs->data, set->runs->len);
+    GArray *ranges = g_array_append_vals(ranges_new(), set->ranges->data, set->ranges->len);
     if (set->mask)
-        task_mask_list(set->mask, runs, G_MAXUINT);
-    return runs;
+        task_mask_list(set->mask, ranges, G_MAXUINT);
+    return ranges;
 }
 
-/* Changes to a mask, if it has too many runs and is not too wide. */
+/* Changes to a mask, if it has too many ranges and is not too wide. */
 static void set_compact(struct task_set *set)
 {
-    if (set->runs->len <= MAX_TASK_RUNS || !set_fits_mask(set))
+    if (set->ranges->len <= MAX_TASK_RANGES || !set_fits_mask(set))
         return;
     set->mask = mask_of(set, set_min(set), task_set_max(set));
-    g_array_unref(set->runs);
-    set->runs = runs_new();
+    g_array_unref(set->ranges);
+    set->ranges = ranges_new();
 }
 
-/* Takes the runs. */
-static struct task_set *set_from_runs(GArray *runs)
+/* Takes the ranges. */
+static struct task_set *set_from_ranges(GArray *ranges)
 {
     struct task_set *set = g_new(struct task_set, 1);
-    *set = (struct task_set){ runs, NULL, (uint32_t)runs_count(runs) };
+    *set = (struct task_set){ ranges, NULL, (uint32_t)ranges_count(ranges) };
     set_compact(set);
     return set;
 }
 
-/* Appends the one run that the mask amounts to, if its tasks are evenly spaced. */
-static bool even_run_find(const struct task_mask *mask, uint32_t count, GArray *runs)
+/* Appends the one range that the mask amounts to, if its tasks are evenly spaced. */
+static bool even_range_find(const struct task_mask *mask, uint32_t count, GArray *ranges)
 {
-    struct run run = { 0 };
-    if (count < 2 || !task_mask_next(mask, 0, &run.first))
+    struct range range = { 0 };
+    if (count < 2 || !task_mask_next(mask, 0, &range.first))
         return false;
-    run.last = task_mask_max(mask);
-    run.step = (run.last - run.first) / (count - 1);
-    if (run.first + run.step * (count - 1) != run.last)
+    range.last = task_mask_max(mask);
+    range.step = (range.last - range.first) / (count - 1);
+    if (range.first + range.step * (count - 1) != range.last)
         return false;
     g_autoptr(TaskMask) even =
         task_mask_new(mask->origin, mask->origin + (uint32_t)mask->bits->size - 1);
-    task_mask_add_run(even, run);
-    return bitmap_equals(even->bits, mask->bits) && g_array_append_val(runs, run);
+    task_mask_add_range(even, range);
+    return bitmap_equals(even->bits, mask->bits) && g_array_append_val(ranges, range);
 }
 
-/* Takes the mask, and keeps it only if runs will not do. */
+/* Takes the mask, and keeps it only if ranges will not do. */
 static struct task_set *set_from_mask(struct task_mask *mask)
 {
     struct task_set *set = g_new(struct task_set, 1);
-    *set = (struct task_set){ runs_new(), mask, (uint32_t)bitmap_count(mask->bits) };
-    if (even_run_find(mask, set->count, set->runs) ||
-        task_mask_list(mask, set->runs, MAX_TASK_RUNS)) {
+    *set = (struct task_set){ ranges_new(), mask, (uint32_t)bitmap_count(mask->bits) };
+    if (even_range_find(mask, set->count, set->ranges) ||
+        task_mask_list(mask, set->ranges, MAX_TASK_RANGES)) {
         g_clear_pointer(&set->mask, task_mask_free);
     } else {
-        g_array_unref(set->runs);
-        set->runs = runs_new();
+        g_array_unref(set->ranges);
+        set->ranges = ranges_new();
     }
     return set;
 }
@@ -130,13 +130,13 @@ static void set_replace(struct task_set *set, struct task_set *contents)
 
 struct task_set *task_set_new(void)
 {
-    return set_from_runs(runs_new());
+    return set_from_ranges(ranges_new());
 }
 
 struct task_set *task_set_copy(const struct task_set *set)
 {
     struct task_set *copy = task_set_new();
-    g_array_append_vals(copy->runs, set->runs->data, set->runs->len);
+    g_array_append_vals(copy->ranges, set->ranges->data, set->ranges->len);
     copy->mask = set->mask ? mask_of(set, set_min(set), task_set_max(set)) : NULL;
     copy->count = set->count;
     return copy;
@@ -146,30 +146,30 @@ void task_set_free(struct task_set *set)
 {
     if (!set)
         return;
-    g_array_unref(set->runs);
+    g_array_unref(set->ranges);
     task_mask_free(set->mask);
     g_free(set);
 }
 
-/* The set of some runs that may overlap. NULL if it is wide, and they cross that many times. */
+/* The set of some ranges that may overlap. NULL if it is wide, and they cross that many times. */
 static struct task_set *list_unite(GArray *list, guint wide_crossings)
 {
     uint32_t first = UINT32_MAX, last = 0;
     for (guint i = 0; i < list->len; i++) {
-        first = MIN(first, run_at(list, i)->first);
-        last = MAX(last, run_at(list, i)->last);
+        first = MIN(first, range_at(list, i)->first);
+        last = MAX(last, range_at(list, i)->last);
     }
     bool fits = span_fits_mask(first, last);
-    g_autoptr(GArray) runs = runs_new();
-    if (!fits || list->len <= MAX_TASK_RUNS) {
-        g_autoptr(GArray) spent = g_array_append_vals(runs_new(), list->data, list->len);
-        if (runs_unite(runs, spent, fits ? QUICK_CROSSINGS : wide_crossings))
-            return set_from_runs(g_steal_pointer(&runs));
+    g_autoptr(GArray) ranges = ranges_new();
+    if (!fits || list->len <= MAX_TASK_RANGES) {
+        g_autoptr(GArray) spent = g_array_append_vals(ranges_new(), list->data, list->len);
+        if (ranges_unite(ranges, spent, fits ? QUICK_CROSSINGS : wide_crossings))
+            return set_from_ranges(g_steal_pointer(&ranges));
     }
     if (!fits)
         return NULL;
     struct task_mask *mask = task_mask_new(first, last);
-    mask_add_runs(mask, list);
+    mask_add_ranges(mask, list);
     return set_from_mask(mask);
 }
 
@@ -188,23 +188,23 @@ struct task_set *task_set_parse(const char *text, uint32_t *throttle, GError **e
     if (!throttle && strchr(text, MASK_MARK))
         return masked_parse(text, error);
     g_autoptr(GArray) list = task_list_parse(text, throttle, error);
-    struct task_set *set = list ? list_unite(list, MAX_TASK_RUNS) : NULL;
+    struct task_set *set = list ? list_unite(list, MAX_TASK_RANGES) : NULL;
     if (list && !set)
         fault_set(error, FAULT__CODE__INVALID_ARRAY,
                   "the ranges of \"%.80s\" cross each other %u times or more, which is the limit "
                   "for indexes that lie %u or more apart",
-                  text, MAX_TASK_RUNS, MAX_MASK_SPAN);
+                  text, MAX_TASK_RANGES, MAX_MASK_SPAN);
     return set;
 }
 
 void task_set_format(GString *out, const struct task_set *set)
 {
     if (!set->mask) {
-        task_list_format(out, set->runs);
+        task_list_format(out, set->ranges);
         return;
     }
-    g_autoptr(GArray) shown = runs_new();
-    bool is_whole = task_mask_list(set->mask, shown, SHOWN_RUNS);
+    g_autoptr(GArray) shown = ranges_new();
+    bool is_whole = task_mask_list(set->mask, shown, SHOWN_RANGES);
     task_list_format(out, shown);
     if (!is_whole)
         task_mask_format(g_string_append_c(g_string_append(out, ",..."), MASK_MARK), set->mask);
@@ -222,12 +222,12 @@ uint32_t task_set_count(const struct task_set *set)
 
 size_t task_set_bytes(const struct task_set *set)
 {
-    return set->mask ? set->mask->bits->size / 8 : set->runs->len * sizeof(struct run);
+    return set->mask ? set->mask->bits->size / 8 : set->ranges->len * sizeof(struct range);
 }
 
 bool task_set_next(const struct task_set *set, uint32_t from, uint32_t *task)
 {
-    return set->mask ? task_mask_next(set->mask, from, task) : runs_next(set->runs, from, task);
+    return set->mask ? task_mask_next(set->mask, from, task) : ranges_next(set->ranges, from, task);
 }
 
 bool task_set_contains(const struct task_set *set, uint32_t task)
@@ -236,20 +236,20 @@ bool task_set_contains(const struct task_set *set, uint32_t task)
     if (mask)
         return task_mask_covers(mask, task) && bitmap_test(mask->bits, task - mask->origin);
     uint32_t found;
-    return runs_next(set->runs, task, &found) && found == task;
+    return ranges_next(set->ranges, task, &found) && found == task;
 }
 
 uint32_t task_set_max(const struct task_set *set)
 {
-    return set->mask ? task_mask_max(set->mask) : run_at(set->runs, set->runs->len - 1)->last;
+    return set->mask ? task_mask_max(set->mask) : range_at(set->ranges, set->ranges->len - 1)->last;
 }
 
 uint32_t task_set_step(const struct task_set *set)
 {
-    return set->runs->len == 1 ? run_at(set->runs, 0)->step : 1;
+    return set->ranges->len == 1 ? range_at(set->ranges, 0)->step : 1;
 }
 
-/* Widens the mask's window to take in the task, or else goes back to runs. */
+/* Widens the mask's window to take in the task, or else goes back to ranges. */
 static void room_make(struct task_set *set, uint32_t task)
 {
     uint32_t first = MIN(set_min(set), task), last = MAX(task_set_max(set), task);
@@ -257,7 +257,7 @@ static void room_make(struct task_set *set, uint32_t task)
     if (span_fits_mask(first, last)) {
         set->mask = mask_of(set, first, last);
     } else {
-        task_mask_list(old, set->runs, G_MAXUINT);
+        task_mask_list(old, set->ranges, G_MAXUINT);
         set->mask = NULL;
     }
 }
@@ -271,7 +271,7 @@ void task_set_add(struct task_set *set, uint32_t task)
     if (set->mask)
         bitmap_set(set->mask->bits, task - set->mask->origin);
     else
-        runs_add(set->runs, task);
+        ranges_add(set->ranges, task);
     set->count++;
     set_compact(set);
 }
@@ -283,9 +283,9 @@ void task_set_remove(struct task_set *set, uint32_t task)
     if (set->mask)
         bitmap_clear(set->mask->bits, task - set->mask->origin);
     else
-        runs_remove(set->runs, task);
-    if (--set->count <= MAX_TASK_RUNS && set->mask)
-        set_replace(set, set_from_runs(runs_of(set)));
+        ranges_remove(set->ranges, task);
+    if (--set->count <= MAX_TASK_RANGES && set->mask)
+        set_replace(set, set_from_ranges(ranges_of(set)));
     set_compact(set);
 }
 
@@ -307,17 +307,17 @@ void task_set_merge(struct task_set *set, const struct task_set *other)
         set_replace(set, set_from_mask(mask));
         return;
     }
-    g_autoptr(GArray) list = runs_of(set);
-    g_autoptr(GArray) more = runs_of(other);
+    g_autoptr(GArray) list = ranges_of(set);
+    g_autoptr(GArray) more = ranges_of(other);
     set_replace(set, list_unite(g_array_append_vals(list, more->data, more->len), G_MAXUINT));
 }
 
 struct task_set *task_set_common(const struct task_set *set, const struct task_set *wanted)
 {
     if (!set->mask && !wanted->mask) {
-        GArray *taken = runs_new();
-        runs_divide(set->runs, wanted->runs, taken, NULL, G_MAXUINT);
-        return set_from_runs(taken);
+        GArray *taken = ranges_new();
+        ranges_divide(set->ranges, wanted->ranges, taken, NULL, G_MAXUINT);
+        return set_from_ranges(taken);
     }
     if (!set->count || !wanted->count)
         return task_set_new();
@@ -327,7 +327,7 @@ struct task_set *task_set_common(const struct task_set *set, const struct task_s
         return task_set_new();
     struct task_mask *mask = mask_of(set, first, last);
     g_autoptr(TaskMask) other = mask_of(wanted, first, last);
-    bitmap_keep(mask->bits, other->bits);
+    bitmap_and(mask->bits, other->bits);
     return set_from_mask(mask);
 }
 
@@ -337,16 +337,16 @@ bool task_set_intersects(const struct task_set *first, const struct task_set *se
     return common->count > 0;
 }
 
-/* What the wanted tasks leave of the set, worked out on runs. NULL past the limit. */
-static struct task_set *rest_by_runs(const struct task_set *set, const struct task_set *wanted,
-                                     guint limit)
+/* What the wanted tasks leave of the set, worked out on ranges. NULL past the limit. */
+static struct task_set *rest_by_ranges(const struct task_set *set, const struct task_set *wanted,
+                                       guint limit)
 {
-    g_autoptr(GArray) own = runs_of(set);
-    g_autoptr(GArray) others = runs_of(wanted);
-    g_autoptr(GArray) taken = runs_new();
-    g_autoptr(GArray) kept = runs_new();
-    return runs_divide(own, others, taken, kept, limit) ? set_from_runs(g_steal_pointer(&kept))
-                                                        : NULL;
+    g_autoptr(GArray) own = ranges_of(set);
+    g_autoptr(GArray) others = ranges_of(wanted);
+    g_autoptr(GArray) taken = ranges_new();
+    g_autoptr(GArray) kept = ranges_new();
+    return ranges_divide(own, others, taken, kept, limit) ? set_from_ranges(g_steal_pointer(&kept))
+                                                          : NULL;
 }
 
 static struct task_set *rest_by_mask(const struct task_set *set, const struct task_set *wanted)
@@ -354,7 +354,7 @@ static struct task_set *rest_by_mask(const struct task_set *set, const struct ta
     uint32_t first = set_min(set), last = task_set_max(set);
     struct task_mask *mask = mask_of(set, first, last);
     g_autoptr(TaskMask) other = mask_of(wanted, first, last);
-    bitmap_remove(mask->bits, other->bits);
+    bitmap_and_not(mask->bits, other->bits);
     return set_from_mask(mask);
 }
 
@@ -365,9 +365,9 @@ struct task_set *task_set_extract(struct task_set *set, const struct task_set *w
         return taken;
     struct task_set *kept = NULL;
     if (!set_fits_mask(set))
-        kept = rest_by_runs(set, taken, G_MAXUINT);
+        kept = rest_by_ranges(set, taken, G_MAXUINT);
     else if (!set->mask && !taken->mask)
-        kept = rest_by_runs(set, taken, MAX_TASK_RUNS);
+        kept = rest_by_ranges(set, taken, MAX_TASK_RANGES);
     set_replace(set, kept ?: rest_by_mask(set, taken));
     return taken;
 }
@@ -376,11 +376,12 @@ uint64_t task_set_cuts(const struct task_set *set, const struct task_set *subset
 {
     if (set->mask || subset->mask)
         return set->count;
-    uint64_t cuts = set->runs->len;
-    for (guint i = 0; i < subset->runs->len; i++) {
-        struct run part = *run_at(subset->runs, i);
-        bool is_solid = part.step == run_at(set->runs, runs_find(set->runs, part.first))->step;
-        cuts += is_solid ? 1 : run_count(part);
+    uint64_t cuts = set->ranges->len;
+    for (guint i = 0; i < subset->ranges->len; i++) {
+        struct range part = *range_at(subset->ranges, i);
+        bool is_solid =
+            part.step == range_at(set->ranges, ranges_find(set->ranges, part.first))->step;
+        cuts += is_solid ? 1 : range_count(part);
     }
     return cuts;
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_TASK_RUNS 20000U     /* A set with more ranges than this is kept as bits, */
+#define MAX_TASK_RANGES 20000U   /* A set with more ranges than this is kept as bits, */
 #define MAX_MASK_SPAN (1U << 24) /* if its indexes lie closer together than this. */
 
 struct task_set;

@@ -1,4 +1,4 @@
-/* Text as people save it, and text that is safe to show. */
+/* Text helpers: line endings, escaping for terminals, and "did you mean" suggestions. */
 #pragma once
 
 #include <glib.h>
@@ -11,7 +11,7 @@ void text_normalise(GString *text);
 /* Appends text with control characters as escapes, so that it forges no row or terminal command. */
 void text_append_safe(GString *out, const char *text);
 
-/* The one of `words` that `typed` is most likely a slip for, in any letter case, or NULL. */
+/* The one of `words` that `typed` is most likely a typo for, in any letter case, or NULL. */
 const char *text_nearest(const char *typed, const char *const *words, size_t count);
 /* "did you mean main?", or NULL if none of the words is near. Caller frees. */
 char *text_suggestion(const char *typed, const GPtrArray *words);

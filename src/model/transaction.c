@@ -55,9 +55,9 @@ static void number_format(GString *out, const ProtobufCFieldDescriptor *field, i
     else if (field->type == PROTOBUF_C_TYPE_BOOL)
         g_string_append(out, number ? "yes" : "no");
     else if (number &&
-             (g_str_has_suffix(field->name, "_time") || names_hold("deadline", field->name)))
+             (g_str_has_suffix(field->name, "_time") || names_contain("deadline", field->name)))
         date_format(out, number);
-    else if (number && names_hold("time_limit,time_min", field->name))
+    else if (number && names_contain("time_limit,time_min", field->name))
         minutes_format(out, (uint32_t)number, DURATION_FULL);
     else if (number)
         g_string_append_printf(out, "%" PRId64, number);
@@ -149,7 +149,7 @@ static char *names_beyond(const char *list, const char *other)
     g_auto(GStrv) names = g_strsplit(list, ",", -1);
     GString *kept = g_string_new(NULL);
     for (char **name = names; *name; name++)
-        if (!names_hold(other, *name))
+        if (!names_contain(other, *name))
             g_string_append_printf(kept, "%s%s", kept->len ? "," : "", *name);
     return g_string_free(kept, false);
 }

@@ -68,10 +68,10 @@ static void gres_count(Tres *tres, const Grant *grant, const char *type)
     tres_set(tres, name, tres_count(tres, name) + grant->count);
 }
 
-void tres_gres_add(Tres *tres, const Share *share)
+void tres_gres_add(Tres *tres, const NodeAlloc *alloc)
 {
-    for (size_t i = 0; i < share->n_gres; i++) {
-        const Grant *grant = share->gres[i];
+    for (size_t i = 0; i < alloc->n_gres; i++) {
+        const Grant *grant = alloc->gres[i];
         if (grant->count)
             gres_count(tres, grant, "");
         if (grant->count && *grant->type)

@@ -13,8 +13,8 @@ int tres_type(const char *name); /* Or -1. */
 uint64_t tres_count(const Tres *tres, const char *name);         /* 0 if it has none. */
 const Tres__Item *tres_find(const Tres *tres, const char *name); /* Accepts NULL. */
 void tres_set(Tres *tres, const char *name, uint64_t count);     /* For one on the heap. */
-/* Adds a share's generic resources, as both "gres/NAME" and "gres/NAME:TYPE". */
-void tres_gres_add(Tres *tres, const Share *share);
+/* Adds an allocation's generic resources, as both "gres/NAME" and "gres/NAME:TYPE". */
+void tres_gres_add(Tres *tres, const NodeAlloc *alloc);
 
 /* Sets each amount that the text names, and removes each that it gives as -1. */
 bool tres_amend(Tres *tres, const char *text, GError **error);

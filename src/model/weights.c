@@ -47,8 +47,8 @@ GArray *weights_parse(const char *text, GError **error)
     return g_steal_pointer(&weights);
 }
 
-/* Whether the resource counts only if it is the job's dearest. */
-static bool competes(const char *resource, uint32_t flags)
+/* Whether the resource is one of those of which only the highest cost counts (MAX_TRES). */
+static bool is_in_max(const char *resource, uint32_t flags)
 {
     if (tres_type(resource) == TRES_LICENSE)
         return false;
@@ -62,14 +62,14 @@ double billing_of(const Tres *tres, const char *weights, uint32_t priority_flags
     if (!*weights)
         return (double)tres_count(tres, "cpu");
     g_autoptr(GArray) parsed = weights_parse(weights, NULL);
-    double sum = 0, dearest = 0;
+    double sum = 0, highest = 0;
     for (guint i = 0; parsed && i < parsed->len; i++) {
         const struct weight *weight = &g_array_index(parsed, struct weight, i);
         double price = weight->value * (double)tres_count(tres, weight->resource);
-        if (competes(weight->resource, priority_flags))
-            dearest = MAX(dearest, price);
+        if (is_in_max(weight->resource, priority_flags))
+            highest = MAX(highest, price);
         else if (!g_str_equal(weight->resource, "billing"))
             sum += price;
     }
-    return MIN(sum + dearest, INT32_MAX);
+    return MIN(sum + highest, INT32_MAX);
 }

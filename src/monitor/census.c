@@ -10,25 +10,25 @@ const char *const resource_names[] = { "cpus", "gpus", "memory_bytes" };
 enum node_kind node_kind_of(const NodeInfo *node)
 {
     enum node_state state = node_state_of(node), base = state & NODE_BASE_MASK;
-    if (base == NODE_DOWN || base == NODE_UNKNOWN || state & NODE_SILENT)
+    if (base == NODE_DOWN || base == NODE_UNKNOWN || state & NODE_NOT_RESPONDING)
         return KIND_DOWN;
-    if (node_state_is_withdrawn(state))
+    if (node_state_is_unavailable(state))
         return KIND_DRAIN;
     return base == NODE_ALLOCATED ? KIND_ALLOCATED : base == NODE_MIXED ? KIND_MIXED : KIND_IDLE;
 }
 
-static struct stock stock_of(const NodeInfo *node)
+static struct totals node_totals(const NodeInfo *node)
 {
-    struct stock stock = {
+    struct totals totals = {
         .total = { node->usable_cpus, gpus_count(node->gres, NULL), node->size->memory_mib << 20 },
         .allocated = { node->allocated_cpus, gpus_count(node->gres_used, NULL),
                        node->allocated_memory_mib << 20 },
     };
-    stock.nodes[node_kind_of(node)] = 1;
-    return stock;
+    totals.nodes[node_kind_of(node)] = 1;
+    return totals;
 }
 
-static void stock_add(struct stock *sum, const struct stock *part)
+static void totals_add(struct totals *sum, const struct totals *part)
 {
     for (int kind = 0; kind < NODE_KINDS; kind++)
         sum->nodes[kind] += part->nodes[kind];
@@ -38,7 +38,7 @@ static void stock_add(struct stock *sum, const struct stock *part)
     }
 }
 
-bool census_take(struct census *census, struct arena *arena, GError **error)
+bool cluster_summary_fetch(struct cluster_summary *summary, struct arena *arena, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     const Reply *reply = cluster_info_fetch(NULL, arena, &failure);
@@ -51,15 +51,15 @@ bool census_take(struct census *census, struct arena *arena, GError **error)
         return false;
 
     const ClusterInfo *info = reply->cluster_info;
-    size_t size = (info->n_partitions + 1) * sizeof(struct stock);
-    *census = (struct census){ reply->cluster, info, hides_nodes,
-                               .partitions = memset(arena_alloc(arena, size), 0, size) };
+    size_t size = (info->n_partitions + 1) * sizeof(struct totals);
+    *summary = (struct cluster_summary){ reply->cluster, info, hides_nodes,
+                                         .partitions = memset(arena_alloc(arena, size), 0, size) };
     for (size_t i = 0; i < info->n_nodes; i++) {
         const NodeInfo *node = info->nodes[i];
-        struct stock stock = stock_of(node);
-        stock_add(&census->whole, &stock);
+        struct totals totals = node_totals(node);
+        totals_add(&summary->whole, &totals);
         for (size_t j = 0; j < node->n_partitions; j++)
-            stock_add(&census->partitions[node->partitions[j]], &stock);
+            totals_add(&summary->partitions[node->partitions[j]], &totals);
     }
     return true;
 }

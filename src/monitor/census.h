@@ -10,19 +10,19 @@ enum node_kind node_kind_of(const NodeInfo *node);
 enum resource { RESOURCE_CPUS, RESOURCE_GPUS, RESOURCE_MEMORY, RESOURCES };
 extern const char *const resource_names[RESOURCES];
 
-struct stock {
+struct totals {
     uint64_t nodes[NODE_KINDS];
     uint64_t total[RESOURCES];
     uint64_t allocated[RESOURCES];
 };
 
-struct census {
+struct cluster_summary {
     const char *cluster;
     const ClusterInfo *info;
-    bool hides_nodes; /* PrivateData does, so there are none. */
-    struct stock whole;
-    struct stock *partitions; /* In the order of info's. */
+    bool hides_nodes; /* PrivateData hides the nodes, so `info` has none. */
+    struct totals whole;
+    struct totals *partitions; /* In the order of info's. */
 };
 
 /* All that it points to is in the arena. */
-bool census_take(struct census *census, struct arena *arena, GError **error);
+bool cluster_summary_fetch(struct cluster_summary *summary, struct arena *arena, GError **error);

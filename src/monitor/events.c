@@ -16,11 +16,11 @@
 
 enum {
     RETRY_PAUSE_US = 100000,
-    ENDED_MEMORY_SECONDS = 60, /* How long an ended job is remembered, so that it is told once. */
+    ENDED_TTL_SECONDS = 60, /* How long an ended job is kept, to avoid repeats. */
 };
 
-/* What was last printed of a job. Its record is stored for much that is no change of state. */
-struct told {
+/* The last state printed for a job. The feed also carries changes that leave the state alone. */
+struct job_snapshot {
     uint64_t id;
     uint32_t attempt;
     Job__State state;
@@ -34,9 +34,9 @@ struct stream {
     const char *users;
 
     struct job_matcher *matcher;
-    GHashTable *told_jobs;
-    GHashTable *told_nodes; /* Each one's state and reason, by name. */
-    int64_t heard_until;    /* By the controller's clock. 0 before its first word. */
+    GHashTable *last_jobs;
+    GHashTable *last_nodes; /* Each one's state and reason, by name. */
+    int64_t seen_until;     /* By the controller's clock. 0 before the first page. */
     int64_t swept_time;
     int64_t now;
 };
@@ -106,39 +106,40 @@ static void job_event_print(const struct stream *stream, const Job *job, int64_t
     event_print(stream, event);
 }
 
-static void job_tell(struct stream *stream, const Job *job, int64_t time)
+static void job_change_report(struct stream *stream, const Job *job, int64_t time)
 {
     const ProtobufCBinaryData unread = { 0 };
     if (!job->terms || !job_matches(stream->matcher, job, unread, unread))
         return;
-    struct told news = { job->id, job->attempt, job_state_shown(job), job->terms->hold, time };
-    struct told *told = g_hash_table_lookup(stream->told_jobs, &job->id);
-    if (told && (news.attempt < told->attempt ||
-                 (news.attempt == told->attempt &&
-                  (job_state_is_final(told->state) ||
-                   (news.state == told->state && news.hold == told->hold)))))
+    struct job_snapshot current = { job->id, job->attempt, job_state_shown(job), job->terms->hold,
+                                    time };
+    struct job_snapshot *previous = g_hash_table_lookup(stream->last_jobs, &job->id);
+    if (previous && (current.attempt < previous->attempt ||
+                     (current.attempt == previous->attempt &&
+                      (job_state_is_final(previous->state) ||
+                       (current.state == previous->state && current.hold == previous->hold)))))
         return;
-    if (!told) {
-        told = g_new(struct told, 1);
-        told->id = job->id;
-        g_hash_table_add(stream->told_jobs, told);
+    if (!previous) {
+        previous = g_new(struct job_snapshot, 1);
+        previous->id = job->id;
+        g_hash_table_add(stream->last_jobs, previous);
     }
-    *told = news;
+    *previous = current;
     job_event_print(stream, job, time);
 }
 
-static void node_tell(struct stream *stream, const NodeRecord *node, int64_t time)
+static void node_change_report(struct stream *stream, const NodeRecord *node, int64_t time)
 {
     const char *state = node->future  ? "FUTURE"
                         : node->down  ? "DOWN"
                         : node->fail  ? "FAIL"
                         : node->drain ? "DRAIN"
                                       : "UP";
-    g_autofree char *news = g_strconcat(state, " ", node->reason, NULL);
+    g_autofree char *current = g_strconcat(state, " ", node->reason, NULL);
     if (stream->jobs || stream->users ||
-        g_strcmp0(news, g_hash_table_lookup(stream->told_nodes, node->name)) == 0)
+        g_strcmp0(current, g_hash_table_lookup(stream->last_nodes, node->name)) == 0)
         return;
-    g_hash_table_insert(stream->told_nodes, g_strdup(node->name), g_steal_pointer(&news));
+    g_hash_table_insert(stream->last_nodes, g_strdup(node->name), g_steal_pointer(&current));
     GString *event = event_begin(stream, "node", time);
     event_add(stream, event, "node", node->name);
     event_add(stream, event, "state", state);
@@ -146,47 +147,47 @@ static void node_tell(struct stream *stream, const NodeRecord *node, int64_t tim
     event_print(stream, event);
 }
 
-static void missed_job_tell(const struct job_row *row, Job *job, void *context)
+static void missed_job_report(const struct job_row *row, Job *job, void *context)
 {
     struct stream *stream = context;
     int64_t last = MAX(MAX(job->submit_time, job->end_time), job->run ? job->run->start_time : 0);
-    if (last >= stream->heard_until || g_hash_table_contains(stream->told_jobs, &job->id))
-        job_tell(stream, job, stream->now);
+    if (last >= stream->seen_until || g_hash_table_contains(stream->last_jobs, &job->id))
+        job_change_report(stream, job, stream->now);
 }
 
-/* The steps in between are lost, but the queue and history know where each job has got to. */
-static bool gap_bridge(struct stream *stream, const char *cause, GError **error)
+/* After a gap in the feed: the missed changes are lost, so print each job's current state. */
+static bool gap_recover(struct stream *stream, const char *cause, GError **error)
 {
     GString *event = event_begin(stream, "gap", stream->now);
     event_add(stream, event, "cause", cause);
     event_print(stream, event);
     HistoryQuery history = HISTORY_QUERY__INIT;
-    history.since = stream->heard_until;
-    return queue_visit(false, missed_job_tell, stream, error) &&
-           history_visit(&history, 0, missed_job_tell, stream, error);
+    history.since = stream->seen_until;
+    return queue_visit(false, missed_job_report, stream, error) &&
+           history_visit(&history, 0, missed_job_report, stream, error);
 }
 
-static gboolean told_is_stale(void *key, void *same, void *context)
+static gboolean job_snapshot_is_stale(void *key, void *same, void *context)
 {
-    const struct told *told = key;
+    const struct job_snapshot *previous = key;
     const struct stream *stream = context;
-    return job_state_is_final(told->state) &&
-           told->time < stream->heard_until - ENDED_MEMORY_SECONDS;
+    return job_state_is_final(previous->state) &&
+           previous->time < stream->seen_until - ENDED_TTL_SECONDS;
 }
 
-static bool page_tell(struct stream *stream, const FeedPage *page, struct arena *arena,
-                      GError **error)
+static bool page_report(struct stream *stream, const FeedPage *page, struct arena *arena,
+                        GError **error)
 {
     stream->now = page->time;
-    if (page->begins && !stream->heard_until)
+    if (page->begins && !stream->seen_until)
         event_print(stream, event_begin(stream, "ready", page->time));
     else if ((page->begins || page->overran) &&
-             !gap_bridge(stream,
-                         page->begins ? "the controller was away" : "events were not read in time",
-                         error))
+             !gap_recover(stream,
+                          page->begins ? "the controller was away" : "events were not read in time",
+                          error))
         return false;
     if (page->begins)
-        stream->heard_until = page->time;
+        stream->seen_until = page->time;
 
     for (size_t i = 0; i < page->n_changes; i++) {
         const FeedItem *change = message_unpack(&feed_item__descriptor, page->changes[i].data,
@@ -194,14 +195,14 @@ static bool page_tell(struct stream *stream, const FeedPage *page, struct arena 
         if (!change)
             return fault_set(error, FAULT__CODE__BAD_MESSAGE, "an event cannot be read");
         if (change->job)
-            job_tell(stream, change->job, change->time);
+            job_change_report(stream, change->job, change->time);
         if (change->node)
-            node_tell(stream, change->node, change->time);
-        stream->heard_until = change->time;
+            node_change_report(stream, change->node, change->time);
+        stream->seen_until = change->time;
     }
-    if (stream->heard_until - stream->swept_time > ENDED_MEMORY_SECONDS) {
-        g_hash_table_foreach_remove(stream->told_jobs, told_is_stale, stream);
-        stream->swept_time = stream->heard_until;
+    if (stream->seen_until - stream->swept_time > ENDED_TTL_SECONDS) {
+        g_hash_table_foreach_remove(stream->last_jobs, job_snapshot_is_stale, stream);
+        stream->swept_time = stream->seen_until;
     }
     return fflush(stdout) == 0 || fault_set_errno(error, "cannot write to standard output");
 }
@@ -220,13 +221,13 @@ static void subscription_follow(struct stream *stream, GError **error)
             fault_set_from(error, reply->fault);
         else if (reply->body_case != REPLY__BODY_CHANGES)
             fault_set(error, FAULT__CODE__BAD_MESSAGE, "the controller's reply holds no events");
-        if (*error || !page_tell(stream, reply->changes, arena, error))
+        if (*error || !page_report(stream, reply->changes, arena, error))
             return;
         arena_reset(arena);
     }
 }
 
-static bool error_may_pass(const GError *error)
+static bool error_is_transient(const GError *error)
 {
     return fault_code(error) == FAULT__CODE__UNREACHABLE ||
            fault_code(error) == FAULT__CODE__TIMED_OUT;
@@ -244,11 +245,11 @@ int main(int argc, char **argv)
     g_autoptr(GHashTable) jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_autoptr(GHashTable) nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     stream.matcher = matcher;
-    stream.told_jobs = jobs;
-    stream.told_nodes = nodes;
+    stream.last_jobs = jobs;
+    stream.last_nodes = nodes;
     while (!error) {
         subscription_follow(&stream, &error);
-        if (stream.heard_until && error_may_pass(error)) {
+        if (stream.seen_until && error_is_transient(error)) {
             g_clear_error(&error);
             g_usleep(RETRY_PAUSE_US);
         }

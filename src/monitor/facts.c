@@ -52,11 +52,11 @@ uint32_t job_task_count(const Job *job)
 uint64_t job_gpu_count(const Job *job)
 {
     uint64_t count = 0;
-    for (size_t i = 0; job->run && i < job->run->n_shares; i++) {
-        const Share *share = job->run->shares[i];
-        for (size_t j = 0; j < share->n_gres; j++)
-            if (g_str_equal(share->gres[j]->name, GRES_GPU))
-                count += share->gres[j]->count;
+    for (size_t i = 0; job->run && i < job->run->n_allocs; i++) {
+        const NodeAlloc *alloc = job->run->allocs[i];
+        for (size_t j = 0; j < alloc->n_gres; j++)
+            if (g_str_equal(alloc->gres[j]->name, GRES_GPU))
+                count += alloc->gres[j]->count;
     }
     return count;
 }

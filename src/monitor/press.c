@@ -11,30 +11,30 @@
 #include "model/fault.h"
 #include "model/fd.h"
 
-enum { MAX_MAKERS = 4, MAX_EDITIONS = 256, LEAST_KEPT_US = 1000000, KEPT_FACTOR = 10 };
+enum { MAX_CHILDREN = 4, MAX_ENTRIES = 256, MIN_TTL_US = 1000000, TTL_FACTOR = 10 };
 
-/* A maker's exit status. Its output is the report, or else the cause. */
-enum outcome { MADE, BROKEN, BAD_REQUEST, NOT_FOUND, UNAVAILABLE, OUTCOMES };
+/* A child's exit status. Its output is the report, or else the error message. */
+enum outcome { SUCCEEDED, CRASHED, BAD_REQUEST, NOT_FOUND, UNAVAILABLE, OUTCOMES };
 static const int http_statuses[OUTCOMES] = { HTTP_OK, HTTP_INTERNAL, HTTP_BADREQUEST, HTTP_NOTFOUND,
                                              HTTP_SERVUNAVAIL };
 
-struct press {
+struct report_cache {
     struct event_base *loop;
-    GHashTable *editions; /* By key. */
-    GQueue unbegun;
-    unsigned makers;
+    GHashTable *entries; /* By key. */
+    GQueue pending;
+    unsigned children;
 };
 
-struct edition {
-    struct press *press;
+struct cache_entry {
+    struct report_cache *cache;
     char *key;
     const struct report_def *def;
     char *argument;
-    GPtrArray *readers; /* The requests that wait for it. NULL once it is made. */
+    GPtrArray *waiters; /* The requests that wait for it. NULL once it is ready. */
     struct evbuffer *body;
     enum outcome outcome;
     int64_t began_us;
-    pid_t maker;
+    pid_t child;
     int pipe;
     struct event *event; /* Its pipe while it is being made, and then its expiry. */
 };
@@ -53,62 +53,61 @@ void plain_reply_send(struct evhttp_request *request, int status, const char *te
     reply_send(request, status, plain_text);
 }
 
-static void edition_send(const struct edition *edition, struct evhttp_request *request)
+static void entry_send(const struct cache_entry *entry, struct evhttp_request *request)
 {
-    evbuffer_add_buffer_reference(evhttp_request_get_output_buffer(request), edition->body);
-    reply_send(request, http_statuses[edition->outcome],
-               edition->outcome == MADE ? edition->def->content_type : plain_text);
+    evbuffer_add_buffer_reference(evhttp_request_get_output_buffer(request), entry->body);
+    reply_send(request, http_statuses[entry->outcome],
+               entry->outcome == SUCCEEDED ? entry->def->content_type : plain_text);
 }
 
-static void edition_free(void *data)
+static void entry_free(void *data)
 {
-    struct edition *edition = data;
-    if (edition->maker > 0) {
-        kill(edition->maker, SIGKILL);
-        waitpid(edition->maker, NULL, 0);
+    struct cache_entry *entry = data;
+    if (entry->child > 0) {
+        kill(entry->child, SIGKILL);
+        waitpid(entry->child, NULL, 0);
     }
-    for (guint i = 0; edition->readers && i < edition->readers->len; i++)
-        plain_reply_send(edition->readers->pdata[i], HTTP_SERVUNAVAIL, "drover web is stopping");
-    g_clear_pointer(&edition->readers, g_ptr_array_unref);
-    g_clear_pointer(&edition->event, event_free);
-    fd_close(&edition->pipe);
-    evbuffer_free(edition->body);
-    g_free(edition->argument);
-    g_free(edition->key);
-    g_free(edition);
+    for (guint i = 0; entry->waiters && i < entry->waiters->len; i++)
+        plain_reply_send(entry->waiters->pdata[i], HTTP_SERVUNAVAIL, "drover web is stopping");
+    g_clear_pointer(&entry->waiters, g_ptr_array_unref);
+    g_clear_pointer(&entry->event, event_free);
+    fd_close(&entry->pipe);
+    evbuffer_free(entry->body);
+    g_free(entry->argument);
+    g_free(entry->key);
+    g_free(entry);
 }
 
-static void edition_expire(evutil_socket_t unused, short what, void *context)
+static void entry_expire(evutil_socket_t unused, short what, void *context)
 {
-    struct edition *edition = context;
-    g_hash_table_remove(edition->press->editions, edition->key);
+    struct cache_entry *entry = context;
+    g_hash_table_remove(entry->cache->entries, entry->key);
 }
 
-static void edition_finish(struct edition *edition, enum outcome outcome)
+static void entry_finish(struct cache_entry *entry, enum outcome outcome)
 {
-    edition->outcome = outcome;
-    g_autoptr(GPtrArray) readers = g_steal_pointer(&edition->readers);
-    for (guint i = 0; i < readers->len; i++)
-        edition_send(edition, readers->pdata[i]);
-    int64_t took_us = outcome == MADE ? g_get_monotonic_time() - edition->began_us : 0;
-    int64_t kept_us = MAX(LEAST_KEPT_US, MIN(KEPT_FACTOR * took_us, G_TIME_SPAN_MINUTE));
-    g_clear_pointer(&edition->event, event_free);
-    fd_close(&edition->pipe);
-    edition->event = evtimer_new(edition->press->loop, edition_expire, edition);
-    event_add(edition->event,
-              &(struct timeval){ kept_us / G_USEC_PER_SEC, kept_us % G_USEC_PER_SEC });
+    entry->outcome = outcome;
+    g_autoptr(GPtrArray) waiters = g_steal_pointer(&entry->waiters);
+    for (guint i = 0; i < waiters->len; i++)
+        entry_send(entry, waiters->pdata[i]);
+    int64_t took_us = outcome == SUCCEEDED ? g_get_monotonic_time() - entry->began_us : 0;
+    int64_t ttl_us = MAX(MIN_TTL_US, MIN(TTL_FACTOR * took_us, G_TIME_SPAN_MINUTE));
+    g_clear_pointer(&entry->event, event_free);
+    fd_close(&entry->pipe);
+    entry->event = evtimer_new(entry->cache->loop, entry_expire, entry);
+    event_add(entry->event, &(struct timeval){ ttl_us / G_USEC_PER_SEC, ttl_us % G_USEC_PER_SEC });
 }
 
 static enum outcome outcome_of(const GError *error)
 {
     if (!error)
-        return MADE;
+        return SUCCEEDED;
     if (fault_code(error) == FAULT__CODE__INVALID_JOB)
         return NOT_FOUND;
     return fault_code(error) == FAULT__CODE__BAD_INPUT ? BAD_REQUEST : UNAVAILABLE;
 }
 
-static G_GNUC_NORETURN void maker_run(const struct edition *edition, int pipe)
+static G_GNUC_NORETURN void child_run(const struct cache_entry *entry, int pipe)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* The inherited handlers would stop the server. */
@@ -116,101 +115,101 @@ static G_GNUC_NORETURN void maker_run(const struct edition *edition, int pipe)
     signal(SIGINT, SIG_DFL);
     FILE *out = fdopen(pipe, "w");
     GError *error = NULL;
-    if (out && !edition->def->write(edition->argument, out, &error))
+    if (out && !entry->def->write(entry->argument, out, &error))
         fprintf(out, "%s\n", error->message);
-    _exit(out && fclose(out) == 0 ? (int)outcome_of(error) : BROKEN);
+    _exit(out && fclose(out) == 0 ? (int)outcome_of(error) : CRASHED);
 }
 
-static void makers_start(struct press *press);
+static void children_start(struct report_cache *cache);
 
-static void maker_read(evutil_socket_t pipe, short what, void *context)
+static void child_read(evutil_socket_t pipe, short what, void *context)
 {
-    struct edition *edition = context;
-    if (evbuffer_read(edition->body, pipe, -1) > 0)
+    struct cache_entry *entry = context;
+    if (evbuffer_read(entry->body, pipe, -1) > 0)
         return;
     int status = -1;
-    waitpid(edition->maker, &status, 0);
-    edition->maker = 0;
-    edition->press->makers--;
+    waitpid(entry->child, &status, 0);
+    entry->child = 0;
+    entry->cache->children--;
     enum outcome outcome =
-        WIFEXITED(status) && WEXITSTATUS(status) < OUTCOMES ? WEXITSTATUS(status) : BROKEN;
-    if (outcome == BROKEN) {
-        evbuffer_drain(edition->body, evbuffer_get_length(edition->body));
-        evbuffer_add_printf(edition->body, "the report's process ended with status %#x\n", status);
+        WIFEXITED(status) && WEXITSTATUS(status) < OUTCOMES ? WEXITSTATUS(status) : CRASHED;
+    if (outcome == CRASHED) {
+        evbuffer_drain(entry->body, evbuffer_get_length(entry->body));
+        evbuffer_add_printf(entry->body, "the report's process ended with status %#x\n", status);
     }
-    edition_finish(edition, outcome);
-    makers_start(edition->press);
+    entry_finish(entry, outcome);
+    children_start(entry->cache);
 }
 
-static void maker_start(struct edition *edition)
+static void child_start(struct cache_entry *entry)
 {
     int ends[2] = { -1, -1 };
-    edition->began_us = g_get_monotonic_time();
-    edition->maker = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (edition->maker == 0)
-        maker_run(edition, ends[1]);
-    edition->pipe = ends[0];
-    if (edition->maker < 0) {
-        evbuffer_add_printf(edition->body, "cannot start a process: %s\n", g_strerror(errno));
-        edition_finish(edition, UNAVAILABLE);
+    entry->began_us = g_get_monotonic_time();
+    entry->child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (entry->child == 0)
+        child_run(entry, ends[1]);
+    entry->pipe = ends[0];
+    if (entry->child < 0) {
+        evbuffer_add_printf(entry->body, "cannot start a process: %s\n", g_strerror(errno));
+        entry_finish(entry, UNAVAILABLE);
     } else {
-        edition->press->makers++;
-        edition->event =
-            event_new(edition->press->loop, ends[0], EV_READ | EV_PERSIST, maker_read, edition);
-        event_add(edition->event, NULL);
+        entry->cache->children++;
+        entry->event =
+            event_new(entry->cache->loop, ends[0], EV_READ | EV_PERSIST, child_read, entry);
+        event_add(entry->event, NULL);
     }
     fd_close(&ends[1]);
 }
 
-static void makers_start(struct press *press)
+static void children_start(struct report_cache *cache)
 {
-    while (press->makers < MAX_MAKERS && press->unbegun.length)
-        maker_start(g_queue_pop_head(&press->unbegun));
+    while (cache->children < MAX_CHILDREN && cache->pending.length)
+        child_start(g_queue_pop_head(&cache->pending));
 }
 
-void press_serve(struct press *press, const struct report_def *def, const char *argument,
-                 struct evhttp_request *request)
+void report_cache_serve(struct report_cache *cache, const struct report_def *def,
+                        const char *argument, struct evhttp_request *request)
 {
     g_autofree char *key = g_strconcat(def->path, "?", argument, NULL);
-    struct edition *edition = g_hash_table_lookup(press->editions, key);
-    if (!edition && g_hash_table_size(press->editions) >= MAX_EDITIONS) {
+    struct cache_entry *entry = g_hash_table_lookup(cache->entries, key);
+    if (!entry && g_hash_table_size(cache->entries) >= MAX_ENTRIES) {
         plain_reply_send(request, HTTP_SERVUNAVAIL, "too many reports are asked for at once");
         return;
     }
-    if (!edition) {
-        edition = g_new(struct edition, 1);
-        *edition = (struct edition){
-            .press = press,
+    if (!entry) {
+        entry = g_new(struct cache_entry, 1);
+        *entry = (struct cache_entry){
+            .cache = cache,
             .key = g_steal_pointer(&key),
             .def = def,
             .argument = g_strdup(argument),
-            .readers = g_ptr_array_new(),
+            .waiters = g_ptr_array_new(),
             .body = evbuffer_new(),
             .pipe = -1,
         };
-        g_hash_table_insert(press->editions, edition->key, edition);
-        g_queue_push_tail(&press->unbegun, edition);
+        g_hash_table_insert(cache->entries, entry->key, entry);
+        g_queue_push_tail(&cache->pending, entry);
     }
-    if (edition->readers)
-        g_ptr_array_add(edition->readers, request);
+    if (entry->waiters)
+        g_ptr_array_add(entry->waiters, request);
     else
-        edition_send(edition, request);
-    makers_start(press);
+        entry_send(entry, request);
+    children_start(cache);
 }
 
-struct press *press_new(struct event_base *loop)
+struct report_cache *report_cache_new(struct event_base *loop)
 {
-    struct press *press = g_new(struct press, 1);
-    *press = (struct press){
+    struct report_cache *cache = g_new(struct report_cache, 1);
+    *cache = (struct report_cache){
         .loop = loop,
-        .editions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, edition_free),
+        .entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free),
     };
-    return press;
+    return cache;
 }
 
-void press_free(struct press *press)
+void report_cache_free(struct report_cache *cache)
 {
-    g_queue_clear(&press->unbegun);
-    g_hash_table_unref(press->editions);
-    g_free(press);
+    g_queue_clear(&cache->pending);
+    g_hash_table_unref(cache->entries);
+    g_free(cache);
 }

@@ -5,17 +5,17 @@
 #include "monitor/report.h"
 #include "tools/tool.h"
 
-static void stock_append(GString *out, const struct stock *stock)
+static void totals_append(GString *out, const struct totals *totals)
 {
     json_open(out, "stock", '{');
     json_open(out, "nodes", '{');
     for (int kind = 0; kind < NODE_KINDS; kind++)
-        json_integer_append(out, node_kind_names[kind], (int64_t)stock->nodes[kind]);
+        json_integer_append(out, node_kind_names[kind], (int64_t)totals->nodes[kind]);
     json_close(out, '}');
     for (int resource = 0; resource < RESOURCES; resource++) {
         json_open(out, resource_names[resource], '{');
-        json_integer_append(out, "total", (int64_t)stock->total[resource]);
-        json_integer_append(out, "allocated", (int64_t)stock->allocated[resource]);
+        json_integer_append(out, "total", (int64_t)totals->total[resource]);
+        json_integer_append(out, "allocated", (int64_t)totals->allocated[resource]);
         json_close(out, '}');
     }
     json_close(out, '}');
@@ -41,13 +41,13 @@ static void node_append(GString *out, const NodeInfo *node)
     json_close(out, ']');
 }
 
-static void partition_append(GString *out, const struct census *census, size_t index)
+static void partition_append(GString *out, const struct cluster_summary *summary, size_t index)
 {
-    const ClusterInfo *info = census->info;
+    const ClusterInfo *info = summary->info;
     json_open(out, NULL, '{');
     json_text_append(out, "name", info->partitions[index]->name);
     json_flag_append(out, "hidden", !partition_is_shown(info->partitions[index], false));
-    stock_append(out, &census->partitions[index]);
+    totals_append(out, &summary->partitions[index]);
     json_open(out, "members", '[');
     for (size_t i = 0; i < info->n_nodes; i++)
         for (size_t j = 0; j < info->nodes[i]->n_partitions; j++)
@@ -60,21 +60,21 @@ static void partition_append(GString *out, const struct census *census, size_t i
 bool cluster_report(const char *argument, FILE *out, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
-    struct census census;
-    if (!census_take(&census, arena, error))
+    struct cluster_summary summary;
+    if (!cluster_summary_fetch(&summary, arena, error))
         return false;
     g_autoptr(GString) report = g_string_new("{");
-    json_text_append(report, "cluster", census.cluster);
+    json_text_append(report, "cluster", summary.cluster);
     json_text_append(report, "viewer", user_name(geteuid()));
-    json_flag_append(report, "hides_nodes", census.hides_nodes);
-    stock_append(report, &census.whole);
+    json_flag_append(report, "hides_nodes", summary.hides_nodes);
+    totals_append(report, &summary.whole);
     json_open(report, "partitions", '[');
-    for (size_t i = 0; i < census.info->n_partitions; i++)
-        partition_append(report, &census, i);
+    for (size_t i = 0; i < summary.info->n_partitions; i++)
+        partition_append(report, &summary, i);
     json_close(report, ']');
     json_open(report, "nodes", '[');
-    for (size_t i = 0; i < census.info->n_nodes; i++)
-        node_append(report, census.info->nodes[i]);
+    for (size_t i = 0; i < summary.info->n_nodes; i++)
+        node_append(report, summary.info->nodes[i]);
     json_close(report, ']');
     return report_finish(report, out);
 }

@@ -49,7 +49,7 @@ static void measure_append(GString *out, const char *key, bool is_known, double 
 static void use_append(GString *out, const struct job_row *row)
 {
     const Job *job = row->job;
-    struct job_use use = job_use_sum(row);
+    struct job_usage use = job_usage_sum(row);
     double seconds = (double)job_run_seconds(job, row->view->now);
     uint32_t minutes = job->terms->time_limit;
     bool is_known = use.measured_steps && job_state_is_final(job->state);
@@ -80,7 +80,7 @@ static void step_append(GString *out, const Step *step)
 
 static void record_take(const struct job_row *row, Job *job, void *context)
 {
-    enum { MOST_STEPS = 100 };
+    enum { MAX_STEPS_SHOWN = 100 };
     struct page *page = context;
     if (page->records++)
         return;
@@ -93,7 +93,7 @@ static void record_take(const struct job_row *row, Job *job, void *context)
     else
         json_null_append(out, "use");
     json_open(out, "steps", '[');
-    for (size_t i = 0; i < MIN(row->step_count, MOST_STEPS); i++)
+    for (size_t i = 0; i < MIN(row->step_count, MAX_STEPS_SHOWN); i++)
         step_append(out, row->steps[i]);
     json_close(out, ']');
 }
@@ -114,13 +114,13 @@ bool job_report(const char *argument, FILE *out, GError **error)
     why_listener_set(&(struct why_listener){ line_take, event_take, &page });
     HistoryQuery query = HISTORY_QUERY__INIT;
     query.filter = filter;
-    bool told = why_job(filter->jobs[0], error) &&
-                history_visit(&query, JOB_STEPS, record_take, &page, error);
+    bool ok = why_job(filter->jobs[0], error) &&
+              history_visit(&query, JOB_STEPS, record_take, &page, error);
     why_listener_set(NULL);
     if (!page.records)
         g_string_append(report, "\"job\":null,\"use\":null,\"steps\":[]");
     json_ready_append(report, "lines", g_string_append_c(lines, ']')->str);
     json_ready_append(report, "timeline", g_string_append_c(timeline, ']')->str);
     json_flag_append(report, "is_array", page.records > 1);
-    return told && report_finish(report, out);
+    return ok && report_finish(report, out);
 }

@@ -34,7 +34,7 @@ static void sample_print(FILE *out, const char *name, const char *partition, con
 }
 
 /* Partitions may overlap, so their figures are families apart from the cluster's. */
-static void stocks_print(FILE *out, const struct stock *stocks, size_t count,
+static void totals_print(FILE *out, const struct totals *totals, size_t count,
                          PartitionInfo *const *partitions)
 {
     const char *prefix = partitions ? "partition_" : "";
@@ -43,7 +43,7 @@ static void stocks_print(FILE *out, const struct stock *stocks, size_t count,
     for (size_t i = 0; i < count; i++)
         for (int kind = 0; kind < NODE_KINDS; kind++)
             sample_print(out, nodes, partitions ? partitions[i]->name : NULL, node_kind_names[kind],
-                         stocks[i].nodes[kind]);
+                         totals[i].nodes[kind]);
     for (int resource = 0; resource < RESOURCES; resource++) {
         for (int allocated = 0; allocated <= 1; allocated++) {
             g_autofree char *name =
@@ -52,7 +52,7 @@ static void stocks_print(FILE *out, const struct stock *stocks, size_t count,
                          allocated ? "What jobs hold." : "What the nodes have.");
             for (size_t i = 0; i < count; i++)
                 sample_print(out, name, partitions ? partitions[i]->name : NULL, NULL,
-                             (allocated ? stocks[i].allocated : stocks[i].total)[resource]);
+                             (allocated ? totals[i].allocated : totals[i].total)[resource]);
         }
     }
 }
@@ -117,20 +117,20 @@ bool metrics_report(const char *argument, FILE *out, GError **error)
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GString) labels = g_string_new(NULL);
-    struct census census;
+    struct cluster_summary summary;
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_DIAGNOSTICS_QUERY;
     request.diagnostics_query = &(Nothing)NOTHING__INIT;
     const Reply *reply = client_call(&request, error);
-    if (!reply || !census_take(&census, arena, error) ||
+    if (!reply || !cluster_summary_fetch(&summary, arena, error) ||
         !queue_visit(true, job_count, &(struct tally){ counts, labels }, error))
         return false;
 
-    if (!census.hides_nodes) {
-        stocks_print(out, &census.whole, 1, NULL);
-        if (census.info->n_partitions)
-            stocks_print(out, census.partitions, census.info->n_partitions,
-                         census.info->partitions);
+    if (!summary.hides_nodes) {
+        totals_print(out, &summary.whole, 1, NULL);
+        if (summary.info->n_partitions)
+            totals_print(out, summary.partitions, summary.info->n_partitions,
+                         summary.info->partitions);
     }
     family_begin(out, "jobs", "gauge", "Jobs and tasks of arrays that have not ended.");
     g_hash_table_foreach(counts, job_count_print, out);

@@ -4,13 +4,13 @@
 #include "monitor/report.h"
 #include "tools/tool.h"
 
-enum { MOST_SHOWN = 50 }; /* Of each group. */
+enum { MAX_SHOWN = 50 }; /* Of each group. */
 
 enum group { GROUP_RUNNING, GROUP_PENDING, GROUP_ENDED, GROUPS };
 static const char *const group_names[] = { "running", "pending", "ended" };
 
 struct pick {
-    int64_t rank; /* The highest come first, and of equals the oldest. */
+    int64_t rank; /* The highest come first. Ties go to the oldest. */
     char *json;
 };
 
@@ -21,11 +21,11 @@ struct listing {
         uint64_t total; /* These two count each task of an array. */
         uint64_t matched;
         unsigned count;
-        struct pick picks[MOST_SHOWN];
+        struct pick picks[MAX_SHOWN];
     } groups[GROUPS];
 };
 
-static bool job_is_sought(struct listing *listing, const Job *job)
+static bool job_matches_search(struct listing *listing, const Job *job)
 {
     if (!listing->words[0])
         return true;
@@ -65,9 +65,9 @@ static void shortlist_offer(struct shortlist *list, int64_t rank, const struct j
     unsigned place = list->count;
     while (place > 0 && list->picks[place - 1].rank < rank)
         place--;
-    if (place == MOST_SHOWN)
+    if (place == MAX_SHOWN)
         return;
-    if (list->count == MOST_SHOWN)
+    if (list->count == MAX_SHOWN)
         g_free(list->picks[--list->count].json);
     struct pick *pick = &list->picks[place];
     memmove(pick + 1, pick, (list->count++ - place) * sizeof(*pick));
@@ -84,7 +84,7 @@ static void job_consider(const struct job_row *row, Job *job, void *context)
     struct shortlist *list = &listing->groups[group];
     uint32_t tasks = job_task_count(job);
     list->total += tasks;
-    if (!job_is_sought(listing, job))
+    if (!job_matches_search(listing, job))
         return;
     list->matched += tasks;
     const int64_t ranks[GROUPS] = { job->cpu_count, job->priority, job->end_time };

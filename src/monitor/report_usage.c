@@ -5,7 +5,7 @@
 #include "model/units.h"
 #include "monitor/report.h"
 
-enum { BUCKETS = 180, LEAST_SECONDS = 60, MOST_SECONDS = 31 * 24 * 3600 };
+enum { BUCKETS = 180, MIN_SPAN_SECONDS = 60, MAX_SPAN_SECONDS = 31 * 24 * 3600 };
 
 enum series { SERIES_CPUS, SERIES_GPUS, SERIES_WAITING, SERIES };
 static const char *const series_names[] = { "cpus", "gpus", "waiting" };
@@ -48,7 +48,7 @@ static void job_add(const struct job_row *row, Job *job, void *chart)
 bool usage_report(const char *argument, FILE *out, GError **error)
 {
     uint64_t seconds;
-    if (!count_parse(argument, LEAST_SECONDS, MOST_SECONDS, &seconds, error))
+    if (!count_parse(argument, MIN_SPAN_SECONDS, MAX_SPAN_SECONDS, &seconds, error))
         return false;
     struct chart chart = { .step = (int64_t)(seconds + BUCKETS - 1) / BUCKETS, .end = time(NULL) };
     int buckets = (int)((int64_t)seconds / chart.step);

@@ -76,7 +76,7 @@ static void report_serve(const struct site *site, const struct report_def *def,
     } else {
         const char *argument =
             def->parameter ? evhttp_find_header(&parameters, def->parameter) : NULL;
-        press_serve(site->press, def, argument ?: "", request);
+        report_cache_serve(site->cache, def, argument ?: "", request);
         evhttp_clear_headers(&parameters);
     }
 }

@@ -4,7 +4,7 @@
 #include "monitor/press.h"
 
 struct site {
-    struct press *press;
+    struct report_cache *cache;
     const char *token;
 };
 

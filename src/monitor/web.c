@@ -15,7 +15,7 @@
 
 enum {
     DEFAULT_PORT = 6820,
-    LEAST_TOKEN_LENGTH = 16,
+    MIN_TOKEN_LENGTH = 16,
     MAX_HEADER_BYTES = 16 << 10,
     IDLE_SECONDS = 120,
 };
@@ -83,11 +83,11 @@ static char *token_read(const char *path, GError **error)
     if (!token_file_ensure(path, error) || !g_file_get_contents(path, &token, NULL, error))
         return NULL;
     size_t length = strlen(g_strstrip(token));
-    if (length >= LEAST_TOKEN_LENGTH &&
+    if (length >= MIN_TOKEN_LENGTH &&
         strspn(token, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-._~+/=") == length)
         return g_steal_pointer(&token);
     fault_set(error, FAULT__CODE__BAD_INPUT,
-              "%s must hold one word of at least %d letters and digits", path, LEAST_TOKEN_LENGTH);
+              "%s must hold one word of at least %d letters and digits", path, MIN_TOKEN_LENGTH);
     return NULL;
 }
 
@@ -96,7 +96,7 @@ static void server_run(int socket, const char *token)
 {
     struct event_base *loop = event_base_new();
     struct evhttp *server = evhttp_new(loop);
-    struct site site = { press_new(loop), token };
+    struct site site = { report_cache_new(loop), token };
     evhttp_set_allowed_methods(server, EVHTTP_REQ_GET);
     evhttp_set_max_headers_size(server, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(server, 0);
@@ -104,7 +104,7 @@ static void server_run(int socket, const char *token)
     evhttp_set_gencb(server, site_serve, &site);
     evhttp_accept_socket(server, socket);
     daemon_run(loop);
-    press_free(site.press);
+    report_cache_free(site.cache);
     evhttp_free(server);
     event_base_free(loop);
 }

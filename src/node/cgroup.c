@@ -14,20 +14,20 @@
 #include "proto/message.h"
 
 /* Far beyond any machine, and small enough that sums and percentages cannot overflow. */
-#define MOST_BYTES (UINT64_C(1) << 60)
+#define MAX_LIMIT_BYTES (UINT64_C(1) << 60)
 #define LEAF "batch"
-#define DIVIDE_TRIES 10 /* With doubling pauses from a millisecond. */
+#define SUBTREE_TRIES 10 /* With doubling pauses from a millisecond. */
 
 static uint64_t percent_in_bytes(uint64_t mib, uint32_t percent)
 {
     double bytes = (double)mib * (1 << 20) * percent / 100;
-    return bytes < (double)MOST_BYTES ? (uint64_t)bytes : MOST_BYTES;
+    return bytes < (double)MAX_LIMIT_BYTES ? (uint64_t)bytes : MAX_LIMIT_BYTES;
 }
 
 static uint64_t node_part_bytes(const NodeSettings *settings, uint32_t percent)
 {
     bool binds = percent > 0 && percent < 100 && settings->size && settings->size->memory_mib;
-    return binds ? percent_in_bytes(settings->size->memory_mib, percent) : MOST_BYTES;
+    return binds ? percent_in_bytes(settings->size->memory_mib, percent) : MAX_LIMIT_BYTES;
 }
 
 struct cgroup_limits cgroup_limits_for(const NodeSettings *settings, uint64_t memory_mib,
@@ -37,7 +37,7 @@ struct cgroup_limits cgroup_limits_for(const NodeSettings *settings, uint64_t me
     if (settings->constrain_swap && settings->sets_swappiness)
         limits.swappiness = &settings->swappiness;
     uint64_t most = node_part_bytes(settings, settings->max_memory_percent);
-    if (memory_mib == 0 && most < MOST_BYTES)
+    if (memory_mib == 0 && most < MAX_LIMIT_BYTES)
         memory_mib = settings->size->memory_mib;
     if (memory_mib == 0 || (!settings->constrain_memory && !settings->constrain_swap))
         return limits;
@@ -56,10 +56,10 @@ struct cgroup_limits cgroup_limits_for(const NodeSettings *settings, uint64_t me
     return limits;
 }
 
-const struct cgroup_dir *cgroup_dir_for(const struct cgroup *cgroup, unsigned duty)
+const struct cgroup_dir *cgroup_dir_for(const struct cgroup *cgroup, unsigned role)
 {
-    for (size_t i = 0; i < cgroup->layout->n_trees; i++)
-        if (cgroup->layout->trees[i]->duties & duty && cgroup->dirs[i].fd >= 0)
+    for (size_t i = 0; i < cgroup->layout->n_hierarchies; i++)
+        if (cgroup->layout->hierarchies[i]->roles & role && cgroup->dirs[i].fd >= 0)
             return &cgroup->dirs[i];
     return NULL;
 }
@@ -74,7 +74,7 @@ static struct cgroup *child_new(struct cgroup *parent, const char *name, GError 
     cgroup->layout = parent->layout;
     cgroup->parent = parent;
     cgroup->name = g_strdup(name);
-    for (size_t i = 0; i < MAX_TREES; i++)
+    for (size_t i = 0; i < MAX_HIERARCHIES; i++)
         cgroup->dirs[i].fd = -1;
     return cgroup;
 }
@@ -83,7 +83,7 @@ void cgroup_free(struct cgroup *cgroup)
 {
     if (!cgroup)
         return;
-    for (size_t i = 0; i < cgroup->layout->n_trees; i++)
+    for (size_t i = 0; i < cgroup->layout->n_hierarchies; i++)
         cgroup_dir_clear(&cgroup->dirs[i]);
     if (!cgroup->parent)
         message_free(cgroup->layout);
@@ -99,7 +99,7 @@ void cgroup_free(struct cgroup *cgroup)
 bool cgroup_memory_limit(const struct cgroup *cgroup, const struct cgroup_limits *limits,
                          GError **error)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(MEMORY));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(MEMORY));
     if (dir && !dir->unified && limits->swappiness &&
         !cgroup_dir_write_number(dir, "memory.swappiness", *limits->swappiness, error))
         return false;
@@ -128,7 +128,7 @@ static const char *effective_cpus_file(const struct cgroup_dir *dir)
 
 struct bitmap *cgroup_effective_cpus(const struct cgroup *cgroup, GError **error)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(CPUSET));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(CPUSET));
     g_autofree char *text = dir ? cgroup_dir_read(dir, effective_cpus_file(dir), error) : NULL;
     g_autoptr(Bitmap) cpus = text ? bitmap_parse(text, MAX_KERNEL_CPUS, error) : NULL;
     if (!cpus || bitmap_count(cpus) > 0)
@@ -154,7 +154,7 @@ static bool cpus_choose(struct cgroup *cgroup, const struct bitmap *wanted, stru
 {
     if (!wanted)
         return true;
-    const struct cgroup_dir *above = cgroup_dir_for(cgroup->parent, DUTY(CPUSET));
+    const struct cgroup_dir *above = cgroup_dir_for(cgroup->parent, ROLE(CPUSET));
     if (!above) {
         cgroup->shared_cpuset = cgroup->parent->shared_cpuset;
         cgroup->affinity = bitmap_copy(wanted);
@@ -177,14 +177,14 @@ static bool cpus_limit(const struct cgroup *cgroup, const struct bitmap *cpus, G
 {
     g_autoptr(GString) text = g_string_new(NULL);
     bitmap_format(text, cpus);
-    return cgroup_dir_write(cgroup_dir_for(cgroup, DUTY(CPUSET)), "cpuset.cpus", text->str, error);
+    return cgroup_dir_write(cgroup_dir_for(cgroup, ROLE(CPUSET)), "cpuset.cpus", text->str, error);
 }
 
 static bool dir_make(struct cgroup_dir *dir, const struct cgroup_dir *parent, const char *name,
                      GError **error)
 {
     int result = mkdirat(parent->fd, name, 0755);
-    /* One left over must not lend its counters and limits to a new job. */
+    /* A leftover cgroup must not pass its counters and limits on to a new job. */
     if (result < 0 && errno == EEXIST && cgroup_dir_remove(parent, name, NULL))
         result = mkdirat(parent->fd, name, 0755);
     if (result == 0)
@@ -193,12 +193,12 @@ static bool dir_make(struct cgroup_dir *dir, const struct cgroup_dir *parent, co
 }
 
 /* v2 gives controllers only to the children of a cgroup that has no process of its own. */
-static bool cgroup_divide(struct cgroup *cgroup, GError **error)
+static bool cgroup_subtree_enable(struct cgroup *cgroup, GError **error)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(TRACK));
-    bool memory = dir == cgroup_dir_for(cgroup, DUTY(MEMORY));
-    bool cpuset = dir == cgroup_dir_for(cgroup, DUTY(CPUSET));
-    if (cgroup->divided || !dir || !dir->unified || (!memory && !cpuset))
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(TRACK));
+    bool memory = dir == cgroup_dir_for(cgroup, ROLE(MEMORY));
+    bool cpuset = dir == cgroup_dir_for(cgroup, ROLE(CPUSET));
+    if (cgroup->subtree_enabled || !dir || !dir->unified || (!memory && !cpuset))
         return true;
     if (!cgroup->leaf.path) {
         struct cgroup_dir leaf = { .fd = -1 };
@@ -210,46 +210,47 @@ static bool cgroup_divide(struct cgroup *cgroup, GError **error)
     }
     const char *change = !cpuset ? "+memory" : memory ? "+memory +cpuset" : "+cpuset";
     /* A process that is exiting can no longer be moved, and counts until it has finished. */
-    for (int tries = 0; tries < DIVIDE_TRIES; tries++) {
-        cgroup_dir_vacate(dir, &cgroup->leaf);
-        cgroup->divided = cgroup_dir_write(dir, "cgroup.subtree_control", change, NULL);
-        if (cgroup->divided || errno != EBUSY)
+    for (int tries = 0; tries < SUBTREE_TRIES; tries++) {
+        cgroup_dir_migrate(dir, &cgroup->leaf);
+        cgroup->subtree_enabled = cgroup_dir_write(dir, "cgroup.subtree_control", change, NULL);
+        if (cgroup->subtree_enabled || errno != EBUSY)
             break;
         g_usleep(1000UL << tries);
     }
-    return cgroup->divided || fault_set_errno(error, "cannot enable %s in %s", change, dir->path);
+    return cgroup->subtree_enabled ||
+           fault_set_errno(error, "cannot enable %s in %s", change, dir->path);
 }
 
-/* A step that names no CPUs stays on its job's, which v1 does not see to. */
+/* A step that names no CPUs stays on its job's. v1 does not do that by itself. */
 static void cpus_inherit(struct cgroup *cgroup)
 {
     const struct cgroup *parent = cgroup->parent;
-    const struct cgroup_dir *above = cgroup_dir_for(parent, DUTY(CPUSET));
+    const struct cgroup_dir *above = cgroup_dir_for(parent, ROLE(CPUSET));
     cgroup->shared_cpuset = above && !above->unified ? above : parent->shared_cpuset;
     cgroup->affinity = parent->affinity ? bitmap_copy(parent->affinity) : NULL;
 }
 
 bool cgroup_confines_devices(const struct cgroup *cgroup)
 {
-    return cgroup_dir_for(cgroup, DUTY(DEVICES)) != NULL;
+    return cgroup_dir_for(cgroup, ROLE(DEVICES)) != NULL;
 }
 
 static bool devices_limit(const struct cgroup *cgroup, const GArray *denied, GError **error)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(DEVICES));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(DEVICES));
     return !dir || !denied || denied->len == 0 || device_filter_apply(dir, denied, error);
 }
 
 /* On v1 each directory costs time, so a hierarchy that would limit nothing gets none. */
-static bool dir_is_needed(const struct cgroup *cgroup, unsigned duties,
+static bool dir_is_needed(const struct cgroup *cgroup, unsigned roles,
                           const struct cgroup_limits *limits, const struct bitmap *cpus)
 {
-    switch (duties) {
-    case DUTY(CPUSET):
+    switch (roles) {
+    case ROLE(CPUSET):
         return cpus != NULL;
-    case DUTY(DEVICES): /* Tasks join only their step's, so it has one wherever its job does. */
+    case ROLE(DEVICES): /* Tasks join only their step's, so it has one wherever its job does. */
         return limits->denied_devices || cgroup_is_nested(cgroup);
-    case DUTY(PIDS):
+    case ROLE(PIDS):
         return limits->processes > 0;
     default:
         return true;
@@ -261,9 +262,9 @@ static bool dirs_make(struct cgroup *cgroup, const struct cgroup_limits *limits,
     g_autoptr(Bitmap) cpus = NULL;
     if (!cpus_choose(cgroup, limits->cpus, &cpus, error))
         return false;
-    for (size_t i = 0; i < cgroup->layout->n_trees; i++) {
+    for (size_t i = 0; i < cgroup->layout->n_hierarchies; i++) {
         const struct cgroup_dir *above = &cgroup->parent->dirs[i];
-        bool needed = dir_is_needed(cgroup, cgroup->layout->trees[i]->duties, limits, cpus);
+        bool needed = dir_is_needed(cgroup, cgroup->layout->hierarchies[i]->roles, limits, cpus);
         if (needed && above->fd >= 0 && !dir_make(&cgroup->dirs[i], above, cgroup->name, error))
             return false;
     }
@@ -285,11 +286,11 @@ struct cgroup *cgroup_create(struct cgroup *parent, const char *name,
         return NULL;
     }
     if (cgroup_is_nested(cgroup)) {
-        if (!cgroup_divide(parent, error))
+        if (!cgroup_subtree_enable(parent, error))
             return NULL;
         if (!limits->cpus)
             cpus_inherit(cgroup);
-        if (cgroup->layout->n_trees == 0)
+        if (cgroup->layout->n_hierarchies == 0)
             cgroup->sessions = g_hash_table_new(NULL, NULL);
     }
     if (!dirs_make(cgroup, limits, error)) {
@@ -302,7 +303,7 @@ struct cgroup *cgroup_create(struct cgroup *parent, const char *name,
 struct cgroup *cgroup_open(struct cgroup *parent, const char *name, GError **error)
 {
     g_autoptr(Cgroup) cgroup = child_new(parent, name, error);
-    for (size_t i = 0; cgroup && i < parent->layout->n_trees; i++) {
+    for (size_t i = 0; cgroup && i < parent->layout->n_hierarchies; i++) {
         if (parent->dirs[i].fd < 0)
             continue;
         cgroup->dirs[i] = cgroup_dir_child(&parent->dirs[i], name);
@@ -314,17 +315,18 @@ struct cgroup *cgroup_open(struct cgroup *parent, const char *name, GError **err
     return g_steal_pointer(&cgroup);
 }
 
-/* The tracking tree comes first and goes last, so it names every cgroup that is partly there. */
+/* The tracking hierarchy comes first and goes last, so it names every cgroup that is partly there.
+ */
 GPtrArray *cgroup_children(const struct cgroup *parent)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(parent, DUTY(TRACK));
+    const struct cgroup_dir *dir = cgroup_dir_for(parent, ROLE(TRACK));
     return dir ? cgroup_dir_children(dir) : g_ptr_array_new();
 }
 
 bool cgroup_remove(struct cgroup *cgroup, GError **error)
 {
     g_clear_pointer(&cgroup->watch, cgroup_watch_free);
-    for (size_t i = cgroup->layout->n_trees; i-- > 0;) {
+    for (size_t i = cgroup->layout->n_hierarchies; i-- > 0;) {
         if (!cgroup->dirs[i].path)
             continue;
         if (!cgroup_dir_remove(&cgroup->parent->dirs[i], cgroup->name, error))
@@ -335,23 +337,23 @@ bool cgroup_remove(struct cgroup *cgroup, GError **error)
 }
 
 /* On v1, a thread that moves itself through `tasks` avoids a lock on the whole machine. */
-static const char *entrance(const struct cgroup_dir *dir)
+static const char *join_file(const struct cgroup_dir *dir)
 {
     return dir->unified ? "cgroup.procs" : "tasks";
 }
 
-pid_t cgroup_fork(const struct cgroup *cgroup, bool *born_inside)
+pid_t cgroup_fork(const struct cgroup *cgroup, bool *forked_inside)
 {
     const struct cgroup_dir *dir =
-        cgroup->leaf.path ? &cgroup->leaf : cgroup_dir_for(cgroup, DUTY(TRACK));
+        cgroup->leaf.path ? &cgroup->leaf : cgroup_dir_for(cgroup, ROLE(TRACK));
     pid_t pid = dir && dir->unified ? kernel_fork_into(dir->fd) : -1;
-    *born_inside = pid >= 0;
-    if (*born_inside)
+    *forked_inside = pid >= 0;
+    if (*forked_inside)
         return pid;
     pid = fork();
     /* The child joins too. Either may run first, and a kill that follows this call must find it. */
     if (pid > 0 && dir)
-        cgroup_dir_write_number(dir, entrance(dir), (uint64_t)pid, NULL);
+        cgroup_dir_write_number(dir, join_file(dir), (uint64_t)pid, NULL);
     if (pid > 0 && cgroup->sessions)
         g_hash_table_add(cgroup->sessions, GINT_TO_POINTER(pid));
     return pid;
@@ -360,30 +362,33 @@ pid_t cgroup_fork(const struct cgroup *cgroup, bool *born_inside)
 /* Mounted with another controller, it has a cpuset after all, and must not leave that. */
 static const struct cgroup_dir *shared_cpuset_find(const struct cgroup *cgroup)
 {
-    return cgroup_dir_for(cgroup, DUTY(CPUSET)) ? NULL : cgroup->shared_cpuset;
+    return cgroup_dir_for(cgroup, ROLE(CPUSET)) ? NULL : cgroup->shared_cpuset;
 }
 
 /* In v1's pids hierarchy, a step's processes join its job's directory. */
-static const struct cgroup_dir *dir_to_join(const struct cgroup *cgroup, size_t tree)
+static const struct cgroup_dir *dir_to_join(const struct cgroup *cgroup, size_t hierarchy)
 {
-    bool is_jobs = cgroup_is_nested(cgroup) && cgroup->layout->trees[tree]->duties == DUTY(PIDS);
-    return &(is_jobs ? cgroup->parent : cgroup)->dirs[tree];
+    bool is_jobs =
+        cgroup_is_nested(cgroup) && cgroup->layout->hierarchies[hierarchy]->roles == ROLE(PIDS);
+    return &(is_jobs ? cgroup->parent : cgroup)->dirs[hierarchy];
 }
 
-const struct cgroup_dir *cgroup_enter(const struct cgroup *cgroup, bool born_inside)
+const struct cgroup_dir *cgroup_enter(const struct cgroup *cgroup, bool forked_inside)
 {
-    for (size_t i = 0; i < cgroup->layout->n_trees; i++) {
+    for (size_t i = 0; i < cgroup->layout->n_hierarchies; i++) {
         const struct cgroup_dir *dir = dir_to_join(cgroup, i);
-        if (dir->fd < 0 || (dir->unified && born_inside))
+        if (dir->fd < 0 || (dir->unified && forked_inside))
             continue;
         if (dir->unified && cgroup->leaf.path)
             dir = &cgroup->leaf;
-        /* One that has been divided since the fork is busy, and this is in its leaf already. */
-        if (!cgroup_dir_write(dir, entrance(dir), "0", NULL) && !(dir->unified && errno == EBUSY))
+        /*
+         * EBUSY: subtree controllers were enabled since the fork, so this is in the leaf already.
+         */
+        if (!cgroup_dir_write(dir, join_file(dir), "0", NULL) && !(dir->unified && errno == EBUSY))
             return dir;
     }
     const struct cgroup_dir *shared = shared_cpuset_find(cgroup);
-    return shared && !cgroup_dir_write(shared, entrance(shared), "0", NULL) ? shared : NULL;
+    return shared && !cgroup_dir_write(shared, join_file(shared), "0", NULL) ? shared : NULL;
 }
 
 static bool process_move(const struct cgroup_dir *dir, pid_t pid, GError **error)
@@ -393,9 +398,9 @@ static bool process_move(const struct cgroup_dir *dir, pid_t pid, GError **error
 
 bool cgroup_adopt(struct cgroup *cgroup, pid_t pid, GError **error)
 {
-    if (cgroup->layout->n_trees == 0)
+    if (cgroup->layout->n_hierarchies == 0)
         return fault_set(error, FAULT__CODE__DISABLED, "this node has no cgroups to hold it");
-    for (size_t i = 0; i < cgroup->layout->n_trees; i++) {
+    for (size_t i = 0; i < cgroup->layout->n_hierarchies; i++) {
         const struct cgroup_dir *dir = &cgroup->dirs[i];
         if (dir->fd >= 0 &&
             !process_move(dir->unified && cgroup->leaf.path ? &cgroup->leaf : dir, pid, error))

@@ -1,7 +1,7 @@
 /*
  * A set of processes that is confined, counted and ended as one, on cgroup v2, v1 or both. A job's
  * is a child of the root (cgroup_root.h), and a step's is a child of its job's. The batch script
- * runs in the job's own, until v2 needs it moved to a leaf for the first step's sake. Every
+ * runs in the job's own, until v2 needs it moved to a leaf when the first step starts. Every
  * operation covers the cgroups beneath too. launch.h starts processes.
  *
  * Where no cgroup can be written, the set is the descendants of the process that created it. So a
@@ -22,7 +22,7 @@ struct cgroup;
 typedef struct cgroup Cgroup;
 
 struct cgroup_limits {
-    const struct bitmap *cpus; /* From topology_share_cpus(). NULL means all of the parent's. */
+    const struct bitmap *cpus; /* From topology_alloc_cpus(). NULL means all of the parent's. */
     uint64_t memory_bytes;     /* 0 means no limit, on swap either. */
     bool limit_swap;
     uint64_t swap_bytes; /* On top of memory_bytes. */
@@ -33,7 +33,7 @@ struct cgroup_limits {
     uint32_t user_processes;    /* RLIMIT_NPROC, where there is no pids controller. */
 };
 
-/* What the site's settings make of a share. Borrows both pointers. */
+/* What the site's settings make of an allocation. Borrows both pointers. */
 struct cgroup_limits cgroup_limits_for(const NodeSettings *settings, uint64_t memory_mib,
                                        const struct bitmap *cpus);
 /* Adds the limits on processes of a job that has so many CPUs. */

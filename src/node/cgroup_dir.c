@@ -104,7 +104,7 @@ void cgroup_dir_list(const struct cgroup_dir *dir, GArray *pids)
     }
 }
 
-bool cgroup_dir_vacate(const struct cgroup_dir *from, const struct cgroup_dir *to)
+bool cgroup_dir_migrate(const struct cgroup_dir *from, const struct cgroup_dir *to)
 {
     for (int round = 0; round < MOVE_ROUNDS; round++) {
         g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
@@ -121,7 +121,7 @@ GPtrArray *cgroup_dir_children(const struct cgroup_dir *dir)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     struct stat status;
-    /* Two links means no folder inside, which is the usual case. */
+    /* Two links means no directory inside, which is the usual case. */
     if (fstat(dir->fd, &status) < 0 || status.st_nlink == 2)
         return names;
     DIR *stream = opendir(dir->path);

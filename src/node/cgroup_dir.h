@@ -1,4 +1,4 @@
-/* One cgroup's folder in one hierarchy, and its control files. */
+/* One cgroup's directory in one hierarchy, and its control files. */
 #pragma once
 
 #include <glib.h>
@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 struct cgroup_dir {
-    int fd; /* -1 if the folder does not exist. */
+    int fd; /* -1 if the directory does not exist. */
     char *path;
     bool unified; /* cgroup v2 */
 };
@@ -32,14 +32,14 @@ bool cgroup_dir_write(const struct cgroup_dir *dir, const char *file, const char
 bool cgroup_dir_write_number(const struct cgroup_dir *dir, const char *file, uint64_t value,
                              GError **error);
 
-/* Appends the folder's own processes. One in another pid namespace appears as 0. */
+/* Appends the directory's own processes. One in another pid namespace appears as 0. */
 void cgroup_dir_list(const struct cgroup_dir *dir, GArray *pids);
-bool cgroup_dir_vacate(const struct cgroup_dir *from,
-                       const struct cgroup_dir *to); /* Moves them. */
+bool cgroup_dir_migrate(const struct cgroup_dir *from,
+                        const struct cgroup_dir *to); /* Moves them. */
 
 GPtrArray *cgroup_dir_children(const struct cgroup_dir *dir); /* An array that owns the names. */
 
-/* Visits every folder beneath this one, the deepest first, and then this one. */
+/* Visits every directory beneath this one, the deepest first, and then this one. */
 typedef void cgroup_dir_visitor(const struct cgroup_dir *dir, void *context);
 void cgroup_dir_walk(const struct cgroup_dir *dir, cgroup_dir_visitor *visit, void *context);
 

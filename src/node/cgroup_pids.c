@@ -5,7 +5,7 @@
 enum {
     BASE_PROCESSES = 16384,
     PROCESSES_PER_CPU = 2048,
-    MOST_PIDS = 4 << 20, /* The kernel takes no higher limit. */
+    MAX_PIDS = 4 << 20, /* The kernel takes no higher limit. */
 };
 
 static uint32_t kernel_setting(const char *path)
@@ -13,7 +13,7 @@ static uint32_t kernel_setting(const char *path)
     g_autofree char *text = NULL;
     uint64_t number =
         g_file_get_contents(path, &text, NULL, NULL) ? cgroup_text_number(text, NULL) : 0;
-    return (uint32_t)MIN(number ?: MOST_PIDS, MOST_PIDS);
+    return (uint32_t)MIN(number ?: MAX_PIDS, MAX_PIDS);
 }
 
 uint32_t node_process_capacity(void)
@@ -34,7 +34,7 @@ void cgroup_limits_processes_set(struct cgroup_limits *limits, const NodeSetting
         return;
     uint64_t half = node_process_capacity() / 2;
     uint64_t usual = MIN(BASE_PROCESSES + (uint64_t)PROCESSES_PER_CPU * cpus, half);
-    limits->processes = (uint32_t)MIN(settings->max_job_processes ?: usual, MOST_PIDS);
+    limits->processes = (uint32_t)MIN(settings->max_job_processes ?: usual, MAX_PIDS);
     /* The user may fill the node with such jobs, and that must fail none of them. */
     uint64_t jobs = settings->size && cpus ? MAX(settings->size->cpus / cpus, 1) : 1;
     limits->user_processes = (uint32_t)MIN(jobs * limits->processes, MAX(half, limits->processes));
@@ -43,7 +43,7 @@ void cgroup_limits_processes_set(struct cgroup_limits *limits, const NodeSetting
 bool cgroup_processes_limit(struct cgroup *cgroup, const struct cgroup_limits *limits,
                             GError **error)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(PIDS));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(PIDS));
     if (cgroup_is_nested(cgroup))
         cgroup->user_processes = cgroup->parent->user_processes;
     else if (!dir)
@@ -55,7 +55,7 @@ bool cgroup_processes_limit(struct cgroup *cgroup, const struct cgroup_limits *l
 bool cgroup_root_processes_limit(const struct cgroup *root, const NodeSettings *settings,
                                  GError **error)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(root, DUTY(PIDS));
+    const struct cgroup_dir *dir = cgroup_dir_for(root, ROLE(PIDS));
     if (!dir)
         return true;
     if (settings->max_job_processes == PROCESSES_UNLIMITED)
@@ -71,6 +71,6 @@ uint32_t cgroup_user_processes(const struct cgroup *cgroup)
 
 bool cgroup_forks_were_refused(const struct cgroup *cgroup)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(PIDS));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(PIDS));
     return dir && cgroup_dir_number(dir, "pids.events", "max") > 0;
 }

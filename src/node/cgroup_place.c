@@ -10,7 +10,7 @@
 
 static const char *const controllers[] = { "memory", "cpuset", "pids" };
 
-static char *borrowed; /* NULL while the place is this process's own. */
+static char *delegated; /* NULL while the base is this process's own. */
 
 static bool list_has(const char *list, const char *separators, const char *word)
 {
@@ -65,65 +65,65 @@ static char *mount_locate(const char *line, const char *controller, const char *
 
 static struct cgroup_dir member_open(const char *controller, const char *member)
 {
-    struct cgroup_dir place = { .fd = -1 };
+    struct cgroup_dir base = { .fd = -1 };
     /* "/.." is outside this process's cgroup namespace. */
     if (!member || g_str_has_prefix(member, "/.."))
-        return place;
+        return base;
     g_auto(GStrv) lines = lines_read("/proc/self/mountinfo");
     /* The last comes first, since a later mount may hide an earlier one. */
     for (size_t i = g_strv_length(lines); i-- > 0;) {
         g_autofree char *path = mount_locate(lines[i], controller, member);
         if (!path)
             continue;
-        place = cgroup_dir_open(path, !controller);
-        if (cgroup_dir_has(&place, "cgroup.procs"))
+        base = cgroup_dir_open(path, !controller);
+        if (cgroup_dir_has(&base, "cgroup.procs"))
             break;
-        cgroup_dir_clear(&place);
+        cgroup_dir_clear(&base);
     }
-    return place;
+    return base;
 }
 
-struct cgroup_dir cgroup_place_find(const char *controller)
+struct cgroup_dir cgroup_base_find(const char *controller)
 {
-    struct cgroup_dir place = member_open(controller, borrowed);
-    if (place.fd >= 0)
-        return place;
+    struct cgroup_dir base = member_open(controller, delegated);
+    if (base.fd >= 0)
+        return base;
     g_autofree char *member = membership_find(controller);
     if (member && !controller && g_str_has_suffix(member, "/" LEAF))
         *strrchr(member, '/') = '\0';
     return member_open(controller, member);
 }
 
-void cgroup_place_borrow(const char *cgroup)
+void cgroup_base_set(const char *cgroup)
 {
-    borrowed = g_strdup(cgroup);
+    delegated = g_strdup(cgroup);
 }
 
-static bool place_join(const struct cgroup_dir *place, pid_t pid, GError **error)
+static bool base_join(const struct cgroup_dir *base, pid_t pid, GError **error)
 {
-    g_auto(CgroupDir) leaf = cgroup_dir_child(place, LEAF);
-    return cgroup_dir_write_number(leaf.fd >= 0 ? &leaf : place, "cgroup.procs", (uint64_t)pid,
+    g_auto(CgroupDir) leaf = cgroup_dir_child(base, LEAF);
+    return cgroup_dir_write_number(leaf.fd >= 0 ? &leaf : base, "cgroup.procs", (uint64_t)pid,
                                    error);
 }
 
-bool cgroup_place_admit(pid_t child, GError **error)
+bool cgroup_base_attach(pid_t child, GError **error)
 {
-    if (!borrowed)
+    if (!delegated)
         return true;
-    bool is_admitted = false;
+    bool is_attached = false;
     g_auto(GStrv) lines = memberships_read();
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
         if (g_strv_length(fields) < 3)
             continue;
         fields[1][strcspn(fields[1], ",")] = '\0';
-        g_auto(CgroupDir) place = member_open(*fields[1] ? fields[1] : NULL, borrowed);
-        if (place.fd >= 0 && !place_join(&place, child, error))
+        g_auto(CgroupDir) base = member_open(*fields[1] ? fields[1] : NULL, delegated);
+        if (base.fd >= 0 && !base_join(&base, child, error))
             return false;
-        is_admitted |= place.fd >= 0;
+        is_attached |= base.fd >= 0;
     }
-    return is_admitted ||
-           fault_set(error, FAULT__CODE__SYSTEM, "the jobs' cgroup %s has gone", borrowed);
+    return is_attached ||
+           fault_set(error, FAULT__CODE__SYSTEM, "the jobs' cgroup %s has gone", delegated);
 }
 
 bool cgroup_lists_controller(const struct cgroup_dir *dir, const char *file, const char *controller)
@@ -140,12 +140,12 @@ static GArray *processes_of(const struct cgroup_dir *dir)
 }
 
 /*
- * Others' processes are moved only in a borrowed place, or in a container on pure v2 if all of them
+ * Others' processes are moved only in a delegated base, or in a container on pure v2 if all of them
  * can be.
  */
-static bool may_vacate(const GArray *pids)
+static bool may_move_processes(const GArray *pids)
 {
-    if (borrowed || (pids->len == 1 && g_array_index(pids, pid_t, 0) == getpid()))
+    if (delegated || (pids->len == 1 && g_array_index(pids, pid_t, 0) == getpid()))
         return true;
     for (guint i = 0; i < pids->len; i++)
         if (g_array_index(pids, pid_t, i) == 0)
@@ -156,43 +156,43 @@ static bool may_vacate(const GArray *pids)
 }
 
 /* The kernel lets a cgroup have processes or enable controllers. The machine's root may do both. */
-static bool place_vacate(const struct cgroup_dir *place)
+static bool base_processes_move(const struct cgroup_dir *base)
 {
-    if (!cgroup_dir_has(place, "cgroup.type"))
+    if (!cgroup_dir_has(base, "cgroup.type"))
         return true;
-    g_autoptr(GArray) pids = processes_of(place);
+    g_autoptr(GArray) pids = processes_of(base);
     if (pids->len == 0)
         return true;
-    if (!may_vacate(pids))
+    if (!may_move_processes(pids))
         return false;
-    mkdirat(place->fd, LEAF, 0755);
-    g_auto(CgroupDir) leaf = cgroup_dir_child(place, LEAF);
-    return leaf.fd >= 0 && cgroup_dir_vacate(place, &leaf);
+    mkdirat(base->fd, LEAF, 0755);
+    g_auto(CgroupDir) leaf = cgroup_dir_child(base, LEAF);
+    return leaf.fd >= 0 && cgroup_dir_migrate(base, &leaf);
 }
 
-static void controller_switch(const struct cgroup_dir *place, char sign, const char *controller)
+static void controller_switch(const struct cgroup_dir *base, char sign, const char *controller)
 {
     g_autofree char *change = g_strdup_printf("%c%s", sign, controller);
-    cgroup_dir_write(place, "cgroup.subtree_control", change, NULL);
+    cgroup_dir_write(base, "cgroup.subtree_control", change, NULL);
 }
 
-void cgroup_place_delegate(const struct cgroup_dir *place)
+void cgroup_base_delegate(const struct cgroup_dir *base)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(controllers); i++)
-        if (cgroup_lists_controller(place, "cgroup.controllers", controllers[i]) &&
-            !cgroup_lists_controller(place, "cgroup.subtree_control", controllers[i]) &&
-            place_vacate(place))
-            controller_switch(place, '+', controllers[i]);
+        if (cgroup_lists_controller(base, "cgroup.controllers", controllers[i]) &&
+            !cgroup_lists_controller(base, "cgroup.subtree_control", controllers[i]) &&
+            base_processes_move(base))
+            controller_switch(base, '+', controllers[i]);
 }
 
-void cgroup_place_restore(const struct cgroup_dir *place)
+void cgroup_base_restore(const struct cgroup_dir *base)
 {
-    g_autoptr(GPtrArray) children = cgroup_dir_children(place);
+    g_autoptr(GPtrArray) children = cgroup_dir_children(base);
     if (children->len != 1 || strcmp(children->pdata[0], LEAF) != 0)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(controllers); i++)
-        controller_switch(place, '-', controllers[i]);
-    g_auto(CgroupDir) leaf = cgroup_dir_child(place, LEAF);
-    if (cgroup_dir_vacate(&leaf, place))
-        cgroup_dir_remove(place, LEAF, NULL);
+        controller_switch(base, '-', controllers[i]);
+    g_auto(CgroupDir) leaf = cgroup_dir_child(base, LEAF);
+    if (cgroup_dir_migrate(&leaf, base))
+        cgroup_dir_remove(base, LEAF, NULL);
 }

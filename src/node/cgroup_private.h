@@ -7,21 +7,21 @@
 #include "node/cgroup_dir.h"
 #include "proto/host.pb-c.h"
 
-#define DUTY(name) (1U << CGROUP_LAYOUT__DUTY__##name)
-#define MAX_TREES 6 /* One for each duty. */
+#define ROLE(name) (1U << CGROUP_LAYOUT__ROLE__##name)
+#define MAX_HIERARCHIES 6 /* One for each role. */
 
 struct cgroup {
     CgroupLayout *layout; /* The root owns it. */
     struct cgroup *parent;
-    char *name;                        /* The root's is the path of its record. */
-    struct cgroup_dir dirs[MAX_TREES]; /* One for each tree of the layout. */
-    bool created_here;                 /* So this process reaps all that runs in it. */
+    char *name;                              /* The root's is the path of its record. */
+    struct cgroup_dir dirs[MAX_HIERARCHIES]; /* One for each hierarchy of the layout. */
+    bool created_here;                       /* So this process reaps all that runs in it. */
 
     /* A v1 cpuset that would equal its parent's is not made, and processes join that one. */
     const struct cgroup_dir *shared_cpuset;
     struct bitmap *affinity; /* Stands in for a cpuset that cannot be made. */
     struct cgroup_dir leaf;  /* Once it has a path, the cgroup's own processes live there on v2. */
-    bool divided;
+    bool subtree_enabled;
     uint32_t user_processes; /* Stands in for a pids controller, unless it is 0. */
     GHashTable *sessions;    /* Stands in for a step's cgroup where none can be written. */
     Usage reaped;
@@ -36,8 +36,8 @@ static inline bool cgroup_is_nested(const struct cgroup *cgroup)
     return cgroup->parent && cgroup->parent->parent;
 }
 
-/* The folder that has this duty, or NULL if there is none. */
-const struct cgroup_dir *cgroup_dir_for(const struct cgroup *cgroup, unsigned duty);
+/* The directory that has this role, or NULL if there is none. */
+const struct cgroup_dir *cgroup_dir_for(const struct cgroup *cgroup, unsigned role);
 
 bool cgroup_memory_limit(const struct cgroup *cgroup, const struct cgroup_limits *limits,
                          GError **error);
@@ -49,9 +49,9 @@ bool cgroup_root_processes_limit(const struct cgroup *root, const NodeSettings *
                                  GError **error);
 
 /* As fork(). The child calls cgroup_enter(), which is async-signal-safe, before all else. */
-pid_t cgroup_fork(const struct cgroup *cgroup, bool *born_inside);
-/* Returns NULL, or with errno set the folder that could not be joined. */
-const struct cgroup_dir *cgroup_enter(const struct cgroup *cgroup, bool born_inside);
+pid_t cgroup_fork(const struct cgroup *cgroup, bool *forked_inside);
+/* Returns NULL, or with errno set the directory that could not be joined. */
+const struct cgroup_dir *cgroup_enter(const struct cgroup *cgroup, bool forked_inside);
 
 /* Takes a sample where the kernel keeps no peak, and returns whether that is so. */
 bool cgroup_memory_sample(struct cgroup *cgroup);

@@ -8,7 +8,10 @@
 #include "node/kernel.h"
 
 #define PIDFDS_AT_ONCE 256
-/* A sweep repeats until it finds nobody new. Should forks outrun it, the watch's timer goes on. */
+/*
+ * Signalling repeats until no new process is found. If forks outrun it, the watch's timer continues
+ * it.
+ */
 #define MAX_SWEEPS 16
 
 static void list_visit(const struct cgroup_dir *dir, void *pids)
@@ -24,10 +27,10 @@ static int pid_compare(const void *first, const void *second)
 GArray *cgroup_processes(const struct cgroup *cgroup)
 {
     GArray *pids = g_array_sized_new(false, false, sizeof(pid_t), 8);
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(TRACK));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(TRACK));
     if (dir)
         cgroup_dir_walk(dir, list_visit, pids);
-    else if (cgroup->created_here && cgroup->layout->n_trees == 0)
+    else if (cgroup->created_here && cgroup->layout->n_hierarchies == 0)
         descendants_list(pids, cgroup->sessions);
     g_array_sort(pids, pid_compare);
     return pids;
@@ -80,7 +83,7 @@ void cgroup_signal(struct cgroup *cgroup, int number)
 
 bool cgroup_freeze(struct cgroup *cgroup, bool frozen, GError **error)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(TRACK));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(TRACK));
     if (dir && !dir->unified)
         return cgroup_dir_write(dir, "freezer.state", frozen ? "FROZEN" : "THAWED", error);
     if (dir && cgroup_dir_has(dir, "cgroup.freeze"))
@@ -96,7 +99,7 @@ static void thaw_visit(const struct cgroup_dir *dir, void *unused)
 
 static void kill_one_by_one(struct cgroup *cgroup)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(TRACK));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(TRACK));
     cgroup_signal(cgroup, SIGKILL);
     if (dir && !dir->unified) /* On v1, not even SIGKILL reaches a frozen process. */
         cgroup_dir_walk(dir, thaw_visit, NULL);
@@ -104,7 +107,7 @@ static void kill_one_by_one(struct cgroup *cgroup)
 
 void cgroup_kill(struct cgroup *cgroup)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(TRACK));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(TRACK));
     if (dir && dir->unified && kernel_may_use("cgroup-kill") &&
         cgroup_dir_write(dir, "cgroup.kill", "1", NULL))
         return;
@@ -118,7 +121,7 @@ bool cgroup_is_empty(struct cgroup *cgroup)
     cgroup_watch_refresh(cgroup);
     if (cgroup->sweep_time)
         kill_one_by_one(cgroup);
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(TRACK));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(TRACK));
     if (dir && dir->unified)
         return cgroup_dir_number(dir, "cgroup.events", "populated") == 0;
     g_autoptr(GArray) members = cgroup_processes(cgroup);

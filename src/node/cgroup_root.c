@@ -18,13 +18,13 @@
 #define RECORD "cgroups"
 #define NAME_DIGITS 16
 
-/* The v1 hierarchy that takes each duty that the unified one does not. Tracking comes first. */
-static const struct v1_duty {
+/* The v1 hierarchy that takes each role that the unified one does not. Tracking comes first. */
+static const struct v1_role {
     const char *controller;
-    unsigned duty;
-} v1_duties[] = {
-    { "freezer", DUTY(TRACK) }, { "cpuacct", DUTY(CPU_TIME) }, { "memory", DUTY(MEMORY) },
-    { "cpuset", DUTY(CPUSET) }, { "devices", DUTY(DEVICES) },  { "pids", DUTY(PIDS) },
+    unsigned role;
+} v1_roles[] = {
+    { "freezer", ROLE(TRACK) }, { "cpuacct", ROLE(CPU_TIME) }, { "memory", ROLE(MEMORY) },
+    { "cpuset", ROLE(CPUSET) }, { "devices", ROLE(DEVICES) },  { "pids", ROLE(PIDS) },
 };
 
 /* The inode tells apart spools that have one path in different containers. */
@@ -42,99 +42,100 @@ static char *root_name(const char *spool_dir, GError **error)
     return g_strdup_printf("drover-%.*s", NAME_DIGITS, digest);
 }
 
-/* Agents that share a place take turns to change it. Closing the place ends the turn. */
-static void place_lock(const struct cgroup_dir *place)
+/* Locks the base against other agents that use it. Closing it unlocks it. */
+static void base_lock(const struct cgroup_dir *base)
 {
-    /* Any user can hold a lock on a folder, so waiting has an end. */
-    for (int tries = 0; tries < 500 && flock(place->fd, LOCK_EX | LOCK_NB) < 0; tries++)
+    /* Any user can lock a directory, so the wait is bounded. */
+    for (int tries = 0; tries < 500 && flock(base->fd, LOCK_EX | LOCK_NB) < 0; tries++)
         g_usleep(4 * G_TIME_SPAN_MILLISECOND);
 }
 
-static CgroupLayout__Tree *tree_find(const CgroupLayout *layout, const char *path)
+static CgroupLayout__Hierarchy *hierarchy_find(const CgroupLayout *layout, const char *path)
 {
-    for (size_t i = 0; i < layout->n_trees; i++)
-        if (strcmp(layout->trees[i]->path, path) == 0)
-            return layout->trees[i];
+    for (size_t i = 0; i < layout->n_hierarchies; i++)
+        if (strcmp(layout->hierarchies[i]->path, path) == 0)
+            return layout->hierarchies[i];
     return NULL;
 }
 
-/* v1 controllers that are mounted together share a tree. */
-static void tree_add(CgroupLayout *layout, const struct cgroup_dir *dir, unsigned duties)
+/* v1 controllers that are mounted together share a hierarchy. */
+static void hierarchy_add(CgroupLayout *layout, const struct cgroup_dir *dir, unsigned roles)
 {
-    CgroupLayout__Tree *tree = tree_find(layout, dir->path);
-    if (!tree) {
-        tree = message_new(&cgroup_layout__tree__descriptor);
-        message_text_set(&tree->path, dir->path);
-        tree->unified = dir->unified;
-        layout->trees = g_renew(CgroupLayout__Tree *, layout->trees, layout->n_trees + 1);
-        layout->trees[layout->n_trees++] = tree;
+    CgroupLayout__Hierarchy *hierarchy = hierarchy_find(layout, dir->path);
+    if (!hierarchy) {
+        hierarchy = message_new(&cgroup_layout__hierarchy__descriptor);
+        message_text_set(&hierarchy->path, dir->path);
+        hierarchy->unified = dir->unified;
+        layout->hierarchies =
+            g_renew(CgroupLayout__Hierarchy *, layout->hierarchies, layout->n_hierarchies + 1);
+        layout->hierarchies[layout->n_hierarchies++] = hierarchy;
     }
-    tree->duties |= duties;
-    if (duties & DUTY(MEMORY))
+    hierarchy->roles |= roles;
+    if (roles & ROLE(MEMORY))
         layout->limits_swap =
             cgroup_dir_has(dir, dir->unified ? "memory.swap.max" : "memory.memsw.limit_in_bytes");
 }
 
-static unsigned layout_duties(const CgroupLayout *layout)
+static unsigned layout_roles(const CgroupLayout *layout)
 {
-    unsigned duties = 0;
-    for (size_t i = 0; i < layout->n_trees; i++)
-        duties |= layout->trees[i]->duties;
-    return duties;
+    unsigned roles = 0;
+    for (size_t i = 0; i < layout->n_hierarchies; i++)
+        roles |= layout->hierarchies[i]->roles;
+    return roles;
 }
 
-static bool tree_remove(const char *path, bool unified, GError **error)
+static bool hierarchy_remove(const char *path, bool unified, GError **error)
 {
     g_autofree char *above = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(path);
-    g_auto(CgroupDir) place = cgroup_dir_open(above, unified);
-    if (place.fd < 0)
+    g_auto(CgroupDir) base = cgroup_dir_open(above, unified);
+    if (base.fd < 0)
         return true;
     if (unified)
-        place_lock(&place);
-    if (!cgroup_dir_remove(&place, name, error))
+        base_lock(&base);
+    if (!cgroup_dir_remove(&base, name, error))
         return false;
     if (unified)
-        cgroup_place_restore(&place);
+        cgroup_base_restore(&base);
     return true;
 }
 
 /* Its fd is -1 if this process may not have cgroups there. */
-static struct cgroup_dir root_dir_make(const struct cgroup_dir *place, const char *name)
+static struct cgroup_dir root_dir_make(const struct cgroup_dir *base, const char *name)
 {
-    if (faccessat(place->fd, "cgroup.procs", W_OK, AT_EACCESS) < 0 ||
-        (mkdirat(place->fd, name, 0755) < 0 && errno != EEXIST))
+    if (faccessat(base->fd, "cgroup.procs", W_OK, AT_EACCESS) < 0 ||
+        (mkdirat(base->fd, name, 0755) < 0 && errno != EEXIST))
         return (struct cgroup_dir){ .fd = -1 };
-    return cgroup_dir_child(place, name);
+    return cgroup_dir_child(base, name);
 }
 
 static void unified_add(CgroupLayout *layout, const char *name)
 {
-    g_auto(CgroupDir) place = cgroup_place_find(NULL);
-    if (place.fd < 0)
+    g_auto(CgroupDir) base = cgroup_base_find(NULL);
+    if (base.fd < 0)
         return;
-    place_lock(&place);
-    g_auto(CgroupDir) dir = root_dir_make(&place, name);
+    base_lock(&base);
+    g_auto(CgroupDir) dir = root_dir_make(&base, name);
     if (dir.fd < 0)
         return;
     /* Before Linux 5.2, only v1 has a freezer. */
-    g_auto(CgroupDir) freezer = cgroup_place_find("freezer");
+    g_auto(CgroupDir) freezer = cgroup_base_find("freezer");
     if (freezer.fd >= 0 && !cgroup_dir_has(&dir, "cgroup.freeze")) {
-        cgroup_dir_remove(&place, name, NULL);
+        cgroup_dir_remove(&base, name, NULL);
         return;
     }
-    cgroup_place_delegate(&place);
-    cgroup_place_delegate(&dir);
-    unsigned duties = DUTY(TRACK) | DUTY(CPU_TIME);
+    cgroup_base_delegate(&base);
+    cgroup_base_delegate(&dir);
+    unsigned roles = ROLE(TRACK) | ROLE(CPU_TIME);
     if (cgroup_lists_controller(&dir, "cgroup.subtree_control", "memory"))
-        duties |= DUTY(MEMORY);
+        roles |= ROLE(MEMORY);
     if (cgroup_lists_controller(&dir, "cgroup.subtree_control", "cpuset"))
-        duties |= DUTY(CPUSET);
+        roles |= ROLE(CPUSET);
     if (cgroup_lists_controller(&dir, "cgroup.subtree_control", "pids"))
-        duties |= DUTY(PIDS);
+        roles |= ROLE(PIDS);
     if (device_filter_is_possible(&dir))
-        duties |= DUTY(DEVICES);
-    tree_add(layout, &dir, duties);
+        roles |= ROLE(DEVICES);
+    hierarchy_add(layout, &dir, roles);
 }
 
 static bool file_copy(const struct cgroup_dir *from, const char *from_file,
@@ -145,25 +146,25 @@ static bool file_copy(const struct cgroup_dir *from, const char *from_file,
 }
 
 /* A new v1 cpuset is empty. With clone_children, each job's starts as a copy of the root's. */
-static bool v1_cpuset_fill(const struct cgroup_dir *place, const struct cgroup_dir *dir,
+static bool v1_cpuset_fill(const struct cgroup_dir *base, const struct cgroup_dir *dir,
                            GError **error)
 {
-    return file_copy(place, "cpuset.effective_cpus", dir, "cpuset.cpus", error) &&
-           file_copy(place, "cpuset.effective_mems", dir, "cpuset.mems", error) &&
+    return file_copy(base, "cpuset.effective_cpus", dir, "cpuset.cpus", error) &&
+           file_copy(base, "cpuset.effective_mems", dir, "cpuset.mems", error) &&
            cgroup_dir_write(dir, "cgroup.clone_children", "1", error);
 }
 
-static bool v1_add(CgroupLayout *layout, const char *name, const struct v1_duty *row,
+static bool v1_add(CgroupLayout *layout, const char *name, const struct v1_role *row,
                    GError **error)
 {
-    g_auto(CgroupDir) place = cgroup_place_find(row->controller);
-    g_auto(CgroupDir) dir = root_dir_make(&place, name);
+    g_auto(CgroupDir) base = cgroup_base_find(row->controller);
+    g_auto(CgroupDir) dir = root_dir_make(&base, name);
     if (dir.fd < 0)
         return true;
-    tree_add(layout, &dir, row->duty);
-    if (row->duty == DUTY(MEMORY) && cgroup_dir_number(&dir, "memory.use_hierarchy", NULL) == 0)
+    hierarchy_add(layout, &dir, row->role);
+    if (row->role == ROLE(MEMORY) && cgroup_dir_number(&dir, "memory.use_hierarchy", NULL) == 0)
         return cgroup_dir_write(&dir, "memory.use_hierarchy", "1", error);
-    return row->duty != DUTY(CPUSET) || v1_cpuset_fill(&place, &dir, error);
+    return row->role != ROLE(CPUSET) || v1_cpuset_fill(&base, &dir, error);
 }
 
 static bool layout_make(CgroupLayout *layout, const char *name, GError **error)
@@ -171,23 +172,24 @@ static bool layout_make(CgroupLayout *layout, const char *name, GError **error)
     if (!kernel_may_use("cgroups"))
         return true;
     unified_add(layout, name);
-    for (size_t i = 0; i < G_N_ELEMENTS(v1_duties); i++) {
-        if (!(layout_duties(layout) & v1_duties[i].duty) &&
-            !v1_add(layout, name, &v1_duties[i], error))
+    for (size_t i = 0; i < G_N_ELEMENTS(v1_roles); i++) {
+        if (!(layout_roles(layout) & v1_roles[i].role) &&
+            !v1_add(layout, name, &v1_roles[i], error))
             return false;
-        if (layout->n_trees == 0) /* Limits are of no use on processes that cannot be tracked. */
+        if (layout->n_hierarchies ==
+            0) /* Limits are of no use on processes that cannot be tracked. */
             break;
     }
     return true;
 }
 
-/* Removes the trees of one layout that another does not have. */
+/* Removes the hierarchies of one layout that another does not have. */
 static bool layout_remove(const CgroupLayout *layout, const CgroupLayout *kept, GError **error)
 {
-    for (size_t i = layout->n_trees; i-- > 0;) {
-        const CgroupLayout__Tree *tree = layout->trees[i];
-        if (!(kept && tree_find(kept, tree->path)) &&
-            !tree_remove(tree->path, tree->unified, error))
+    for (size_t i = layout->n_hierarchies; i-- > 0;) {
+        const CgroupLayout__Hierarchy *hierarchy = layout->hierarchies[i];
+        if (!(kept && hierarchy_find(kept, hierarchy->path)) &&
+            !hierarchy_remove(hierarchy->path, hierarchy->unified, error))
             return false;
     }
     return true;
@@ -200,7 +202,7 @@ static CgroupLayout *record_read(const char *path, GError **error)
     if (!g_file_get_contents(path, &packed, &size, error))
         return NULL;
     CgroupLayout *layout = message_unpack(&cgroup_layout__descriptor, packed, size, NULL);
-    if (layout && layout->n_trees <= MAX_TREES)
+    if (layout && layout->n_hierarchies <= MAX_HIERARCHIES)
         return layout;
     message_free(layout);
     fault_set(error, FAULT__CODE__BAD_MESSAGE, "%s is damaged", path);
@@ -228,10 +230,11 @@ struct cgroup *cgroup_root_open(const char *spool_dir, GError **error)
     g_autoptr(Cgroup) root = g_new0(struct cgroup, 1);
     root->layout = layout;
     root->name = g_steal_pointer(&record);
-    for (size_t i = 0; i < MAX_TREES; i++)
+    for (size_t i = 0; i < MAX_HIERARCHIES; i++)
         root->dirs[i].fd = -1;
-    for (size_t i = 0; i < layout->n_trees; i++) {
-        root->dirs[i] = cgroup_dir_open(layout->trees[i]->path, layout->trees[i]->unified);
+    for (size_t i = 0; i < layout->n_hierarchies; i++) {
+        root->dirs[i] =
+            cgroup_dir_open(layout->hierarchies[i]->path, layout->hierarchies[i]->unified);
         if (root->dirs[i].fd < 0) {
             fault_set_errno(error, "cannot open %s", root->dirs[i].path);
             return NULL;
@@ -250,18 +253,18 @@ static struct cgroup *root_with_jobs_open(const char *spool_dir)
 /* An older agent's root has no limit on processes. Jobs that start from now on get one. */
 static void pids_add(struct cgroup *root)
 {
-    if (layout_duties(root->layout) & DUTY(PIDS))
+    if (layout_roles(root->layout) & ROLE(PIDS))
         return;
-    const struct cgroup_dir *dir = cgroup_dir_for(root, DUTY(TRACK));
+    const struct cgroup_dir *dir = cgroup_dir_for(root, ROLE(TRACK));
     if (dir->unified) {
         g_autofree char *above = g_path_get_dirname(dir->path);
-        g_auto(CgroupDir) place = cgroup_dir_open(above, true);
-        cgroup_dir_write(&place, "cgroup.subtree_control", "+pids", NULL);
+        g_auto(CgroupDir) base = cgroup_dir_open(above, true);
+        cgroup_dir_write(&base, "cgroup.subtree_control", "+pids", NULL);
     }
     if (dir->unified && cgroup_dir_write(dir, "cgroup.subtree_control", "+pids", NULL))
-        tree_add(root->layout, dir, DUTY(PIDS));
+        hierarchy_add(root->layout, dir, ROLE(PIDS));
     else
-        v1_add(root->layout, strrchr(dir->path, '/') + 1, &(struct v1_duty){ "pids", DUTY(PIDS) },
+        v1_add(root->layout, strrchr(dir->path, '/') + 1, &(struct v1_role){ "pids", ROLE(PIDS) },
                NULL);
     record_write(root->name, root->layout, NULL);
 }
@@ -300,7 +303,7 @@ static bool memory_cap_lift(const struct cgroup *root, const struct cgroup_dir *
 
 static bool memory_cap_set(struct cgroup *root, const NodeSettings *settings, GError **error)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(root, DUTY(MEMORY));
+    const struct cgroup_dir *dir = cgroup_dir_for(root, ROLE(MEMORY));
     if (!dir)
         return true;
     if (!memory_cap_lift(root, dir, error))
@@ -326,21 +329,21 @@ bool cgroup_root_configure(struct cgroup *root, const NodeSettings *settings, GE
 GPtrArray *cgroup_root_unenforced(const struct cgroup *root)
 {
     static const struct {
-        unsigned duty;
+        unsigned role;
         const char *text;
     } losses[] = {
-        { DUTY(TRACK), "no cgroup can be written, so a job's processes outlive a killed shepherd" },
-        { DUTY(MEMORY), "memory and swap are not limited" },
-        { DUTY(CPUSET), "a job starts on its own CPUs, but can move itself to others" },
-        { DUTY(PIDS), "processes are limited for each user, and not for each job" },
+        { ROLE(TRACK), "no cgroup can be written, so a job's processes outlive a killed shepherd" },
+        { ROLE(MEMORY), "memory and swap are not limited" },
+        { ROLE(CPUSET), "a job starts on its own CPUs, but can move itself to others" },
+        { ROLE(PIDS), "processes are limited for each user, and not for each job" },
     };
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
-    unsigned duties = layout_duties(root->layout);
+    unsigned roles = layout_roles(root->layout);
     for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)
-        if (!(duties & losses[i].duty))
+        if (!(roles & losses[i].role))
             g_ptr_array_add(lines, g_strdup(losses[i].text));
     struct sysinfo machine;
-    if (duties & DUTY(MEMORY) && !root->layout->limits_swap && sysinfo(&machine) == 0 &&
+    if (roles & ROLE(MEMORY) && !root->layout->limits_swap && sysinfo(&machine) == 0 &&
         machine.totalswap > 0)
         g_ptr_array_add(lines, g_strdup("swap is not limited: boot with swapaccount=1"));
     return lines;

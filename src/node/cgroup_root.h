@@ -1,6 +1,6 @@
 /*
  * The cgroup that holds all of one agent's jobs. It lies beneath the cgroup that the agent was
- * started in, in each hierarchy that Drover needs, and its place is recorded in the spool.
+ * started in, in each hierarchy that Drover needs, and its path is recorded in the spool.
  */
 #pragma once
 

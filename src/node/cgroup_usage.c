@@ -11,7 +11,7 @@ static void oom_kills_visit(const struct cgroup_dir *dir, void *sum)
 
 uint64_t cgroup_oom_kills(struct cgroup *cgroup)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(MEMORY));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(MEMORY));
     uint64_t kills = 0;
     if (dir && dir->unified)
         kills = cgroup_dir_number(dir, "memory.events", "oom_kill");
@@ -33,7 +33,7 @@ static bool dir_limit_was_reached(const struct cgroup_dir *dir)
 bool cgroup_limit_was_reached(const struct cgroup *cgroup)
 {
     for (; cgroup->parent; cgroup = cgroup->parent) {
-        const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(MEMORY));
+        const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(MEMORY));
         if (dir && dir_limit_was_reached(dir))
             return true;
     }
@@ -42,19 +42,19 @@ bool cgroup_limit_was_reached(const struct cgroup *cgroup)
 
 const char *cgroup_memory_path(const struct cgroup *cgroup)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(MEMORY));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(MEMORY));
     const struct cgroup *root = cgroup;
     while (root->parent)
         root = root->parent;
     if (!dir)
         return NULL;
-    const char *root_path = cgroup_dir_for(root, DUTY(MEMORY))->path;
+    const char *root_path = cgroup_dir_for(root, ROLE(MEMORY))->path;
     return dir->path + (strrchr(root_path, '/') - root_path);
 }
 
 bool cgroup_resident_read(const struct cgroup *cgroup, struct resident *resident)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(MEMORY));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(MEMORY));
     g_autofree char *text = dir ? cgroup_dir_read(dir, "memory.stat", NULL) : NULL;
     if (!text)
         return false;
@@ -67,7 +67,7 @@ bool cgroup_resident_read(const struct cgroup *cgroup, struct resident *resident
 
 bool cgroup_memory_sample(struct cgroup *cgroup)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(MEMORY));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(MEMORY));
     if (!dir ||
         (kernel_may_use("memory-peak") && (!dir->unified || cgroup_dir_has(dir, "memory.peak"))))
         return false;
@@ -123,7 +123,7 @@ static Usage reaped_usage(const struct cgroup *cgroup)
 
 uint64_t cgroup_memory_peak(const struct cgroup *cgroup)
 {
-    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, DUTY(MEMORY));
+    const struct cgroup_dir *dir = cgroup_dir_for(cgroup, ROLE(MEMORY));
     const char *file = dir && dir->unified ? "memory.peak" : "memory.max_usage_in_bytes";
     uint64_t kept = dir && kernel_may_use("memory-peak") ? cgroup_dir_number(dir, file, NULL) : 0;
     return kept ?: MAX(cgroup->highest_memory_seen, reaped_usage(cgroup).peak_memory_bytes);
@@ -132,7 +132,7 @@ uint64_t cgroup_memory_peak(const struct cgroup *cgroup)
 Usage cgroup_usage(struct cgroup *cgroup)
 {
     Usage usage = USAGE__INIT;
-    const struct cgroup_dir *cpu = cgroup_dir_for(cgroup, DUTY(CPU_TIME));
+    const struct cgroup_dir *cpu = cgroup_dir_for(cgroup, ROLE(CPU_TIME));
     if (cpu) {
         cpu_time_read(cpu, &usage);
     } else {

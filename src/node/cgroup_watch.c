@@ -56,8 +56,8 @@ static bool v1_oom_add(struct cgroup_watch *watch, const struct cgroup_dir *dir)
 
 static bool sources_add(struct cgroup_watch *watch, const struct cgroup *cgroup)
 {
-    const struct cgroup_dir *track = cgroup_dir_for(cgroup, DUTY(TRACK));
-    const struct cgroup_dir *memory = cgroup_dir_for(cgroup, DUTY(MEMORY));
+    const struct cgroup_dir *track = cgroup_dir_for(cgroup, ROLE(TRACK));
+    const struct cgroup_dir *memory = cgroup_dir_for(cgroup, ROLE(MEMORY));
     if (!source_add(watch, SOURCE_TIMER, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), EPOLLIN))
         return false;
     if (track && track->unified && !file_add(watch, SOURCE_POPULATED, track, "cgroup.events"))

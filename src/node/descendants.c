@@ -26,7 +26,7 @@ static pid_t living_parent(pid_t pid, pid_t *session)
 }
 
 /* Whether the process or one of its ancestors is among the roots. */
-static bool stems_from(GHashTable *parents, void *pid, GHashTable *roots)
+static bool descends_from(GHashTable *parents, void *pid, GHashTable *roots)
 {
     /* The table was not read in one instant, so a reused pid could make a cycle. */
     for (guint steps = g_hash_table_size(parents); pid && steps > 0; steps--) {
@@ -67,7 +67,7 @@ void descendants_list(GArray *pids, GHashTable *sessions)
     g_hash_table_iter_init(&iterator, parents);
     for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
         pid_t pid = GPOINTER_TO_INT(key);
-        if (stems_from(parents, key, children) && stems_from(parents, key, members))
+        if (descends_from(parents, key, children) && descends_from(parents, key, members))
             g_array_append_val(pids, pid);
     }
 }

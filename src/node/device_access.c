@@ -9,10 +9,10 @@
 #include "model/units.h"
 #include "node/device_filter.h"
 
-static bool share_holds(const Share *share, const Device *device)
+static bool alloc_holds(const NodeAlloc *alloc, const Device *device)
 {
-    for (size_t i = 0; i < share->n_gres; i++) {
-        const Grant *grant = share->gres[i];
+    for (size_t i = 0; i < alloc->n_gres; i++) {
+        const Grant *grant = alloc->gres[i];
         const char *name = gres_is_shard(grant->name) ? GRES_GPU : grant->name;
         for (size_t k = 0; k < grant->n_devices; k++)
             if (grant->devices[k] == device->index && g_str_equal(name, device->name))
@@ -33,7 +33,7 @@ static bool numbers_have(const GArray *numbers, struct device_number wanted)
 }
 
 /* Adds those of its files that are devices, except the `spared`. Returns whether there was any. */
-static bool numbers_add(GArray *numbers, const Device *device, const GArray *spared)
+static bool numbers_add(GArray *numbers, const Device *device, const GArray *allowed)
 {
     guint before = numbers->len;
     g_auto(GStrv) files = g_strsplit(device->file, ",", -1);
@@ -43,17 +43,17 @@ static bool numbers_add(GArray *numbers, const Device *device, const GArray *spa
             continue;
         struct device_number number = { S_ISBLK(status.st_mode), major(status.st_rdev),
                                         minor(status.st_rdev) };
-        if (!numbers_have(spared, number))
+        if (!numbers_have(allowed, number))
             g_array_append_val(numbers, number);
     }
     return numbers->len > before;
 }
 
-bool held_gpus_check(const NodeSettings *settings, const Share *share, GError **error)
+bool held_gpus_check(const NodeSettings *settings, const NodeAlloc *alloc, GError **error)
 {
     for (size_t i = 0; i < settings->n_devices; i++) {
         const Device *device = settings->devices[i];
-        if (!device_is_gpu(device) || !share_holds(share, device))
+        if (!device_is_gpu(device) || !alloc_holds(alloc, device))
             continue;
         if (settings->detect_gpus && !*device->file)
             return fault_set(error, FAULT__CODE__INVALID_GRES,
@@ -65,27 +65,27 @@ bool held_gpus_check(const NodeSettings *settings, const Share *share, GError **
     return true;
 }
 
-struct device_access device_access_for(const NodeSettings *settings, const Share *share,
+struct device_access device_access_for(const NodeSettings *settings, const NodeAlloc *alloc,
                                        bool can_confine)
 {
     struct device_access access = { 0 };
-    for (size_t i = 0; i < share->n_gres; i++)
-        access.shards += gres_is_shard(share->gres[i]->name) ? share->gres[i]->count : 0;
+    for (size_t i = 0; i < alloc->n_gres; i++)
+        access.shards += gres_is_shard(alloc->gres[i]->name) ? alloc->gres[i]->count : 0;
     /* Devices with MultipleFiles may have one in common. */
     g_autoptr(GArray) own = NULL;
     if (settings->n_devices && settings->constrain_devices && can_confine) {
         access.denied = g_array_new(false, false, sizeof(struct device_number));
         own = g_array_new(false, false, sizeof(struct device_number));
         for (size_t i = 0; i < settings->n_devices; i++)
-            if (share_holds(share, settings->devices[i]))
+            if (alloc_holds(alloc, settings->devices[i]))
                 numbers_add(own, settings->devices[i], NULL);
     }
     uint32_t visible = 0;
     for (size_t i = 0; i < settings->n_devices; i++) {
         const Device *device = settings->devices[i];
-        bool held = share_holds(share, device);
-        bool is_barred = own && !held && !(device->flags & DEVICE__FLAG__UNLISTED);
-        if ((is_barred && numbers_add(access.denied, device, own)) || !device_is_gpu(device))
+        bool held = alloc_holds(alloc, device);
+        bool is_denied = own && !held && !(device->flags & DEVICE__FLAG__UNLISTED);
+        if ((is_denied && numbers_add(access.denied, device, own)) || !device_is_gpu(device))
             continue;
         access.needs_uuids |= device->flags & DEVICE__FLAG__MIG_MODE;
         struct held_gpu gpu = { device, visible++ };
@@ -129,15 +129,15 @@ static void selection_add(GString *packed, const struct device_access *access,
         environment_add(packed, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
 }
 
-void gpu_selection_add(GString *packed, const struct device_access *access,
-                       const struct bitmap *chosen)
+void gpu_visible_variables_add(GString *packed, const struct device_access *access,
+                               const struct bitmap *chosen)
 {
     for (const struct gpu_variable *variable = gpu_variables; access->gpus && variable->name;
          variable++)
         selection_add(packed, access, chosen, variable);
 }
 
-void gpu_holding_add(GString *packed, const struct device_access *access, const char *name)
+void gpu_alloc_variables_add(GString *packed, const struct device_access *access, const char *name)
 {
     if (!access->gpus)
         return;

@@ -18,17 +18,17 @@ struct device_access {
 };
 
 /* Borrows the settings. On a node without devices, this costs nothing. */
-struct device_access device_access_for(const NodeSettings *settings, const Share *share,
+struct device_access device_access_for(const NodeSettings *settings, const NodeAlloc *alloc,
                                        bool can_confine);
-/* Fails if the share has a GPU that detection has not found, or has found in MIG mode. */
-bool held_gpus_check(const NodeSettings *settings, const Share *share, GError **error);
+/* Fails if the allocation has a GPU that detection has not found, or has found in MIG mode. */
+bool held_gpus_check(const NodeSettings *settings, const NodeAlloc *alloc, GError **error);
 void device_access_clear(struct device_access *access);
 
 /*
  * Appends CUDA_VISIBLE_DEVICES and its kin to a packed environment, for the GPUs with the `chosen`
  * numbers, or with NULL for all that are held.
  */
-void gpu_selection_add(GString *packed, const struct device_access *access,
-                       const struct bitmap *chosen);
+void gpu_visible_variables_add(GString *packed, const struct device_access *access,
+                               const struct bitmap *chosen);
 /* Appends SLURM_GPUS_ON_NODE or SLURM_SHARDS_ON_NODE, and `name` with the GPUs' own indexes. */
-void gpu_holding_add(GString *packed, const struct device_access *access, const char *name);
+void gpu_alloc_variables_add(GString *packed, const struct device_access *access, const char *name);

@@ -10,8 +10,10 @@ struct device_number {
     uint32_t minor;
 };
 
-/* Denies each struct device_number, beyond what the cgroups above deny, for the folder's life. */
+/* Denies each struct device_number, beyond what the cgroups above deny, for the directory's life.
+ */
 bool device_filter_apply(const struct cgroup_dir *dir, const GArray *denied, GError **error);
 
-/* For a unified folder. It takes privilege, and that no cgroup above forbids further programs. */
+/* For a unified directory. It takes privilege, and that no cgroup above forbids further programs.
+ */
 bool device_filter_is_possible(const struct cgroup_dir *dir);

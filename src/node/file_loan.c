@@ -10,9 +10,9 @@
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 
 /* In the order that the kernel demands. */
-struct loan {
+struct acl {
     struct posix_acl_xattr_header header;
-    struct posix_acl_xattr_entry owner, borrower, group, mask, others;
+    struct posix_acl_xattr_entry owner, grantee, group, mask, others;
 };
 
 static struct posix_acl_xattr_entry entry_of(uint16_t tag, uint16_t rights, uid_t id)
@@ -20,29 +20,29 @@ static struct posix_acl_xattr_entry entry_of(uint16_t tag, uint16_t rights, uid_
     return (struct posix_acl_xattr_entry){ htole16(tag), htole16(rights), htole32(id) };
 }
 
-bool file_lend(int file, uid_t user)
+bool file_acl_grant(int file, uid_t user)
 {
     const uint16_t rights = ACL_READ | ACL_EXECUTE;
     const uid_t nobody = (uid_t)ACL_UNDEFINED_ID;
-    const struct loan loan = {
+    const struct acl acl = {
         .header = { htole32(POSIX_ACL_XATTR_VERSION) },
         .owner = entry_of(ACL_USER_OBJ, rights, nobody),
-        .borrower = entry_of(ACL_USER, rights, user),
+        .grantee = entry_of(ACL_USER, rights, user),
         .group = entry_of(ACL_GROUP_OBJ, 0, nobody),
         .mask = entry_of(ACL_MASK, rights, nobody),
         .others = entry_of(ACL_OTHER, 0, nobody),
     };
-    return user == geteuid() || fsetxattr(file, ACL_ATTRIBUTE, &loan, sizeof(loan), 0) == 0 ||
+    return user == geteuid() || fsetxattr(file, ACL_ATTRIBUTE, &acl, sizeof(acl), 0) == 0 ||
            fchown(file, user, (gid_t)-1) == 0;
 }
 
-uid_t file_borrower(const char *path, const struct stat *status)
+uid_t file_acl_grantee(const char *path, const struct stat *status)
 {
-    struct loan loan;
-    /* An ACL on a file that the user owns is the user's own word. */
-    bool is_lent = status->st_uid == geteuid() &&
-                   lgetxattr(path, ACL_ATTRIBUTE, &loan, sizeof(loan)) == sizeof(loan) &&
-                   le16toh(loan.borrower.e_tag) == ACL_USER &&
-                   le16toh(loan.borrower.e_perm) & le16toh(loan.mask.e_perm);
-    return is_lent ? le32toh(loan.borrower.e_id) : status->st_uid;
+    struct acl acl;
+    /* An ACL on a file that the user owns is not trusted, since the user could have set it. */
+    bool has_grant = status->st_uid == geteuid() &&
+                     lgetxattr(path, ACL_ATTRIBUTE, &acl, sizeof(acl)) == sizeof(acl) &&
+                     le16toh(acl.grantee.e_tag) == ACL_USER &&
+                     le16toh(acl.grantee.e_perm) & le16toh(acl.mask.e_perm);
+    return has_grant ? le32toh(acl.grantee.e_id) : status->st_uid;
 }

@@ -8,8 +8,8 @@
 #include <stdbool.h>
 
 struct fork_request {
-    int agent; /* A stream socket, for shepherd.proto. */
-    int mark;  /* From spool_mark_create(). */
+    int agent;   /* A stream socket, for shepherd.proto. */
+    int job_dir; /* From spool_job_dir_create(). */
 };
 
 /* Never waits. Fails with errno. The caller still closes the descriptors. */

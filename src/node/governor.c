@@ -58,21 +58,21 @@ static bool setting_write(const char *path, const char *value, GError **error)
            fault_set_errno(error, "cannot write %s to %s", value, path);
 }
 
-static char *setting_read(const char *folder, const char *name)
+static char *setting_read(const char *dir, const char *name)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *path = g_build_filename(dir, name, NULL);
     char *value = NULL;
     return g_file_get_contents(path, &value, NULL, NULL) ? g_strchomp(value) : NULL;
 }
 
 /* Appends to `former` the path, and then the value that was there. */
-static bool setting_change(const char *folder, const char *name, const char *value,
-                           GPtrArray *former, GError **error)
+static bool setting_change(const char *dir, const char *name, const char *value, GPtrArray *former,
+                           GError **error)
 {
-    g_autofree char *present = setting_read(folder, name);
+    g_autofree char *present = setting_read(dir, name);
     if (!present || g_str_equal(present, value))
         return true;
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *path = g_build_filename(dir, name, NULL);
     journal.changes++;
     if (!journal_append(path, present, error) || !setting_write(path, value, error)) {
         journal_change_end(path);
@@ -83,7 +83,7 @@ static bool setting_change(const char *folder, const char *name, const char *val
     return true;
 }
 
-static char *cpu_folder(const char *cpus_dir, size_t cpu)
+static char *cpu_dir(const char *cpus_dir, size_t cpu)
 {
     return g_strdup_printf("%s/cpu%zu/cpufreq", cpus_dir, cpu);
 }
@@ -92,9 +92,9 @@ GPtrArray *governors_set(const char *cpus_dir, const struct bitmap *cpus, const 
 {
     GPtrArray *former = g_ptr_array_new_with_free_func(g_free);
     BITMAP_FOREACH(cpu, cpus) {
-        g_autofree char *folder = cpu_folder(cpus_dir, cpu);
+        g_autofree char *dir = cpu_dir(cpus_dir, cpu);
         g_autoptr(GError) error = NULL;
-        if (!setting_change(folder, "scaling_governor", name, former, &error)) {
+        if (!setting_change(dir, "scaling_governor", name, former, &error)) {
             g_warning("%s", error->message);
             break;
         }
@@ -162,18 +162,18 @@ struct frequency_hold {
     GHashTable *inodes;
 };
 
-static int64_t setting_number(const char *folder, const char *name)
+static int64_t setting_number(const char *dir, const char *name)
 {
-    g_autofree char *value = setting_read(folder, name);
+    g_autofree char *value = setting_read(dir, name);
     return value ? g_ascii_strtoll(value, NULL, 10) : 0;
 }
 
 /* The kernel rounds a bound to what the CPU can do. */
-static int64_t level_khz(const char *folder, int64_t level)
+static int64_t level_khz(const char *dir, int64_t level)
 {
     enum { USUAL_STEP_KHZ = 100000 };
-    int64_t low = setting_number(folder, "cpuinfo_min_freq");
-    int64_t high = setting_number(folder, "cpuinfo_max_freq");
+    int64_t low = setting_number(dir, "cpuinfo_min_freq");
+    int64_t high = setting_number(dir, "cpuinfo_max_freq");
     const int64_t named[] = { [-FREQUENCY_LOW] = low,
                               [-FREQUENCY_MEDIUM] = (low + high) / 2,
                               [-FREQUENCY_BELOW_HIGH] = high - USUAL_STEP_KHZ,
@@ -181,43 +181,43 @@ static int64_t level_khz(const char *folder, int64_t level)
     return MAX(level < 0 ? named[-level] : level, low);
 }
 
-static bool bound_change(const char *folder, const char *name, int64_t khz, GPtrArray *former,
+static bool bound_change(const char *dir, const char *name, int64_t khz, GPtrArray *former,
                          GError **error)
 {
     g_autofree char *value = g_strdup_printf("%" PRId64, khz);
-    return setting_change(folder, name, value, former, error);
+    return setting_change(dir, name, value, former, error);
 }
 
 /* A step stays within the bounds that it finds, which may be an administrator's. */
-static bool policy_set(const char *folder, const struct frequency *frequency, GPtrArray *former,
+static bool policy_set(const char *dir, const struct frequency *frequency, GPtrArray *former,
                        GError **error)
 {
     if (*frequency->governor &&
-        !setting_change(folder, "scaling_governor", frequency->governor, former, error))
+        !setting_change(dir, "scaling_governor", frequency->governor, former, error))
         return false;
     if (!frequency->most)
         return true;
-    int64_t floor = setting_number(folder, "scaling_min_freq");
-    int64_t ceiling = setting_number(folder, "scaling_max_freq");
-    int64_t least = level_khz(folder, frequency->least), most = level_khz(folder, frequency->most);
+    int64_t floor = setting_number(dir, "scaling_min_freq");
+    int64_t ceiling = setting_number(dir, "scaling_max_freq");
+    int64_t least = level_khz(dir, frequency->least), most = level_khz(dir, frequency->most);
     most = CLAMP(most, floor, ceiling);
-    return bound_change(folder, "scaling_max_freq", most, former, error) &&
-           bound_change(folder, "scaling_min_freq", CLAMP(least, floor, most), former, error);
+    return bound_change(dir, "scaling_max_freq", most, former, error) &&
+           bound_change(dir, "scaling_min_freq", CLAMP(least, floor, most), former, error);
 }
 
-static bool cpu_hold(struct frequency_hold *hold, const char *folder,
+static bool cpu_hold(struct frequency_hold *hold, const char *dir,
                      const struct frequency *frequency, GError **error)
 {
-    AUTO_FD int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int lock = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
     if (lock < 0 || fstat(lock, &status) < 0)
-        return fault_set_errno(error, "cannot open %s", folder);
+        return fault_set_errno(error, "cannot open %s", dir);
     if (!g_hash_table_add(hold->inodes, GSIZE_TO_POINTER(status.st_ino)))
         return true;
     if (flock(lock, LOCK_EX | LOCK_NB) < 0)
-        return fault_set(error, FAULT__CODE__BAD_INPUT, "another step has set %s", folder);
+        return fault_set(error, FAULT__CODE__BAD_INPUT, "another step has set %s", dir);
     g_array_append_vals(hold->locks, &(int){ fd_take(&lock) }, 1);
-    return policy_set(folder, frequency, hold->former, error);
+    return policy_set(dir, frequency, hold->former, error);
 }
 
 struct frequency_hold *frequency_hold(const char *cpus_dir, const struct bitmap *cpus,
@@ -228,8 +228,8 @@ struct frequency_hold *frequency_hold(const char *cpus_dir, const struct bitmap 
     hold->locks = g_array_new(false, false, sizeof(int));
     hold->inodes = g_hash_table_new(NULL, NULL);
     BITMAP_FOREACH(cpu, cpus) {
-        g_autofree char *folder = cpu_folder(cpus_dir, cpu);
-        cpu_hold(hold, folder, frequency, *failure ? NULL : failure);
+        g_autofree char *dir = cpu_dir(cpus_dir, cpu);
+        cpu_hold(hold, dir, frequency, *failure ? NULL : failure);
     }
     return hold;
 }

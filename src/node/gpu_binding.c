@@ -105,17 +105,17 @@ static bool listed_choose(const GArray *candidates, const GArray *numbers, struc
     return true;
 }
 
-static bool task_choose(GArray *candidates, const struct binding *wish, const GArray *asked,
+static bool task_choose(GArray *candidates, const struct binding *gpu_bind, const GArray *asked,
                         uint32_t local_rank, struct bitmap *chosen, GError **error)
 {
-    switch (wish->type) {
+    switch (gpu_bind->type) {
     case BIND_GPU_LIST:
-        return listed_choose(candidates, binding_entry(wish, local_rank), chosen, error);
+        return listed_choose(candidates, binding_entry(gpu_bind, local_rank), chosen, error);
     case BIND_SINGLE_GPU:
-        next_choose(candidates, "", wish->count, chosen);
+        next_choose(candidates, "", gpu_bind->count, chosen);
         return true;
     case BIND_GPUS_PER_TASK:
-        own_choose(candidates, asked, wish->count, chosen);
+        own_choose(candidates, asked, gpu_bind->count, chosen);
         return true;
     default:
         for (guint i = 0; i < candidates->len; i++)
@@ -125,10 +125,10 @@ static bool task_choose(GArray *candidates, const struct binding *wish, const GA
     }
 }
 
-bool gpu_bindings_make(const struct binding_request *request, const struct binding *wish,
+bool gpu_bindings_make(const struct binding_request *request, const struct binding *gpu_bind,
                        const struct device_access *access, GArray *bindings, GError **error)
 {
-    if (!access->gpus || wish->type == BIND_DEFAULT || wish->type == BIND_NONE)
+    if (!access->gpus || gpu_bind->type == BIND_DEFAULT || gpu_bind->type == BIND_NONE)
         return true;
     g_autoptr(GArray) candidates = candidates_list(request, access->gpus);
     g_autoptr(GArray) asked = gres_list_parse(request->gres_per_task ?: "", NULL, NULL);
@@ -137,7 +137,7 @@ bool gpu_bindings_make(const struct binding_request *request, const struct bindi
         struct task_binding *binding = &g_array_index(bindings, struct task_binding, rank);
         nearness_mark(candidates, binding->cpus ?: request->cpus);
         binding->gpus = bitmap_new(numbers);
-        if (!task_choose(candidates, wish, asked, rank, binding->gpus, error))
+        if (!task_choose(candidates, gpu_bind, asked, rank, binding->gpus, error))
             return false;
     }
     return true;

@@ -8,5 +8,5 @@
  * Sets `gpus` in each of the bindings that were made for the request. Refuses a list that names a
  * GPU which the step does not have.
  */
-bool gpu_bindings_make(const struct binding_request *request, const struct binding *wish,
+bool gpu_bindings_make(const struct binding_request *request, const struct binding *gpu_bind,
                        const struct device_access *access, GArray *bindings, GError **error);

@@ -43,8 +43,8 @@ HookReport *hook_start(struct hook *hook, const HookOrder *order)
 {
     g_autoptr(GError) error = NULL;
     *hook = (struct hook){ .socket = -1 };
-    /* The keeper may run as a user, who must not see a daemon's environment. */
-    if (!helper_start("drover-hook", (char *[]){ NULL }, &hook->keeper, &hook->socket, &error))
+    /* The supervisor may run as a user, who must not see a daemon's environment. */
+    if (!helper_start("drover-hook", (char *[]){ NULL }, &hook->supervisor, &hook->socket, &error))
         return failure_report(order->name, error->message);
     if (!frame_send(hook->socket, order, NULL))
         hook_cancel(hook);
@@ -60,8 +60,8 @@ HookReport *hook_finish(struct hook *hook, const char *name)
 {
     HookReport *report = frame_receive(hook->socket, &hook_report__descriptor, NULL, NULL);
     fd_close(&hook->socket);
-    /* The report is the keeper's last act. */
-    TEMP_FAILURE_RETRY(waitpid(hook->keeper, NULL, 0));
+    /* The report is the supervisor's last act. */
+    TEMP_FAILURE_RETRY(waitpid(hook->supervisor, NULL, 0));
     return report ?: failure_report(name, "drover-hook died");
 }
 

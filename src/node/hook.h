@@ -14,7 +14,7 @@
 #define DEFAULT_HOOK_SECONDS 600
 
 struct hook {
-    pid_t keeper;
+    pid_t supervisor;
     int socket; /* Readable once the hook has ended. */
 };
 

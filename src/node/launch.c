@@ -75,7 +75,7 @@ static pid_t child_start(const struct launch_plan *plan, int report_fd)
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    pid_t pid = cgroup_fork(plan->cgroup, &child.born_inside);
+    pid_t pid = cgroup_fork(plan->cgroup, &child.forked_inside);
     if (pid == 0)
         launch_stages_run(&child);
     sigprocmask(SIG_SETMASK, &before, NULL);

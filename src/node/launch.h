@@ -17,7 +17,7 @@
 #define LAUNCH_EXTRA_FD 20
 
 struct launch_stream {
-    /* Opened as the user. Output gets its missing folders, and a file named twice is shared. */
+    /* Opened as the user. Output gets its missing directories, and a file named twice is shared. */
     const char *path;
     int fd; /* Borrowed, and used when there is no path. */
 };
@@ -39,9 +39,9 @@ struct launch_plan {
     int extra_fd;        /* Borrowed. Unless it is 0, the program has it as LAUNCH_EXTRA_FD. */
     const char *program; /* With none, the process copies its input to its output. */
     /*
-     * The program is the user's word, looked for in the environment's PATH and then in the working
-     * folder unless it has a slash. Otherwise it is a file of the node's, which is at fault if that
-     * file itself cannot be run, for a reason beyond the user's control.
+     * The user named the program. Without a slash, it is looked for in the environment's PATH and
+     * then in the working directory. If this is false, it is one of the node's own files, and a
+     * failure to run it that is beyond the user's control is the node's fault.
      */
     bool search_path;
     char *const *arguments;   /* From argument 0, ending in NULL. */
@@ -64,7 +64,7 @@ enum launch_outcome {
 };
 
 struct launch;
-typedef struct launch Launching;
+typedef struct launch LaunchHandle;
 
 /*
  * A failure here is the node's fault. The caller reaps the process, which exits with errno if the
@@ -95,4 +95,4 @@ bool launch_user_become(const User *user);
 
 /* Kills the process if it is still under way. Accepts NULL. */
 void launch_free(struct launch *launch);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launching, launch_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LaunchHandle, launch_free)

@@ -34,7 +34,7 @@ static void subject_set(struct launch_child *child, const char *text, size_t len
 
 static bool cgroup_join(struct launch_child *child)
 {
-    const struct cgroup_dir *refused = cgroup_enter(child->plan->cgroup, child->born_inside);
+    const struct cgroup_dir *refused = cgroup_enter(child->plan->cgroup, child->forked_inside);
     if (refused)
         subject_set(child, refused->path, strlen(refused->path));
     return !refused;
@@ -174,7 +174,7 @@ static bool limits_apply(struct launch_child *child)
         return false;
     for (size_t i = 0; i < invocation->n_limits; i++) {
         const ResourceLimit *limit = invocation->limits[i];
-        if (limit_travels(invocation, limit, child->plan->propagated_limits) &&
+        if (rlimit_is_propagated(invocation, limit, child->plan->propagated_limits) &&
             !soft_limit_set((int)limit->resource, limit->soft))
             return false;
     }
@@ -228,8 +228,8 @@ static bool work_dir_enter(struct launch_child *child)
     return chdir(child->plan->work_dir) == 0;
 }
 
-/* Makes the folders that lead to a file. One that is neither there nor made sets errno. */
-static bool folders_make(const char *file)
+/* Makes the directories that lead to a file. One that is neither there nor made sets errno. */
+static bool dirs_make(const char *file)
 {
     char path[PATH_MAX];
     g_strlcpy(path, file, sizeof(path));
@@ -249,7 +249,7 @@ static bool stream_open(const struct launch_child *child, int stream, int flags)
         return true;
     stage_announce(child);
     AUTO_FD int fd = open(path, flags | O_NOCTTY, 0666);
-    if (fd < 0 && errno == ENOENT && flags & O_CREAT && folders_make(path))
+    if (fd < 0 && errno == ENOENT && flags & O_CREAT && dirs_make(path))
         fd = open(path, flags | O_NOCTTY, 0666);
     return fd >= 0 && dup2(fd, stream) >= 0;
 }
@@ -279,12 +279,12 @@ static bool input_open(struct launch_child *child)
     return stream_open(child, STDIN_FILENO, O_RDONLY);
 }
 
-static bool folder_is_usable(const char *path)
+static bool dir_is_usable(const char *path)
 {
-    struct stat folder;
-    if (stat(path, &folder) < 0)
+    struct stat dir;
+    if (stat(path, &dir) < 0)
         return mkdir(path, 0700) == 0 || errno == EEXIST;
-    return S_ISDIR(folder.st_mode) && access(path, W_OK | X_OK) == 0;
+    return S_ISDIR(dir.st_mode) && access(path, W_OK | X_OK) == 0;
 }
 
 /* A TMPDIR from the submitting host may not exist here. As in Slurm, that fails no job. */
@@ -296,7 +296,7 @@ static bool tmp_dir_prepare(struct launch_child *child)
     if (!*entry || strcmp(*entry, USUAL_TMPDIR) == 0)
         return true;
     stage_announce(child);
-    if (folder_is_usable(*entry + strlen("TMPDIR=")))
+    if (dir_is_usable(*entry + strlen("TMPDIR=")))
         return true;
     char before[] = "drover: note: ";
     char after[] = " cannot be made or written on this node, so /tmp is used\n";
@@ -338,18 +338,18 @@ static bool plan_prepare(struct launch_child *child)
 /* Finds the first file of that name that can be run, or else leaves errno as a shell would. */
 static bool path_search(const struct launch_child *child, char found[PATH_MAX])
 {
-    const char *folder = DEFAULT_PATH;
+    const char *dir = DEFAULT_PATH;
     for (char *const *entry = child->environment; *entry; entry++)
         if (strncmp(*entry, "PATH=", strlen("PATH=")) == 0)
-            folder = *entry + strlen("PATH=");
+            dir = *entry + strlen("PATH=");
     const char *name = child->plan->program;
     int failure = ENOENT;
     for (bool last = false; !last;) {
-        size_t length = strcspn(folder, ":");
-        last = !*folder;
+        size_t length = strcspn(dir, ":");
+        last = !*dir;
         if (length + strlen(name) + 2 <= PATH_MAX) {
-            /* An empty entry means the working folder, and one follows the last. */
-            stpcpy(stpcpy(mempcpy(found, folder, length), length ? "/" : ""), name);
+            /* An empty entry means the working directory, and one follows the last. */
+            stpcpy(stpcpy(mempcpy(found, dir, length), length ? "/" : ""), name);
             struct stat status;
             if (stat(found, &status) == 0 && S_ISREG(status.st_mode)) {
                 if (access(found, X_OK) == 0)
@@ -357,7 +357,7 @@ static bool path_search(const struct launch_child *child, char found[PATH_MAX])
                 failure = errno;
             }
         }
-        folder += length + (folder[length] == ':');
+        dir += length + (dir[length] == ':');
     }
     errno = failure;
     return false;
@@ -391,7 +391,7 @@ static void exec_failure_explain(struct launch_child *child, const char *path, i
     child->report.stage = STAGE_INTERPRETER;
 }
 
-/* It outlasts the signals that end a job's programs, so as to save their last words. */
+/* It blocks the signals that end a job's programs, so that their last output is still saved. */
 G_GNUC_NORETURN static void input_copy(void)
 {
     sigset_t all;

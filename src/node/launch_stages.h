@@ -39,7 +39,7 @@ struct launch_report {
 
 struct launch_child {
     const struct launch_plan *plan;
-    bool born_inside; /* From cgroup_fork(). */
+    bool forked_inside; /* From cgroup_fork(). */
     bool try_close_range;
     int report_fd;
     char *const *environment;

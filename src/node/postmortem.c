@@ -55,18 +55,18 @@ static void process_describe(GString *out, pid_t pid)
     static const char state_key[] = "\nState:\t";
     g_autofree char *name = process_file_read(pid, "comm", NULL);
     g_autofree char *status = process_file_read(pid, "status", NULL);
-    g_autofree char *place = process_file_read(pid, "wchan", NULL);
+    g_autofree char *wchan = process_file_read(pid, "wchan", NULL);
     const char *state = status ? strstr(status, state_key) : NULL;
     text_append_safe(out, name ? g_strchomp(name) : "a process");
     g_string_append_printf(out, " (pid %d", (int)pid);
     if (state)
         g_string_append_printf(out, ", state %.1s", state + strlen(state_key));
-    if (place && *place && strcmp(place, "0") != 0)
-        g_string_append_printf(out, ", in %s", place);
+    if (wchan && *wchan && strcmp(wchan, "0") != 0)
+        g_string_append_printf(out, ", in %s", wchan);
     g_string_append_c(out, ')');
 }
 
-char *survivors_describe(const struct cgroup *cgroup)
+char *unkillable_describe(const struct cgroup *cgroup)
 {
     g_autoptr(GArray) pids = cgroup_processes(cgroup);
     if (pids->len == 0)

@@ -1,4 +1,4 @@
-/* What the kernel can tell of processes that it killed, or cannot kill. Callers free results. */
+/* Describes processes that the OOM killer killed, or that SIGKILL did not. Callers free results. */
 #pragma once
 
 #include "node/cgroup.h"
@@ -7,7 +7,7 @@
 char *oom_victim_describe(const struct cgroup *cgroup);
 
 /* Its processes, as in "cat (pid 7, state D, in fuse_do_getattr)". NULL if it has none. */
-char *survivors_describe(const struct cgroup *cgroup);
+char *unkillable_describe(const struct cgroup *cgroup);
 
 /* UnkillableStepTimeout. An agent may find a dead shepherd before it has any settings. */
 static inline uint32_t unkillable_seconds(const NodeSettings *settings)

@@ -12,10 +12,10 @@
 #include "node/scratch.h"
 
 #define SHARED_MEMORY "/dev/shm"
-#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 struct private_dirs {
-    char *path; /* Of the job's folder. */
+    char *path; /* Of the job's directory. */
     int home;
     int lock;
     int host_mounts; /* -1 until they have been left. */
@@ -30,7 +30,7 @@ char *private_dirs_home(const NodeSettings *settings)
 /* Any user may have made one of that name, where the base is /tmp. */
 static int home_open(const char *path, GError **error)
 {
-    AUTO_FD int home = open(path, FOLDER_FLAGS);
+    AUTO_FD int home = open(path, DIR_FLAGS);
     struct stat status;
     if (home < 0 || fstat(home, &status) < 0)
         fault_set_errno(error, "cannot open %s", path);
@@ -43,26 +43,26 @@ static int home_open(const char *path, GError **error)
     return -1;
 }
 
-static int folder_lock(int home, const char *name)
+static int dir_lock(int home, const char *name)
 {
-    AUTO_FD int folder = openat(home, name, FOLDER_FLAGS);
-    return folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0 ? fd_take(&folder) : -1;
+    AUTO_FD int dir = openat(home, name, DIR_FLAGS);
+    return dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) == 0 ? fd_take(&dir) : -1;
 }
 
-/* The lock on the home keeps a sweep from finding the folder before it is locked itself. */
-static bool folder_make(struct private_dirs *dirs, const char *name, GError **error)
+/* The lock on the home keeps a sweep from finding the directory before it is locked itself. */
+static bool dir_make(struct private_dirs *dirs, const char *name, GError **error)
 {
     flock(dirs->home, LOCK_SH);
     if (scratch_tree_remove(dirs->home, name) && mkdirat(dirs->home, name, 0700) == 0)
-        dirs->lock = folder_lock(dirs->home, name);
+        dirs->lock = dir_lock(dirs->home, name);
     if (dirs->lock < 0)
         return fault_set_errno(error, "cannot make %s", dirs->path);
     flock(dirs->home, LOCK_UN);
     return true;
 }
 
-/* Were it refused, any user could drain the node by taking the name first. */
-static void squatter_evict(const char *home)
+/* Renames a home that another user owns. Failing instead would let any user drain the node. */
+static void foreign_dir_move_aside(const char *home)
 {
     struct stat status;
     if (lstat(home, &status) < 0 || status.st_uid == geteuid())
@@ -75,7 +75,7 @@ static void squatter_evict(const char *home)
 
 static bool home_make(struct private_dirs *dirs, const char *base, const char *home, GError **error)
 {
-    squatter_evict(home);
+    foreign_dir_move_aside(home);
     if (g_mkdir_with_parents(base, 0755) < 0 || (mkdir(home, 0700) < 0 && errno != EEXIST))
         return fault_set_errno(error, "cannot make %s", home);
     dirs->home = home_open(home, error);
@@ -94,7 +94,7 @@ static bool namespace_make(struct private_dirs *dirs, GError **error)
            fault_set_errno(error, "cannot keep the job's mounts from the host");
 }
 
-/* From the working folder, which stays in reach when one of the mounts covers it. */
+/* From the working directory, which stays in reach when one of the mounts covers it. */
 static bool dir_mount(const char *target, size_t index)
 {
     if (strcmp(target, SHARED_MEMORY) == 0)
@@ -128,7 +128,7 @@ struct private_dirs *private_dirs_enter(const NodeSettings *settings, const char
     g_auto(GStrv) targets = g_strsplit(settings->private_dirs, ",", -1);
     struct private_dirs *dirs = g_new(struct private_dirs, 1);
     *dirs = (struct private_dirs){ g_build_filename(home, name, NULL), -1, -1, -1 };
-    if (home_make(dirs, settings->private_base, home, error) && folder_make(dirs, name, error) &&
+    if (home_make(dirs, settings->private_base, home, error) && dir_make(dirs, name, error) &&
         namespace_make(dirs, error) && dirs_mount(targets, error) &&
         needed_check(needed, settings->private_dirs, error))
         return dirs;
@@ -136,8 +136,8 @@ struct private_dirs *private_dirs_enter(const NodeSettings *settings, const char
     return NULL;
 }
 
-void private_dirs_step_out(const struct private_dirs *dirs, void (*work)(void *context),
-                           void *context)
+void private_dirs_call_outside(const struct private_dirs *dirs, void (*work)(void *context),
+                               void *context)
 {
     AUTO_FD int job_mounts = dirs ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1;
     if (dirs && (job_mounts < 0 || setns(dirs->host_mounts, CLONE_NEWNS) < 0))
@@ -168,7 +168,7 @@ void private_dirs_sweep(const char *home_path)
     g_autoptr(GDir) listing = home >= 0 ? g_dir_open(home_path, 0, NULL) : NULL;
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         flock(home, LOCK_EX);
-        AUTO_FD int lock = folder_lock(home, name);
+        AUTO_FD int lock = dir_lock(home, name);
         flock(home, LOCK_UN);
         if (lock >= 0 && !scratch_tree_remove(home, name))
             g_warning("cannot remove %s/%s: %s", home_path, name, g_strerror(errno));

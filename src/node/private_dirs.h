@@ -3,7 +3,7 @@
  * starts inherit. /dev/shm is a fresh tmpfs. The others are kept on disk:
  *
  *   BASE/drover.CLUSTER.NODE/job7.0/    Locked while its shepherd lives.
- *   BASE/drover.CLUSTER.NODE/job7.0/0   What the job sees as the first of its private folders.
+ *   BASE/drover.CLUSTER.NODE/job7.0/0   What the job sees as the first of its private directories.
  */
 #pragma once
 
@@ -15,17 +15,17 @@
 struct private_dirs;
 
 /*
- * The caller must have one thread. `needed` ends in NULL, and has the paths that no private folder
- * may hide. A failure is the node's fault, and leaves nothing behind.
+ * The caller must have one thread. `needed` ends in NULL, and has the paths that no private
+ * directory may hide. A failure is the node's fault, and leaves nothing behind.
  */
 struct private_dirs *private_dirs_enter(const NodeSettings *settings, const char *name,
                                         const char *const *needed, GError **error);
-/* Calls `work` among the host's mounts, for what it starts to inherit. Accepts NULL. */
-void private_dirs_step_out(const struct private_dirs *dirs, void (*work)(void *context),
-                           void *context);
+/* Calls `work` in the host's mount namespace, which what it starts inherits. Accepts NULL. */
+void private_dirs_call_outside(const struct private_dirs *dirs, void (*work)(void *context),
+                               void *context);
 /* Returns to the host's mounts, removes the job's files, and frees. Accepts NULL. */
 void private_dirs_leave(struct private_dirs *dirs);
 
-char *private_dirs_home(const NodeSettings *settings); /* The node's folder. Caller frees. */
+char *private_dirs_home(const NodeSettings *settings); /* The node's directory. Caller frees. */
 /* Removes from there what dead shepherds have left. This may take long. */
 void private_dirs_sweep(const char *home);

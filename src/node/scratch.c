@@ -55,10 +55,10 @@ char *scratch_create(uid_t owner, gid_t group, int *lock, GError **error)
     return g_steal_pointer(&path);
 }
 
-/* Folders that lie too deep to descend into are moved to the top, for another pass. */
+/* Directories that lie too deep to descend into are moved to the top, for another pass. */
 struct removal {
     int top;
-    unsigned hoisted;
+    unsigned moved_to_top;
 };
 
 static bool tree_remove(struct removal *removal, int parent, const char *name, unsigned depth)
@@ -70,19 +70,19 @@ static bool tree_remove(struct removal *removal, int parent, const char *name, u
         return false;
     if (depth == MAX_DEPTH) {
         g_autofree char *unique = g_uuid_string_random();
-        removal->hoisted += renameat(parent, name, removal->top, unique) == 0;
+        removal->moved_to_top += renameat(parent, name, removal->top, unique) == 0;
         return false;
     }
     AUTO_FD int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = fd >= 0 ? fdopendir(fd) : NULL;
-    if (folder) {
+    DIR *dir = fd >= 0 ? fdopendir(fd) : NULL;
+    if (dir) {
         removal->top = depth == 0 ? fd : removal->top;
-        for (const struct dirent *entry; (entry = readdir(folder));)
+        for (const struct dirent *entry; (entry = readdir(dir));)
             if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
                 unlinkat(fd, entry->d_name, 0) < 0 && errno == EISDIR)
                 tree_remove(removal, fd, entry->d_name, depth + 1);
         fd_take(&fd);
-        closedir(folder);
+        closedir(dir);
     }
     return unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
@@ -91,10 +91,10 @@ bool scratch_tree_remove(int parent, const char *name)
 {
     struct removal removal;
     do {
-        removal.hoisted = 0;
+        removal.moved_to_top = 0;
         if (tree_remove(&removal, parent, name, 0))
             return true;
-    } while (removal.hoisted);
+    } while (removal.moved_to_top);
     return false;
 }
 

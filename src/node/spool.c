@@ -14,7 +14,7 @@
 #include "node/file_loan.h"
 #include "proto/message.h"
 
-#define MARK_PREFIX "job"
+#define JOB_DIR_PREFIX "job"
 #define SPOOL_SOCKETS "sockets"
 #define STREAMS_SOCKET SPOOL_SOCKETS "/streams"
 #define SCRIPT_FILE "slurm_script"
@@ -30,16 +30,16 @@ struct entry {
 struct attempt_name attempt_name(const AttemptId *id)
 {
     struct attempt_name name;
-    snprintf(name.text, sizeof(name.text), MARK_PREFIX "%" PRIu64 ".%" PRIu32, id->job_id,
+    snprintf(name.text, sizeof(name.text), JOB_DIR_PREFIX "%" PRIu64 ".%" PRIu32, id->job_id,
              id->attempt);
     return name;
 }
 
 static bool attempt_name_parse(const char *text, AttemptId *id)
 {
-    if (!g_str_has_prefix(text, MARK_PREFIX))
+    if (!g_str_has_prefix(text, JOB_DIR_PREFIX))
         return false;
-    const char *rest = text + strlen(MARK_PREFIX);
+    const char *rest = text + strlen(JOB_DIR_PREFIX);
     uint64_t attempt;
     if (!digits_read(&rest, &id->job_id) || *rest++ != '.' || !digits_read(&rest, &attempt))
         return false;
@@ -47,22 +47,23 @@ static bool attempt_name_parse(const char *text, AttemptId *id)
     return strcmp(attempt_name(id).text, text) == 0;
 }
 
-static struct entry entry_join(const char *folder, const char *file)
+static struct entry entry_join(const char *dir, const char *file)
 {
     struct entry entry;
-    stpcpy(stpcpy(stpcpy(entry.text, folder), "/"), file);
+    stpcpy(stpcpy(stpcpy(entry.text, dir), "/"), file);
     return entry;
 }
 
 /*
- * Asks ext4 to spread the marks over the disk. Without a journal it searches past every inode that
- * was freed nearby in the last seconds, at each new script. Other file systems refuse the hint.
+ * Asks ext4 to spread the job directories over the disk. Without a journal it searches past every
+ * inode that was freed nearby in the last seconds, at each new script. Other file systems refuse
+ * the hint.
  */
-static void marks_spread(int folder)
+static void job_dirs_spread(int dir)
 {
     int flags;
-    if (ioctl(folder, FS_IOC_GETFLAGS, &flags) == 0)
-        ioctl(folder, FS_IOC_SETFLAGS, &(int){ flags | FS_TOPDIR_FL });
+    if (ioctl(dir, FS_IOC_GETFLAGS, &flags) == 0)
+        ioctl(dir, FS_IOC_SETFLAGS, &(int){ flags | FS_TOPDIR_FL });
 }
 
 /* Root follows the names in it, so nobody else may be able to change them. */
@@ -94,17 +95,17 @@ bool spool_open(struct spool *spool, const char *path, GError **error)
         return fault_set_errno(error, "cannot open the spool %s", path);
     if (!spool_secure(spool, error))
         return false;
-    marks_spread(spool->fd);
+    job_dirs_spread(spool->fd);
     return true;
 }
 
-GArray *spool_marks(const struct spool *spool, GError **error)
+GArray *spool_job_dirs(const struct spool *spool, GError **error)
 {
-    g_autoptr(GDir) folder = g_dir_open(spool->path, 0, error);
-    if (!folder)
+    g_autoptr(GDir) dir = g_dir_open(spool->path, 0, error);
+    if (!dir)
         return NULL;
     GArray *ids = g_array_new(FALSE, FALSE, sizeof(AttemptId));
-    for (const char *name; (name = g_dir_read_name(folder));) {
+    for (const char *name; (name = g_dir_read_name(dir));) {
         AttemptId id = ATTEMPT_ID__INIT;
         if (attempt_name_parse(name, &id))
             g_array_append_val(ids, id);
@@ -112,15 +113,15 @@ GArray *spool_marks(const struct spool *spool, GError **error)
     return ids;
 }
 
-static int mark_open(const struct spool *spool, const char *name)
+static int job_dir_open(const struct spool *spool, const char *name)
 {
     return openat(spool->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-static int mark_lock(const struct spool *spool, const char *name)
+static int job_dir_lock(const struct spool *spool, const char *name)
 {
-    AUTO_FD int mark = mark_open(spool, name);
-    return mark >= 0 && flock(mark, LOCK_EX | LOCK_NB) == 0 ? fd_take(&mark) : -1;
+    AUTO_FD int job_dir = job_dir_open(spool, name);
+    return job_dir >= 0 && flock(job_dir, LOCK_EX | LOCK_NB) == 0 ? fd_take(&job_dir) : -1;
 }
 
 static struct entry spare_entry(unsigned turn)
@@ -136,54 +137,54 @@ static int spare_take(struct spool *spool, const char *name)
     if (spool->spares_taken == spool->spares_made)
         return -1;
     struct entry spare = spare_entry(spool->spares_taken);
-    AUTO_FD int mark = mark_lock(spool, spare.text);
-    if (mark < 0 && errno == EWOULDBLOCK)
+    AUTO_FD int job_dir = job_dir_lock(spool, spare.text);
+    if (job_dir < 0 && errno == EWOULDBLOCK)
         return -1;
     spool->spares_taken++;
-    if (mark < 0 || renameat2(spool->fd, spare.text, spool->fd, name, RENAME_NOREPLACE) < 0)
+    if (job_dir < 0 || renameat2(spool->fd, spare.text, spool->fd, name, RENAME_NOREPLACE) < 0)
         return -1;
-    return fd_take(&mark);
+    return fd_take(&job_dir);
 }
 
-int spool_mark_create(struct spool *spool, const AttemptId *id, GError **error)
+int spool_job_dir_create(struct spool *spool, const AttemptId *id, GError **error)
 {
     struct attempt_name name = attempt_name(id);
-    int mark = spare_take(spool, name.text);
+    int job_dir = spare_take(spool, name.text);
     /* Users can reach a script through it, but cannot open it to hold its lock. */
-    if (mark < 0 && mkdirat(spool->fd, name.text, 0711) == 0)
-        mark = mark_lock(spool, name.text);
-    if (mark < 0)
+    if (job_dir < 0 && mkdirat(spool->fd, name.text, 0711) == 0)
+        job_dir = job_dir_lock(spool, name.text);
+    if (job_dir < 0)
         fault_set_errno(error, "cannot make %s/%s", spool->path, name.text);
-    return mark;
+    return job_dir;
 }
 
-bool spool_mark_is_locked(const struct spool *spool, const AttemptId *id)
+bool spool_job_dir_is_locked(const struct spool *spool, const AttemptId *id)
 {
-    AUTO_FD int mark = mark_lock(spool, attempt_name(id).text);
-    /* A check that fails for want of descriptors must not write off a job. */
-    return mark < 0 && errno != ENOENT;
+    AUTO_FD int job_dir = job_dir_lock(spool, attempt_name(id).text);
+    /* A check that fails for lack of descriptors must not declare a shepherd dead. */
+    return job_dir < 0 && errno != ENOENT;
 }
 
 /* Unlike flock(), a record lock names its holder, and no child inherits it. */
-void spool_mark_claim(int mark)
+void spool_job_dir_claim(int job_dir)
 {
-    fcntl(mark, F_SETLK, &(struct flock){ .l_type = F_RDLCK });
+    fcntl(job_dir, F_SETLK, &(struct flock){ .l_type = F_RDLCK });
 }
 
-pid_t spool_mark_claimant(const struct spool *spool, const AttemptId *id)
+pid_t spool_job_dir_holder(const struct spool *spool, const AttemptId *id)
 {
-    AUTO_FD int mark = mark_open(spool, attempt_name(id).text);
+    AUTO_FD int job_dir = job_dir_open(spool, attempt_name(id).text);
     struct flock lock = { .l_type = F_WRLCK };
-    bool is_claimed = mark >= 0 && fcntl(mark, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    bool is_claimed = job_dir >= 0 && fcntl(job_dir, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     return is_claimed ? lock.l_pid : 0;
 }
 
-bool spool_mark_has_begun(const struct spool *spool, const AttemptId *id)
+bool spool_job_dir_has_begun(const struct spool *spool, const AttemptId *id)
 {
     return faccessat(spool->fd, entry_join(attempt_name(id).text, SCRIPT_FILE).text, F_OK, 0) == 0;
 }
 
-bool spool_mark_withdraw(const struct spool *spool, const AttemptId *id)
+bool spool_job_dir_remove_unstarted(const struct spool *spool, const AttemptId *id)
 {
     return unlinkat(spool->fd, attempt_name(id).text, AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
@@ -197,13 +198,13 @@ static bool spare_keep(struct spool *spool, const char *name)
     return true;
 }
 
-bool spool_mark_remove(struct spool *spool, const AttemptId *id, GError **error)
+bool spool_job_dir_remove(struct spool *spool, const AttemptId *id, GError **error)
 {
     struct attempt_name name = attempt_name(id);
     unlinkat(spool->fd, entry_join(SPOOL_SOCKETS, name.text).text, 0);
     unlinkat(spool->fd, entry_join(name.text, SCRIPT_FILE).text, 0);
     unlinkat(spool->fd, entry_join(name.text, ENDING_FILE).text, 0);
-    return spare_keep(spool, name.text) || spool_mark_withdraw(spool, id) ||
+    return spare_keep(spool, name.text) || spool_job_dir_remove_unstarted(spool, id) ||
            fault_set_errno(error, "cannot remove %s/%s", spool->path, name.text);
 }
 
@@ -231,7 +232,7 @@ char *spool_script_write(const struct spool *spool, const AttemptId *id, Protobu
 {
     struct entry entry = entry_join(attempt_name(id).text, SCRIPT_FILE);
     AUTO_FD int file = entry_write(spool, entry.text, 0500, text);
-    if (file < 0 || !file_lend(file, owner)) {
+    if (file < 0 || !file_acl_grant(file, owner)) {
         fault_set_errno(error, "cannot write %s/%s", spool->path, entry.text);
         return NULL;
     }
@@ -244,7 +245,7 @@ bool spool_owner_read(const struct spool *spool, const AttemptId *id, uid_t *own
     g_autofree char *path = g_build_filename(spool->path, attempt_name(id).text, SCRIPT_FILE, NULL);
     if (lstat(path, &script) < 0)
         return false;
-    *owner = file_borrower(path, &script);
+    *owner = file_acl_grantee(path, &script);
     *since = script.st_mtim.tv_sec * G_USEC_PER_SEC + script.st_mtim.tv_nsec / 1000;
     return true;
 }
@@ -275,14 +276,14 @@ Ending *spool_ending_read(const struct spool *spool, const AttemptId *id)
 
 int spool_socket_listen(const struct spool *spool, const AttemptId *id, GError **error)
 {
-    g_autofree char *folder = g_build_filename(spool->path, SPOOL_SOCKETS, NULL);
-    return local_listen(folder, attempt_name(id).text, error);
+    g_autofree char *dir = g_build_filename(spool->path, SPOOL_SOCKETS, NULL);
+    return local_listen(dir, attempt_name(id).text, error);
 }
 
 int spool_socket_connect(const struct spool *spool, const AttemptId *id)
 {
-    g_autofree char *folder = g_build_filename(spool->path, SPOOL_SOCKETS, NULL);
-    return local_connect(folder, attempt_name(id).text, NULL);
+    g_autofree char *dir = g_build_filename(spool->path, SPOOL_SOCKETS, NULL);
+    return local_connect(dir, attempt_name(id).text, NULL);
 }
 
 int spool_streams_listen(const struct spool *spool, GError **error)

@@ -15,7 +15,7 @@ struct slot {
     bool taken;
 };
 
-struct dealer {
+struct distributor {
     const struct binding_request *request;
     struct slot *slots; /* By socket, then core, then thread. */
     size_t count;
@@ -25,169 +25,175 @@ struct dealer {
     bool oversubscribed; /* The node is scheduled as larger than it is. */
 };
 
-static uint32_t domain_at(const Topology *topology, size_t place)
+static uint32_t domain_at(const Topology *topology, size_t position)
 {
-    return place < topology->n_domains ? topology->domains[place] % MAX_DOMAINS : 0;
+    return position < topology->n_domains ? topology->domains[position] % MAX_DOMAINS : 0;
 }
 
-static void slots_find(struct dealer *dealer)
+static void slots_find(struct distributor *distributor)
 {
-    const struct binding_request *request = dealer->request;
+    const struct binding_request *request = distributor->request;
     const Topology *topology = request->topology;
     uint32_t threads = MAX(topology->hardware->threads_per_core, 1);
     uint32_t per_socket = threads * MAX(topology->hardware->cores_per_socket, 1);
     uint32_t limit = request->threads_per_core ?: threads;
     uint32_t on_core = 0;
-    for (uint32_t place = 0; place < topology->n_cpus; place++) {
-        on_core = place % threads ? on_core : 0;
-        if ((request->cpus && !bitmap_test(request->cpus, topology->cpus[place])) ||
+    for (uint32_t position = 0; position < topology->n_cpus; position++) {
+        on_core = position % threads ? on_core : 0;
+        if ((request->cpus && !bitmap_test(request->cpus, topology->cpus[position])) ||
             on_core++ >= limit)
             continue;
-        dealer->slots[dealer->count++] = (struct slot){
-            .cpu = topology->cpus[place],
-            .units = { place, place / threads, place / per_socket, domain_at(topology, place) },
+        distributor->slots[distributor->count++] = (struct slot){
+            .cpu = topology->cpus[position],
+            .units = { position, position / threads, position / per_socket,
+                       domain_at(topology, position) },
         };
     }
-    dealer->slots_per_task = MAX(request->cpus_per_task, 1) *
-                             MIN(topology_threads_per_id(topology, request->size), limit);
-    dealer->oversubscribed = request->size && request->size->cpus > topology->n_cpus;
+    distributor->slots_per_task = MAX(request->cpus_per_task, 1) *
+                                  MIN(topology_threads_per_id(topology, request->size), limit);
+    distributor->oversubscribed = request->size && request->size->cpus > topology->n_cpus;
 }
 
-static bool unit_begins(const struct dealer *dealer, size_t index, enum level level)
+static bool unit_begins(const struct distributor *distributor, size_t index, enum level level)
 {
-    return index == 0 || dealer->slots[index].units[level] != dealer->slots[index - 1].units[level];
+    return index == 0 ||
+           distributor->slots[index].units[level] != distributor->slots[index - 1].units[level];
 }
 
-static size_t units_count(const struct dealer *dealer, enum level level)
+static size_t units_count(const struct distributor *distributor, enum level level)
 {
     size_t count = 0;
-    for (size_t i = 0; i < dealer->count; i++)
-        count += unit_begins(dealer, i, level);
+    for (size_t i = 0; i < distributor->count; i++)
+        count += unit_begins(distributor, i, level);
     return count;
 }
 
-static void unit_add(const struct dealer *dealer, enum level level, uint32_t unit, Bitmap *cpus)
+static void unit_add(const struct distributor *distributor, enum level level, uint32_t unit,
+                     Bitmap *cpus)
 {
-    for (size_t i = 0; i < dealer->count; i++)
-        if (dealer->slots[i].units[level] == unit)
-            bitmap_set(cpus, dealer->slots[i].cpu);
+    for (size_t i = 0; i < distributor->count; i++)
+        if (distributor->slots[i].units[level] == unit)
+            bitmap_set(cpus, distributor->slots[i].cpu);
 }
 
 /* As Slurm does: tasks are bound where they fill the step's threads, cores or sockets exactly. */
-static enum binding_type type_choose(const struct dealer *dealer)
+static enum binding_type type_choose(const struct distributor *distributor)
 {
-    const struct binding_request *request = dealer->request;
+    const struct binding_request *request = distributor->request;
     if (request->cpu->type != BIND_DEFAULT)
         return request->cpu->type;
     /* Tasks that share real CPUs with other nodes' must be free to move to an idle one. */
-    if (dealer->oversubscribed)
+    if (distributor->oversubscribed)
         return BIND_NONE;
     const Hardware *hardware = request->topology->hardware;
     size_t wanted = (size_t)request->tasks * MAX(request->cpus_per_task, 1);
-    size_t sockets = units_count(dealer, LEVEL_SOCKET);
+    size_t sockets = units_count(distributor, LEVEL_SOCKET);
     if (request->threads_per_core)
         return BIND_THREADS;
-    if (wanted == units_count(dealer, LEVEL_CORE))
+    if (wanted == units_count(distributor, LEVEL_CORE))
         return BIND_CORES;
-    if (wanted == dealer->count)
+    if (wanted == distributor->count)
         return BIND_THREADS;
     if (wanted == sockets &&
-        dealer->count == sockets * hardware->cores_per_socket * hardware->threads_per_core)
+        distributor->count == sockets * hardware->cores_per_socket * hardware->threads_per_core)
         return BIND_SOCKETS;
     return BIND_NONE;
 }
 
-/* Once all are taken, they are dealt again. */
-static const struct slot *slot_take(struct dealer *dealer, bool whole_core)
+/* Once all are taken, they are reused. */
+static const struct slot *slot_take(struct distributor *distributor, bool whole_core)
 {
-    if (dealer->free == 0) {
-        for (size_t i = 0; i < dealer->count; i++)
-            dealer->slots[i].taken = false;
-        dealer->free = dealer->count;
+    if (distributor->free == 0) {
+        for (size_t i = 0; i < distributor->count; i++)
+            distributor->slots[i].taken = false;
+        distributor->free = distributor->count;
     }
-    while (dealer->slots[dealer->next].taken)
-        dealer->next = (dealer->next + 1) % dealer->count;
-    size_t index = dealer->next;
+    while (distributor->slots[distributor->next].taken)
+        distributor->next = (distributor->next + 1) % distributor->count;
+    size_t index = distributor->next;
     do {
-        dealer->slots[index++].taken = true;
-        dealer->free--;
-    } while (whole_core && index < dealer->count && !unit_begins(dealer, index, LEVEL_CORE) &&
-             !dealer->slots[index].taken);
-    return &dealer->slots[dealer->next];
+        distributor->slots[index++].taken = true;
+        distributor->free--;
+    } while (whole_core && index < distributor->count &&
+             !unit_begins(distributor, index, LEVEL_CORE) && !distributor->slots[index].taken);
+    return &distributor->slots[distributor->next];
 }
 
-static void socket_advance(struct dealer *dealer)
+static void socket_advance(struct distributor *distributor)
 {
     do
-        dealer->next = (dealer->next + 1) % dealer->count;
-    while (!unit_begins(dealer, dealer->next, LEVEL_SOCKET));
+        distributor->next = (distributor->next + 1) % distributor->count;
+    while (!unit_begins(distributor, distributor->next, LEVEL_SOCKET));
 }
 
-static bool sockets_are_dealt(const char *distribution, const char *method)
+static bool socket_distribution_is(const char *distribution, const char *method)
 {
     const char *second = strchr(distribution, ':');
     return second && g_ascii_strncasecmp(second + 1, method, strlen(method)) == 0;
 }
 
 /* By default a task's CPUs lie together, and the next task begins on the next socket. */
-static void units_deal(struct dealer *dealer, enum level level, Bitmap *cpus)
+static void units_distribute(struct distributor *distributor, enum level level, Bitmap *cpus)
 {
-    const char *distribution = dealer->request->distribution;
-    bool is_unsaid = !strchr(distribution, ':') || sockets_are_dealt(distribution, "*");
-    bool block = (is_unsaid && dealer->request->deals_in_blocks) ||
-                 sockets_are_dealt(distribution, "block") ||
+    const char *distribution = distributor->request->distribution;
+    bool is_default = !strchr(distribution, ':') || socket_distribution_is(distribution, "*");
+    bool block = (is_default && distributor->request->default_dist_block) ||
+                 socket_distribution_is(distribution, "block") ||
                  g_str_has_prefix(distribution, "plane");
-    bool scattered = sockets_are_dealt(distribution, "fcyclic");
-    size_t wanted = MIN(dealer->slots_per_task, dealer->count);
-    size_t tasks = dealer->request->tasks;
-    size_t cores = units_count(dealer, LEVEL_CORE);
-    size_t threads = dealer->count / cores;
+    bool scattered = socket_distribution_is(distribution, "fcyclic");
+    size_t wanted = MIN(distributor->slots_per_task, distributor->count);
+    size_t tasks = distributor->request->tasks;
+    size_t cores = units_count(distributor, LEVEL_CORE);
+    size_t threads = distributor->count / cores;
     /* Unless they are bound to threads, CPUs and then tasks share a core only if they must. */
     bool core_each_cpu = level != LEVEL_THREAD && tasks * wanted <= cores &&
-                         dealer->slots_per_task <= MAX(dealer->request->cpus_per_task, 1);
+                         distributor->slots_per_task <= MAX(distributor->request->cpus_per_task, 1);
     bool own_cores = level != LEVEL_THREAD && tasks * ((wanted + threads - 1) / threads) <= cores;
     for (size_t i = 1; i <= wanted; i++) {
-        const struct slot *slot = slot_take(dealer, core_each_cpu || (own_cores && i == wanted));
-        unit_add(dealer, level, slot->units[level], cpus);
+        const struct slot *slot =
+            slot_take(distributor, core_each_cpu || (own_cores && i == wanted));
+        unit_add(distributor, level, slot->units[level], cpus);
         if (scattered || (i == wanted && !block))
-            socket_advance(dealer);
+            socket_advance(distributor);
     }
 }
 
-static uint32_t unit_by_rank(const struct dealer *dealer, enum level level, uint32_t local_rank)
+static uint32_t unit_by_rank(const struct distributor *distributor, enum level level,
+                             uint32_t local_rank)
 {
-    size_t left = local_rank % units_count(dealer, level);
+    size_t left = local_rank % units_count(distributor, level);
     size_t index = 0;
     while (left > 0)
-        left -= unit_begins(dealer, ++index, level);
-    return dealer->slots[index].units[level];
+        left -= unit_begins(distributor, ++index, level);
+    return distributor->slots[index].units[level];
 }
 
 /* On an oversubscribed node, a CPU's number wraps as the scheduler's does. */
-static void listed_cpu_add(const struct dealer *dealer, uint32_t number, Bitmap *cpus)
+static void listed_cpu_add(const struct distributor *distributor, uint32_t number, Bitmap *cpus)
 {
-    const Topology *topology = dealer->request->topology;
-    if (dealer->oversubscribed && number < dealer->request->size->cpus)
+    const Topology *topology = distributor->request->topology;
+    if (distributor->oversubscribed && number < distributor->request->size->cpus)
         number = topology->cpus[number % topology->n_cpus];
-    for (size_t i = 0; i < dealer->count; i++)
-        if (dealer->slots[i].cpu == number)
+    for (size_t i = 0; i < distributor->count; i++)
+        if (distributor->slots[i].cpu == number)
             bitmap_set(cpus, number);
 }
 
-static void listed_add(const struct dealer *dealer, uint32_t local_rank, Bitmap *cpus)
+static void listed_add(const struct distributor *distributor, uint32_t local_rank, Bitmap *cpus)
 {
-    const struct binding *binding = dealer->request->cpu;
+    const struct binding *binding = distributor->request->cpu;
     const GArray *numbers = binding_entry(binding, local_rank);
     for (guint i = 0; i < numbers->len; i++) {
         unsigned number = g_array_index(numbers, unsigned, i);
         if (binding->type == BIND_CPU_LIST)
-            listed_cpu_add(dealer, number, cpus);
+            listed_cpu_add(distributor, number, cpus);
         else
-            unit_add(dealer, LEVEL_DOMAIN, number, cpus);
+            unit_add(distributor, LEVEL_DOMAIN, number, cpus);
     }
 }
 
-static Bitmap *cpus_choose(struct dealer *dealer, enum binding_type type, uint32_t local_rank)
+static Bitmap *cpus_choose(struct distributor *distributor, enum binding_type type,
+                           uint32_t local_rank)
 {
     static const enum level levels[] = {
         [BIND_THREADS] = LEVEL_THREAD,  [BIND_CORES] = LEVEL_CORE,
@@ -198,26 +204,28 @@ static Bitmap *cpus_choose(struct dealer *dealer, enum binding_type type, uint32
         return NULL;
     Bitmap *cpus = bitmap_new(MAX_KERNEL_CPUS);
     if (type == BIND_CPU_LIST || type == BIND_DOMAIN_LIST)
-        listed_add(dealer, local_rank, cpus);
+        listed_add(distributor, local_rank, cpus);
     else if (type == BIND_CPU_RANK || type == BIND_DOMAIN_RANK)
-        unit_add(dealer, levels[type], unit_by_rank(dealer, levels[type], local_rank), cpus);
+        unit_add(distributor, levels[type], unit_by_rank(distributor, levels[type], local_rank),
+                 cpus);
     else
-        units_deal(dealer, levels[type], cpus);
+        units_distribute(distributor, levels[type], cpus);
     return cpus;
 }
 
-static Bitmap *memory_choose(const struct dealer *dealer, const Bitmap *cpus, uint32_t local_rank)
+static Bitmap *memory_choose(const struct distributor *distributor, const Bitmap *cpus,
+                             uint32_t local_rank)
 {
-    const struct binding *binding = dealer->request->memory;
+    const struct binding *binding = distributor->request->memory;
     if (binding->type == BIND_DEFAULT || binding->type == BIND_NONE)
         return NULL;
     Bitmap *nodes = bitmap_new(MAX_DOMAINS);
     if (binding->type == BIND_DOMAIN_RANK) {
-        bitmap_set(nodes, unit_by_rank(dealer, LEVEL_DOMAIN, local_rank));
+        bitmap_set(nodes, unit_by_rank(distributor, LEVEL_DOMAIN, local_rank));
     } else if (binding->type == BIND_LOCAL) {
-        for (size_t i = 0; i < dealer->count; i++)
-            if (!cpus || bitmap_test(cpus, dealer->slots[i].cpu))
-                bitmap_set(nodes, dealer->slots[i].units[LEVEL_DOMAIN]);
+        for (size_t i = 0; i < distributor->count; i++)
+            if (!cpus || bitmap_test(cpus, distributor->slots[i].cpu))
+                bitmap_set(nodes, distributor->slots[i].units[LEVEL_DOMAIN]);
     } else {
         /* A node that has no CPU may be named too, so the kernel judges these. */
         const GArray *numbers = binding_entry(binding, local_rank);
@@ -228,10 +236,10 @@ static Bitmap *memory_choose(const struct dealer *dealer, const Bitmap *cpus, ui
     return nodes;
 }
 
-static bool binding_check(const struct dealer *dealer, const struct task_binding *binding,
+static bool binding_check(const struct distributor *distributor, const struct task_binding *binding,
                           uint32_t local_rank, GError **error)
 {
-    const struct binding_request *request = dealer->request;
+    const struct binding_request *request = distributor->request;
     if (binding->memory_nodes && bitmap_count(binding->memory_nodes) == 0)
         return fault_set(error, FAULT__CODE__BAD_INPUT,
                          "--mem-bind=%s%s names no NUMA node for local task %u",
@@ -239,8 +247,8 @@ static bool binding_check(const struct dealer *dealer, const struct task_binding
     if (!binding->cpus || bitmap_count(binding->cpus) > 0)
         return true;
     g_autoptr(Bitmap) usable = bitmap_new(MAX_KERNEL_CPUS);
-    for (size_t i = 0; i < dealer->count; i++)
-        bitmap_set(usable, dealer->slots[i].cpu);
+    for (size_t i = 0; i < distributor->count; i++)
+        bitmap_set(usable, distributor->slots[i].cpu);
     g_autoptr(GString) text = g_string_new(NULL);
     bitmap_format(text, usable);
     return fault_set(error, FAULT__CODE__BAD_INPUT,
@@ -260,20 +268,20 @@ static void task_binding_clear(void *element)
 GArray *task_bindings_make(const struct binding_request *request, GError **error)
 {
     g_autofree struct slot *slots = g_new(struct slot, request->topology->n_cpus);
-    struct dealer dealer = { .request = request, .slots = slots };
-    slots_find(&dealer);
-    if (dealer.count == 0) {
+    struct distributor distributor = { .request = request, .slots = slots };
+    slots_find(&distributor);
+    if (distributor.count == 0) {
         fault_set(error, FAULT__CODE__SYSTEM, "the step has none of this node's CPUs");
         return NULL;
     }
-    enum binding_type type = type_choose(&dealer);
+    enum binding_type type = type_choose(&distributor);
     g_autoptr(GArray) bindings = g_array_new(false, false, sizeof(struct task_binding));
     g_array_set_clear_func(bindings, task_binding_clear);
     for (uint32_t local_rank = 0; local_rank < request->tasks; local_rank++) {
-        struct task_binding binding = { cpus_choose(&dealer, type, local_rank), NULL };
-        binding.memory_nodes = memory_choose(&dealer, binding.cpus, local_rank);
+        struct task_binding binding = { cpus_choose(&distributor, type, local_rank), NULL };
+        binding.memory_nodes = memory_choose(&distributor, binding.cpus, local_rank);
         g_array_append_val(bindings, binding);
-        if (!binding_check(&dealer, &binding, local_rank, error))
+        if (!binding_check(&distributor, &binding, local_rank, error))
             return NULL;
     }
     return g_steal_pointer(&bindings);

@@ -7,12 +7,12 @@
 struct binding_request {
     const Topology *topology;
     const Hardware *size;      /* As the node is scheduled. NULL means as it is. */
-    const struct bitmap *cpus; /* The step's, from topology_share_cpus(). NULL means all. */
+    const struct bitmap *cpus; /* The step's, from topology_alloc_cpus(). NULL means all. */
     uint32_t tasks;
     uint32_t cpus_per_task;
     uint32_t threads_per_core; /* 0 means all. */
-    const char *distribution;  /* What follows its first colon deals CPUs across sockets. */
-    bool deals_in_blocks;      /* Where that is not given. */
+    const char *distribution;  /* What follows its first colon spreads CPUs across sockets. */
+    bool default_dist_block;   /* CR_CORE_DEFAULT_DIST_BLOCK, where that is not given. */
     const struct binding *cpu;
     const struct binding *memory;
     const char *gres_per_task; /* As in Shape, or NULL. */

@@ -10,12 +10,12 @@
 
 #include "model/fd.h"
 
-struct question {
+struct diag_request {
     struct nlmsghdr header;
     struct inet_diag_req_v2 body;
 };
 
-struct answer {
+struct diag_reply {
     struct nlmsghdr header;
     union {
         struct inet_diag_msg found;
@@ -27,8 +27,8 @@ struct answer {
 static bool socket_find(const struct sockaddr_in *own, const struct sockaddr_in *peer,
                         struct inet_diag_msg *found)
 {
-    const struct question question = {
-        .header = { sizeof(question), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST },
+    const struct diag_request diag_request = {
+        .header = { sizeof(diag_request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST },
         .body = { .sdiag_family = AF_INET,
                   .sdiag_protocol = IPPROTO_TCP,
                   .id = { .idiag_sport = own->sin_port,
@@ -37,17 +37,17 @@ static bool socket_find(const struct sockaddr_in *own, const struct sockaddr_in 
                           .idiag_dst = { peer->sin_addr.s_addr },
                           .idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } } },
     };
-    struct answer answer = { 0 };
+    struct diag_reply diag_reply = { 0 };
     AUTO_FD int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     /* The kernel has answered by the time that send() returns. */
-    if (kernel < 0 || send(kernel, &question, sizeof(question), 0) < 0 ||
-        recv(kernel, &answer, sizeof(answer), MSG_DONTWAIT) < 0)
+    if (kernel < 0 || send(kernel, &diag_request, sizeof(diag_request), 0) < 0 ||
+        recv(kernel, &diag_reply, sizeof(diag_reply), MSG_DONTWAIT) < 0)
         return false;
-    if (answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY) {
-        errno = answer.header.nlmsg_type == NLMSG_ERROR ? -answer.failure.error : EPROTO;
+    if (diag_reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY) {
+        errno = diag_reply.header.nlmsg_type == NLMSG_ERROR ? -diag_reply.failure.error : EPROTO;
         return false;
     }
-    *found = answer.found;
+    *found = diag_reply.found;
     return true;
 }
 

@@ -6,14 +6,14 @@
 #include "node/probe.h"
 #include "proto/message.h"
 
-static bool topology_is_sound(const Topology *topology)
+static bool topology_is_valid(const Topology *topology)
 {
     if (!topology || !topology->hardware || topology->n_cpus == 0)
         return false;
     for (size_t i = 0; i < topology->n_cpus; i++)
         if (topology->cpus[i] >= MAX_KERNEL_CPUS)
             return false;
-    return !topology->machine || topology_is_sound(topology->machine);
+    return !topology->machine || topology_is_valid(topology->machine);
 }
 
 Topology *topology_probe(const char *program, uint32_t seconds, GError **error)
@@ -23,7 +23,7 @@ Topology *topology_probe(const char *program, uint32_t seconds, GError **error)
         return NULL;
     AUTO_MESSAGE Topology *topology =
         message_unpack(&topology__descriptor, output->data, output->len, NULL);
-    if (topology_is_sound(topology))
+    if (topology_is_valid(topology))
         return g_steal_pointer(&topology);
     fault_set(error, FAULT__CODE__BAD_MESSAGE, "%s printed no usable topology", program);
     return NULL;
@@ -38,10 +38,10 @@ size_t topology_threads_per_id(const Topology *topology, const Hardware *size)
     return ids_are_cores && size->cpus * threads <= topology->n_cpus ? threads : 1;
 }
 
-struct bitmap *topology_share_cpus(const Topology *topology, const Hardware *size,
-                                   const Share *share)
+struct bitmap *topology_alloc_cpus(const Topology *topology, const Hardware *size,
+                                   const NodeAlloc *alloc)
 {
-    g_autoptr(Bitmap) ids = bitmap_unpack(share->cpu_ids, share->cpu_ids.len * 8);
+    g_autoptr(Bitmap) ids = bitmap_unpack(alloc->cpu_ids, alloc->cpu_ids.len * 8);
     if (bitmap_count(ids) == 0)
         return NULL;
     size_t threads = topology_threads_per_id(topology, size);
@@ -59,7 +59,7 @@ static size_t core_count(const Hardware *size)
 }
 
 /* The kernel's CPUs of each core lie together in Topology.cpus. */
-static size_t places_per_core(const Topology *topology, const Hardware *size)
+static size_t positions_per_core(const Topology *topology, const Hardware *size)
 {
     return MAX(size->cpus / core_count(size), 1) * topology_threads_per_id(topology, size);
 }
@@ -71,22 +71,22 @@ struct bitmap *topology_cores_cpus(const Topology *topology, const Hardware *siz
     g_autoptr(Bitmap) listed = *cores ? bitmap_parse(cores, MAX_KERNEL_CPUS, NULL) : NULL;
     if (!listed)
         return NULL;
-    size_t each = places_per_core(topology, size);
+    size_t each = positions_per_core(topology, size);
     struct bitmap *cpus = bitmap_new(MAX_KERNEL_CPUS);
     BITMAP_FOREACH(core, listed) {
-        for (size_t place = core * each; place < (core + 1) * each; place++)
-            bitmap_set(cpus, topology->cpus[place % topology->n_cpus]);
+        for (size_t position = core * each; position < (core + 1) * each; position++)
+            bitmap_set(cpus, topology->cpus[position % topology->n_cpus]);
     }
     return cpus;
 }
 
 char *topology_cpus_cores(const Topology *topology, const Hardware *size, const struct bitmap *cpus)
 {
-    size_t each = places_per_core(topology, size);
+    size_t each = positions_per_core(topology, size);
     g_autoptr(Bitmap) cores = bitmap_new(core_count(size));
-    for (size_t place = 0; place < cores->size * each; place++)
-        if (bitmap_test(cpus, topology->cpus[place % topology->n_cpus]))
-            bitmap_set(cores, place / each);
+    for (size_t position = 0; position < cores->size * each; position++)
+        if (bitmap_test(cpus, topology->cpus[position % topology->n_cpus]))
+            bitmap_set(cores, position / each);
     if (bitmap_count(cores) == 0 || bitmap_count(cores) == cores->size)
         return NULL;
     GString *text = g_string_new(NULL);
@@ -99,16 +99,16 @@ struct bitmap *topology_lost_ids(const Topology *topology, const Hardware *size,
 {
     size_t threads = topology_threads_per_id(topology, size);
     struct bitmap *ids = bitmap_new(size->cpus);
-    for (size_t place = 0; place < size->cpus * threads; place++)
-        if (!bitmap_test(allowed, topology->cpus[place % topology->n_cpus]))
-            bitmap_set(ids, place / threads);
+    for (size_t position = 0; position < size->cpus * threads; position++)
+        if (!bitmap_test(allowed, topology->cpus[position % topology->n_cpus]))
+            bitmap_set(ids, position / threads);
     return ids;
 }
 
 struct bitmap *topology_cpus_fit(const struct bitmap *wanted, const struct bitmap *allowed)
 {
     struct bitmap *cpus = bitmap_copy(wanted);
-    bitmap_keep(cpus, allowed);
+    bitmap_and(cpus, allowed);
     size_t missing = bitmap_count(wanted) - bitmap_count(cpus);
     /* From the top, since the scheduler hands out the lowest first. */
     for (size_t cpu = allowed->size; missing > 0 && cpu-- > 0;) {

@@ -17,11 +17,11 @@ Topology *topology_probe(const char *program, uint32_t seconds, GError **error);
 size_t topology_threads_per_id(const Topology *topology, const Hardware *size);
 
 /*
- * The kernel's CPUs for a share of a node that is scheduled as `size`. Numbers beyond the real CPUs
- * wrap onto them. NULL if the share names none. Caller frees.
+ * The kernel's CPUs for an allocation of a node that is scheduled as `size`. Numbers beyond the
+ * real CPUs wrap onto them. NULL if the allocation names none. Caller frees.
  */
-struct bitmap *topology_share_cpus(const Topology *topology, const Hardware *size,
-                                   const Share *share);
+struct bitmap *topology_alloc_cpus(const Topology *topology, const Hardware *size,
+                                   const NodeAlloc *alloc);
 
 /*
  * Between the kernel's CPUs and a list of cores as in Device.cores. Each gives NULL for what means

@@ -16,8 +16,8 @@
 User *user_lookup(uid_t uid, gid_t gid, GError **error);
 
 /*
- * What a job runs as, from what this node knows of its user and what its launch carries. Either
- * may be NULL, but not both. The node's word stands, and the groups of both count, since a name
- * service that is half down can leave some out. The caller calls message_free().
+ * What a job runs as, from what this node knows of its user and what its launch carries. Either may
+ * be NULL, but not both. The node's entry wins, and the groups of both count, since a name service
+ * that is half down can leave some out. The caller calls message_free().
  */
 User *user_merge(const User *own, const User *sent, gid_t gid);

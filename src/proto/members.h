@@ -1,4 +1,4 @@
-/* How protobuf-c lays a message out in memory, for the code that walks one. */
+/* How protobuf-c lays a message out in memory, for code that iterates over its fields. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>

@@ -14,7 +14,7 @@
 /* Releases an unpacked or copied message at the end of the scope. */
 #define AUTO_MESSAGE __attribute__((cleanup(message_cleanup)))
 
-/* Memory that is released all at once: much the quickest home for many small messages. */
+/* An arena: memory that is freed all at once, which is much the fastest for many small messages. */
 struct arena;
 typedef struct arena Arena;
 

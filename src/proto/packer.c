@@ -175,7 +175,7 @@ static void fields_append(GString *out, const ProtobufCMessage *message)
     }
 }
 
-void message_pack_over(GString *out, const void *message)
+void message_pack_fast(GString *out, const void *message)
 {
     fields_append(g_string_truncate(out, 0), message);
     out->str[out->len] = '\0';

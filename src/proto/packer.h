@@ -7,4 +7,4 @@
 #include "proto/message.h"
 
 /* Replaces what `out` holds with the bytes that message_pack() would give. */
-void message_pack_over(GString *out, const void *message);
+void message_pack_fast(GString *out, const void *message);

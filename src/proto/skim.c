@@ -112,7 +112,7 @@ static bool bytes_store(void *slot, const ProtobufCFieldDescriptor *field,
                         ProtobufCBinaryData bytes, struct arena *arena)
 {
     if (field->type == PROTOBUF_C_TYPE_MESSAGE)
-        return (*(void **)slot = message_skim(field->descriptor, bytes, arena));
+        return (*(void **)slot = message_unpack_fast(field->descriptor, bytes, arena));
     char *copy = memcpy(arena_alloc(arena, bytes.len + 1), bytes.data, bytes.len);
     copy[bytes.len] = '\0';
     if (field->type == PROTOBUF_C_TYPE_STRING)
@@ -149,8 +149,8 @@ static inline bool value_store(char *message, const ProtobufCFieldDescriptor *fi
     return true;
 }
 
-void *message_skim(const ProtobufCMessageDescriptor *type, ProtobufCBinaryData packed,
-                   struct arena *arena)
+void *message_unpack_fast(const ProtobufCMessageDescriptor *type, ProtobufCBinaryData packed,
+                          struct arena *arena)
 {
     void *message = arena_alloc(arena, type->sizeof_message);
     type->message_init(message);

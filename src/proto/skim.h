@@ -9,8 +9,8 @@
 #include "proto/message.h"
 
 /* As message_unpack(). Of a part that comes twice, which no packer writes, the last counts. */
-void *message_skim(const ProtobufCMessageDescriptor *type, ProtobufCBinaryData packed,
-                   struct arena *arena);
+void *message_unpack_fast(const ProtobufCMessageDescriptor *type, ProtobufCBinaryData packed,
+                          struct arena *arena);
 
 /* A field as the wire has it: a number, or for a length-prefixed one its bytes. */
 struct wire_value {

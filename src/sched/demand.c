@@ -1,3 +1,4 @@
+/* Resolves a Shape against a partition: defaults, candidate nodes and least counts. */
 #include "sched/demand.h"
 
 #include "model/fault.h"
@@ -48,8 +49,8 @@ static void cpus_raise(Shape *shape, uint64_t most_per_cpu)
 static bool gres_names_check(const GArray *asks, const char *known, GError **error)
 {
     for (guint i = 0; i < asks->len; i++) {
-        const char *name = g_array_index(asks, struct gres_ask, i).what.name;
-        if (!names_hold(known, name))
+        const char *name = g_array_index(asks, struct gres_request, i).what.name;
+        if (!names_contain(known, name))
             return fault_set(error, FAULT__CODE__INVALID_GRES,
                              "there is no generic resource \"%s\"; this cluster has %s", name,
                              *known ? known : "none");
@@ -62,7 +63,7 @@ static bool gres_read(struct demand *demand, const struct config *config, const 
     Shape *shape = demand->shape;
     struct gres_demand *gres = &demand->gres;
     if (shape_names_gres(shape)) {
-        g_autoptr(GArray) asks = gres_asks_read(shape, &demand->fault);
+        g_autoptr(GArray) asks = gres_requests_read(shape, &demand->fault);
         if (!asks || !gres_names_check(asks, config->gres_types, &demand->fault))
             return false;
         *gres = gres_demand_of(g_steal_pointer(&asks), shape);
@@ -113,7 +114,7 @@ static void shape_resolve(struct demand *demand, const PartitionInfo *info)
     demand->least_node_tasks = MAX(demand->least_node_tasks, demand->gres.tasks_per_gpu);
     node_tasks = MAX(node_tasks, demand->least_node_tasks);
     uint64_t cpus = (uint64_t)demand->cpus_per_task * (shape->overcommit ? 1 : node_tasks);
-    uint64_t gpus = gres_gpus(&demand->gres, demand_least_helping(demand));
+    uint64_t gpus = gres_gpus(&demand->gres, demand_least_node_counts(demand));
     cpus = MAX(cpus, multiply_capped(gpus, demand->gres.cpus_per_gpu));
     demand->least_node_cpus = MAX(shape->min_cpus_per_node, count_capped(cpus));
 }
@@ -155,30 +156,30 @@ static bool lists_read(struct demand *demand, const struct config *config, struc
             return fault_set(error, FAULT__CODE__INVALID_NODE,
                              "--nodelist=%.100s and --exclude=%.100s have a node in common",
                              shape->required_nodes, shape->excluded_nodes);
-        bitmap_remove(nodes, excluded);
+        bitmap_and_not(nodes, excluded);
     }
     /* A list of more nodes than the job can use is one to choose from. */
     uint32_t most = MIN(shape->max_nodes ?: UINT32_MAX, shape->tasks ?: UINT32_MAX);
     if (demand->required && bitmap_count(demand->required) > MAX(most, shape->min_nodes)) {
-        bitmap_keep(nodes, demand->required);
+        bitmap_and(nodes, demand->required);
         g_clear_pointer(&demand->required, g_free);
     }
     return true;
 }
 
 /* Returns the most that any candidate holds. */
-static struct helping candidates_find(struct demand *demand, const struct inventory *inventory,
-                                      const struct bitmap *nodes)
+static struct node_counts candidates_find(struct demand *demand, const struct inventory *inventory,
+                                          const struct bitmap *nodes)
 {
     struct view view = { .inventory = inventory, .demand = demand, .as_if_empty = true };
-    struct helping most = { 0 };
+    struct node_counts most = { 0 };
     BITMAP_FOREACH(node, nodes) {
         struct offer offer = { .tasks = demand->shape->tasks_per_node ?: UINT32_MAX,
-                               .portion = demand->gres.spread_gpus };
-        if (inventory->stocks[node].is_known && !offer_make(&view, node, &offer))
+                               .gpus = demand->gres.spread_gpus };
+        if (inventory->resources[node].is_known && !offer_make(&view, node, &offer))
             continue;
         bitmap_set(demand->candidates, node);
-        most = (struct helping){ MAX(most.tasks, offer.tasks), MAX(most.portion, offer.portion) };
+        most = (struct node_counts){ MAX(most.tasks, offer.tasks), MAX(most.gpus, offer.gpus) };
     }
     return most;
 }
@@ -191,7 +192,8 @@ static uint64_t quota_nodes(const struct constraint *constraint)
     return count;
 }
 
-static void nodes_count(struct demand *demand, const PartitionInfo *info, struct helping largest)
+static void nodes_count(struct demand *demand, const PartitionInfo *info,
+                        struct node_counts largest)
 {
     const Shape *shape = demand->shape;
     uint32_t asked_most = shape->max_nodes ? MAX(shape->max_nodes, shape->min_nodes) : UINT32_MAX;
@@ -206,7 +208,7 @@ static void nodes_count(struct demand *demand, const PartitionInfo *info, struct
         demand->required ? bitmap_count(demand->required) : 0,
         quota_nodes(demand->constraint),
         largest.tasks ? divide_up(shape->tasks, largest.tasks) : 0,
-        largest.portion ? divide_up(demand->gres.spread_gpus, largest.portion) : 0,
+        largest.gpus ? divide_up(demand->gres.spread_gpus, largest.gpus) : 0,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(needs); i++)
         least = MAX(least, MIN(needs[i], asked_most));
@@ -222,7 +224,7 @@ static void nodes_count(struct demand *demand, const PartitionInfo *info, struct
     demand->wanted_nodes = is_greedy ? demand->most_nodes : least;
 }
 
-static uint64_t gres_least(const struct demand *demand, const struct gres_ask *ask)
+static uint64_t gres_least(const struct demand *demand, const struct gres_request *ask)
 {
     uint64_t tasks = demand->tasks ?: (uint64_t)demand->least_nodes * demand->least_node_tasks;
     return gres_total(&demand->gres, ask, count_capped(tasks), demand->least_nodes);
@@ -246,7 +248,7 @@ static void totals_count(struct demand *demand, const struct inventory *inventor
     if (each == 0 && (shape->memory_scope == SHAPE__MEMORY_SCOPE__PER_NODE ||
                       inventory->config->node_settings->memory_is_scheduled))
         BITMAP_FOREACH(node, demand->candidates)
-            each = MIN(each ?: UINT64_MAX, inventory->stocks[node].memory_mib);
+            each = MIN(each ?: UINT64_MAX, inventory->resources[node].memory_mib);
     bool per_cpu = shape->memory_scope == SHAPE__MEMORY_SCOPE__PER_CPU;
     demand->least_memory_mib = multiply_capped(each, per_cpu ? cpus : demand->least_nodes);
 }
@@ -255,7 +257,7 @@ static struct bitmap *open_candidates_find(const struct demand *demand,
                                            const struct inventory *inventory)
 {
     struct bitmap *open = bitmap_copy(demand->candidates);
-    bitmap_keep(open, inventory->open);
+    bitmap_and(open, inventory->open);
     return open;
 }
 
@@ -266,7 +268,7 @@ struct demand *demand_new(const struct inventory *inventory,
     struct demand *demand = g_new(struct demand, 1);
     *demand = (struct demand){
         .revision = inventory->revision,
-        .turnings = inventory->turnings,
+        .open_changes = inventory->open_changes,
         .shape = message_copy(shape),
         .candidates = bitmap_new(inventory->count),
         .partition = config_partition_find(config, partition->info->name),
@@ -283,10 +285,10 @@ struct demand *demand_new(const struct inventory *inventory,
 
     g_autoptr(Bitmap) eligible = bitmap_copy(listed);
     if (demand->constraint)
-        bitmap_keep(eligible, demand->constraint->nodes);
+        bitmap_and(eligible, demand->constraint->nodes);
     /* --prefer stands in for the constraint when it can be met, as in Slurm. */
     if (demand->preference) {
-        bitmap_keep(listed, demand->preference->nodes);
+        bitmap_and(listed, demand->preference->nodes);
         candidates_find(demand, inventory, listed);
     }
     nodes_count(demand, partition->info, candidates_find(demand, inventory, eligible));
@@ -294,7 +296,7 @@ struct demand *demand_new(const struct inventory *inventory,
 
     demand->open_candidates = open_candidates_find(demand, inventory);
     if (readable) {
-        verdict_reach(demand, inventory, partition, eligible);
+        verdict_decide(demand, inventory, partition, eligible);
     } else {
         demand->verdict = VERDICT_NEVER;
         demand->reason = JOB__REASON__BadConstraints;
@@ -307,30 +309,30 @@ bool demand_renew(struct demand *demand, const struct inventory *inventory)
 {
     if (demand->revision == inventory->revision)
         return true;
-    if (inventory->revision - demand->revision != inventory->turnings - demand->turnings)
+    if (inventory->revision - demand->revision != inventory->open_changes - demand->open_changes)
         return false;
     g_autoptr(Bitmap) before = demand->open_candidates;
     demand->open_candidates = open_candidates_find(demand, inventory);
     demand->revision = inventory->revision;
-    demand->turnings = inventory->turnings;
+    demand->open_changes = inventory->open_changes;
     return bitmap_equals(before, demand->open_candidates) ||
            (demand->verdict == VERDICT_FITS && verdict_fits_open_nodes(demand, inventory));
 }
 
-struct helping demand_least_helping(const struct demand *demand)
+struct node_counts demand_least_node_counts(const struct demand *demand)
 {
-    struct helping least = gres_least_helping(&demand->gres, demand->least_node_tasks);
+    struct node_counts least = gres_least_node_counts(&demand->gres, demand->least_node_tasks);
     if (demand->shape->max_nodes == 1)
-        least.portion = demand->gres.spread_gpus;
+        least.gpus = demand->gres.spread_gpus;
     return least;
 }
 
-void demand_gres_list(const struct demand *demand, Share *share)
+void demand_gres_list(const struct demand *demand, NodeAlloc *alloc)
 {
     const GArray *asks = demand->gres.asks;
     for (guint i = 0; asks && i < asks->len; i++) {
-        const struct gres_ask *ask = &g_array_index(asks, struct gres_ask, i);
-        share_grant_add(share, ask->what.name, ask->what.type, gres_least(demand, ask));
+        const struct gres_request *ask = &g_array_index(asks, struct gres_request, i);
+        alloc_grant_add(alloc, ask->what.name, ask->what.type, gres_least(demand, ask));
     }
 }
 

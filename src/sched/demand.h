@@ -21,7 +21,7 @@ struct demand {
 
     /* The inventory as it was when the verdict was reached. */
     uint64_t revision;
-    uint64_t turnings;
+    uint64_t open_changes;
     struct bitmap *open_candidates;
 
     /* With the partition's default memory and sharing, and with CPUs raised for MaxMemPerCPU. */
@@ -62,9 +62,9 @@ struct demand *demand_new(const struct inventory *inventory,
                           const struct partition_config *partition, const Shape *shape);
 /* Brings it up to the inventory's revision, if nothing has changed that bears on it. */
 bool demand_renew(struct demand *demand, const struct inventory *inventory);
-struct helping demand_least_helping(const struct demand *demand); /* On any one node. */
-/* Adds grants to a heap share for the least that it needs on all nodes together. */
-void demand_gres_list(const struct demand *demand, Share *share);
+struct node_counts demand_least_node_counts(const struct demand *demand); /* On any one node. */
+/* Adds grants to a heap allocation for the least that it needs on all nodes together. */
+void demand_gres_list(const struct demand *demand, NodeAlloc *alloc);
 /* Whether these nodes are enough in number, and include those that it names. */
 bool demand_nodes_suffice(const struct demand *demand, const struct bitmap *nodes);
 /* The nodes that a waiting job keeps for itself: those that it names, if they are enough. */

@@ -1,3 +1,4 @@
+/* A binary heap whose items store their own position. */
 #include "sched/heap.h"
 
 #include <glib.h>

@@ -1,29 +1,29 @@
-/* What one node could give one demand. For this folder alone. */
+/* What one node could give one demand. For this directory alone. */
 #pragma once
 
 #include "sched/placement.h"
 
-/* A demand's sight of the nodes. */
+/* The nodes as one demand sees them. */
 struct view {
     const struct inventory *inventory;
     const struct demand *demand;
     uint32_t uid;
     bool as_if_empty;
-    const struct plan *plans[LEEWAY_PLANS]; /* As in struct leeway. */
+    const struct plan *plans[PLAN_BOUNDS_PLANS]; /* As in struct plan_bounds. */
     struct interval period;
-    uint32_t company; /* How many other jobs may already hold a CPU that it takes. */
+    uint32_t max_other_holders; /* How many other jobs may already hold a CPU that it takes. */
 };
 
-/* CPUs are given in grains: single CPUs, cores, sockets or the whole node. */
+/* CPUs are allocated in units: single CPUs, cores, sockets or the whole node. */
 struct offer {
     uint32_t node;
     uint32_t weight;
-    uint32_t grain_cpus;
-    uint32_t grain_threads; /* Those of a grain's CPUs that the job's tasks may use. */
-    uint32_t least_grains;
-    uint32_t tasks;   /* The most that fit. */
-    uint32_t portion; /* The most that it has of gres_demand.spread_gpus. */
-    uint32_t load;    /* The part of its CPUs in use, out of 65536. */
+    uint32_t unit_cpus;
+    uint32_t unit_threads; /* Those of a unit's CPUs that the job's tasks may use. */
+    uint32_t least_units;
+    uint32_t tasks; /* The most that fit. */
+    uint32_t gpus;  /* The most that it has of gres_demand.spread_gpus. */
+    uint32_t load;  /* The part of its CPUs in use, out of 65536. */
     bool chosen;
 };
 
@@ -33,10 +33,11 @@ bool offer_make(const struct view *view, size_t node, struct offer *offer);
 bool offer_make_beside(const struct view *view, size_t node, const struct amounts *planned,
                        struct offer *offer);
 
-uint32_t offer_tasks_in(const struct view *view, const struct offer *offer, uint32_t grains);
+uint32_t offer_tasks_in(const struct view *view, const struct offer *offer, uint32_t units);
 
 /* Picks the devices and CPUs and sizes the memory, but leaves the tasks at 0. Caller frees. */
-Share *offer_share_new(const struct view *view, const struct offer *offer, struct helping helping);
+NodeAlloc *offer_alloc_new(const struct view *view, const struct offer *offer,
+                           struct node_counts counts);
 
 /* In placement.c: the best choice among `pool` in this view, or NULL. */
 struct placement *placement_choose(const struct view *view, const struct bitmap *pool);

@@ -1,6 +1,6 @@
 /*
  * The job's period slides forward from one change in some node's offer to the next. Only when the
- * offers add up to the demand is the real, dearer choice of nodes tried.
+ * offers add up to the demand is the real, costlier choice of nodes tried.
  */
 #include "sched/opening.h"
 
@@ -14,7 +14,7 @@ struct watch {
     int64_t changes_at;
     uint32_t node;
     uint32_t tasks; /* These two are what the node offers until then. */
-    uint32_t portion;
+    uint32_t gpus;
     uint32_t slot;
 };
 
@@ -43,9 +43,9 @@ static void watch_renew(struct slide *slide, struct watch *watch)
         offer_make_beside(&slide->view, watch->node, &peak.used, &offer) ? offer.tasks : 0;
     slide->nodes += (size_t)(tasks > 0) - (watch->tasks > 0);
     slide->tasks += (uint64_t)tasks - watch->tasks;
-    slide->gpus -= watch->portion;
-    watch->portion = tasks ? offer.portion : 0;
-    slide->gpus += watch->portion;
+    slide->gpus -= watch->gpus;
+    watch->gpus = tasks ? offer.gpus : 0;
+    slide->gpus += watch->gpus;
     slide->effort++;
     (tasks ? bitmap_set : bitmap_clear)(slide->offering, watch->node);
     watch->tasks = tasks;

@@ -1,4 +1,4 @@
-/* Sizes the shares on the chosen nodes, and lays the job's tasks out over them. */
+/* Sizes the allocations on the chosen nodes, and lays the job's tasks out over them. */
 #include "sched/placement.h"
 
 #include "proto/message.h"
@@ -6,17 +6,17 @@
 #include "sched/stock.h"
 #include "sched/switches.h"
 
-/* Shares --gpus out evenly. Each hand's `tasks` is its node's portion. Caller frees. */
-static struct hand *portions_deal(const struct demand *demand, const struct offer *offers,
-                                  size_t count)
+/* Spreads --gpus evenly. In the result, `tasks` is each node's number of GPUs. Caller frees. */
+static struct node_tasks *gpus_distribute(const struct demand *demand, const struct offer *offers,
+                                          size_t count)
 {
     if (!demand->gres.spread_gpus)
         return NULL;
-    struct hand *portions = g_new(struct hand, count);
+    struct node_tasks *node_gpus = g_new(struct node_tasks, count);
     for (size_t i = 0; i < count; i++)
-        portions[i] = (struct hand){ 1, offers[i].portion };
-    hands_deal(portions, count, demand->gres.spread_gpus, 1);
-    return portions;
+        node_gpus[i] = (struct node_tasks){ 1, offers[i].gpus };
+    tasks_distribute(node_gpus, count, demand->gres.spread_gpus, 1);
+    return node_gpus;
 }
 
 /*
@@ -28,36 +28,36 @@ static struct placement *placement_new(const struct view *view, const GArray *ch
     const struct demand *demand = view->demand;
     const struct offer *offers = &g_array_index(chosen, struct offer, 0);
     size_t count = chosen->len;
-    g_autofree struct hand *hands = g_new(struct hand, count);
+    g_autofree struct node_tasks *node_tasks = g_new(struct node_tasks, count);
     for (size_t i = 0; i < count; i++) {
-        hands[i].tasks = demand->gres.follows_tasks
-                             ? demand->least_node_tasks
-                             : offer_tasks_in(view, &offers[i], offers[i].least_grains);
-        hands[i].most = offers[i].tasks;
+        node_tasks[i].tasks = demand->gres.follows_tasks
+                                  ? demand->least_node_tasks
+                                  : offer_tasks_in(view, &offers[i], offers[i].least_units);
+        node_tasks[i].most = offers[i].tasks;
     }
-    hands_deal(hands, count, demand->tasks,
-               demand->shape->spread * MAX(demand->gres.tasks_per_gpu, 1));
-    g_autofree struct hand *portions = portions_deal(demand, offers, count);
+    tasks_distribute(node_tasks, count, demand->tasks,
+                     demand->shape->spread * MAX(demand->gres.tasks_per_gpu, 1));
+    g_autofree struct node_tasks *node_gpus = gpus_distribute(demand, offers, count);
 
     struct placement *placement = g_new0(struct placement, 1);
     placement->count = count;
     placement->nodes = g_new(uint32_t, count);
-    placement->shares = g_new(Share *, count);
+    placement->allocs = g_new(NodeAlloc *, count);
     for (size_t i = 0; i < count; i++) {
-        struct helping helping = { hands[i].tasks, portions ? portions[i].tasks : 0 };
-        Share *share = offer_share_new(view, &offers[i], helping);
+        struct node_counts counts = { node_tasks[i].tasks, node_gpus ? node_gpus[i].tasks : 0 };
+        NodeAlloc *alloc = offer_alloc_new(view, &offers[i], counts);
         placement->nodes[i] = offers[i].node;
-        placement->shares[i] = share;
-        placement->cpus += share->cpus;
-        placement->memory_mib += share->memory_mib;
-        uint32_t room = offer_tasks_in(view, &offers[i], share->cpus / offers[i].grain_cpus);
-        hands[i] = (struct hand){ 1, demand->gres.follows_tasks ? helping.tasks : room };
+        placement->allocs[i] = alloc;
+        placement->cpus += alloc->cpus;
+        placement->memory_mib += alloc->memory_mib;
+        uint32_t room = offer_tasks_in(view, &offers[i], alloc->cpus / offers[i].unit_cpus);
+        node_tasks[i] = (struct node_tasks){ 1, demand->gres.follows_tasks ? counts.tasks : room };
     }
 
     bool packed = view->inventory->config->pack_nodes && !demand->shape->overcommit;
-    hands_deal(hands, count, demand->tasks, !packed || demand->shape->spread);
+    tasks_distribute(node_tasks, count, demand->tasks, !packed || demand->shape->spread);
     for (size_t i = 0; i < count; i++)
-        placement->shares[i]->tasks = demand->tasks ? hands[i].tasks : hands[i].most;
+        placement->allocs[i]->tasks = demand->tasks ? node_tasks[i].tasks : node_tasks[i].most;
     return placement;
 }
 
@@ -78,17 +78,17 @@ struct placement *placement_choose(const struct view *view, const struct bitmap 
 static struct placement *placement_choose_sparsest(struct view view, const struct bitmap *pool)
 {
     uint32_t least = 0, enough = MAX(view.demand->cpu_sharers, 1) - 1;
-    view.company = enough;
+    view.max_other_holders = enough;
     struct placement *best = placement_choose(&view, pool);
     while (best && least < enough) {
-        view.company = (least + enough) / 2;
+        view.max_other_holders = (least + enough) / 2;
         struct placement *sparser = placement_choose(&view, pool);
         if (sparser) {
             placement_free(best);
             best = sparser;
-            enough = view.company;
+            enough = view.max_other_holders;
         } else {
-            least = view.company + 1;
+            least = view.max_other_holders + 1;
         }
     }
     return best;
@@ -102,17 +102,18 @@ struct placement *placement_find(const struct inventory *inventory, const struct
 
 struct placement *placement_find_within(const struct inventory *inventory,
                                         const struct demand *demand, uint32_t uid,
-                                        const struct bitmap *allowed, const struct leeway *leeway)
+                                        const struct bitmap *allowed,
+                                        const struct plan_bounds *bounds)
 {
     struct view view = { .inventory = inventory, .demand = demand, .uid = uid };
-    if (leeway) {
-        memcpy(view.plans, leeway->plans, sizeof(view.plans));
-        view.period = leeway->period;
+    if (bounds) {
+        memcpy(view.plans, bounds->plans, sizeof(view.plans));
+        view.period = bounds->period;
     }
     if (!allowed)
         return placement_choose_sparsest(view, inventory->vacant);
     g_autoptr(Bitmap) pool = bitmap_copy(allowed);
-    bitmap_keep(pool, inventory->vacant);
+    bitmap_and(pool, inventory->vacant);
     return placement_choose_sparsest(view, pool);
 }
 
@@ -120,10 +121,10 @@ void placement_free(struct placement *placement)
 {
     if (!placement)
         return;
-    for (size_t i = 0; placement->shares && i < placement->count; i++)
-        message_free(placement->shares[i]);
-    message_free(placement->privileges);
-    g_free(placement->shares);
+    for (size_t i = 0; placement->allocs && i < placement->count; i++)
+        message_free(placement->allocs[i]);
+    message_free(placement->entitlements);
+    g_free(placement->allocs);
     g_free(placement->nodes);
     g_free(placement);
 }

@@ -7,10 +7,11 @@
 struct placement {
     size_t count;
     uint32_t *nodes; /* In ascending order. */
-    Share **shares;  /* One heap message for each node. A Run may take the array, leaving NULL. */
-    uint32_t cpus;   /* These two are for all nodes together. */
+    NodeAlloc *
+        *allocs;   /* One heap message for each node. A Run may take the array, leaving NULL. */
+    uint32_t cpus; /* These two are for all nodes together. */
     uint64_t memory_mib;
-    Privileges *privileges; /* Left NULL for the caller, and freed with the rest. */
+    Entitlements *entitlements; /* Left NULL for the caller, and freed with the rest. */
 };
 typedef struct placement Placement;
 
@@ -21,18 +22,19 @@ typedef struct placement Placement;
 struct placement *placement_find(const struct inventory *inventory, const struct demand *demand,
                                  uint32_t uid, const struct bitmap *allowed);
 
-enum { LEEWAY_PLANS = 2 };
+enum { PLAN_BOUNDS_PLANS = 2 };
 
-/* What a job that starts out of turn must leave alone, for as long as it may run. */
-struct leeway {
-    const struct plan *plans[LEEWAY_PLANS]; /* Up to the first NULL. */
+/* The plans that a backfilled job must not disturb, and the period for which it may run. */
+struct plan_bounds {
+    const struct plan *plans[PLAN_BOUNDS_PLANS]; /* Up to the first NULL. */
     struct interval period;
 };
 
-/* The same within a leeway, which may be NULL. */
+/* The same within the bounds, which may be NULL. */
 struct placement *placement_find_within(const struct inventory *inventory,
                                         const struct demand *demand, uint32_t uid,
-                                        const struct bitmap *allowed, const struct leeway *leeway);
+                                        const struct bitmap *allowed,
+                                        const struct plan_bounds *bounds);
 /* How many leaf switches its nodes are under. */
 uint32_t placement_leaves(const struct inventory *inventory, const struct placement *placement);
 void placement_free(struct placement *placement);

@@ -1,3 +1,4 @@
+/* Each node's planned use over time, as a list of steps. */
 #include "sched/plan.h"
 
 #include <string.h>
@@ -27,14 +28,14 @@ struct plan {
     struct timeline *timelines;
 };
 
-struct amounts amounts_of(const struct inventory *inventory, size_t node, const Share *share,
+struct amounts amounts_of(const struct inventory *inventory, size_t node, const NodeAlloc *alloc,
                           bool excludes_other_users)
 {
     struct amounts amounts = { {
-        [RESOURCE_CPUS] = excludes_other_users ? WHOLE_NODE : share->cpus,
-        [RESOURCE_MEMORY] = (int64_t)MIN(share->memory_mib, (uint64_t)PLAN_HORIZON),
+        [RESOURCE_CPUS] = excludes_other_users ? WHOLE_NODE : alloc->cpus,
+        [RESOURCE_MEMORY] = (int64_t)MIN(alloc->memory_mib, (uint64_t)PLAN_HORIZON),
     } };
-    shelf_amounts_add(inventory->shelves->pdata[node], share, &amounts);
+    gres_pool_amounts_add(inventory->gres_pools->pdata[node], alloc, &amounts);
     return amounts;
 }
 

@@ -13,7 +13,7 @@
 enum resource {
     RESOURCE_CPUS,
     RESOURCE_MEMORY,
-    RESOURCE_GRES, /* Each node has its own use for these: see struct shelf_item. */
+    RESOURCE_GRES, /* Each node has its own use for these: see struct gres_pool_item. */
     RESOURCE_LAST_GRES = RESOURCE_GRES + 2,
     RESOURCE_COUNT
 };
@@ -24,8 +24,8 @@ struct amounts {
 
 struct inventory;
 
-/* A share that keeps other users off its node counts as the whole node. */
-struct amounts amounts_of(const struct inventory *inventory, size_t node, const Share *share,
+/* An allocation that keeps other users off its node counts as the whole node. */
+struct amounts amounts_of(const struct inventory *inventory, size_t node, const NodeAlloc *alloc,
                           bool excludes_other_users);
 
 struct interval {

@@ -8,7 +8,7 @@
 #include "sched/stock.h"
 
 /* A job that one node can hold looks no further once it has this many to choose from. */
-#define HORIZON 32
+#define ENOUGH_OFFERS 32
 
 struct search {
     const struct demand *demand;
@@ -56,7 +56,7 @@ static int by_most_tasks(const void *first, const void *second)
 static int by_most_gpus(const void *first, const void *second)
 {
     const struct offer *one = first, *other = second;
-    return number_compare(other->portion, one->portion) ?: by_most_tasks(one, other);
+    return number_compare(other->gpus, one->gpus) ?: by_most_tasks(one, other);
 }
 
 static int by_weight_then_gpus(const void *first, const void *second)
@@ -82,7 +82,7 @@ static GArray *offers_gather(const struct view *view, const struct bitmap *pool,
     const struct demand *demand = view->demand;
     const GArray *tiers = view->inventory->tiers;
     bool one_may_do = demand->wanted_nodes == 1 && !demand->required && !has_quotas;
-    GArray *offers = g_array_sized_new(false, false, sizeof(struct offer), HORIZON);
+    GArray *offers = g_array_sized_new(false, false, sizeof(struct offer), ENOUGH_OFFERS);
     size_t sufficient = 0;
     size_t unloaded = 0;
     for (size_t i = 0; i < tiers->len && !(one_may_do && sufficient > 0); i++) {
@@ -90,15 +90,14 @@ static GArray *offers_gather(const struct view *view, const struct bitmap *pool,
         for (size_t node = bitmap_next(pool, tier->first); node < tier->end;
              node = bitmap_next(pool, node + 1)) {
             struct offer offer;
-            if (view->inventory->stocks[node].weight != tier->weight ||
+            if (view->inventory->resources[node].weight != tier->weight ||
                 !offer_make(view, node, &offer))
                 continue;
             g_array_append_val(offers, offer);
-            bool suffices =
-                offer.tasks >= demand->tasks && offer.portion >= demand->gres.spread_gpus;
+            bool suffices = offer.tasks >= demand->tasks && offer.gpus >= demand->gres.spread_gpus;
             sufficient += suffices;
             unloaded += suffices && offer.load == 0;
-            if (one_may_do && unloaded == HORIZON)
+            if (one_may_do && unloaded == ENOUGH_OFFERS)
                 break;
         }
     }
@@ -114,8 +113,9 @@ static GArray *last_offer_find(const struct view *view, const struct bitmap *poo
         const struct tier *tier = &g_array_index(tiers, struct tier, i);
         for (size_t node = tier->end; node-- > tier->first && offers->len == 0;) {
             struct offer offer;
-            if (bitmap_test(pool, node) && view->inventory->stocks[node].weight == tier->weight &&
-                offer_make(view, node, &offer) && offer.portion >= view->demand->gres.spread_gpus &&
+            if (bitmap_test(pool, node) &&
+                view->inventory->resources[node].weight == tier->weight &&
+                offer_make(view, node, &offer) && offer.gpus >= view->demand->gres.spread_gpus &&
                 offer.tasks >= view->demand->tasks)
                 g_array_append_val(offers, offer);
         }
@@ -148,7 +148,7 @@ static void offer_take(struct search *search, struct offer *offer)
     offer->chosen = true;
     search->nodes++;
     search->tasks += offer->tasks;
-    search->gpus += offer->portion;
+    search->gpus += offer->gpus;
 }
 
 static void offers_take_until_met(struct search *search, struct offer *begin, struct offer *end)
@@ -171,7 +171,7 @@ static bool quota_take(struct search *search, const struct constraint_quota *quo
 }
 
 /* Starts the choice afresh, with the nodes that it has to include. */
-static bool obligations_take(struct search *search)
+static bool required_nodes_take(struct search *search)
 {
     const struct bitmap *required = search->demand->required;
     search->nodes = 0;
@@ -273,7 +273,7 @@ static void gpus_fit(struct search *search)
             search->demand->gres.spread_gpus - MIN(search->gpus, search->demand->gres.spread_gpus);
         struct offer *last = NULL;
         for (struct offer *other = offer;
-             other < search->end && other->weight == offer->weight && other->portion >= lacking &&
+             other < search->end && other->weight == offer->weight && other->gpus >= lacking &&
              would_meet(search, 1, UINT32_MAX);
              other++)
             if (!other->chosen && would_meet(search, 1, other->tasks) &&
@@ -286,7 +286,7 @@ static void gpus_fit(struct search *search)
 static bool largest_choose(struct search *search, GCompareFunc order)
 {
     offers_sort(search, order);
-    obligations_take(search);
+    required_nodes_take(search);
     offers_take_until_met(search, search->begin, search->end);
     return search->nodes <= search->demand->most_nodes;
 }
@@ -299,7 +299,7 @@ static bool scattered_choose(struct search *search)
         offers_sort(search, by_load);
     else if (demand->gres.spread_gpus && !in_order)
         offers_sort(search, by_weight_then_gpus);
-    if (!obligations_take(search))
+    if (!required_nodes_take(search))
         return false;
     if (in_order)
         offers_take_until_met(search, search->begin, search->end);
@@ -323,7 +323,7 @@ static bool window_take(struct search *search, struct offer *begin, struct offer
     struct search window = *search;
     window.begin = begin;
     window.end = end;
-    bool good = obligations_take(&window);
+    bool good = required_nodes_take(&window);
     for (struct offer *offer = begin; offer < end; offer++)
         offer->chosen = good;
     return good;
@@ -341,13 +341,13 @@ static bool window_find(struct search *search, const struct run *run, uint32_t l
                gpus < demand->gres.spread_gpus || end[-1].node < last_required) {
             if (end == run->end)
                 return false;
-            gpus += end->portion;
+            gpus += end->gpus;
             tasks += end++->tasks;
         }
         if ((size_t)(end - begin) <= demand->most_nodes && window_take(search, begin, end))
             return true;
         tasks -= begin->tasks;
-        gpus -= begin->portion;
+        gpus -= begin->gpus;
     }
     return false;
 }
@@ -401,9 +401,9 @@ static GArray *nodes_search(const struct view *view, const struct bitmap *pool,
 {
     const struct demand *demand = view->demand;
     g_autoptr(Bitmap) usable = bitmap_copy(pool);
-    bitmap_keep(usable, demand->candidates);
+    bitmap_and(usable, demand->candidates);
     if (within)
-        bitmap_keep(usable, within);
+        bitmap_and(usable, within);
     if (!demand->required)
         return pool_search(view, usable, quotas);
     if (!bitmap_contains(usable, demand->required))
@@ -425,7 +425,7 @@ GArray *selection_find(const struct view *view, const struct bitmap *pool,
     GArray *chosen = NULL;
     for (size_t i = 0; i < constraint->alternatives->len && !chosen; i++) {
         g_autoptr(Bitmap) within = bitmap_copy(constraint->alternatives->pdata[i]);
-        bitmap_keep(within, constraint->nodes);
+        bitmap_and(within, constraint->nodes);
         chosen = nodes_search(view, pool, within, constraint->quotas);
     }
     return chosen;

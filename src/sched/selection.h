@@ -1,4 +1,4 @@
-/* The choice of a job's nodes. For this folder alone. */
+/* The choice of a job's nodes. For this directory alone. */
 #pragma once
 
 #include "sched/offer.h"

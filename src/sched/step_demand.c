@@ -31,11 +31,11 @@ static bool gres_read(struct step_demand *demand, const StepCreate *create, Shap
 {
     demand->inherits_gres = !shape_names_gres(shape) && create->kind != STEP__KIND__COPY;
     GArray *asks = NULL;
-    if (shape_names_gres(shape) && !(asks = gres_step_asks_read(shape, error)))
+    if (shape_names_gres(shape) && !(asks = gres_step_requests_read(shape, error)))
         return false;
     demand->gres = gres_demand_of(asks, shape);
     /* Then each task can be bound to the CPUs of its own GPUs. */
-    uint64_t task_gpus = gres_gpus(&demand->gres, (struct helping){ .tasks = 1 });
+    uint64_t task_gpus = gres_gpus(&demand->gres, (struct node_counts){ .tasks = 1 });
     if (*shape->gres_per_task && !*shape->gres_per_node && !shape->cpus_per_task)
         shape->cpus_per_task = count_capped(multiply_capped(task_gpus, shape->cpus_per_gpu));
     return true;
@@ -69,8 +69,8 @@ static bool exclusions_read(struct step_demand *demand, const struct step_pool *
 {
     g_autoptr(HostSet) excluded = host_set_new(shape->excluded_nodes, error);
     for (size_t place = 0; excluded && place < pool->count; place++)
-        if (!pool->allotments[place].lost &&
-            !host_set_holds(excluded, pool->allotments[place].name))
+        if (!pool->pool_nodes[place].lost &&
+            !host_set_contains(excluded, pool->pool_nodes[place].name))
             bitmap_set(demand->candidates, place);
     return excluded;
 }
@@ -104,11 +104,11 @@ static bool requirements_read(struct step_demand *demand, const struct step_pool
         return false;
     for (guint i = 0; i < places->len; i++) {
         uint32_t place = g_array_index(places, uint32_t, i);
-        const struct allotment *allotment = &pool->allotments[place];
+        const struct pool_node *pool_node = &pool->pool_nodes[place];
         if (!bitmap_test(demand->candidates, place))
             return fault_set(error, FAULT__CODE__NODE_CONFIG, "the step needs %s, which %s",
-                             allotment->name,
-                             allotment->lost ? "the job has lost" : "it also excludes");
+                             pool_node->name,
+                             pool_node->lost ? "the job has lost" : "it also excludes");
         bitmap_set(demand->required, place);
     }
     return true;
@@ -118,7 +118,7 @@ static uint32_t nodes_left(const struct step_pool *pool)
 {
     uint32_t left = 0;
     for (size_t place = 0; place < pool->count; place++)
-        left += !pool->allotments[place].lost;
+        left += !pool->pool_nodes[place].lost;
     return left;
 }
 
@@ -133,8 +133,8 @@ static void nodes_count(struct step_demand *demand, const Shape *shape)
     most = MIN(MIN(most, demand->tasks ?: UINT32_MAX), demand->gres.spread_gpus ?: UINT32_MAX);
     /* A list of more nodes than the step can use is one to choose from. */
     if (named > most) {
-        bitmap_keep(demand->candidates, demand->required);
-        bitmap_remove(demand->required, demand->candidates);
+        bitmap_and(demand->candidates, demand->required);
+        bitmap_and_not(demand->required, demand->candidates);
     }
     uint32_t least = MAX(shape->min_nodes, named);
     if (!least && demand->tasks && demand->node_tasks)
@@ -179,7 +179,7 @@ static void tasks_fill(struct step_demand *demand, const struct step_pool *pool)
         if (!is_named && !others)
             continue;
         others -= !is_named;
-        full.tasks += MAX(pool->allotments[place].share->cpus / demand->cpus_per_task, 1);
+        full.tasks += MAX(pool->pool_nodes[place].alloc->cpus / demand->cpus_per_task, 1);
     }
     full.node_tasks = 0;
     if (full.tasks >= full.least_nodes && step_demand_is_possible(pool, &full))
@@ -194,12 +194,12 @@ static bool gres_shortage_check(const struct step_pool *pool, const struct step_
     modest.gres = (struct gres_demand){ 0 };
     if (!step_demand_is_possible(pool, &modest))
         return true;
-    const struct allotment *first = &pool->allotments[bitmap_next(demand->candidates, 0)];
+    const struct pool_node *first = &pool->pool_nodes[bitmap_next(demand->candidates, 0)];
     g_autoptr(GString) asked = g_string_new(NULL);
     g_autoptr(GString) held = g_string_new(NULL);
-    gres_helping_format(asked, &demand->gres,
-                        (struct helping){ count_capped(tasks), demand->gres.spread_gpus });
-    grants_format(held, first->share->gres, first->share->n_gres, false);
+    gres_node_counts_format(asked, &demand->gres,
+                            (struct node_counts){ count_capped(tasks), demand->gres.spread_gpus });
+    grants_format(held, first->alloc->gres, first->alloc->n_gres, false);
     bool scales = demand->gres.cpus_per_gpu || demand->gres.memory_per_gpu_mib;
     return fault_set(error, FAULT__CODE__INVALID_GRES,
                      "the step asks for %s%s, and on %s the job has %s", asked->str,
@@ -213,10 +213,10 @@ static bool shortage_explain(const struct step_pool *pool, const struct step_dem
 {
     uint64_t cpus = 0, most_cpus = 0, most_memory = 0;
     BITMAP_FOREACH(place, demand->candidates) {
-        const Share *share = pool->allotments[place].share;
-        cpus += share->cpus;
-        most_cpus = MAX(most_cpus, share->cpus);
-        most_memory = MAX(most_memory, share->memory_mib);
+        const NodeAlloc *alloc = pool->pool_nodes[place].alloc;
+        cpus += alloc->cpus;
+        most_cpus = MAX(most_cpus, alloc->cpus);
+        most_memory = MAX(most_memory, alloc->memory_mib);
     }
     struct step_demand modest = *demand;
     modest.node_memory_mib = modest.cpu_memory_mib = 0;

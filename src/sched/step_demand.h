@@ -40,8 +40,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StepDemand, step_demand_free)
 bool step_demand_is_possible(const struct step_pool *pool, const struct step_demand *demand);
 
 /*
- * A heap Step with its nodes, shares, task_nodes, cpus_per_task and overlaps, or NULL if it must
- * wait. Appends each share's place to `places`, and claims nothing.
+ * A heap Step with its nodes, allocs, task_nodes, cpus_per_task and overlaps, or NULL if it must
+ * wait. Appends each allocation's place to `places`, and claims nothing.
  */
 Step *step_demand_place(const struct step_pool *pool, const struct step_demand *demand,
                         GArray *places);

@@ -20,35 +20,35 @@ struct room {
     uint32_t place;
     uint32_t fitting_tasks; /* Without overcommitting. */
     uint32_t most_tasks;
-    uint32_t portion; /* The most that it has of gres_demand.spread_gpus. */
-    uint64_t merit;   /* The highest is taken first. */
+    uint32_t gpus;  /* The most that it has of gres_demand.spread_gpus. */
+    uint64_t score; /* The highest is taken first. */
 };
 
 static const struct bitmap *cpus_open(const struct search *search,
-                                      const struct allotment *allotment)
+                                      const struct pool_node *pool_node)
 {
-    return search->ignores_others ? allotment->cpus : allotment->free_cpus;
+    return search->ignores_others ? pool_node->cpus : pool_node->free_cpus;
 }
 
-static uint64_t memory_open(const struct search *search, const struct allotment *allotment)
+static uint64_t memory_open(const struct search *search, const struct pool_node *pool_node)
 {
-    if (!allotment->share->memory_mib)
+    if (!pool_node->alloc->memory_mib)
         return UINT64_MAX; /* Memory is not scheduled. */
-    return allotment->share->memory_mib - (search->ignores_others ? 0 : allotment->held_memory_mib);
+    return pool_node->alloc->memory_mib - (search->ignores_others ? 0 : pool_node->held_memory_mib);
 }
 
 /* Counts up to `wanted` usable CPUs. With `taken`, marks them and the threads that they idle. */
-static uint64_t cpus_gather(const struct search *search, const struct allotment *allotment,
+static uint64_t cpus_gather(const struct search *search, const struct pool_node *pool_node,
                             uint64_t wanted, struct bitmap *taken)
 {
-    const struct bitmap *open = cpus_open(search, allotment);
+    const struct bitmap *open = cpus_open(search, pool_node);
     uint32_t usable = search->demand->core_cpus;
     uint64_t count = 0;
     size_t core = SIZE_MAX, in_core = 0;
     BITMAP_FOREACH(cpu, open) {
-        in_core = cpu / allotment->core_cpus == core ? in_core + 1 : 0;
-        core = cpu / allotment->core_cpus;
-        if (count == wanted && (in_core == 0 || usable >= allotment->core_cpus))
+        in_core = cpu / pool_node->core_cpus == core ? in_core + 1 : 0;
+        core = cpu / pool_node->core_cpus;
+        if (count == wanted && (in_core == 0 || usable >= pool_node->core_cpus))
             break;
         count += in_core < usable && count < wanted;
         if (taken)
@@ -64,37 +64,38 @@ static uint32_t least_node_tasks(const struct step_demand *demand, size_t place)
     return demand->tasks ? 1 : demand->node_tasks;
 }
 
-static struct reach reach_of(const struct search *search, const struct allotment *allotment)
+static struct gres_view gres_view_of(const struct search *search, const struct pool_node *pool_node)
 {
-    return (struct reach){ allotment->shelf, .as_if_empty = search->ignores_others };
+    return (struct gres_view){ pool_node->gres_pool, .as_if_empty = search->ignores_others };
 }
 
 static bool gres_fit(const struct search *search, struct room *room, uint64_t cpus, uint64_t memory)
 {
     const struct step_demand *demand = search->demand;
-    struct reach reach = reach_of(search, &search->pool->allotments[room->place]);
+    struct gres_view gres_view = gres_view_of(search, &search->pool->pool_nodes[room->place]);
     if (demand->inherits_gres)
-        return reach_finds_all_free(&reach);
-    struct helping least = gres_least_helping(&demand->gres, least_node_tasks(demand, room->place));
-    struct helping most;
-    if (!gres_offer(&demand->gres, &reach, least, gres_gpus_within(&demand->gres, cpus, memory),
+        return gres_view_is_all_free(&gres_view);
+    struct node_counts least =
+        gres_least_node_counts(&demand->gres, least_node_tasks(demand, room->place));
+    struct node_counts most;
+    if (!gres_offer(&demand->gres, &gres_view, least, gres_gpus_within(&demand->gres, cpus, memory),
                     &most))
         return false;
     room->fitting_tasks = MIN(room->fitting_tasks, most.tasks);
     room->most_tasks = MIN(room->most_tasks, most.tasks);
-    room->portion = most.portion;
+    room->gpus = most.gpus;
     return true;
 }
 
 static bool room_measure(const struct search *search, size_t place, struct room *room)
 {
     const struct step_demand *demand = search->demand;
-    const struct allotment *allotment = &search->pool->allotments[place];
-    uint64_t memory = memory_open(search, allotment);
-    if (allotment->lost || demand->node_memory_mib > memory ||
-        (allotment->holders && !demand->exact && !search->ignores_others))
+    const struct pool_node *pool_node = &search->pool->pool_nodes[place];
+    uint64_t memory = memory_open(search, pool_node);
+    if (pool_node->lost || demand->node_memory_mib > memory ||
+        (pool_node->holders && !demand->exact && !search->ignores_others))
         return false;
-    uint64_t cpus = cpus_gather(search, allotment, UINT64_MAX, NULL);
+    uint64_t cpus = cpus_gather(search, pool_node, UINT64_MAX, NULL);
     if (demand->cpu_memory_mib)
         cpus = MIN(cpus, memory / demand->cpu_memory_mib);
     uint32_t least = least_node_tasks(demand, place);
@@ -104,11 +105,11 @@ static bool room_measure(const struct search *search, size_t place, struct room 
     return gres_fit(search, room, cpus, memory) && room->most_tasks >= least;
 }
 
-static int merit_compare(const void *first, const void *second)
+static int score_compare(const void *first, const void *second)
 {
     const struct room *a = first, *b = second;
-    if (a->merit != b->merit)
-        return a->merit > b->merit ? -1 : 1;
+    if (a->score != b->score)
+        return a->score > b->score ? -1 : 1;
     return (a->place > b->place) - (a->place < b->place);
 }
 
@@ -118,12 +119,12 @@ static guint rooms_take(const struct search *search, GArray *rooms, bool by_size
     const struct step_demand *demand = search->demand;
     for (guint i = 0; i < rooms->len; i++) {
         struct room *room = &g_array_index(rooms, struct room, i);
-        room->merit = by_size ? (uint64_t)room->portion << 32 | room->most_tasks
-                              : !search->pool->allotments[room->place].holders;
+        room->score = by_size ? (uint64_t)room->gpus << 32 | room->most_tasks
+                              : !search->pool->pool_nodes[room->place].holders;
         if (bitmap_test(demand->required, room->place))
-            room->merit = UINT64_MAX;
+            room->score = UINT64_MAX;
     }
-    g_array_sort(rooms, merit_compare);
+    g_array_sort(rooms, score_compare);
     guint count = 0;
     uint64_t tasks = 0, gpus = 0;
     bool suffices = false;
@@ -131,7 +132,7 @@ static guint rooms_take(const struct search *search, GArray *rooms, bool by_size
            (count < demand->wanted_nodes || !suffices)) {
         const struct room *room = &g_array_index(rooms, struct room, count++);
         tasks += room->most_tasks;
-        gpus += room->portion;
+        gpus += room->gpus;
         suffices = tasks >= demand->tasks && gpus >= demand->gres.spread_gpus;
     }
     return count >= demand->least_nodes && suffices ? count : 0;
@@ -158,8 +159,8 @@ static GArray *rooms_choose(const struct search *search)
         return NULL;
     g_array_set_size(rooms, count);
     for (guint i = 0; i < count; i++)
-        g_array_index(rooms, struct room, i).merit = 0;
-    g_array_sort(rooms, merit_compare);
+        g_array_index(rooms, struct room, i).score = 0;
+    g_array_sort(rooms, score_compare);
     return g_steal_pointer(&rooms);
 }
 
@@ -170,63 +171,65 @@ bool step_demand_is_possible(const struct step_pool *pool, const struct step_dem
 }
 
 /* Every CPU has a task before any has two. */
-static struct hand *tasks_deal(const struct step_demand *demand, const GArray *rooms)
+static struct node_tasks *step_tasks_distribute(const struct step_demand *demand,
+                                                const GArray *rooms)
 {
     const struct room *room = &g_array_index(rooms, struct room, 0);
-    struct hand *hands = g_new(struct hand, rooms->len);
+    struct node_tasks *node_tasks = g_new(struct node_tasks, rooms->len);
     for (guint i = 0; i < rooms->len; i++)
-        hands[i] = (struct hand){ least_node_tasks(demand, room[i].place), room[i].fitting_tasks };
-    hands_deal(hands, rooms->len, demand->tasks, demand->turn);
+        node_tasks[i] =
+            (struct node_tasks){ least_node_tasks(demand, room[i].place), room[i].fitting_tasks };
+    tasks_distribute(node_tasks, rooms->len, demand->tasks, demand->turn);
     for (guint i = 0; i < rooms->len; i++)
-        hands[i].most = room[i].most_tasks;
-    hands_deal(hands, rooms->len, demand->tasks, MAX(demand->turn, 1));
-    return hands;
+        node_tasks[i].most = room[i].most_tasks;
+    tasks_distribute(node_tasks, rooms->len, demand->tasks, MAX(demand->turn, 1));
+    return node_tasks;
 }
 
-/* Each hand's `tasks` is its node's portion of --gpus. */
-static struct hand *portions_deal(const struct step_demand *demand, const GArray *rooms)
+/* In the result, `tasks` is each node's part of --gpus. */
+static struct node_tasks *gpus_distribute(const struct step_demand *demand, const GArray *rooms)
 {
-    struct hand *hands = g_new(struct hand, rooms->len);
+    struct node_tasks *node_tasks = g_new(struct node_tasks, rooms->len);
     for (guint i = 0; i < rooms->len; i++)
-        hands[i] = (struct hand){ demand->gres.spread_gpus > 0,
-                                  g_array_index(rooms, struct room, i).portion };
-    hands_deal(hands, rooms->len, demand->gres.spread_gpus, 1);
-    return hands;
+        node_tasks[i] = (struct node_tasks){ demand->gres.spread_gpus > 0,
+                                             g_array_index(rooms, struct room, i).gpus };
+    tasks_distribute(node_tasks, rooms->len, demand->gres.spread_gpus, 1);
+    return node_tasks;
 }
 
 /* Returns how many of them are GPUs. */
-static uint64_t gres_pick(const struct search *search, const struct allotment *allotment,
-                          struct helping helping, Share *share)
+static uint64_t gres_pick(const struct search *search, const struct pool_node *pool_node,
+                          struct node_counts counts, NodeAlloc *alloc)
 {
-    struct reach reach = reach_of(search, allotment);
+    struct gres_view gres_view = gres_view_of(search, pool_node);
     if (search->demand->inherits_gres)
-        reach_take(&reach, NULL, UINT64_MAX, 0, NULL, share);
+        gres_view_take(&gres_view, NULL, UINT64_MAX, 0, NULL, alloc);
     else
-        gres_take(&search->demand->gres, &reach, helping, 0, NULL, share);
+        gres_take(&search->demand->gres, &gres_view, counts, 0, NULL, alloc);
     uint64_t gpus = 0;
-    for (size_t i = 0; i < share->n_gres; i++)
-        gpus += g_str_equal(share->gres[i]->name, GRES_GPU) ? share->gres[i]->count : 0;
+    for (size_t i = 0; i < alloc->n_gres; i++)
+        gpus += g_str_equal(alloc->gres[i]->name, GRES_GPU) ? alloc->gres[i]->count : 0;
     return gpus;
 }
 
-static Share *share_new(const struct search *search, const struct allotment *allotment,
-                        struct helping helping)
+static NodeAlloc *alloc_new(const struct search *search, const struct pool_node *pool_node,
+                            struct node_counts counts)
 {
     const struct step_demand *demand = search->demand;
-    Share *share = message_new(&share__descriptor);
-    uint64_t gpus = gres_pick(search, allotment, helping, share);
-    g_autoptr(Bitmap) cpus = bitmap_new(allotment->cpus->size);
-    uint64_t wanted = MAX((uint64_t)helping.tasks * demand->cpus_per_task,
+    NodeAlloc *alloc = message_new(&node_alloc__descriptor);
+    uint64_t gpus = gres_pick(search, pool_node, counts, alloc);
+    g_autoptr(Bitmap) cpus = bitmap_new(pool_node->cpus->size);
+    uint64_t wanted = MAX((uint64_t)counts.tasks * demand->cpus_per_task,
                           multiply_capped(gpus, demand->gres.cpus_per_gpu));
-    cpus_gather(search, allotment, demand->exact ? wanted : UINT64_MAX, cpus);
+    cpus_gather(search, pool_node, demand->exact ? wanted : UINT64_MAX, cpus);
 
-    share->tasks = helping.tasks;
-    share->cpus = MIN(bitmap_count(cpus), allotment->share->cpus);
-    share->cpu_ids = bitmap_pack(cpus);
+    alloc->tasks = counts.tasks;
+    alloc->cpus = MIN(bitmap_count(cpus), pool_node->alloc->cpus);
+    alloc->cpu_ids = bitmap_pack(cpus);
     uint64_t memory = multiply_capped(demand->gres.memory_per_gpu_mib, gpus)
-                          ?: multiply_capped(demand->cpu_memory_mib, share->cpus);
-    share->memory_mib = MIN(demand->node_memory_mib ?: memory, memory_open(search, allotment));
-    return share;
+                          ?: multiply_capped(demand->cpu_memory_mib, alloc->cpus);
+    alloc->memory_mib = MIN(demand->node_memory_mib ?: memory, memory_open(search, pool_node));
+    return alloc;
 }
 
 static void task_nodes_set(Step *step, const struct search *search, const GArray *places)
@@ -248,20 +251,21 @@ Step *step_demand_place(const struct step_pool *pool, const struct step_demand *
     g_autoptr(GArray) rooms = rooms_choose(&search);
     if (!rooms)
         return NULL;
-    g_autofree struct hand *hands = tasks_deal(demand, rooms);
-    g_autofree struct hand *portions = portions_deal(demand, rooms);
+    g_autofree struct node_tasks *node_tasks = step_tasks_distribute(demand, rooms);
+    g_autofree struct node_tasks *node_gpus = gpus_distribute(demand, rooms);
     g_autofree const char **names = g_new(const char *, rooms->len);
     Step *step = message_new(&step__descriptor);
     step->cpus_per_task = demand->cpus_per_task;
     step->overlaps = demand->overlaps;
-    step->n_shares = rooms->len;
-    step->shares = g_new(Share *, rooms->len);
+    step->n_allocs = rooms->len;
+    step->allocs = g_new(NodeAlloc *, rooms->len);
     for (guint i = 0; i < rooms->len; i++) {
         uint32_t place = g_array_index(rooms, struct room, i).place;
         g_array_append_val(places, place);
-        names[i] = pool->allotments[place].name;
-        step->shares[i] = share_new(&search, &pool->allotments[place],
-                                    (struct helping){ hands[i].tasks, portions[i].tasks });
+        names[i] = pool->pool_nodes[place].name;
+        step->allocs[i] =
+            alloc_new(&search, &pool->pool_nodes[place],
+                      (struct node_counts){ node_tasks[i].tasks, node_gpus[i].tasks });
     }
     GString *nodes = g_string_new(NULL);
     hostlist_format(nodes, names, rooms->len);

@@ -1,3 +1,4 @@
+/* Tracks what a job's steps hold of its allocation on each node. */
 #include "sched/step_pool.h"
 
 #include "model/fault.h"
@@ -7,21 +8,21 @@
 struct step_pool *step_pool_new(const Run *run)
 {
     g_autoptr(GPtrArray) names = hostlist_parse(run->nodes, NULL);
-    if (!names || names->len != run->n_shares)
+    if (!names || names->len != run->n_allocs)
         return NULL;
-    struct step_pool *pool = g_malloc0(sizeof(*pool) + run->n_shares * sizeof(struct allotment));
+    struct step_pool *pool = g_malloc0(sizeof(*pool) + run->n_allocs * sizeof(struct pool_node));
     pool->names = g_steal_pointer(&names);
     pool->by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    pool->count = run->n_shares;
+    pool->count = run->n_allocs;
     for (size_t i = 0; i < pool->count; i++) {
-        const Share *share = run->shares[i];
-        struct allotment *allotment = &pool->allotments[i];
-        *allotment = (struct allotment){ g_ptr_array_index(pool->names, i), share, .core_cpus = 1 };
-        allotment->cpus = bitmap_unpack(share->cpu_ids, 8 * share->cpu_ids.len);
-        allotment->free_cpus = bitmap_copy(allotment->cpus);
-        allotment->shelf = shelf_of_share(share);
-        pool->free_cpus += bitmap_count(allotment->cpus);
-        g_hash_table_insert(pool->by_name, (char *)allotment->name, allotment);
+        const NodeAlloc *alloc = run->allocs[i];
+        struct pool_node *pool_node = &pool->pool_nodes[i];
+        *pool_node = (struct pool_node){ g_ptr_array_index(pool->names, i), alloc, .core_cpus = 1 };
+        pool_node->cpus = bitmap_unpack(alloc->cpu_ids, 8 * alloc->cpu_ids.len);
+        pool_node->free_cpus = bitmap_copy(pool_node->cpus);
+        pool_node->gres_pool = shelf_of_alloc(alloc);
+        pool->free_cpus += bitmap_count(pool_node->cpus);
+        g_hash_table_insert(pool->by_name, (char *)pool_node->name, pool_node);
     }
     return pool;
 }
@@ -31,9 +32,9 @@ void step_pool_free(struct step_pool *pool)
     if (!pool)
         return;
     for (size_t i = 0; i < pool->count; i++) {
-        g_free(pool->allotments[i].cpus);
-        g_free(pool->allotments[i].free_cpus);
-        shelf_free(pool->allotments[i].shelf);
+        g_free(pool->pool_nodes[i].cpus);
+        g_free(pool->pool_nodes[i].free_cpus);
+        gres_pool_free(pool->pool_nodes[i].gres_pool);
     }
     g_hash_table_unref(pool->by_name);
     g_ptr_array_unref(pool->names);
@@ -49,11 +50,11 @@ struct place_search {
 static bool place_add(const char *name, void *context)
 {
     struct place_search *search = context;
-    const struct allotment *allotment = g_hash_table_lookup(search->pool->by_name, name);
-    if (!allotment)
+    const struct pool_node *pool_node = g_hash_table_lookup(search->pool->by_name, name);
+    if (!pool_node)
         return fault_set(&search->failure, FAULT__CODE__NODE_CONFIG,
                          "%s is not one of the job's nodes", name);
-    uint32_t place = (uint32_t)(allotment - search->pool->allotments);
+    uint32_t place = (uint32_t)(pool_node - search->pool->pool_nodes);
     return g_array_append_val(search->places, place);
 }
 
@@ -70,14 +71,14 @@ GArray *step_pool_places(const struct step_pool *pool, const char *nodes, GError
 static void holdings_change(struct step_pool *pool, const Step *step, const GArray *places,
                             int sign)
 {
-    for (size_t i = 0; i < step->n_shares && !step->overlaps; i++) {
-        struct allotment *allotment = &pool->allotments[g_array_index(places, uint32_t, i)];
-        g_autoptr(Bitmap) cpus = bitmap_unpack(step->shares[i]->cpu_ids, allotment->cpus->size);
-        (sign > 0 ? bitmap_remove : bitmap_add)(allotment->free_cpus, cpus);
+    for (size_t i = 0; i < step->n_allocs && !step->overlaps; i++) {
+        struct pool_node *pool_node = &pool->pool_nodes[g_array_index(places, uint32_t, i)];
+        g_autoptr(Bitmap) cpus = bitmap_unpack(step->allocs[i]->cpu_ids, pool_node->cpus->size);
+        (sign > 0 ? bitmap_and_not : bitmap_or)(pool_node->free_cpus, cpus);
         pool->free_cpus -= sign * (int64_t)bitmap_count(cpus);
-        allotment->held_memory_mib += sign * (int64_t)step->shares[i]->memory_mib;
-        shelf_claim(allotment->shelf, step->shares[i], sign);
-        allotment->holders += sign;
+        pool_node->held_memory_mib += sign * (int64_t)step->allocs[i]->memory_mib;
+        gres_pool_claim(pool_node->gres_pool, step->allocs[i], sign);
+        pool_node->holders += sign;
     }
 }
 

@@ -4,15 +4,15 @@
 #include "model/bitmap.h"
 #include "proto/call.pb-c.h"
 
-struct allotment {
+struct pool_node {
     const char *name;
-    const Share *share; /* The job's. */
-    uint32_t core_cpus; /* These two are for the pool's owner to set. */
+    const NodeAlloc *alloc; /* The job's. */
+    uint32_t core_cpus;     /* These two are for the pool's owner to set. */
     bool lost;
 
     struct bitmap *cpus;
     struct bitmap *free_cpus;
-    struct shelf *shelf;
+    struct gres_pool *gres_pool;
     uint64_t held_memory_mib;
     uint32_t holders;
 };
@@ -25,7 +25,7 @@ struct step_pool {
     bool packs_nodes; /* These two are for the pool's owner to set. */
     bool overcommits;
     size_t count;
-    struct allotment allotments[];
+    struct pool_node pool_nodes[];
 };
 typedef struct step_pool StepPool;
 
@@ -36,6 +36,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StepPool, step_pool_free)
 /* The place of each name in a host list, as uint32_t. Fails for a node that the job lacks. */
 GArray *step_pool_places(const struct step_pool *pool, const char *nodes, GError **error);
 
-/* `places` has one for each of the step's shares. A step that overlaps holds nothing. */
+/* `places` has one for each of the step's allocations. A step that overlaps holds nothing. */
 void step_pool_claim(struct step_pool *pool, const Step *step, const GArray *places);
 void step_pool_release(struct step_pool *pool, const Step *step, const GArray *places);

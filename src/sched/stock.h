@@ -1,4 +1,4 @@
-/* The inside of an inventory, for this folder alone. */
+/* The inside of an inventory, for this directory alone. */
 #pragma once
 
 #include "sched/inventory.h"
@@ -19,14 +19,15 @@ static inline uint32_t cpu_holders(uint32_t claims)
     return claims & ((1U << CPU_HOLDER_BITS) - 1);
 }
 
-/* Whether the CPU has at most `company` holders, all of whom share as this job does. */
-static inline bool cpu_has_room(uint32_t claims, uint32_t sharers, uint32_t company)
+/* Whether the CPU has at most `max_other_holders` holders, all of whom share as this job does. */
+static inline bool cpu_has_room(uint32_t claims, uint32_t sharers, uint32_t max_other_holders)
 {
-    return cpu_holders(claims) <= company && claims == cpu_holders(claims) * cpu_claim_of(sharers);
+    return cpu_holders(claims) <= max_other_holders &&
+           claims == cpu_holders(claims) * cpu_claim_of(sharers);
 }
 
 /* One node. Its CPUs are numbered by socket, then core, then thread. */
-struct stock {
+struct node_resources {
     uint32_t cpus;
     uint32_t sockets;
     uint32_t core_cpus; /* 1 on a node that is configured to count cores as CPUs. */
@@ -61,7 +62,7 @@ struct tier {
 struct inventory {
     const struct config *config;
     uint64_t revision;
-    uint64_t turnings; /* How many of the revisions only opened or closed a node. */
+    uint64_t open_changes; /* How many of the revisions only opened or closed a node. */
     size_t count;
     uint64_t cpus;
     size_t excluding_tenants;
@@ -69,10 +70,10 @@ struct inventory {
     GHashTable *features; /* Each name's bitmap of nodes. */
     char **feature_lists;
     struct bitmap *open;
-    GPtrArray *lost_cpus; /* Each node's bitmap, or NULL. */
-    GPtrArray *shelves;   /* Each node's struct shelf, or NULL. */
+    GPtrArray *lost_cpus;  /* Each node's bitmap, or NULL. */
+    GPtrArray *gres_pools; /* Each node's struct GRES pool, or NULL. */
 
-    struct stock *stocks;
+    struct node_resources *resources;
     GArray *cpu_claims;       /* uint32_t: how many jobs hold each CPU of each node. */
     uint32_t *partition_cpus; /* See inventory_partition_cpus(). */
     struct bitmap *vacant;
@@ -80,7 +81,7 @@ struct inventory {
 
 static inline uint32_t *inventory_cpu_claims(const struct inventory *inventory, size_t node)
 {
-    return &g_array_index(inventory->cpu_claims, uint32_t, inventory->stocks[node].first_claim);
+    return &g_array_index(inventory->cpu_claims, uint32_t, inventory->resources[node].first_claim);
 }
 
 /* How many of a node's CPUs one partition's jobs hold. */
@@ -90,13 +91,13 @@ static inline uint32_t *inventory_partition_cpus(const struct inventory *invento
     return &inventory->partition_cpus[partition * inventory->count + node];
 }
 
-static inline uint32_t stock_socket_cores(const struct stock *stock)
+static inline uint32_t node_resources_socket_cores(const struct node_resources *resources)
 {
-    return stock->cpus / stock->core_cpus / stock->sockets;
+    return resources->cpus / resources->core_cpus / resources->sockets;
 }
 
 /* Whether every job on the node, if it has any, is this user's. */
-bool stock_serves_only(const struct stock *stock, uint32_t uid);
+bool node_resources_serves_only(const struct node_resources *resources, uint32_t uid);
 
 static inline uint64_t divide_up(uint64_t amount, uint64_t unit)
 {

@@ -18,7 +18,7 @@ struct branch {
     struct room room;
 };
 
-struct survey {
+struct search {
     const struct view *view;
     const struct constraint *constraint;
     const struct bitmap *pool;
@@ -38,12 +38,12 @@ static bool room_holds(struct room room, struct room need)
 }
 
 /* By whatever the job is shortest of. */
-static double room_portion(struct room room, struct room need)
+static double room_fraction(struct room room, struct room need)
 {
-    double portion = (double)room.nodes / (double)need.nodes;
+    double fraction = (double)room.nodes / (double)need.nodes;
     if (need.tasks)
-        portion = MIN(portion, (double)room.tasks / (double)need.tasks);
-    return need.gpus ? MIN(portion, (double)room.gpus / (double)need.gpus) : portion;
+        fraction = MIN(fraction, (double)room.tasks / (double)need.tasks);
+    return need.gpus ? MIN(fraction, (double)room.gpus / (double)need.gpus) : fraction;
 }
 
 static struct branch *branches_measure(const struct view *view, const struct bitmap *pool)
@@ -58,7 +58,7 @@ static struct branch *branches_measure(const struct view *view, const struct bit
         BITMAP_FOREACH(node, branches[i].config->nodes)
             if (bitmap_test(pool, node) && offer_make(view, node, &offer))
                 branches[i].room =
-                    room_sum(branches[i].room, (struct room){ 1, offer.tasks, offer.portion });
+                    room_sum(branches[i].room, (struct room){ 1, offer.tasks, offer.gpus });
     }
     for (guint i = 0; i < config->switches->len; i++)
         if (branches[i].config->level > 0)
@@ -67,54 +67,54 @@ static struct branch *branches_measure(const struct view *view, const struct bit
     return branches;
 }
 
-static size_t leaf_choose(const struct survey *survey, const struct bitmap *leaves,
+static size_t leaf_choose(const struct search *search, const struct bitmap *leaves,
                           struct room taken)
 {
-    const struct bitmap *required = survey->view->demand->required;
-    const struct config *config = survey->view->inventory->config;
+    const struct bitmap *required = search->view->demand->required;
+    const struct config *config = search->view->inventory->config;
     size_t best = leaves->size;
-    double best_portion = 0;
+    double best_fraction = 0;
     BITMAP_FOREACH(leaf, leaves) {
-        const struct branch *branch = &survey->branches[leaf];
+        const struct branch *branch = &search->branches[leaf];
         if (required && bitmap_intersects(required, config_switch(config, leaf)->nodes))
             return leaf;
-        double portion = room_portion(room_sum(taken, branch->room), survey->need);
-        bool is_better =
-            best_portion < 1 ? portion > best_portion : portion >= 1 && portion < best_portion;
+        double fraction = room_fraction(room_sum(taken, branch->room), search->need);
+        bool is_better = best_fraction < 1 ? fraction > best_fraction
+                                           : fraction >= 1 && fraction < best_fraction;
         if (branch->room.nodes && is_better) {
             best = leaf;
-            best_portion = portion;
+            best_fraction = fraction;
         }
     }
     return best;
 }
 
-static GArray *branch_search(const struct survey *survey, const struct branch *branch)
+static GArray *branch_search(const struct search *search, const struct branch *branch)
 {
     enum { MAX_TRIES = 3 }; /* Leaves may add up and not suit, as with counted features. */
-    const struct bitmap *required = survey->view->demand->required;
+    const struct bitmap *required = search->view->demand->required;
     g_autoptr(Bitmap) leaves = bitmap_copy(branch->config->leaves);
-    g_autoptr(Bitmap) nodes = bitmap_new(survey->pool->size);
+    g_autoptr(Bitmap) nodes = bitmap_new(search->pool->size);
     struct room taken = { 0 };
     size_t tries = 0;
     for (size_t leaf;
-         tries < MAX_TRIES && (leaf = leaf_choose(survey, leaves, taken)) < leaves->size;) {
+         tries < MAX_TRIES && (leaf = leaf_choose(search, leaves, taken)) < leaves->size;) {
         bitmap_clear(leaves, leaf);
-        taken = room_sum(taken, survey->branches[leaf].room);
-        bitmap_add(nodes, config_switch(survey->view->inventory->config, leaf)->nodes);
-        if (!room_holds(taken, survey->need) || (required && !bitmap_contains(nodes, required)))
+        taken = room_sum(taken, search->branches[leaf].room);
+        bitmap_or(nodes, config_switch(search->view->inventory->config, leaf)->nodes);
+        if (!room_holds(taken, search->need) || (required && !bitmap_contains(nodes, required)))
             continue;
-        bitmap_keep(nodes, survey->pool);
-        GArray *chosen = selection_find(survey->view, nodes, survey->constraint);
+        bitmap_and(nodes, search->pool);
+        GArray *chosen = selection_find(search->view, nodes, search->constraint);
         if (chosen)
             return chosen;
         tries++;
     }
     if (tries < MAX_TRIES)
         return NULL;
-    bitmap_add(nodes, branch->config->nodes);
-    bitmap_keep(nodes, survey->pool);
-    return selection_find(survey->view, nodes, survey->constraint);
+    bitmap_or(nodes, branch->config->nodes);
+    bitmap_and(nodes, search->pool);
+    return selection_find(search->view, nodes, search->constraint);
 }
 
 static int by_level_then_room(const void *first, const void *second)
@@ -125,20 +125,20 @@ static int by_level_then_room(const void *first, const void *second)
     return (a->room.tasks > b->room.tasks) - (a->room.tasks < b->room.tasks);
 }
 
-static GArray *tree_search(const struct survey *survey)
+static GArray *tree_search(const struct search *search)
 {
-    const struct bitmap *required = survey->view->demand->required;
+    const struct bitmap *required = search->view->demand->required;
     g_autoptr(GPtrArray) roomy = g_ptr_array_new();
-    for (guint i = 0; i < survey->view->inventory->config->switches->len; i++) {
-        const struct branch *branch = &survey->branches[i];
-        if (room_holds(branch->room, survey->need) &&
+    for (guint i = 0; i < search->view->inventory->config->switches->len; i++) {
+        const struct branch *branch = &search->branches[i];
+        if (room_holds(branch->room, search->need) &&
             (!required || bitmap_contains(branch->config->nodes, required)))
             g_ptr_array_add(roomy, (void *)branch);
     }
     g_ptr_array_sort(roomy, by_level_then_room);
     GArray *chosen = NULL;
     for (guint i = 0; i < roomy->len && !chosen; i++)
-        chosen = branch_search(survey, roomy->pdata[i]);
+        chosen = branch_search(search, roomy->pdata[i]);
     return chosen;
 }
 
@@ -153,19 +153,19 @@ GArray *selection_find_close(const struct view *view, const struct bitmap *pool,
         return g_steal_pointer(&anywhere);
 
     g_autoptr(Bitmap) usable = bitmap_copy(pool);
-    bitmap_keep(usable, demand->candidates);
+    bitmap_and(usable, demand->candidates);
     if (constraint)
-        bitmap_keep(usable, constraint->nodes);
+        bitmap_and(usable, constraint->nodes);
     g_autofree struct branch *branches = branches_measure(view, usable);
     struct room need = { MIN(demand->wanted_nodes, anywhere->len), demand->tasks,
                          demand->gres.spread_gpus };
-    struct survey survey = { view, constraint, usable, branches, need };
-    GArray *chosen = tree_search(&survey);
+    struct search search = { view, constraint, usable, branches, need };
+    GArray *chosen = tree_search(&search);
     if (chosen || need.nodes == demand->least_nodes)
         return chosen;
     /* The tree is in parts, and none has all that a range of nodes would like. */
-    survey.need.nodes = demand->least_nodes;
-    return tree_search(&survey);
+    search.need.nodes = demand->least_nodes;
+    return tree_search(&search);
 }
 
 uint32_t placement_leaves(const struct inventory *inventory, const struct placement *placement)
@@ -178,7 +178,7 @@ uint32_t placement_leaves(const struct inventory *inventory, const struct placem
     for (guint i = 0; config->switches && i < config->switches->len; i++) {
         const struct switch_config *leaf = config_switch(config, i);
         if (leaf->level == 0 && bitmap_intersects(nodes, leaf->nodes)) {
-            bitmap_remove(nodes, leaf->nodes);
+            bitmap_and_not(nodes, leaf->nodes);
             count++;
         }
     }

@@ -3,6 +3,6 @@
 
 #include "sched/offer.h"
 
-/* As selection_find(), and for this folder alone. A job's nodes all lie under one switch. */
+/* As selection_find(), and for this directory alone. A job's nodes all lie under one switch. */
 GArray *selection_find_close(const struct view *view, const struct bitmap *pool,
                              const struct constraint *constraint);

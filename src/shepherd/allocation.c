@@ -35,11 +35,11 @@ static bool assignment_unpack(struct allocation *allocation, const Assignment *a
     if (!facts.job || !facts.shape || !facts.details || !facts.job->terms || !facts.job->run)
         return false;
     Run *run = facts.job->run;
-    if (!outline_expand(launch->outline, &run->shares, &run->n_shares, arena) ||
-        facts.node_index >= run->n_shares)
+    if (!outline_expand(launch->outline, &run->allocs, &run->n_allocs, arena) ||
+        facts.node_index >= run->n_allocs)
         return false;
     allocation->facts = facts;
-    allocation->share = launch->share ?: run->shares[facts.node_index];
+    allocation->alloc = launch->alloc ?: run->allocs[facts.node_index];
     if (launch->payload)
         allocation->invocation =
             part_unpack(&invocation__descriptor, launch->payload->invocation, arena);
@@ -70,18 +70,18 @@ bool allocation_open(struct allocation *allocation, const Assignment *assignment
     allocation->script = spool_script_write(spool, assignment->id,
                                             payload ? payload->script : (ProtobufCBinaryData){ 0 },
                                             assignment->user->uid, error);
-    if (!allocation->script || !held_gpus_check(assignment->settings, allocation->share, error) ||
+    if (!allocation->script || !held_gpus_check(assignment->settings, allocation->alloc, error) ||
         !dirs_enter(allocation, error))
         return false;
 
     const NodeSettings *settings = assignment->settings;
     g_autoptr(Bitmap) cpus =
-        topology_share_cpus(assignment->topology, settings->size, allocation->share);
-    struct cgroup_limits limits = cgroup_limits_for(settings, allocation->share->memory_mib, cpus);
+        topology_alloc_cpus(assignment->topology, settings->size, allocation->alloc);
+    struct cgroup_limits limits = cgroup_limits_for(settings, allocation->alloc->memory_mib, cpus);
     allocation->devices =
-        device_access_for(settings, allocation->share, cgroup_confines_devices(root));
+        device_access_for(settings, allocation->alloc, cgroup_confines_devices(root));
     limits.denied_devices = allocation->devices.denied;
-    cgroup_limits_processes_set(&limits, settings, allocation->share->cpus);
+    cgroup_limits_processes_set(&limits, settings, allocation->alloc->cpus);
     allocation->max_processes = limits.processes;
     allocation->cgroup = cgroup_create(root, attempt_name(assignment->id).text, &limits, error);
     governors_journal_set(allocation->spool->fd, attempt_name(assignment->id).text);
@@ -95,9 +95,9 @@ void allocation_dirs_leave(struct allocation *allocation)
     private_dirs_leave(g_steal_pointer(&allocation->private_dirs));
 }
 
-uint64_t allocation_address_space(const struct allocation *allocation, const Share *share)
+uint64_t allocation_address_space(const struct allocation *allocation, const NodeAlloc *alloc)
 {
-    uint64_t mib = share->memory_mib ?: allocation->share->memory_mib;
+    uint64_t mib = alloc->memory_mib ?: allocation->alloc->memory_mib;
     return (mib << 20) * allocation->assignment->settings->address_space_percent / 100;
 }
 
@@ -142,6 +142,6 @@ AppliedLimits *allocation_limits(const struct allocation *allocation, const Invo
     rlim_t processes = cgroup_user_processes(allocation->cgroup) ?: RLIM_INFINITY;
     own[RLIMIT_NPROC] = (struct rlimit){ MIN(own[RLIMIT_NPROC].rlim_cur, processes),
                                          MIN(own[RLIMIT_NPROC].rlim_max, processes) };
-    limits_work_out(limits, invocation, allocation->assignment->settings->propagated_limits, own);
+    rlimits_resolve(limits, invocation, allocation->assignment->settings->propagated_limits, own);
     return &limits->record;
 }

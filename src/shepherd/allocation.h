@@ -1,4 +1,4 @@
-/* What a job holds on this node, and all that is known of it. Fixed for the shepherd's life. */
+/* A job's resources on this node, and its details. Fixed for the shepherd's life. */
 #pragma once
 
 #include "model/file_pattern.h"
@@ -14,7 +14,7 @@ struct allocation {
     const Assignment *assignment; /* None of its parts is NULL. */
     const struct spool *spool;
     struct job_facts facts;
-    const Share *share;
+    const NodeAlloc *alloc;
     const Invocation *invocation; /* NULL unless this node runs the script. */
     char *script;                 /* Its path. */
     struct device_access devices;
@@ -24,15 +24,16 @@ struct allocation {
     GPtrArray *former_governors;       /* NULL without CpuFreqDef. */
 };
 
-/* Spools the script, and makes the job's private folders and cgroup. A failure is the node's. */
+/* Spools the script, and makes the job's private directories and cgroup. A failure is the node's.
+ */
 bool allocation_open(struct allocation *allocation, const Assignment *assignment,
                      const struct spool *spool, struct cgroup *root, struct arena *arena,
                      GError **error);
 
 void allocation_dirs_leave(struct allocation *allocation); /* And removes them. */
 
-/* What VSizeFactor allows each process of the job's share or a step's, in bytes, or 0. */
-uint64_t allocation_address_space(const struct allocation *allocation, const Share *share);
+/* What VSizeFactor allows each process of the job's allocation or a step's, in bytes, or 0. */
+uint64_t allocation_address_space(const struct allocation *allocation, const NodeAlloc *alloc);
 
 char *allocation_stream_path(const struct allocation *allocation, enum job_stream stream);
 bool allocation_appends(const struct allocation *allocation, Details__OpenMode mode);

@@ -14,7 +14,7 @@ struct batch {
     batch_ended *ended;
     void *context;
     struct batch_outcome outcome;
-    bool forbidden;
+    bool launch_cancelled;
     const struct allocation *allocation;
     struct task_meters *meters;
     struct metered_task metered;
@@ -51,8 +51,8 @@ static char **environment_make(struct batch *batch)
     const Assignment *assignment = batch->allocation->assignment;
     GString *variables = batch->job_variables = g_string_sized_new(2048);
     batch_environment_add(variables, &batch->allocation->facts);
-    gpu_holding_add(variables, &batch->allocation->devices, "SLURM_JOB_GPUS");
-    gpu_selection_add(variables, &batch->allocation->devices, NULL);
+    gpu_alloc_variables_add(variables, &batch->allocation->devices, "SLURM_JOB_GPUS");
+    gpu_visible_variables_add(variables, &batch->allocation->devices, NULL);
     environment_add(variables, RUN_DIR_VARIABLE, assignment->run_dir);
     const ProtobufCBinaryData layers[] = {
         { sizeof(defaults), (uint8_t *)defaults },
@@ -93,7 +93,7 @@ static void script_start(struct batch *batch)
         .user = allocation->assignment->user,
         .invocation = allocation->invocation,
         .propagated_limits = allocation->assignment->settings->propagated_limits,
-        .address_space_bytes = allocation_address_space(allocation, allocation->share),
+        .address_space_bytes = allocation_address_space(allocation, allocation->alloc),
         .work_dir = details->work_dir,
         .work_dir_existed = strcmp(details->work_dir, details->submit_dir) == 0,
         .streams = { { allocation_stream_path(allocation, STREAM_INPUT) },
@@ -123,7 +123,7 @@ static void login_ended(void *context)
     watch_cancel(&batch->login_overdue);
     batch->login_variables = login_finish(batch->login, &batch->outcome.failure);
     g_clear_pointer(&batch->login, login_free);
-    if (batch->login_variables && !batch->forbidden)
+    if (batch->login_variables && !batch->launch_cancelled)
         script_start(batch);
     else
         batch_abort(batch, false);
@@ -152,9 +152,9 @@ char *batch_pending_action(struct batch *batch, bool *has_own_deadline)
     return batch->launch ? launch_pending_action(batch->launch, has_own_deadline) : NULL;
 }
 
-void batch_forbid(struct batch *batch)
+void batch_launch_cancel(struct batch *batch)
 {
-    batch->forbidden = true;
+    batch->launch_cancelled = true;
 }
 
 void batch_signal(const struct batch *batch, int number)

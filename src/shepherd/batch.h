@@ -22,4 +22,5 @@ struct batch *batch_start(const struct allocation *allocation, struct task_meter
                           batch_ended *ended, void *context);
 void batch_signal(const struct batch *batch, int number); /* To the script, and not its children. */
 char *batch_pending_action(struct batch *batch, bool *has_own_deadline); /* See stall.h. */
-void batch_forbid(struct batch *batch); /* Its job is ending, so it must start nothing more. */
+void batch_launch_cancel(
+    struct batch *batch); /* Its job is ending, so it must start nothing more. */

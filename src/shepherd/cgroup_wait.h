@@ -4,7 +4,7 @@
 #include "node/cgroup.h"
 #include "shepherd/loop.h"
 
-#define UNWATCHED_US 100000 /* Watching a cgroup is too dear for work that is over by then. */
+#define CGROUP_WATCH_DELAY_US 100000 /* Shorter jobs skip the cost of a watch. */
 
 /* Sets the watch, and returns whether it is empty. Each look also samples memory if need be. */
 bool watch_cgroup(struct watch *watch, struct cgroup *cgroup);

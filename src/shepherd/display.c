@@ -27,15 +27,15 @@ bool display_is_wanted(const struct step_plan *plan)
     TaskSetup__X11 nodes = plan->setup->x11;
     return nodes == TASK_SETUP__X11__ALL_NODES ||
            (nodes == TASK_SETUP__X11__FIRST_NODE && plan->node_index == 0) ||
-           (nodes == TASK_SETUP__X11__LAST_NODE && plan->node_index == plan->step->n_shares - 1);
+           (nodes == TASK_SETUP__X11__LAST_NODE && plan->node_index == plan->step->n_allocs - 1);
 }
 
-static void news_send(void *context, const TunnelNews *news)
+static void tunnel_send(void *context, const TunnelMessage *update)
 {
     const struct display *display = context;
     Upward message = UPWARD__INIT;
     message.body_case = UPWARD__BODY_TUNNEL;
-    message.tunnel = (TunnelNews *)news;
+    message.tunnel = (TunnelMessage *)update;
     stream_send(display->stream, &message);
 }
 
@@ -43,7 +43,7 @@ static void caller_admit(void *context)
 {
     struct display *display = context;
     AUTO_FD int fd = accept4(display->listener, NULL, NULL, SOCK_CLOEXEC);
-    /* Without a descriptor to spare, the caller stays in the queue and would wake it at once. */
+    /* If out of descriptors, the connection stays queued and the loop would spin, so pause. */
     if (fd < 0 && errno != EAGAIN)
         watch_until(&display->callers, seconds_from_now(PAUSE_SECONDS));
     else
@@ -80,7 +80,7 @@ static unsigned number_claim(int listener)
 
 struct display *display_open(struct step_plan *plan, struct stream *stream, GError **error)
 {
-    static const struct tunnels_handler handler = { .send = news_send };
+    static const struct tunnels_handler handler = { .send = tunnel_send };
     const Assignment *assignment = plan->allocation->assignment;
     if (!assignment->settings->forwards_x11) {
         fault_set(error, FAULT__CODE__UNSUPPORTED,
@@ -111,10 +111,10 @@ struct display *display_open(struct step_plan *plan, struct stream *stream, GErr
     return g_steal_pointer(&display);
 }
 
-void display_hear(struct display *display, const TunnelNews *news)
+void display_receive(struct display *display, const TunnelMessage *update)
 {
-    if (news->node == display->node)
-        tunnels_hear(display->tunnels, display->node, news);
+    if (update->node == display->node)
+        tunnels_receive(display->tunnels, display->node, update);
 }
 
 void display_close(struct display *display)

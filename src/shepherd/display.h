@@ -12,5 +12,5 @@ struct display;
 bool display_is_wanted(const struct step_plan *plan);
 /* Adds DISPLAY to the plan's variables. Borrows the stream. */
 struct display *display_open(struct step_plan *plan, struct stream *stream, GError **error);
-void display_hear(struct display *display, const TunnelNews *news);
+void display_receive(struct display *display, const TunnelMessage *update);
 void display_close(struct display *display);

@@ -9,9 +9,9 @@ enum { SAMPLE_SECONDS = 30 };
 
 #define MICRO 1e-6
 
-/* Each folder that matches is a sensor, if its name begins with one of `names`. */
+/* Each directory that matches is a sensor, if its name begins with one of `names`. */
 static const struct source {
-    const char *folders;
+    const char *dirs;
     const char *names[2];
     const char *file;
     double unit;   /* In joules, or in watts. */
@@ -32,7 +32,7 @@ static const struct source {
 };
 
 struct sensor {
-    char *folder;
+    char *dir;
     double last;
 };
 
@@ -47,24 +47,24 @@ static struct {
     struct watch timer;
 } meter = { .timer = { sample_due } };
 
-static char *text_read(const char *folder, const char *file)
+static char *text_read(const char *dir, const char *file)
 {
-    g_autofree char *path = g_build_filename(folder, file, NULL);
+    g_autofree char *path = g_build_filename(dir, file, NULL);
     char *text = NULL;
     g_file_get_contents(path, &text, NULL, NULL);
     return text;
 }
 
-static double number_read(const char *folder, const char *file) /* Or -1. */
+static double number_read(const char *dir, const char *file) /* Or -1. */
 {
-    g_autofree char *text = text_read(folder, file);
+    g_autofree char *text = text_read(dir, file);
     return text && g_ascii_isdigit(*text) ? g_ascii_strtod(text, NULL) : -1;
 }
 
-static bool folder_is_sensor(const char *folder)
+static bool dir_is_sensor(const char *dir)
 {
     const char *const *names = meter.source->names;
-    g_autofree char *name = text_read(folder, "name");
+    g_autofree char *name = text_read(dir, "name");
     for (size_t i = 0; name && i < G_N_ELEMENTS(meter.source->names) && names[i]; i++)
         if (g_str_has_prefix(name, names[i]))
             return true;
@@ -77,7 +77,7 @@ static double sensor_gain(const struct sensor *sensor, double reading, double se
         return (sensor->last + reading) / 2 * seconds;
     if (reading >= sensor->last)
         return reading - sensor->last;
-    return reading + MAX(number_read(sensor->folder, "max_energy_range_uj") - sensor->last, 0);
+    return reading + MAX(number_read(sensor->dir, "max_energy_range_uj") - sensor->last, 0);
 }
 
 static void sample_take(void)
@@ -87,7 +87,7 @@ static void sample_take(void)
     meter.sample_time = now;
     for (guint i = 0; i < meter.sensors->len; i++) {
         struct sensor *sensor = &g_array_index(meter.sensors, struct sensor, i);
-        double reading = number_read(sensor->folder, meter.source->file);
+        double reading = number_read(sensor->dir, meter.source->file);
         reading = reading < 0 ? sensor->last : reading;
         meter.joules += sensor_gain(sensor, reading, seconds) * meter.source->unit;
         sensor->last = reading;
@@ -102,14 +102,14 @@ static void sample_due(void *unused)
 
 static void sensor_clear(void *sensor)
 {
-    g_free(((struct sensor *)sensor)->folder);
+    g_free(((struct sensor *)sensor)->dir);
 }
 
-static void sensor_add(const char *folder)
+static void sensor_add(const char *dir)
 {
-    double reading = folder_is_sensor(folder) ? number_read(folder, meter.source->file) : -1;
+    double reading = dir_is_sensor(dir) ? number_read(dir, meter.source->file) : -1;
     if (reading >= 0)
-        g_array_append_vals(meter.sensors, &(struct sensor){ g_strdup(folder), reading }, 1);
+        g_array_append_vals(meter.sensors, &(struct sensor){ g_strdup(dir), reading }, 1);
 }
 
 void energy_meter_start(NodeSettings__Energy source)
@@ -120,7 +120,7 @@ void energy_meter_start(NodeSettings__Energy source)
     meter.sensors = g_array_new(false, false, sizeof(struct sensor));
     g_array_set_clear_func(meter.sensors, sensor_clear);
     __attribute__((cleanup(globfree))) glob_t found = { 0 };
-    glob(meter.source->folders, 0, NULL, &found);
+    glob(meter.source->dirs, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
         sensor_add(found.gl_pathv[i]);
     meter.sample_time = g_get_monotonic_time();
@@ -128,7 +128,7 @@ void energy_meter_start(NodeSettings__Energy source)
         watch_until(&meter.timer, seconds_from_now(SAMPLE_SECONDS));
     else
         g_warning("AcctGatherEnergyType: no %s/%s can be read, so energy counts as 0",
-                  meter.source->folders, meter.source->file);
+                  meter.source->dirs, meter.source->file);
 }
 
 void energy_meter_stop(void)

@@ -29,10 +29,10 @@ enum {
 
 enum job_state {
     JOB_RUNNING,
-    JOB_ANNOUNCING, /* Its error file is being told why it will be stopped. */
+    JOB_ANNOUNCING, /* The reason for the stop is being written to its error file. */
     JOB_STOPPING,   /* It has had SIGTERM, and KillWait is running. */
     JOB_KILLING,    /* Until its steps have ended and its cgroup is empty. */
-    JOB_EXPLAINING, /* Its error file is being told why it failed. */
+    JOB_EXPLAINING, /* The cause of its failure is being written to its error file. */
     JOB_EPILOG,
     JOB_ENDED,
     JOB_STATE_COUNT,
@@ -41,11 +41,11 @@ enum job_state {
 enum job_event {
     ON_STOP,
     ON_KILL,
-    ON_SCRIPT_END, /* Or that of a Prolog which nothing is to follow. */
+    ON_SCRIPT_END, /* Or the end of a Prolog that failed or was cancelled. */
     ON_STEPS_END,  /* No step is left, apart from the script. */
     ON_NOTICE_END,
-    ON_WAIT_END, /* The state's deadline has come, or the cgroup may have changed. */
-    ON_OVERDUE,  /* UnkillableStepTimeout has passed since the kill. */
+    ON_WAIT_END,           /* The state's deadline has come, or the cgroup may have changed. */
+    ON_UNKILLABLE_TIMEOUT, /* UnkillableStepTimeout has passed since the kill. */
     JOB_EVENT_COUNT,
 };
 
@@ -57,15 +57,15 @@ struct job {
     struct stream *observers; /* Of the script. */
     struct stall stall;       /* Of the script. */
     struct task_meters script_meters;
-    struct roster roster;
-    struct tether tether;
+    struct step_table step_table;
+    struct agent_link agent_link;
     struct job_hooks hooks;
     struct time_limit limit;
     struct process_limit process_limit;
     struct watch wait;
     struct watch notice;
     struct watch freeze;
-    struct watch overdue;
+    struct watch unkillable_timeout;
     bool suspended;
     Terminate__Why stop_reason;
     Ending ending;
@@ -83,7 +83,7 @@ static void steps_signal(struct job *job, JobAction__Scope scope, int number)
     if (scope == JOB_ACTION__SCOPE__FULL)
         cgroup_signal(job->allocation.cgroup, number);
     else if (scope != JOB_ACTION__SCOPE__BATCH)
-        roster_signal(&job->roster, number);
+        step_table_signal(&job->step_table, number);
     else if (job->script)
         batch_signal(job->script, number);
 }
@@ -107,7 +107,7 @@ static void suspension_set(struct job *job, bool suspended)
         return;
     job->suspended = suspended;
     stalls_suspension_set(suspended);
-    roster_suspension_set(&job->roster, suspended);
+    step_table_suspension_set(&job->step_table, suspended);
     cgroup_signal(job->allocation.cgroup, suspended ? SIGSTOP : SIGCONT);
     if (suspended) {
         watch_until(&job->freeze, g_get_monotonic_time() + FREEZE_DELAY_US);
@@ -122,13 +122,13 @@ static void state_set(struct job *job, enum job_state state)
 {
     job->state = state;
     watch_cancel(&job->wait);
-    watch_cancel(&job->overdue);
+    watch_cancel(&job->unkillable_timeout);
     watch_cancel(&job->freeze);
     time_limit_pause(&job->limit);
     stall_end(&job->stall);
     job_hook_cancel(&job->hooks);
     if (job->script)
-        batch_forbid(job->script);
+        batch_launch_cancel(job->script);
 }
 
 /* Returns false if there is no notice to wait for. */
@@ -161,8 +161,8 @@ static void job_end(struct job *job)
     energy_meter_stop();
     traffic_meter_stop();
     state_set(job, JOB_ENDED);
-    hook_reports_lend(&job->ending);
-    tether_ending_deliver(&job->tether, &job->ending);
+    hook_reports_attach(&job->ending);
+    agent_link_ending_deliver(&job->agent_link, &job->ending);
     /* Last, since millions of files take long enough for the shepherd to count as hung. */
     allocation_dirs_leave(&job->allocation);
 }
@@ -173,13 +173,13 @@ static void epilog_ended(void *job, HookReport *report)
     job_end(job);
 }
 
-static void job_conclude(struct job *job)
+static void job_epilog_begin(struct job *job)
 {
     notice_abandon(job);
     state_set(job, JOB_EPILOG);
     if (!job_hook_runs(&job->hooks) &&
         epilog_start(&job->hooks, job->ending.wait_status, epilog_ended))
-        tether_step_ending_deliver(&job->tether, STEP_EPILOG_START, &job->ending);
+        agent_link_step_ending_deliver(&job->agent_link, STEP_EPILOG_START, &job->ending);
     else
         job_end(job);
 }
@@ -189,10 +189,10 @@ static void epilog_abort(struct job *job)
     job_hook_cancel(&job->hooks);
 }
 
-/* Leaves the script's own, since each step reports for itself. */
+/* Subtracts the steps' usage to leave the script's, since each step reports its own. */
 static void steps_deduct(const struct job *job, Usage *usage)
 {
-    roster_usage_deduct(&job->roster, usage);
+    step_table_usage_deduct(&job->step_table, usage);
     gpu_meter_read(job->allocation.cgroup, usage);
     usage->energy_joules = energy_meter_joules();
 }
@@ -201,12 +201,12 @@ static void oom_kills_note(struct job *job)
 {
     g_autofree char *subject = g_strdup_printf("job %" PRIu64, job->ending.id->job_id);
     g_autofree char *cause =
-        g_strdup(job->roster.oom_cause)
-            ?: notice_of_oom(subject, job->allocation.share->memory_mib, job->allocation.cgroup);
+        g_strdup(job->step_table.oom_cause)
+            ?: notice_of_oom(subject, job->allocation.alloc->memory_mib, job->allocation.cgroup);
     if (!cause)
         return;
     job->ending.cause = arena_strdup(job->arena, cause);
-    /* A job that has run its course on another node, or in its srun, was not cut short. */
+    /* A job that finished normally on another node, or in its srun, is not ended by this OOM. */
     if (job->stop_reason == TERMINATE__WHY__JOB_OVER)
         job->ending.kind = ENDING__KIND__OUT_OF_MEMORY;
 }
@@ -230,20 +230,20 @@ static void job_account(struct job *job)
     bool explained = *job->ending.cause && job->ending.kind != ENDING__KIND__NODE_FAULT &&
                      job->ending.kind != ENDING__KIND__PROLOG_FAILED;
     if (!explained || !notice_begin(job, JOB_EXPLAINING, job->ending.cause))
-        job_conclude(job);
+        job_epilog_begin(job);
 }
 
-static void job_observe(struct job *job)
+static void job_cgroup_watch(struct job *job)
 {
     watch_cgroup(&job->wait, job->allocation.cgroup);
 }
 
 static bool job_is_idle(const struct job *job)
 {
-    return !job->script && !job_hook_runs(&job->hooks) && roster_is_empty(&job->roster);
+    return !job->script && !job_hook_runs(&job->hooks) && step_table_is_empty(&job->step_table);
 }
 
-static void job_drain(struct job *job)
+static void job_empty_await(struct job *job)
 {
     if (watch_cgroup(&job->wait, job->allocation.cgroup) && job_is_idle(job))
         job_account(job);
@@ -253,21 +253,21 @@ static void job_kill(struct job *job)
 {
     notice_abandon(job);
     state_set(job, JOB_KILLING);
-    roster_close(&job->roster, job->stop_reason);
+    step_table_close(&job->step_table, job->stop_reason);
     if (job_is_idle(job) && cgroup_is_empty(job->allocation.cgroup)) {
         job_account(job);
         return;
     }
     cgroup_kill(job->allocation.cgroup);
-    watch_until(&job->overdue,
+    watch_until(&job->unkillable_timeout,
                 seconds_from_now(unkillable_seconds(job->allocation.assignment->settings)));
-    job_drain(job);
+    job_empty_await(job);
 }
 
 /* The job ends without its unkillable processes, and the agent takes over their cgroup. */
 static void job_abandon(struct job *job)
 {
-    g_autofree char *survivors = survivors_describe(job->allocation.cgroup);
+    g_autofree char *survivors = unkillable_describe(job->allocation.cgroup);
     if (survivors)
         job->ending.unkillable = arena_strdup(job->arena, survivors);
     if (job->script)
@@ -283,7 +283,7 @@ static void job_terminate(struct job *job)
         return;
     }
     state_set(job, JOB_STOPPING);
-    roster_close(&job->roster, job->stop_reason);
+    step_table_close(&job->step_table, job->stop_reason);
     suspension_set(job, false);
     cgroup_signal(job->allocation.cgroup, SIGCONT);
     cgroup_signal(job->allocation.cgroup, SIGTERM);
@@ -291,7 +291,7 @@ static void job_terminate(struct job *job)
                 seconds_from_now(job->allocation.assignment->settings->kill_wait_seconds));
 }
 
-static void job_settle(struct job *job)
+static void job_kill_if_idle(struct job *job)
 {
     if (job_is_idle(job))
         job_kill(job);
@@ -319,19 +319,19 @@ static job_action *const actions[JOB_STATE_COUNT][JOB_EVENT_COUNT] = {
     [JOB_RUNNING] = { [ON_STOP] = job_announce,
                       [ON_KILL] = job_abort,
                       [ON_SCRIPT_END] = job_terminate,
-                      [ON_WAIT_END] = job_observe },
+                      [ON_WAIT_END] = job_cgroup_watch },
     [JOB_ANNOUNCING] = { [ON_KILL] = job_kill,
                          [ON_NOTICE_END] = job_terminate,
                          [ON_WAIT_END] = job_terminate },
     [JOB_STOPPING] = { [ON_KILL] = job_kill,
-                       [ON_SCRIPT_END] = job_settle,
-                       [ON_STEPS_END] = job_settle,
+                       [ON_SCRIPT_END] = job_kill_if_idle,
+                       [ON_STEPS_END] = job_kill_if_idle,
                        [ON_WAIT_END] = job_kill },
-    [JOB_KILLING] = { [ON_SCRIPT_END] = job_drain,
-                      [ON_STEPS_END] = job_drain,
-                      [ON_WAIT_END] = job_drain,
-                      [ON_OVERDUE] = job_abandon },
-    [JOB_EXPLAINING] = { [ON_NOTICE_END] = job_conclude, [ON_WAIT_END] = job_conclude },
+    [JOB_KILLING] = { [ON_SCRIPT_END] = job_empty_await,
+                      [ON_STEPS_END] = job_empty_await,
+                      [ON_WAIT_END] = job_empty_await,
+                      [ON_UNKILLABLE_TIMEOUT] = job_abandon },
+    [JOB_EXPLAINING] = { [ON_NOTICE_END] = job_epilog_begin, [ON_WAIT_END] = job_epilog_begin },
     [JOB_EPILOG] = { [ON_KILL] = epilog_abort },
 };
 
@@ -353,9 +353,9 @@ static void wait_ended(void *job)
     job_handle(job, ON_WAIT_END);
 }
 
-static void kill_overdue(void *job)
+static void unkillable_timeout_expired(void *job)
 {
-    job_handle(job, ON_OVERDUE);
+    job_handle(job, ON_UNKILLABLE_TIMEOUT);
 }
 
 static void steps_ended(void *job)
@@ -373,7 +373,7 @@ static void limit_expired(void *job)
     job_stop(job, TERMINATE__WHY__TIME_LIMIT);
 }
 
-static void limit_neared(void *context)
+static void limit_warning_send(void *context)
 {
     struct job *job = context;
     const Warning *warning = job->allocation.facts.details->warning;
@@ -421,11 +421,11 @@ static void script_stall_expired(void *context, const char *cause)
 static const struct stall_handler stall_handler = { .describe = script_pending_action,
                                                     .expired = script_stall_expired };
 
-static void order_obey(struct job *job, const Order *order)
+static void order_handle(struct job *job, const Order *order)
 {
     if (order->has_step || order->body_case == ORDER__BODY_STEP_LAUNCH) {
         if (job->state != JOB_ENDED)
-            roster_order(&job->roster, order);
+            step_table_order(&job->step_table, order);
         return;
     }
     if (order->body_case == ORDER__BODY_SIGNAL && job->state < JOB_KILLING)
@@ -461,26 +461,26 @@ static void login_adopt(struct job *job, Adoption adoption)
     g_autoptr(GError) error = NULL;
     if (job->state != JOB_RUNNING)
         adoption.refusal = "it is ending";
-    else if (job->roster.awaits_prolog)
+    else if (job->step_table.awaits_prolog)
         adoption.refusal = "its Prolog is still running";
     else if (job->suspended)
         adoption.refusal = "it is suspended";
     else if (adoption.pid && !cgroup_adopt(job->allocation.cgroup, (pid_t)adoption.pid, &error))
         adoption.refusal = error->message;
     adoption.namespace_pid = job->allocation.private_dirs ? (uint32_t)getpid() : 0;
-    tether_adoption_answer(&job->tether, &adoption);
+    agent_link_adoption_answer(&job->agent_link, &adoption);
 }
 
-static void agent_spoke(void *job, const ToShepherd *message)
+static void agent_received(void *job, const ToShepherd *message)
 {
     if (message->body_case == TO_SHEPHERD__BODY_ORDER)
-        order_obey(job, message->order);
+        order_handle(job, message->order);
     else if (message->body_case == TO_SHEPHERD__BODY_KILL)
         job_handle(job, ON_KILL);
     else if (message->body_case == TO_SHEPHERD__BODY_ADOPTION)
         login_adopt(job, *message->adoption);
-    else if (message->body_case == TO_SHEPHERD__BODY_SUMMON)
-        stream_summon(((struct job *)job)->tether.spool, message->summon);
+    else if (message->body_case == TO_SHEPHERD__BODY_CONNECT)
+        stream_connect_request_handle(((struct job *)job)->agent_link.spool, message->connect);
 }
 
 static void work_begin(struct job *job)
@@ -489,9 +489,9 @@ static void work_begin(struct job *job)
     gpu_meter_start(allocation);
     energy_meter_start(allocation->assignment->settings->energy);
     traffic_meter_start(allocation->assignment->settings);
-    stalls_prepare(allocation, &job->tether);
+    stalls_prepare(allocation, &job->agent_link);
     process_limit_watch(&job->process_limit);
-    roster_proceed(&job->roster);
+    step_table_proceed(&job->step_table);
     if (!allocation->invocation)
         return;
     static const struct stream_handler handler = { .observed = script_observed };
@@ -501,7 +501,7 @@ static void work_begin(struct job *job)
     job->script = batch_start(allocation, &job->script_meters, script_ended, job);
     stall_watch(&job->stall);
     job->observers = stream_open(allocation->spool, STEP_BATCH, &handler, job);
-    watch_until(&job->wait, g_get_monotonic_time() + UNWATCHED_US);
+    watch_until(&job->wait, g_get_monotonic_time() + CGROUP_WATCH_DELAY_US);
 }
 
 static void prolog_ended(void *context, HookReport *report)
@@ -514,10 +514,10 @@ static void prolog_ended(void *context, HookReport *report)
         job->ending.cause = g_strconcat("Prolog failed: ", report->failure, NULL);
     }
     if (is_wanted) {
-        Ending news = job->ending;
-        news.hooks = &report;
-        news.n_hooks = 1;
-        tether_step_ending_deliver(&job->tether, STEP_PROLOG_END, &news);
+        Ending update = job->ending;
+        update.hooks = &report;
+        update.n_hooks = 1;
+        agent_link_step_ending_deliver(&job->agent_link, STEP_PROLOG_END, &update);
     }
     message_free(report);
     if (is_wanted && !has_failed)
@@ -533,12 +533,12 @@ static void job_begin(struct job *job)
     job->limit.warns = warning && warning->signal;
     job->limit.warning_seconds = warning ? warning->seconds_before : 0;
     time_limit_set(&job->limit, allocation->assignment->launch->countdown);
-    job->roster.awaits_prolog = prolog_start(&job->hooks, prolog_ended);
-    if (job->roster.awaits_prolog)
+    job->step_table.awaits_prolog = prolog_start(&job->hooks, prolog_ended);
+    if (job->step_table.awaits_prolog)
         return;
     /* The site had a Prolog when the job started, and has been reconfigured since. */
-    if (allocation->share->defers_batch)
-        tether_step_ending_deliver(&job->tether, STEP_PROLOG_END, &job->ending);
+    if (allocation->alloc->defers_batch)
+        agent_link_step_ending_deliver(&job->agent_link, STEP_PROLOG_END, &job->ending);
     work_begin(job);
 }
 
@@ -552,20 +552,20 @@ void job_shepherd(int agent, const struct spool *spool, struct cgroup *root)
 
     struct job job = {
         .arena = arena,
-        .roster = { &job.allocation, &job.tether, steps_ended, &job },
-        .tether = { spool, assignment->id, agent_spoke, &job },
+        .step_table = { &job.allocation, &job.agent_link, steps_ended, &job },
+        .agent_link = { spool, assignment->id, agent_received, &job },
         .hooks = { &job.allocation, &job },
-        .limit = { .expiry = { limit_expired, &job }, .warning = { limit_neared, &job } },
+        .limit = { .expiry = { limit_expired, &job }, .warning = { limit_warning_send, &job } },
         .stall = { &stall_handler, &job, STEP_BATCH },
-        .process_limit = { &job.allocation, &job.tether },
+        .process_limit = { &job.allocation, &job.agent_link },
         .wait = { wait_ended, &job },
         .notice = { notice_ended, &job },
         .freeze = { freeze_due, &job },
-        .overdue = { kill_overdue, &job },
+        .unkillable_timeout = { unkillable_timeout_expired, &job },
         .ending = ENDING__INIT,
     };
     job.ending.id = assignment->id;
-    tether_open(&job.tether, agent);
+    agent_link_open(&job.agent_link, agent);
 
     g_autoptr(GError) error = NULL;
     if (allocation_open(&job.allocation, assignment, spool, root, arena, &error)) {

@@ -9,7 +9,7 @@ enum { MAX_ALIKE_REPORTS = 4 };
 
 static GPtrArray *reports; /* A shepherd has one job. */
 
-static bool report_is_news(const HookReport *report)
+static bool report_is_worth_keeping(const HookReport *report)
 {
     unsigned alike = 0;
     for (guint i = 0; reports && i < reports->len; i++) {
@@ -26,7 +26,7 @@ static bool report_is_news(const HookReport *report)
 
 void hook_report_keep(HookReport *report)
 {
-    if (!report_is_news(report)) {
+    if (!report_is_worth_keeping(report)) {
         message_free(report);
         return;
     }
@@ -34,7 +34,7 @@ void hook_report_keep(HookReport *report)
     g_ptr_array_add(reports, report);
 }
 
-void hook_reports_lend(Ending *ending)
+void hook_reports_attach(Ending *ending)
 {
     ending->hooks = reports ? (HookReport **)reports->pdata : NULL;
     ending->n_hooks = reports ? reports->len : 0;
@@ -50,7 +50,7 @@ static void hook_ended(void *context)
 {
     struct job_hooks *hooks = context;
     HookReport *report =
-        g_steal_pointer(&hooks->stillborn) ?: hook_finish(&hooks->hook, hooks->name);
+        g_steal_pointer(&hooks->start_failure) ?: hook_finish(&hooks->hook, hooks->name);
     hooks->name = NULL;
     hooks->ended(hooks->context, report);
 }
@@ -60,24 +60,25 @@ struct start {
     const HookOrder *order;
 };
 
-static void keeper_start(void *context)
+static void supervisor_start(void *context)
 {
     const struct start *start = context;
-    start->hooks->stillborn = hook_start(&start->hooks->hook, start->order);
+    start->hooks->start_failure = hook_start(&start->hooks->hook, start->order);
 }
 
 static void job_hook_start(struct job_hooks *hooks, HookOrder order)
 {
     const struct allocation *allocation = hooks->allocation;
-    /* Only the agent's own user can open this folder, so nobody else can hold up hooks. */
+    /* Only the agent's own user can open this directory, so nobody else can hold up hooks. */
     g_autofree char *lock = g_build_filename(allocation->spool->path, "sockets", NULL);
     if (allocation_hooks(allocation)->flags & HOOK_SETTINGS__FLAG__SERIAL)
         order.lock = lock;
     order.is_list = true;
     hooks->name = order.name;
     hooks->watch = (struct watch){ hook_ended, hooks };
-    private_dirs_step_out(allocation->private_dirs, keeper_start, &(struct start){ hooks, &order });
-    if (hooks->stillborn)
+    private_dirs_call_outside(allocation->private_dirs, supervisor_start,
+                              &(struct start){ hooks, &order });
+    if (hooks->start_failure)
         watch_soon(&hooks->watch);
     else
         watch_input(&hooks->watch, hooks->hook.socket, NEVER);
@@ -89,9 +90,9 @@ static GString *environment_make(const struct allocation *allocation, const char
     hook_environment_add(packed, &allocation->facts, context);
     /* A hook runs outside the job's cgroup, where GPUs have the node's numbers. */
     struct device_access devices =
-        device_access_for(allocation->assignment->settings, allocation->share, false);
-    gpu_holding_add(packed, &devices, "SLURM_JOB_GPUS");
-    gpu_selection_add(packed, &devices, NULL);
+        device_access_for(allocation->assignment->settings, allocation->alloc, false);
+    gpu_alloc_variables_add(packed, &devices, "SLURM_JOB_GPUS");
+    gpu_visible_variables_add(packed, &devices, NULL);
     device_access_clear(&devices);
     environment_add(packed, RUN_DIR_VARIABLE, allocation->assignment->run_dir);
     return packed;
@@ -123,6 +124,6 @@ bool epilog_start(struct job_hooks *hooks, uint32_t wait_status,
 
 void job_hook_cancel(struct job_hooks *hooks)
 {
-    if (job_hook_runs(hooks) && !hooks->stillborn)
+    if (job_hook_runs(hooks) && !hooks->start_failure)
         hook_cancel(&hooks->hook);
 }

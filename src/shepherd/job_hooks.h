@@ -14,7 +14,7 @@ struct job_hooks {
     const char *name; /* NULL unless one runs. */
     struct hook hook;
     struct watch watch;
-    HookReport *stillborn;
+    HookReport *start_failure;
 };
 
 /* Each returns false if the site has none. Otherwise `ended` is given the report, from the loop. */
@@ -31,6 +31,6 @@ static inline bool job_hook_runs(const struct job_hooks *hooks)
 /* Never NULL. */
 const HookSettings *allocation_hooks(const struct allocation *allocation);
 
-/* Takes a report, for the Ending of this shepherd's job. Only the first few of tasks are kept. */
+/* Takes a report, for the Ending of this shepherd's job. Only a few of each hook are kept. */
 void hook_report_keep(HookReport *report);
-void hook_reports_lend(Ending *ending);
+void hook_reports_attach(Ending *ending);

@@ -35,7 +35,7 @@ void watch_child(struct watch *watch, pid_t child);               /* When it has
 void watch_soon(struct watch *watch); /* After the watches that are already due, without a poll. */
 void watch_cancel(struct watch *watch);
 bool watch_is_set(const struct watch *watch);
-bool watch_child_lives(const struct watch *watch); /* Not yet reaped, so its id is its own. */
+bool watch_child_lives(const struct watch *watch); /* Not yet reaped, so its pid is valid. */
 
 static inline int64_t seconds_from_now(int64_t seconds)
 {

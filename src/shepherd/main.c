@@ -28,17 +28,17 @@ static void fork_failure_report(int agent)
     Ending ending = ENDING__INIT;
     ending.kind = ENDING__KIND__NODE_FAULT;
     ending.cause = error->message;
-    tether_ending_send(agent, &ending);
+    agent_link_ending_send(agent, &ending);
 }
 
-/* The mark stays open, and so locked, until the process ends. */
+/* The job directory stays open, and so locked, until the process ends. */
 G_GNUC_NORETURN static void shepherd_run(const struct fork_request *request, int null,
                                          const struct spool *spool, struct cgroup *root)
 {
     /* The agent learns of the server's death when this socket closes. */
     dup2(null, STDIN_FILENO);
     signal(SIGCHLD, SIG_DFL);
-    spool_mark_claim(request->mark);
+    spool_job_dir_claim(request->job_dir);
     job_shepherd(request->agent, spool, root);
     _exit(EXIT_SUCCESS);
 }

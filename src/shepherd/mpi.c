@@ -31,7 +31,7 @@ struct mpi {
     GString *variables;      /* Of the last task, packed. */
     enum progress *progress; /* By local rank. */
     bool any_joined;
-    int64_t absentee;      /* A rank that ended before any had joined, or -1. */
+    int64_t unjoined_rank; /* A rank that ended before any had joined, or -1. */
     struct watch patience; /* With the ranks that have not joined. */
 };
 
@@ -77,7 +77,7 @@ static bool ready_take(struct offer *offer, const MpiReady *ready)
 }
 
 /* The ranks that have joined would wait for that one for ever. */
-static void absentee_report(const struct mpi *mpi, uint32_t rank)
+static void unjoined_rank_report(const struct mpi *mpi, uint32_t rank)
 {
     MpiAbort report = MPI_ABORT__INIT;
     report.task = rank;
@@ -112,8 +112,8 @@ static bool progress_take(struct mpi *mpi, uint32_t rank, enum progress progress
     bool is_first = !mpi->any_joined;
     mpi->any_joined = true;
     /* Only now is it clear that this is an MPI program. */
-    if (is_first && mpi->absentee >= 0)
-        absentee_report(mpi, (uint32_t)mpi->absentee);
+    if (is_first && mpi->unjoined_rank >= 0)
+        unjoined_rank_report(mpi, (uint32_t)mpi->unjoined_rank);
     else if (is_first && mpi->plan.tasks->step->mpi_is_guessed)
         watch_until(&mpi->patience, seconds_from_now(MPI_JOIN_SECONDS));
     return true;
@@ -203,8 +203,8 @@ static bool offer_add(struct mpi *mpi, const struct mpi_kind *kind, bool is_awai
 }
 
 /*
- * A lone task is right to believe that it is alone, and may run any number of MPI programs at once.
- * So may a shell on a terminal, whose sibling tasks would never join them.
+ * A single task needs no server, and may run any number of MPI programs at once. So may a shell on
+ * a terminal, whose sibling tasks would never join them.
  */
 static bool offers_every_kind(const struct step_plan *tasks)
 {
@@ -230,7 +230,7 @@ struct mpi *mpi_start(const struct mpi_plan *plan, GError **error)
         .offers = g_ptr_array_new_with_free_func(offer_free),
         .variables = g_string_new(NULL),
         .progress = g_new0(enum progress, plan->tasks->task_count),
-        .absentee = -1,
+        .unjoined_rank = -1,
         .patience = { laggard_tell, mpi },
     };
     for (const struct mpi_kind *kind = mpi_kinds; kind->name; kind++) {
@@ -317,17 +317,20 @@ bool mpi_task_unfinished(struct mpi *mpi, const TaskExit *ended)
 {
     for (guint i = 0; i < mpi->offers->len; i++)
         if (offer_at(mpi, i)->server)
-            mpi_server_catch_up(offer_at(mpi, i)->server);
+            mpi_server_poll(offer_at(mpi, i)->server);
     enum progress progress = mpi->progress[local_rank_find(mpi, ended->task)];
-    if (!mpi->any_joined && mpi->absentee < 0)
-        mpi->absentee = ended->task;
+    if (!mpi->any_joined && mpi->unjoined_rank < 0)
+        mpi->unjoined_rank = ended->task;
     /* srun ends the step for a rank that has failed, and gives that rank's own status. */
     if (mpi->any_joined && progress == RANK_STARTING && !ended->wait_status)
-        absentee_report(mpi, ended->task);
+        unjoined_rank_report(mpi, ended->task);
     return mpi->any_joined && progress != RANK_FINALIZED;
 }
 
-/* Each server knows its own by their names. Only a question can come before any rank here has. */
+/*
+ * Each server picks out its own fences by name. Only a direct modex request can arrive before a
+ * local rank has started the server.
+ */
 void mpi_fence_deliver(struct mpi *mpi, const Fence *whole)
 {
     for (guint i = 0; i < mpi->offers->len; i++) {

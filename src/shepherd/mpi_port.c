@@ -233,7 +233,7 @@ static int pmix_server_prepare(void *endpoint, MpiSetup *setup, GError **error)
     struct port *port = endpoint;
     if (!directory_make(port, error))
         return -1;
-    setup->folder = port->directory;
+    setup->dir = port->directory;
     return port_server_prepare(port, setup, error);
 }
 

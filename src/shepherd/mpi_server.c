@@ -18,7 +18,7 @@
 
 #define MAX_BACKLOG_BYTES (2 * MAX_FRAME_BYTES)
 
-enum { START_SECONDS = 20, LAST_WORDS_BYTES = 400 };
+enum { START_SECONDS = 20, TAIL_BYTES = 400 };
 
 struct mpi_server {
     const struct mpi_server_events *events;
@@ -47,12 +47,12 @@ void mpi_server_stop(struct mpi_server *server)
     fd_close(&server->socket);
 }
 
-static void last_words_append(const struct mpi_server *server, GString *out)
+static void log_tail_append(const struct mpi_server *server, GString *out)
 {
-    char words[LAST_WORDS_BYTES + 1] = "";
+    char words[TAIL_BYTES + 1] = "";
     struct stat log;
     if (fstat(server->log, &log) == 0 &&
-        pread(server->log, words, LAST_WORDS_BYTES, MAX(log.st_size - LAST_WORDS_BYTES, 0)) > 0)
+        pread(server->log, words, TAIL_BYTES, MAX(log.st_size - TAIL_BYTES, 0)) > 0)
         text_append_safe(g_string_append(out, ": "), g_strstrip(words));
 }
 
@@ -63,7 +63,7 @@ G_GNUC_PRINTF(2, 3) static void server_lose(struct mpi_server *server, const cha
     va_start(values, format);
     g_string_append_vprintf(what, format, values);
     va_end(values);
-    last_words_append(server, what);
+    log_tail_append(server, what);
 
     g_autofree char *name = g_path_get_basename(server->arguments[0]);
     g_autoptr(GError) cause = NULL;
@@ -91,7 +91,7 @@ static void server_ended(void *context)
         server_lose(server, "exited with %d", WEXITSTATUS(status));
 }
 
-/* Returns false once no whole report is left. An event may call mpi_server_catch_up(). */
+/* Returns false once no whole report is left. An event may call mpi_server_poll(). */
 static bool report_deliver(struct mpi_server *server)
 {
     const uint8_t *frame = (uint8_t *)server->received->str;
@@ -124,7 +124,7 @@ static bool bytes_receive(struct mpi_server *server)
     return got > 0 || (got < 0 && errno == EAGAIN);
 }
 
-void mpi_server_catch_up(struct mpi_server *server)
+void mpi_server_poll(struct mpi_server *server)
 {
     /* When the server has gone, the end of its process says why. */
     if (server->socket >= 0 && bytes_receive(server))
@@ -135,7 +135,7 @@ void mpi_server_catch_up(struct mpi_server *server)
 
 static void server_readable(void *context)
 {
-    mpi_server_catch_up(context);
+    mpi_server_poll(context);
 }
 
 static void server_writable(void *context)

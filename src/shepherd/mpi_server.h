@@ -17,6 +17,6 @@ struct mpi_server *mpi_server_start(const struct mpi_plan *plan, const char *pro
                                     const struct mpi_server_events *events, void *context,
                                     GError **error);
 void mpi_server_send(struct mpi_server *server, const void *message);
-void mpi_server_catch_up(struct mpi_server *server); /* Delivers what it has reported so far. */
-void mpi_server_stop(struct mpi_server *server);     /* These two are as in mpi.h. */
+void mpi_server_poll(struct mpi_server *server); /* Delivers what it has reported so far. */
+void mpi_server_stop(struct mpi_server *server); /* These two are as in mpi.h. */
 void mpi_server_free(struct mpi_server *server);

@@ -29,7 +29,7 @@ static int sockets_server_prepare(void *endpoint, MpiSetup *setup, GError **erro
     int ends[2] = { -1, -1 };
     bool made = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
     AUTO_FD int sender = ends[0];
-    AUTO_FD int parcel = ends[1];
+    AUTO_FD int receiver = ends[1];
     g_autofree int *far_ends = g_new(int, sockets->count);
     size_t count = 0;
     while (made && count < sockets->count &&
@@ -41,7 +41,7 @@ static int sockets_server_prepare(void *endpoint, MpiSetup *setup, GError **erro
     while (count > 0)
         fd_close(&far_ends[--count]);
     if (made)
-        return fd_take(&parcel);
+        return fd_take(&receiver);
     fault_set_errno(error, "cannot make sockets for %u MPI ranks", sockets->count);
     return -1;
 }

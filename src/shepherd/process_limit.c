@@ -4,8 +4,8 @@
 
 enum { CHECK_SECONDS = 2 };
 
-/* Returns whether there was anything to tell. */
-static bool refusals_tell(const struct process_limit *limit)
+/* Returns whether there was anything to report. */
+static bool refusals_report(const struct process_limit *limit)
 {
     const struct allocation *allocation = limit->allocation;
     if (!cgroup_forks_were_refused(allocation->cgroup))
@@ -14,13 +14,13 @@ static bool refusals_tell(const struct process_limit *limit)
         g_strdup_printf("it was refused a new process or thread: it may have %u at once here "
                         "(MaxJobProcesses), or fewer if the node has run out",
                         allocation->max_processes);
-    tether_news_deliver(limit->tether, STEP_REMARK, text);
+    agent_link_status_deliver(limit->agent_link, STEP_REMARK, text);
     return true;
 }
 
 static void check_due(void *context)
 {
-    if (!refusals_tell(context))
+    if (!refusals_report(context))
         process_limit_watch(context);
 }
 
@@ -34,6 +34,6 @@ void process_limit_watch(struct process_limit *limit)
 void process_limit_close(struct process_limit *limit)
 {
     if (watch_is_set(&limit->watch))
-        refusals_tell(limit);
+        refusals_report(limit);
     watch_cancel(&limit->watch);
 }

@@ -1,4 +1,4 @@
-/* Tells the job's timeline, once, that the kernel has refused the job a process. */
+/* Reports to the job's timeline, once, that a fork failed at the job's pids limit. */
 #pragma once
 
 #include "shepherd/allocation.h"
@@ -7,9 +7,9 @@
 /* The owner sets the first two fields, and zeroes the rest. */
 struct process_limit {
     const struct allocation *allocation;
-    struct tether *tether;
+    struct agent_link *agent_link;
 
-    struct watch watch; /* Set until it has told. */
+    struct watch watch; /* Set until that has been reported. */
 };
 
 void process_limit_watch(struct process_limit *limit);

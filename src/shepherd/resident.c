@@ -9,11 +9,11 @@
 enum {
     FIRST_SAMPLE_US = 250000,
     SAMPLE_US = 500000,
-    REST_PER_COST = 10, /* So that thousands of processes cannot keep the shepherd busy. */
+    PAUSE_PER_CPU_TIME = 10, /* So that thousands of processes cannot keep the shepherd busy. */
 };
 
-/* What some processes hold. Those that share a page each count it, so a sum is only a bound. */
-struct holding {
+/* The RSS of some processes. Each counts a shared page, so the sum is only an upper bound. */
+struct rss_totals {
     struct resident sum;
     struct resident largest;
 };
@@ -22,14 +22,14 @@ struct resident_task {
     pid_t session;
     uint32_t rank;
     uint64_t peak_bytes;
-    struct holding now;
+    struct rss_totals now;
 };
 
 struct resident_set {
     const struct cgroup *cgroup;
     GArray *tasks;
     GHashTable *owners; /* By session: an index in `tasks`. */
-    guint orphans;      /* How many sessions have been dealt out for want of a known parent. */
+    guint orphans;      /* Sessions assigned round-robin, since their parent is unknown. */
 };
 
 static void sample_due(void *unused);
@@ -38,7 +38,7 @@ static struct {
     GQueue steps;
     struct resident_set *script;
     struct watch timer;
-    int64_t rest_until; /* No sample is taken before then. */
+    int64_t next_sample_at; /* No sample is taken before then. */
     uint64_t peak_bytes;
 } job = { .timer = { sample_due } };
 
@@ -111,7 +111,7 @@ void resident_task_end(struct resident_set *set, pid_t pid, const struct rusage 
 
 /*
  * A process belongs to the task whose session it or an ancestor is in. Nothing says which task
- * started a daemon that was orphaned unseen, so those are dealt to the tasks in turn. Returns NULL
+ * started a daemon that was orphaned unseen, so those are assigned round-robin. Returns NULL
  * for the shepherd's own helpers.
  */
 static struct resident_task *owner_find(struct resident_set *set, GHashTable *processes,
@@ -137,13 +137,13 @@ static struct resident_task *owner_find(struct resident_set *set, GHashTable *pr
     return task;
 }
 
-static void holding_add(struct holding *holding, struct resident part)
+static void rss_totals_add(struct rss_totals *rss_totals, struct resident part)
 {
-    holding->sum.anonymous += part.anonymous;
-    holding->sum.shared += part.shared;
-    holding->largest.anonymous = MAX(holding->largest.anonymous, part.anonymous);
-    holding->largest.shared = MAX(holding->largest.shared, part.shared);
-    holding->largest.files = MAX(holding->largest.files, part.files);
+    rss_totals->sum.anonymous += part.anonymous;
+    rss_totals->sum.shared += part.shared;
+    rss_totals->largest.anonymous = MAX(rss_totals->largest.anonymous, part.anonymous);
+    rss_totals->largest.shared = MAX(rss_totals->largest.shared, part.shared);
+    rss_totals->largest.files = MAX(rss_totals->largest.files, part.files);
 }
 
 /* Keeps the table of owners from growing with each session that a long job has had. */
@@ -155,7 +155,7 @@ static gboolean session_is_over(void *session, void *index, void *context)
 }
 
 /* Leaves out the processes in `seen`, and adds the others to it. */
-static void holdings_read(struct resident_set *set, const GArray *pids, GHashTable *seen)
+static void rss_totals_read(struct resident_set *set, const GArray *pids, GHashTable *seen)
 {
     g_autofree struct process_memory *list = g_new(struct process_memory, pids->len);
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
@@ -166,11 +166,11 @@ static void holdings_read(struct resident_set *set, const GArray *pids, GHashTab
             g_hash_table_insert(processes, GINT_TO_POINTER(pid), &list[count++]);
     }
     for (guint i = 0; i < set->tasks->len; i++)
-        task_at(set, i)->now = (struct holding){ 0 };
+        task_at(set, i)->now = (struct rss_totals){ 0 };
     for (guint i = 0; i < count; i++) {
         struct resident_task *task = owner_find(set, processes, &list[i]);
         if (task) {
-            holding_add(&task->now, list[i].resident);
+            rss_totals_add(&task->now, list[i].resident);
             peak_raise(task, list[i].peak_bytes);
         }
     }
@@ -178,13 +178,13 @@ static void holdings_read(struct resident_set *set, const GArray *pids, GHashTab
         g_hash_table_foreach_remove(set->owners, session_is_over, set);
 }
 
-/* How much of what lies between two bounds on an amount is real, from 0 to 1. */
-static double real_part(uint64_t least, uint64_t most, uint64_t actual)
+/* Where `actual` lies between two bounds, from 0 to 1. */
+static double fraction_between(uint64_t least, uint64_t most, uint64_t actual)
 {
     return most > least ? (double)(CLAMP(actual, least, most) - least) / (double)(most - least) : 0;
 }
 
-static uint64_t between(uint64_t least, uint64_t most, double part)
+static uint64_t interpolate(uint64_t least, uint64_t most, double part)
 {
     return least + (uint64_t)((double)(most - least) * part);
 }
@@ -199,11 +199,11 @@ static struct resident set_sample(struct resident_set *set, const GArray *pids,
 {
     if (set->tasks->len == 0)
         return (struct resident){ 0 };
-    holdings_read(set, pids, seen);
-    struct holding least = { 0 }, most = { 0 };
+    rss_totals_read(set, pids, seen);
+    struct rss_totals least = { 0 }, most = { 0 };
     for (guint i = 0; i < set->tasks->len; i++) {
-        holding_add(&least, task_at(set, i)->now.largest);
-        holding_add(&most, task_at(set, i)->now.sum);
+        rss_totals_add(&least, task_at(set, i)->now.largest);
+        rss_totals_add(&most, task_at(set, i)->now.sum);
     }
     struct resident held = {
         .anonymous = charged ? CLAMP(charged->anonymous, least.sum.anonymous, most.sum.anonymous)
@@ -211,13 +211,14 @@ static struct resident set_sample(struct resident_set *set, const GArray *pids,
         .shared = CLAMP(charged ? charged->shared : 0, least.largest.shared, most.sum.shared),
         .files = least.largest.files,
     };
-    double anonymous = real_part(least.sum.anonymous, most.sum.anonymous, held.anonymous);
-    double shared = real_part(least.sum.shared, most.sum.shared, held.shared);
+    double anonymous = fraction_between(least.sum.anonymous, most.sum.anonymous, held.anonymous);
+    double shared = fraction_between(least.sum.shared, most.sum.shared, held.shared);
     for (guint i = 0; i < set->tasks->len; i++) {
-        const struct holding *now = &task_at(set, i)->now;
-        peak_raise(task_at(set, i), between(now->largest.anonymous, now->sum.anonymous, anonymous) +
-                                        between(now->largest.shared, now->sum.shared, shared) +
-                                        now->largest.files);
+        const struct rss_totals *now = &task_at(set, i)->now;
+        peak_raise(task_at(set, i),
+                   interpolate(now->largest.anonymous, now->sum.anonymous, anonymous) +
+                       interpolate(now->largest.shared, now->sum.shared, shared) +
+                       now->largest.files);
     }
     return held;
 }
@@ -230,21 +231,21 @@ static void job_sample(void)
 {
     g_autoptr(GArray) all = job.script ? cgroup_processes(job.script->cgroup) : NULL;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct holding held = { 0 }, in_steps = { 0 };
+    struct rss_totals held = { 0 }, in_steps = { 0 };
     for (const GList *link = job.steps.head; link; link = link->next) {
         struct resident_set *set = link->data;
         g_autoptr(GArray) pids = cgroup_processes(set->cgroup);
         struct resident charged = { 0 };
         bool is_counted = cgroup_resident_read(set->cgroup, &charged);
-        holding_add(&in_steps, charged);
-        holding_add(&held, set_sample(set, pids, is_counted ? &charged : NULL, seen));
+        rss_totals_add(&in_steps, charged);
+        rss_totals_add(&held, set_sample(set, pids, is_counted ? &charged : NULL, seen));
     }
     if (all) {
         struct resident charged = { 0 };
         bool is_counted = cgroup_resident_read(job.script->cgroup, &charged);
         charged.anonymous -= MIN(charged.anonymous, in_steps.sum.anonymous);
         charged.shared -= MIN(charged.shared, in_steps.sum.shared);
-        holding_add(&held, set_sample(job.script, all, is_counted ? &charged : NULL, seen));
+        rss_totals_add(&held, set_sample(job.script, all, is_counted ? &charged : NULL, seen));
     }
     job.peak_bytes = MAX(job.peak_bytes, held.sum.anonymous + held.sum.shared + held.largest.files);
 }
@@ -258,17 +259,17 @@ static int64_t cpu_time_us(void)
 
 void resident_sample(void)
 {
-    if (g_get_monotonic_time() < job.rest_until)
+    if (g_get_monotonic_time() < job.next_sample_at)
         return;
     int64_t before = cpu_time_us();
     job_sample();
-    job.rest_until = g_get_monotonic_time() + (cpu_time_us() - before) * REST_PER_COST;
+    job.next_sample_at = g_get_monotonic_time() + (cpu_time_us() - before) * PAUSE_PER_CPU_TIME;
 }
 
 static void sample_due(void *unused)
 {
     resident_sample();
-    watch_until(&job.timer, MAX(g_get_monotonic_time() + SAMPLE_US, job.rest_until));
+    watch_until(&job.timer, MAX(g_get_monotonic_time() + SAMPLE_US, job.next_sample_at));
 }
 
 void resident_set_read(const struct resident_set *set, Usage *usage)

@@ -4,14 +4,14 @@
 #include "shepherd/step.h"
 
 /* Caller frees the list. */
-static GList *steps_list(const struct roster *roster)
+static GList *steps_list(const struct step_table *step_table)
 {
-    return roster->live ? g_hash_table_get_values(roster->live) : NULL;
+    return step_table->live ? g_hash_table_get_values(step_table->live) : NULL;
 }
 
-bool roster_is_empty(const struct roster *roster)
+bool step_table_is_empty(const struct step_table *step_table)
 {
-    return !roster->live || g_hash_table_size(roster->live) == 0;
+    return !step_table->live || g_hash_table_size(step_table->live) == 0;
 }
 
 static void cpu_time_add(Usage *sum, const Usage *usage)
@@ -22,72 +22,72 @@ static void cpu_time_add(Usage *sum, const Usage *usage)
 
 static void step_ended(void *context, uint32_t id, const Ending *ending)
 {
-    struct roster *roster = context;
-    g_hash_table_remove(roster->live, GUINT_TO_POINTER(id));
-    cpu_time_add(&roster->ended_usage, ending->usage);
-    if (ending->kind == ENDING__KIND__OUT_OF_MEMORY && !roster->oom_cause)
-        roster->oom_cause = g_strdup(ending->cause);
-    tether_step_ending_deliver(roster->tether, id, ending);
-    if (roster_is_empty(roster))
-        roster->emptied(roster->context);
+    struct step_table *step_table = context;
+    g_hash_table_remove(step_table->live, GUINT_TO_POINTER(id));
+    cpu_time_add(&step_table->ended_usage, ending->usage);
+    if (ending->kind == ENDING__KIND__OUT_OF_MEMORY && !step_table->oom_cause)
+        step_table->oom_cause = g_strdup(ending->cause);
+    agent_link_step_ending_deliver(step_table->agent_link, id, ending);
+    if (step_table_is_empty(step_table))
+        step_table->emptied(step_table->context);
 }
 
-/* Returns whether this is the first that has been heard of it. */
-static bool step_note(struct roster *roster, uint32_t id)
+/* Records the step id, and returns whether it is new. */
+static bool step_note(struct step_table *step_table, uint32_t id)
 {
-    if (!roster->seen) {
-        roster->seen = task_set_new();
-        roster->live = g_hash_table_new(NULL, NULL);
+    if (!step_table->seen) {
+        step_table->seen = task_set_new();
+        step_table->live = g_hash_table_new(NULL, NULL);
     }
-    bool is_new = !task_set_contains(roster->seen, id);
-    task_set_add(roster->seen, id);
+    bool is_new = !task_set_contains(step_table->seen, id);
+    task_set_add(step_table->seen, id);
     return is_new;
 }
 
-/* For one that has ended already, the tether repeats the true Ending while it has that. */
-static void step_deny(struct roster *roster, uint32_t id)
+/* If the step has already ended, the agent link repeats its real Ending while it holds that. */
+static void step_deny(struct step_table *step_table, uint32_t id)
 {
     Ending ending = ENDING__INIT;
-    ending.id = roster->allocation->assignment->id;
+    ending.id = step_table->allocation->assignment->id;
     ending.kind = ENDING__KIND__ORDERED;
-    tether_step_ending_deliver(roster->tether, id, &ending);
+    agent_link_step_ending_deliver(step_table->agent_link, id, &ending);
 }
 
-static void step_admit(struct roster *roster, uint32_t id, const StepLaunch *launch)
+static void step_admit(struct step_table *step_table, uint32_t id, const StepLaunch *launch)
 {
     /* A restarted controller orders it again once the step's command has brought the payload. */
-    if (!launch->payload || !step_note(roster, id))
+    if (!launch->payload || !step_note(step_table, id))
         return;
-    if (roster->closed) {
-        step_deny(roster, id);
+    if (step_table->closed) {
+        step_deny(step_table, id);
         return;
     }
-    struct step *step = step_start(roster->allocation, id, launch, step_ended, roster);
-    g_hash_table_insert(roster->live, GUINT_TO_POINTER(id), step);
-    step_suspension_set(step, roster->suspended);
-    if (!roster->awaits_prolog)
+    struct step *step = step_start(step_table->allocation, id, launch, step_ended, step_table);
+    g_hash_table_insert(step_table->live, GUINT_TO_POINTER(id), step);
+    step_suspension_set(step, step_table->suspended);
+    if (!step_table->awaits_prolog)
         step_proceed(step);
 }
 
-void roster_proceed(struct roster *roster)
+void step_table_proceed(struct step_table *step_table)
 {
-    roster->awaits_prolog = false;
-    g_autoptr(GList) steps = steps_list(roster);
+    step_table->awaits_prolog = false;
+    g_autoptr(GList) steps = steps_list(step_table);
     for (const GList *link = steps; link; link = link->next)
         step_proceed(link->data);
 }
 
-void roster_order(struct roster *roster, const Order *order)
+void step_table_order(struct step_table *step_table, const Order *order)
 {
     uint32_t id = order->step;
     if (id == STEP_BATCH)
         return;
     struct step *step =
-        roster->live ? g_hash_table_lookup(roster->live, GUINT_TO_POINTER(id)) : NULL;
+        step_table->live ? g_hash_table_lookup(step_table->live, GUINT_TO_POINTER(id)) : NULL;
     if (order->body_case == ORDER__BODY_STEP_LAUNCH) {
-        step_admit(roster, id, order->step_launch);
+        step_admit(step_table, id, order->step_launch);
     } else if (order->body_case == ORDER__BODY_FORGET) {
-        tether_step_ending_forget(roster->tether, id);
+        agent_link_step_ending_forget(step_table->agent_link, id);
     } else if (order->body_case == ORDER__BODY_SIGNAL && step) {
         step_signal(step, (int)order->signal->number);
     } else if (order->body_case == ORDER__BODY_COUNTDOWN && step) {
@@ -95,41 +95,41 @@ void roster_order(struct roster *roster, const Order *order)
     } else if (order->body_case == ORDER__BODY_TERMINATE && step) {
         step_terminate(step, order->terminate->why);
     } else if (order->body_case == ORDER__BODY_TERMINATE) {
-        step_note(roster, id);
-        step_deny(roster, id);
+        step_note(step_table, id);
+        step_deny(step_table, id);
     }
 }
 
-void roster_signal(struct roster *roster, int number)
+void step_table_signal(struct step_table *step_table, int number)
 {
-    g_autoptr(GList) steps = steps_list(roster);
+    g_autoptr(GList) steps = steps_list(step_table);
     for (const GList *link = steps; link; link = link->next)
         if (step_id(link->data) < FIRST_COPY_STEP)
             step_signal(link->data, number);
 }
 
-void roster_suspension_set(struct roster *roster, bool suspended)
+void step_table_suspension_set(struct step_table *step_table, bool suspended)
 {
-    roster->suspended = suspended;
-    g_autoptr(GList) steps = steps_list(roster);
+    step_table->suspended = suspended;
+    g_autoptr(GList) steps = steps_list(step_table);
     for (const GList *link = steps; link; link = link->next)
         step_suspension_set(link->data, suspended);
 }
 
-void roster_close(struct roster *roster, Terminate__Why why)
+void step_table_close(struct step_table *step_table, Terminate__Why why)
 {
-    roster->closed = true;
-    g_autoptr(GList) steps = steps_list(roster);
+    step_table->closed = true;
+    g_autoptr(GList) steps = steps_list(step_table);
     for (const GList *link = steps; link; link = link->next)
-        step_doom(link->data, why);
+        step_termination_begin(link->data, why);
 }
 
-void roster_usage_deduct(const struct roster *roster, Usage *usage)
+void step_table_usage_deduct(const struct step_table *step_table, Usage *usage)
 {
-    if (!roster->seen)
+    if (!step_table->seen)
         return;
-    Usage theirs = roster->ended_usage;
-    g_autoptr(GList) steps = steps_list(roster);
+    Usage theirs = step_table->ended_usage;
+    g_autoptr(GList) steps = steps_list(step_table);
     for (const GList *link = steps; link; link = link->next) {
         Usage so_far = step_usage(link->data);
         cpu_time_add(&theirs, &so_far);

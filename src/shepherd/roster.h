@@ -6,9 +6,9 @@
 #include "shepherd/tether.h"
 
 /* The owner sets the first four fields, and zeroes the rest. */
-struct roster {
+struct step_table {
     const struct allocation *allocation;
-    struct tether *tether;
+    struct agent_link *agent_link;
     void (*emptied)(void *context); /* From the loop, each time that the last step ends. */
     void *context;
 
@@ -16,18 +16,19 @@ struct roster {
     GHashTable *live;      /* The same. By id. */
     bool suspended;
     bool closed;
-    bool awaits_prolog; /* The owner sets this, and roster_proceed() clears it. */
+    bool awaits_prolog; /* The owner sets this, and step_table_proceed() clears it. */
     Usage ended_usage;
     char *oom_cause; /* Of the first step that ran out of memory. */
 };
 
-void roster_order(struct roster *roster, const Order *order); /* One that is about a step. */
-void roster_signal(struct roster *roster, int number);        /* To each numbered step. */
-void roster_proceed(struct roster *roster);
-void roster_suspension_set(struct roster *roster, bool suspended);
-/* Launches no more, and dooms those that run: the caller signals them. */
-void roster_close(struct roster *roster, Terminate__Why why);
-bool roster_is_empty(const struct roster *roster);
+void step_table_order(struct step_table *step_table,
+                      const Order *order);                         /* One that is about a step. */
+void step_table_signal(struct step_table *step_table, int number); /* To each numbered step. */
+void step_table_proceed(struct step_table *step_table);
+void step_table_suspension_set(struct step_table *step_table, bool suspended);
+/* Launches no more steps, and marks the running ones as terminating. The caller signals them. */
+void step_table_close(struct step_table *step_table, Terminate__Why why);
+bool step_table_is_empty(const struct step_table *step_table);
 
 /* Takes the steps' part out of the job's usage. */
-void roster_usage_deduct(const struct roster *roster, Usage *usage);
+void step_table_usage_deduct(const struct step_table *step_table, Usage *usage);

@@ -10,9 +10,9 @@
 #include "shepherd/loop.h"
 #include "shepherd/task_pipe.h"
 
-struct scribe {
-    enum scribe_state state;
-    scribe_callback *changed;
+struct file_writer {
+    enum file_writer_state state;
+    file_writer_callback *changed;
     void *context;
     char *path;
     struct launch *launch;
@@ -25,93 +25,93 @@ struct scribe {
     GError *failure;
 };
 
-void scribe_free(void *element)
+void file_writer_free(void *element)
 {
-    struct scribe *scribe = element;
-    if (watch_child_lives(&scribe->process))
-        kill(scribe->process.child, SIGKILL);
-    watch_cancel(&scribe->process);
-    watch_cancel(&scribe->ready);
-    launch_free(scribe->launch);
-    fd_close(&scribe->pipe);
-    g_byte_array_unref(scribe->unsent);
-    g_clear_error(&scribe->failure);
-    g_free(scribe->path);
-    g_free(scribe);
+    struct file_writer *file_writer = element;
+    if (watch_child_lives(&file_writer->process))
+        kill(file_writer->process.child, SIGKILL);
+    watch_cancel(&file_writer->process);
+    watch_cancel(&file_writer->ready);
+    launch_free(file_writer->launch);
+    fd_close(&file_writer->pipe);
+    g_byte_array_unref(file_writer->unsent);
+    g_clear_error(&file_writer->failure);
+    g_free(file_writer->path);
+    g_free(file_writer);
 }
 
-static void unsent_flush(struct scribe *scribe)
+static void unsent_flush(struct file_writer *file_writer)
 {
-    while (scribe->pipe >= 0 && scribe->sent < scribe->unsent->len) {
-        ssize_t size = write(scribe->pipe, scribe->unsent->data + scribe->sent,
-                             scribe->unsent->len - scribe->sent);
+    while (file_writer->pipe >= 0 && file_writer->sent < file_writer->unsent->len) {
+        ssize_t size = write(file_writer->pipe, file_writer->unsent->data + file_writer->sent,
+                             file_writer->unsent->len - file_writer->sent);
         if (size > 0) {
-            scribe->sent += (size_t)size;
+            file_writer->sent += (size_t)size;
         } else if (errno == EAGAIN) {
-            watch_output(&scribe->ready, scribe->pipe, NEVER);
+            watch_output(&file_writer->ready, file_writer->pipe, NEVER);
             return;
         } else {
-            fd_close(&scribe->pipe);
+            fd_close(&file_writer->pipe);
         }
     }
-    g_byte_array_set_size(scribe->unsent, 0);
-    scribe->sent = 0;
-    if (scribe->finishing)
-        fd_close(&scribe->pipe);
+    g_byte_array_set_size(file_writer->unsent, 0);
+    file_writer->sent = 0;
+    if (file_writer->finishing)
+        fd_close(&file_writer->pipe);
 }
 
 static void pipe_emptied(void *context)
 {
-    struct scribe *scribe = context;
-    unsent_flush(scribe);
-    if (scribe_has_room(scribe))
-        scribe->changed(scribe->context, false);
+    struct file_writer *file_writer = context;
+    unsent_flush(file_writer);
+    if (file_writer_has_room(file_writer))
+        file_writer->changed(file_writer->context, false);
 }
 
 static void file_opened(void *context)
 {
-    struct scribe *scribe = context;
+    struct file_writer *file_writer = context;
     /* If it has failed, its end follows. */
-    if (launch_outcome(scribe->launch, NULL) != LAUNCH_DONE)
+    if (launch_outcome(file_writer->launch, NULL) != LAUNCH_DONE)
         return;
-    scribe->state = SCRIBE_WRITING;
-    scribe->ready.wake = pipe_emptied;
-    scribe->changed(scribe->context, true);
+    file_writer->state = FILE_WRITER_WRITING;
+    file_writer->ready.wake = pipe_emptied;
+    file_writer->changed(file_writer->context, true);
 }
 
-static void scribe_reaped(void *context)
+static void file_writer_reaped(void *context)
 {
-    struct scribe *scribe = context;
-    int status = scribe->process.wait_status;
-    if (launch_outcome(scribe->launch, &scribe->failure) == LAUNCH_DONE && status != 0) {
+    struct file_writer *file_writer = context;
+    int status = file_writer->process.wait_status;
+    if (launch_outcome(file_writer->launch, &file_writer->failure) == LAUNCH_DONE && status != 0) {
         g_autoptr(GString) path = g_string_new(NULL);
-        text_append_safe(path, scribe->path);
-        fault_set(&scribe->failure, FAULT__CODE__SYSTEM, "cannot write all of %s: %s", path->str,
-                  WIFEXITED(status) ? g_strerror(WEXITSTATUS(status))
-                                    : g_strsignal(WTERMSIG(status)));
+        text_append_safe(path, file_writer->path);
+        fault_set(
+            &file_writer->failure, FAULT__CODE__SYSTEM, "cannot write all of %s: %s", path->str,
+            WIFEXITED(status) ? g_strerror(WEXITSTATUS(status)) : g_strsignal(WTERMSIG(status)));
     }
-    scribe->state = SCRIBE_GONE;
-    watch_cancel(&scribe->ready);
-    fd_close(&scribe->pipe);
-    unsent_flush(scribe);
-    scribe->changed(scribe->context, true);
+    file_writer->state = FILE_WRITER_GONE;
+    watch_cancel(&file_writer->ready);
+    fd_close(&file_writer->pipe);
+    unsent_flush(file_writer);
+    file_writer->changed(file_writer->context, true);
 }
 
-struct scribe *scribe_start(const struct step_plan *plan, const char *path,
-                            scribe_callback *changed, void *context, GError **error)
+struct file_writer *file_writer_start(const struct step_plan *plan, const char *path,
+                                      file_writer_callback *changed, void *context, GError **error)
 {
     const struct allocation *allocation = plan->allocation;
     struct task_pipe pipe;
     if (!task_pipe_open(&pipe, allocation->assignment->user, true, error))
         return NULL;
     AUTO_FD int theirs = pipe.theirs;
-    struct scribe *scribe = g_new(struct scribe, 1);
-    *scribe = (struct scribe){
+    struct file_writer *file_writer = g_new(struct file_writer, 1);
+    *file_writer = (struct file_writer){
         .changed = changed,
         .context = context,
         .path = g_strdup(path),
-        .process = { scribe_reaped, scribe },
-        .ready = { file_opened, scribe },
+        .process = { file_writer_reaped, file_writer },
+        .ready = { file_opened, file_writer },
         .pipe = pipe.ours,
         .unsent = g_byte_array_new(),
     };
@@ -121,46 +121,46 @@ struct scribe *scribe_start(const struct step_plan *plan, const char *path,
         .user = allocation->assignment->user,
         .invocation = plan->invocation,
         .work_dir = "/",
-        .streams = { { .fd = theirs }, { .path = scribe->path }, { .path = "/dev/null" } },
+        .streams = { { .fd = theirs }, { .path = file_writer->path }, { .path = "/dev/null" } },
         .append = allocation_appends(allocation, plan->setup->open_mode),
         .environment = environment,
     };
-    scribe->launch = launch_start(&launch, error);
-    if (!scribe->launch) {
-        scribe_free(scribe);
+    file_writer->launch = launch_start(&launch, error);
+    if (!file_writer->launch) {
+        file_writer_free(file_writer);
         return NULL;
     }
-    watch_child(&scribe->process, launch_pid(scribe->launch));
-    watch_input(&scribe->ready, launch_fd(scribe->launch), NEVER);
-    return scribe;
+    watch_child(&file_writer->process, launch_pid(file_writer->launch));
+    watch_input(&file_writer->ready, launch_fd(file_writer->launch), NEVER);
+    return file_writer;
 }
 
-void scribe_write(struct scribe *scribe, const void *data, size_t size)
+void file_writer_write(struct file_writer *file_writer, const void *data, size_t size)
 {
-    bool idle = scribe_has_room(scribe);
-    g_byte_array_append(scribe->unsent, data, (guint)size);
+    bool idle = file_writer_has_room(file_writer);
+    g_byte_array_append(file_writer->unsent, data, (guint)size);
     if (idle)
-        unsent_flush(scribe);
+        unsent_flush(file_writer);
 }
 
-bool scribe_has_room(const struct scribe *scribe)
+bool file_writer_has_room(const struct file_writer *file_writer)
 {
-    return scribe->unsent->len == 0;
+    return file_writer->unsent->len == 0;
 }
 
-void scribe_finish(struct scribe *scribe)
+void file_writer_finish(struct file_writer *file_writer)
 {
-    scribe->finishing = true;
-    if (scribe_has_room(scribe))
-        fd_close(&scribe->pipe);
+    file_writer->finishing = true;
+    if (file_writer_has_room(file_writer))
+        fd_close(&file_writer->pipe);
 }
 
-enum scribe_state scribe_state(const struct scribe *scribe)
+enum file_writer_state file_writer_state(const struct file_writer *file_writer)
 {
-    return scribe->state;
+    return file_writer->state;
 }
 
-const GError *scribe_failure(const struct scribe *scribe)
+const GError *file_writer_failure(const struct file_writer *file_writer)
 {
-    return scribe->failure;
+    return file_writer->failure;
 }

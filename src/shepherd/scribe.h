@@ -6,21 +6,22 @@
 
 #include "shepherd/step_plan.h"
 
-enum scribe_state { SCRIBE_OPENING, SCRIBE_WRITING, SCRIBE_GONE };
+enum file_writer_state { FILE_WRITER_OPENING, FILE_WRITER_WRITING, FILE_WRITER_GONE };
 
-struct scribe;
+struct file_writer;
 
-/* Called from the loop when its state has changed, or else when it has room again. */
-typedef void scribe_callback(void *context, bool in_state);
+/* Called from the loop when its state has changed (`in_state`), or when it has room again. */
+typedef void file_writer_callback(void *context, bool in_state);
 
-struct scribe *scribe_start(const struct step_plan *plan, const char *path,
-                            scribe_callback *changed, void *context, GError **error);
-void scribe_free(void *element); /* Kills it, if it is still there. */
+struct file_writer *file_writer_start(const struct step_plan *plan, const char *path,
+                                      file_writer_callback *changed, void *context, GError **error);
+void file_writer_free(void *element); /* Kills it, if it is still there. */
 
 /* Never refuses, so ask for room first. What cannot be written is dropped. */
-void scribe_write(struct scribe *scribe, const void *data, size_t size);
-bool scribe_has_room(const struct scribe *scribe);
-void scribe_finish(struct scribe *scribe); /* It goes once it has written everything. */
+void file_writer_write(struct file_writer *file_writer, const void *data, size_t size);
+bool file_writer_has_room(const struct file_writer *file_writer);
+void file_writer_finish(
+    struct file_writer *file_writer); /* It goes once it has written everything. */
 
-enum scribe_state scribe_state(const struct scribe *scribe);
-const GError *scribe_failure(const struct scribe *scribe); /* Borrowed, or NULL. */
+enum file_writer_state file_writer_state(const struct file_writer *file_writer);
+const GError *file_writer_failure(const struct file_writer *file_writer); /* Borrowed, or NULL. */

@@ -5,15 +5,15 @@
 
 static struct {
     const struct allocation *allocation;
-    struct tether *tether;
+    struct agent_link *agent_link;
     bool suspended;
     GQueue noticed; /* The controller is told of the first. */
 } stalls;
 
-void stalls_prepare(const struct allocation *allocation, struct tether *tether)
+void stalls_prepare(const struct allocation *allocation, struct agent_link *agent_link)
 {
     stalls.allocation = allocation;
-    stalls.tether = tether;
+    stalls.agent_link = agent_link;
 }
 
 void stalls_suspension_set(bool suspended)
@@ -21,20 +21,20 @@ void stalls_suspension_set(bool suspended)
     stalls.suspended = suspended;
 }
 
-static void controller_tell(void)
+static void stall_report(void)
 {
     const struct stall *first = g_queue_peek_head(&stalls.noticed);
-    tether_news_deliver(stalls.tether, STEP_STALL, first ? first->text : "");
+    agent_link_status_deliver(stalls.agent_link, STEP_STALL, first ? first->text : "");
 }
 
 void stall_end(struct stall *stall)
 {
     watch_cancel(&stall->watch);
     g_clear_pointer(&stall->text, g_free);
-    bool was_told = g_queue_peek_head(&stalls.noticed) == stall;
+    bool was_reported = g_queue_peek_head(&stalls.noticed) == stall;
     g_queue_remove(&stalls.noticed, stall);
-    if (was_told)
-        controller_tell();
+    if (was_reported)
+        stall_report();
 }
 
 static uint32_t deadline_seconds(void)
@@ -64,7 +64,7 @@ static void stall_notice(struct stall *stall, const char *action, bool has_own_d
     g_free(stall->text);
     stall->text = g_strdup(text->str);
     if (g_queue_peek_head(&stalls.noticed) == stall)
-        controller_tell();
+        stall_report();
     if (stall->handler->noticed)
         stall->handler->noticed(stall->context, stall->text);
 }

@@ -26,7 +26,7 @@ struct stall {
 };
 
 /* Once, before any other call. Borrows both. */
-void stalls_prepare(const struct allocation *allocation, struct tether *tether);
+void stalls_prepare(const struct allocation *allocation, struct agent_link *agent_link);
 void stalls_suspension_set(bool suspended);
 
 void stall_watch(struct stall *stall); /* From now, whatever came before. */

@@ -17,8 +17,8 @@
 #include "shepherd/task.h"
 #include "shepherd/time_limit.h"
 
-/* How long a doomed step waits for its output to move. There is a bounded amount of it. */
-enum { PATIENCE_SECONDS = 2 };
+/* How long a terminating step waits for its output to make progress. The amount is bounded. */
+enum { OUTPUT_TIMEOUT_SECONDS = 2 };
 
 enum step_state {
     STEP_PREPARING, /* Its files are being opened, and its MPI server is starting. */
@@ -34,22 +34,22 @@ struct step {
     step_ended_callback *ended;
     void *context;
     struct step_plan plan;
-    struct crew crew;
+    struct task_group task_group;
     struct display *display;
     GHashTable *tasks; /* Those that have not been reaped. */
     bool awaits_mpi;
-    bool is_admitted; /* The job's Prolog is over. */
-    bool aborted;     /* A rank has, and its code is the status, whatever befalls the others. */
+    bool prolog_is_done; /* The job's Prolog is over. */
+    bool aborted;        /* A rank called MPI_Abort, and its code is the step's status. */
     bool stopping;
-    bool doomed;   /* srun may be gone. */
-    bool forsaken; /* Patience has run out. */
-    char *failure; /* What srun is told at the end. */
-    bool oom_told;
+    bool is_terminating;   /* The job or controller is ending it, so srun may be gone. */
+    bool output_timed_out; /* Output made no progress for OUTPUT_TIMEOUT_SECONDS. */
+    char *failure;         /* What srun is told at the end. */
+    bool oom_reported;
     bool has_survivors; /* They outlived SIGKILL, and are left to the job. */
     struct watch progress;
     struct watch kill_wait;
-    struct watch overdue;
-    struct watch patience;
+    struct watch unkillable_timeout;
+    struct watch output_timeout;
     struct time_limit limit;
     struct stall stall;
     Ending ending;
@@ -60,7 +60,7 @@ struct step {
     uint64_t joules_before;
 };
 
-static void step_nudge(void *context)
+static void step_wake(void *context)
 {
     struct step *step = context;
     watch_soon(&step->progress);
@@ -72,18 +72,18 @@ static void cause_note(struct step *step, const char *cause)
         step->ending.cause = arena_strdup(step->plan.arena, cause);
 }
 
-/* For a step that is killed after that many seconds. The first deadline holds. */
-static void overdue_set(struct step *step, uint32_t seconds)
+/* Starts UnkillableStepTimeout, to run from a kill that many seconds away. The first call wins. */
+static void unkillable_timeout_set(struct step *step, uint32_t seconds)
 {
     uint32_t timeout = unkillable_seconds(step->plan.allocation->assignment->settings);
-    if (step->plan.cgroup && step->state < STEP_WRITING && !watch_is_set(&step->overdue))
-        watch_until(&step->overdue, seconds_from_now((int64_t)seconds + timeout));
+    if (step->plan.cgroup && step->state < STEP_WRITING && !watch_is_set(&step->unkillable_timeout))
+        watch_until(&step->unkillable_timeout, seconds_from_now((int64_t)seconds + timeout));
 }
 
 static void step_abandon(void *context)
 {
     struct step *step = context;
-    g_autofree char *survivors = survivors_describe(step->plan.cgroup);
+    g_autofree char *survivors = unkillable_describe(step->plan.cgroup);
     if (!survivors)
         return;
     g_autofree char *cause = g_strconcat("SIGKILL did not end ", survivors, NULL);
@@ -93,15 +93,15 @@ static void step_abandon(void *context)
     g_autoptr(GList) tasks = g_hash_table_get_keys(step->tasks);
     for (const GList *link = tasks; link; link = link->next)
         task_abandon(link->data);
-    step_nudge(step);
+    step_wake(step);
 }
 
 static void step_kill(void *context)
 {
     struct step *step = context;
-    overdue_set(step, 0);
-    if (step->crew.mpi)
-        mpi_stop(step->crew.mpi);
+    unkillable_timeout_set(step, 0);
+    if (step->task_group.mpi)
+        mpi_stop(step->task_group.mpi);
     if (step->state == STEP_RUNNING)
         cgroup_kill(step->plan.cgroup);
 }
@@ -115,7 +115,7 @@ static void step_fail(struct step *step, Ending__Kind kind, const char *cause)
     step->failure = arena_strdup(step->plan.arena, cause);
     cause_note(step, cause);
     step_kill(step);
-    step_nudge(step);
+    step_wake(step);
 }
 
 /* Returns whether there are tasks that have yet to be signalled. */
@@ -129,11 +129,11 @@ static bool stop_begin(struct step *step, Terminate__Why why)
     time_limit_set(&step->limit, NULL);
     g_autofree char *notice = notice_of_stop(step->plan.allocation, step->id, why);
     if (notice && step->plan.node_index == 0 && step->plan.step->kind != STEP__KIND__COPY)
-        output_notice_send(step->crew.stream, notice);
+        output_notice_send(step->task_group.stream, notice);
     if (step->state == STEP_PREPARING) {
         step->failure = "the step was stopped before its tasks started";
         step->ending.wait_status = SIGTERM;
-        step_nudge(step);
+        step_wake(step);
     }
     return step->state == STEP_RUNNING;
 }
@@ -148,33 +148,33 @@ static void step_stop(struct step *step, Terminate__Why why)
     watch_until(&step->kill_wait, seconds_from_now(settings->kill_wait_seconds));
 }
 
-static void patience_renew(struct step *step)
+static void output_timeout_reset(struct step *step)
 {
-    if (step->doomed && step->state >= STEP_WRITING)
-        watch_until(&step->patience, seconds_from_now(PATIENCE_SECONDS));
+    if (step->is_terminating && step->state >= STEP_WRITING)
+        watch_until(&step->output_timeout, seconds_from_now(OUTPUT_TIMEOUT_SECONDS));
 }
 
-static void patience_ended(void *context)
+static void output_timeout_expired(void *context)
 {
     struct step *step = context;
-    step->forsaken = true;
-    step_nudge(step);
+    step->output_timed_out = true;
+    step_wake(step);
 }
 
-void step_doom(struct step *step, Terminate__Why why)
+void step_termination_begin(struct step *step, Terminate__Why why)
 {
     stop_begin(step, why);
-    if (step->doomed)
+    if (step->is_terminating)
         return;
-    step->doomed = true;
-    overdue_set(step, step->plan.allocation->assignment->settings->kill_wait_seconds);
-    patience_renew(step);
+    step->is_terminating = true;
+    unkillable_timeout_set(step, step->plan.allocation->assignment->settings->kill_wait_seconds);
+    output_timeout_reset(step);
 }
 
 void step_terminate(struct step *step, Terminate__Why why)
 {
     step_stop(step, why);
-    step_doom(step, why);
+    step_termination_begin(step, why);
 }
 
 void step_signal(struct step *step, int number)
@@ -231,7 +231,7 @@ static char *oom_describe(struct step *step)
     const struct allocation *allocation = step->plan.allocation;
     g_autofree char *subject =
         g_strdup_printf("step %" PRIu64 ".%u", allocation->facts.job->id, step->id);
-    return notice_of_oom(subject, step->plan.share->memory_mib ?: allocation->share->memory_mib,
+    return notice_of_oom(subject, step->plan.alloc->memory_mib ?: allocation->alloc->memory_mib,
                          step->plan.cgroup);
 }
 
@@ -243,7 +243,7 @@ static void task_ended(void *context, struct task *task, TaskExit *report)
     if (wait_status_to_exit(report->wait_status) == 128 + SIGKILL && !step->stopping)
         oom = oom_describe(step);
     if (oom) {
-        report->out_of_memory = step->oom_told = true;
+        report->out_of_memory = step->oom_reported = true;
         report->cause = oom;
     } else {
         cause_note(step, report->cause);
@@ -256,13 +256,13 @@ static void task_ended(void *context, struct task *task, TaskExit *report)
     message.exit = report;
     if (report->wait_status || report->left_mpi_unfinished) {
         message.body_case = UPWARD__BODY_EARLY_EXIT;
-        stream_send(step->crew.stream, &message);
+        stream_send(step->task_group.stream, &message);
     }
     message.body_case = UPWARD__BODY_EXIT;
-    stream_send(step->crew.stream, &message);
+    stream_send(step->task_group.stream, &message);
     g_hash_table_remove(step->tasks, task);
     if (g_hash_table_size(step->tasks) == 0)
-        step_nudge(step);
+        step_wake(step);
 }
 
 static void tasks_start(struct step *step)
@@ -274,29 +274,29 @@ static void tasks_start(struct step *step)
     task_meters_open(&step->meters, step->plan.cgroup, false,
                      step->plan.allocation->assignment->settings);
     g_autoptr(GError) error = NULL;
-    step->frequency = step_frequency_set(&step->plan, step->crew.stream, &error);
+    step->frequency = step_frequency_set(&step->plan, step->task_group.stream, &error);
     for (uint32_t i = 0; i < step->plan.task_count && !error; i++) {
-        struct task *task = task_start(&step->crew, i, &error);
+        struct task *task = task_start(&step->task_group, i, &error);
         if (task)
             g_hash_table_add(step->tasks, task);
     }
-    input_begin(step->crew.input);
+    input_begin(step->task_group.input);
     if (error)
         step_fail(step, ENDING__KIND__LAUNCH_FAILED, error->message);
     else
-        watch_until(&step->progress, g_get_monotonic_time() + UNWATCHED_US);
+        watch_until(&step->progress, g_get_monotonic_time() + CGROUP_WATCH_DELAY_US);
 }
 
 static void clearing_begin(struct step *step)
 {
     if (step->state == STEP_PREPARING)
-        output_files_abandon(step->crew.output);
+        output_files_abandon(step->task_group.output);
     step->state = STEP_CLEARING;
     stall_end(&step->stall);
     time_limit_set(&step->limit, NULL);
     watch_cancel(&step->kill_wait);
-    if (step->crew.mpi)
-        mpi_stop(step->crew.mpi);
+    if (step->task_group.mpi)
+        mpi_stop(step->task_group.mpi);
 }
 
 static bool cgroup_clear(struct step *step)
@@ -305,7 +305,7 @@ static bool cgroup_clear(struct step *step)
     if (!cgroup || cgroup_is_empty(cgroup))
         return true;
     cgroup_kill(cgroup);
-    overdue_set(step, 0);
+    unkillable_timeout_set(step, 0);
     return step->has_survivors || watch_cgroup(&step->progress, cgroup);
 }
 
@@ -319,9 +319,9 @@ static void step_account(struct step *step)
     if (oom) {
         step->ending.cause = arena_strdup(step->plan.arena, oom);
         /* srun may have stopped the rest because of it. */
-        if (!step->stopping || step->oom_told)
+        if (!step->stopping || step->oom_reported)
             step->ending.kind = ENDING__KIND__OUT_OF_MEMORY;
-        if (!step->oom_told && !step->failure)
+        if (!step->oom_reported && !step->failure)
             step->failure = step->ending.cause;
     }
     g_autoptr(GError) error = NULL;
@@ -332,21 +332,21 @@ static void step_account(struct step *step)
 static void writing_begin(struct step *step)
 {
     watch_cancel(&step->progress);
-    watch_cancel(&step->overdue);
+    watch_cancel(&step->unkillable_timeout);
     if (step->plan.cgroup)
         step_account(step);
     step->state = STEP_WRITING;
-    g_clear_pointer(&step->crew.mpi, mpi_free);
+    g_clear_pointer(&step->task_group.mpi, mpi_free);
     g_clear_pointer(&step->display, display_close);
-    input_begin(step->crew.input);
-    output_finish(step->crew.output);
-    patience_renew(step);
+    input_begin(step->task_group.input);
+    output_finish(step->task_group.output);
+    output_timeout_reset(step);
 }
 
 static void delivering_begin(struct step *step)
 {
     step->state = STEP_DELIVERING;
-    const GError *unwritten = output_failure(step->crew.output);
+    const GError *unwritten = output_failure(step->task_group.output);
     if (unwritten && !step->failure) {
         step->failure = unwritten->message;
         cause_note(step, unwritten->message);
@@ -357,16 +357,16 @@ static void delivering_begin(struct step *step)
     Upward message = UPWARD__INIT;
     message.body_case = UPWARD__BODY_DONE;
     message.done = step->failure ?: "";
-    stream_send(step->crew.stream, &message);
+    stream_send(step->task_group.stream, &message);
 }
 
 static void step_end(struct step *step)
 {
     watch_cancel(&step->progress);
-    watch_cancel(&step->patience);
-    input_free(step->crew.input);
-    output_free(step->crew.output);
-    stream_close(step->crew.stream);
+    watch_cancel(&step->output_timeout);
+    input_free(step->task_group.input);
+    output_free(step->task_group.output);
+    stream_close(step->task_group.stream);
     g_clear_pointer(&step->plan.cgroup, cgroup_free);
     step->ended(step->context, step->id, &step->ending);
     g_hash_table_unref(step->tasks);
@@ -378,11 +378,11 @@ static void step_end(struct step *step)
 static void step_advance(void *context)
 {
     struct step *step = context;
-    struct output *output = step->crew.output;
+    struct output *output = step->task_group.output;
     if (step->state == STEP_PREPARING && output_failure(output))
         step_fail(step, ENDING__KIND__LAUNCH_FAILED, output_failure(output)->message);
     if (step->state == STEP_PREPARING && !step->stopping) {
-        if (step->is_admitted && !step->awaits_mpi && output_is_ready(output))
+        if (step->prolog_is_done && !step->awaits_mpi && output_is_ready(output))
             tasks_start(step);
         return;
     }
@@ -394,13 +394,14 @@ static void step_advance(void *context)
         clearing_begin(step);
     if (step->state == STEP_CLEARING && cgroup_clear(step))
         writing_begin(step);
-    if (step->state == STEP_WRITING && (output_is_written(output) || step->forsaken))
+    if (step->state == STEP_WRITING && (output_is_written(output) || step->output_timed_out))
         delivering_begin(step);
-    if (step->state == STEP_DELIVERING && (stream_is_settled(step->crew.stream) || step->forsaken))
+    if (step->state == STEP_DELIVERING &&
+        (stream_is_acked(step->task_group.stream) || step->output_timed_out))
         step_end(step);
 }
 
-static void srun_spoke(void *context, const Downward *message)
+static void srun_received(void *context, const Downward *message)
 {
     struct step *step = context;
     if (message->body_case == DOWNWARD__BODY_SIGNAL)
@@ -408,31 +409,31 @@ static void srun_spoke(void *context, const Downward *message)
     else if (message->body_case == DOWNWARD__BODY_TERMINATE)
         step_stop(step, TERMINATE__WHY__CANCELLED);
     else if (message->body_case == DOWNWARD__BODY_WINDOW)
-        input_window_set(step->crew.input, message->window);
-    else if (message->body_case == DOWNWARD__BODY_FENCE && step->crew.mpi)
-        mpi_fence_deliver(step->crew.mpi, message->fence);
+        input_window_set(step->task_group.input, message->window);
+    else if (message->body_case == DOWNWARD__BODY_FENCE && step->task_group.mpi)
+        mpi_fence_deliver(step->task_group.mpi, message->fence);
     else if (message->body_case == DOWNWARD__BODY_TUNNEL && step->display)
-        display_hear(step->display, message->tunnel);
+        display_receive(step->display, message->tunnel);
 }
 
 static void input_arrived(void *context)
 {
     struct step *step = context;
-    input_pass(step->crew.input);
+    input_pass(step->task_group.input);
 }
 
 static void room_made(void *context)
 {
     struct step *step = context;
-    output_resume(step->crew.output);
-    patience_renew(step);
+    output_resume(step->task_group.output);
+    output_timeout_reset(step);
 }
 
-static void stream_settled(void *context)
+static void stream_acked(void *context)
 {
     struct step *step = context;
     if (step->state == STEP_DELIVERING)
-        step_nudge(step);
+        step_wake(step);
 }
 
 static void step_observed(void *context, struct observation *observation)
@@ -446,14 +447,14 @@ static void node_notice_send(void *context, const char *text)
 {
     const struct step *step = context;
     g_autofree char *notice = g_strdup_printf("%s: %s", step->plan.allocation->facts.node, text);
-    output_notice_send(step->crew.stream, notice);
+    output_notice_send(step->task_group.stream, notice);
 }
 
 static void mpi_readied(void *context)
 {
     struct step *step = context;
     step->awaits_mpi = false;
-    step_nudge(step);
+    step_wake(step);
 }
 
 static void mpi_fenced(void *context, const Fence *part)
@@ -462,7 +463,7 @@ static void mpi_fenced(void *context, const Fence *part)
     Upward message = UPWARD__INIT;
     message.body_case = UPWARD__BODY_FENCE;
     message.fence = (Fence *)part;
-    stream_send(step->crew.stream, &message);
+    stream_send(step->task_group.stream, &message);
 }
 
 static void mpi_aborted(void *context, const MpiAbort *report)
@@ -474,7 +475,7 @@ static void mpi_aborted(void *context, const MpiAbort *report)
     Upward message = UPWARD__INIT;
     message.body_case = UPWARD__BODY_ABORT;
     message.abort = (MpiAbort *)report;
-    stream_send(step->crew.stream, &message);
+    stream_send(step->task_group.stream, &message);
 }
 
 static void mpi_failed(void *step, const GError *cause)
@@ -490,14 +491,14 @@ static bool mpi_begin(struct step *step, GError **error)
         return true;
     const struct mpi_plan plan = { &step->plan, &events, step };
     step->awaits_mpi = mpi_is_wanted(step->plan.step->mpi);
-    step->crew.mpi = mpi_start(&plan, error);
-    return step->crew.mpi != NULL;
+    step->task_group.mpi = mpi_start(&plan, error);
+    return step->task_group.mpi != NULL;
 }
 
 static char *step_pending_action(void *context, bool *has_own_deadline)
 {
     const struct step *step = context;
-    char *action = output_pending_action(step->crew.output);
+    char *action = output_pending_action(step->task_group.output);
     g_autoptr(GList) tasks = g_hash_table_get_keys(step->tasks);
     for (const GList *link = tasks; link && !action; link = link->next)
         action = task_pending_action(link->data, has_own_deadline);
@@ -517,7 +518,7 @@ static bool step_prepare(struct step *step, const StepLaunch *launch, GError **e
     if (!step_plan_open(&step->plan, launch, error))
         return false;
     if (display_is_wanted(&step->plan) &&
-        !(step->display = display_open(&step->plan, step->crew.stream, error)))
+        !(step->display = display_open(&step->plan, step->task_group.stream, error)))
         return false;
     if (step->plan.step->kind != STEP__KIND__COPY)
         step->ending.limits =
@@ -533,12 +534,12 @@ static bool step_prepare(struct step *step, const StepLaunch *launch, GError **e
 void step_proceed(struct step *step)
 {
     g_autoptr(GError) error = NULL;
-    step->is_admitted = true;
+    step->prolog_is_done = true;
     if (step->stopping)
         return;
     stall_watch(&step->stall);
-    if (output_files_open(step->crew.output, &error) && mpi_begin(step, &error))
-        step_nudge(step);
+    if (output_files_open(step->task_group.output, &error) && mpi_begin(step, &error))
+        step_wake(step);
     else
         step_fail(step, ENDING__KIND__LAUNCH_FAILED, error->message);
 }
@@ -547,10 +548,10 @@ struct step *step_start(const struct allocation *allocation, uint32_t id, const 
                         step_ended_callback *ended, void *context)
 {
     static const struct stream_handler handler = {
-        .told = srun_spoke,
+        .received = srun_received,
         .input_arrived = input_arrived,
         .room_made = room_made,
-        .settled = stream_settled,
+        .acked = stream_acked,
         .observed = step_observed,
     };
     struct step *step = g_new(struct step, 1);
@@ -559,15 +560,15 @@ struct step *step_start(const struct allocation *allocation, uint32_t id, const 
         .ended = ended,
         .context = context,
         .plan = { .allocation = allocation, .arena = arena_new() },
-        .crew = { .plan = &step->plan,
-                  .meters = &step->meters,
-                  .ended = task_ended,
-                  .context = step },
+        .task_group = { .plan = &step->plan,
+                        .meters = &step->meters,
+                        .ended = task_ended,
+                        .context = step },
         .tasks = g_hash_table_new(NULL, NULL),
         .progress = { step_advance, step },
         .kill_wait = { step_kill, step },
-        .overdue = { step_abandon, step },
-        .patience = { patience_ended, step },
+        .unkillable_timeout = { step_abandon, step },
+        .output_timeout = { output_timeout_expired, step },
         .limit.expiry = { limit_expired, step },
         .stall = { &stall_handler, step, id },
         .ending = ENDING__INIT,
@@ -576,9 +577,9 @@ struct step *step_start(const struct allocation *allocation, uint32_t id, const 
     };
     step->ending.id = allocation->assignment->id;
     step->ending.usage = &step->usage;
-    step->crew.stream = stream_open(allocation->spool, id, &handler, step);
-    step->crew.input = input_new(step->crew.stream);
-    step->crew.output = output_new(&step->plan, step->crew.stream, step_nudge, step);
+    step->task_group.stream = stream_open(allocation->spool, id, &handler, step);
+    step->task_group.input = input_new(step->task_group.stream);
+    step->task_group.output = output_new(&step->plan, step->task_group.stream, step_wake, step);
 
     g_autoptr(GError) error = NULL;
     if (!step_prepare(step, launch, &error))

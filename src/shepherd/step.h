@@ -23,4 +23,5 @@ void step_suspension_set(struct step *step, bool suspended); /* Stops or starts 
 
 /* After either, output that srun does not soon take is dropped. */
 void step_terminate(struct step *step, Terminate__Why why); /* SIGTERM, then SIGKILL. */
-void step_doom(struct step *step, Terminate__Why why);      /* The caller sends those itself. */
+void step_termination_begin(struct step *step,
+                            Terminate__Why why); /* The caller sends those itself. */

@@ -15,12 +15,12 @@ static const char *request_find(ProtobufCBinaryData variables)
     return request;
 }
 
-/* To choose frequencies is what UserSpace stands for. */
+/* A request with frequencies but no governor counts as UserSpace in CpuFreqGovernors. */
 static bool frequency_is_allowed(const struct frequency *frequency, const char *allowed,
                                  GError **error)
 {
     const char *governor = *frequency->governor ? frequency->governor : "userspace";
-    return names_hold(allowed, governor) ||
+    return names_contain(allowed, governor) ||
            fault_set(error, FAULT__CODE__BAD_INPUT,
                      "--cpu-freq needs %s, and CpuFreqGovernors allows only %s", governor, allowed);
 }

@@ -17,19 +17,19 @@ static bool launch_unpack(struct step_plan *plan, const StepLaunch *launch, GErr
     plan->invocation = message_unpack(&invocation__descriptor, payload->invocation.data,
                                       payload->invocation.len, arena);
     if (!plan->step || !plan->setup || !plan->invocation ||
-        !outline_expand(launch->outline, &step->shares, &step->n_shares, arena) ||
-        launch->node_index >= plan->step->n_shares)
+        !outline_expand(launch->outline, &step->allocs, &step->n_allocs, arena) ||
+        launch->node_index >= plan->step->n_allocs)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "the order to launch it is malformed");
     plan->layout = task_layout_new(plan->step, error);
     if (!plan->layout)
         return false;
     plan->node_index = launch->node_index;
-    if (launch->share) {
-        ProtobufCBinaryData own = message_pack_in(launch->share, arena);
-        plan->step->shares[plan->node_index] =
-            message_unpack(&share__descriptor, own.data, own.len, arena);
+    if (launch->alloc) {
+        ProtobufCBinaryData own = message_pack_in(launch->alloc, arena);
+        plan->step->allocs[plan->node_index] =
+            message_unpack(&node_alloc__descriptor, own.data, own.len, arena);
     }
-    plan->share = plan->step->shares[plan->node_index];
+    plan->alloc = plan->step->allocs[plan->node_index];
     plan->task_count = task_layout_count(plan->layout, plan->node_index);
     plan->ranks = task_layout_ranks(plan->layout, plan->node_index);
     plan->user_variables = binary_copy_in(payload->environment, arena);
@@ -58,7 +58,7 @@ static bool bindings_make(struct step_plan *plan, const Bitmap *cpus, GError **e
         .threads_per_core =
             setup->threads_per_core ?: plan->allocation->facts.shape->threads_per_core,
         .distribution = plan->step->distribution,
-        .deals_in_blocks = settings->deals_in_blocks,
+        .default_dist_block = settings->default_dist_block,
         .cpu = plan->cpu_binding,
         .memory = plan->memory_binding,
         .gres_per_task = setup->gres_per_task,
@@ -79,8 +79,8 @@ static void binding_variables_add(GString *packed, const char *kind, const struc
         g_string_append_printf(packed, "SLURM_%s_BIND_PREFER=prefer%c", kind, '\0');
 }
 
-/* A binding that was worked out here is told as the masks that it came to. */
-static void bindings_tell(struct step_plan *plan)
+/* A binding that was computed here is exported as its CPU masks. */
+static void bindings_export(struct step_plan *plan)
 {
     const struct binding *cpu = plan->cpu_binding;
     g_autoptr(GString) masks = g_string_new(NULL);
@@ -101,7 +101,7 @@ static void bindings_tell(struct step_plan *plan)
 }
 
 /* srun sends the name that it was given, which the tasks then see in place of the job's. */
-static void given_name_tell(struct step_plan *plan)
+static void job_name_export(struct step_plan *plan)
 {
     g_autofree char **sent = environment_merge(&plan->user_variables, 1);
     if (g_strcmp0(g_environ_getenv(sent, "SLURM_JOB_NAME"), plan->step->name) == 0)
@@ -120,20 +120,20 @@ static void variables_make(struct step_plan *plan)
     plan->variables = g_string_sized_new(2048);
     step_environment_add(plan->variables, &plan->allocation->facts, &facts);
     environment_add(plan->variables, RUN_DIR_VARIABLE, plan->allocation->assignment->run_dir);
-    given_name_tell(plan);
-    bindings_tell(plan);
+    job_name_export(plan);
+    bindings_export(plan);
     /* As in Slurm, where only a script or a shell is told the job's, and its steps inherit that. */
     if (plan->devices.gpus &&
         (plan->allocation->facts.job->run->batch || plan->step->kind == STEP__KIND__INTERACTIVE))
-        gpu_holding_add(plan->variables, &plan->allocation->devices, "SLURM_JOB_GPUS");
-    gpu_holding_add(plan->variables, &plan->devices, "SLURM_STEP_GPUS");
+        gpu_alloc_variables_add(plan->variables, &plan->allocation->devices, "SLURM_JOB_GPUS");
+    gpu_alloc_variables_add(plan->variables, &plan->devices, "SLURM_STEP_GPUS");
 }
 
 struct bitmap *step_plan_cpus(const struct step_plan *plan)
 {
     const Assignment *assignment = plan->allocation->assignment;
-    return topology_share_cpus(assignment->topology, assignment->settings->size,
-                               plan->share->cpu_ids.len ? plan->share : plan->allocation->share);
+    return topology_alloc_cpus(assignment->topology, assignment->settings->size,
+                               plan->alloc->cpu_ids.len ? plan->alloc : plan->allocation->alloc);
 }
 
 bool step_plan_open(struct step_plan *plan, const StepLaunch *launch, GError **error)
@@ -143,15 +143,15 @@ bool step_plan_open(struct step_plan *plan, const StepLaunch *launch, GError **e
     const struct allocation *allocation = plan->allocation;
     const NodeSettings *settings = allocation->assignment->settings;
     g_autoptr(Bitmap) cpus = step_plan_cpus(plan);
-    plan->devices = device_access_for(settings, plan->share, allocation->devices.denied != NULL);
+    plan->devices = device_access_for(settings, plan->alloc, allocation->devices.denied != NULL);
     if (!bindings_make(plan, cpus, error))
         return false;
     variables_make(plan);
 
     /* The job's own limit covers a step that has all of its memory. */
-    uint64_t memory_mib = plan->share->memory_mib;
+    uint64_t memory_mib = plan->alloc->memory_mib;
     struct cgroup_limits limits = cgroup_limits_for(
-        settings, memory_mib == allocation->share->memory_mib ? 0 : memory_mib, cpus);
+        settings, memory_mib == allocation->alloc->memory_mib ? 0 : memory_mib, cpus);
     limits.denied_devices = plan->devices.denied;
     g_autofree char *name = g_strdup_printf("step%u", plan->step->id);
     plan->cgroup = cgroup_create(allocation->cgroup, name, &limits, error);

@@ -13,7 +13,7 @@ struct step_plan {
     const Step *step;
     const TaskSetup *setup;
     const Invocation *invocation;
-    const Share *share;
+    const NodeAlloc *alloc;
     uint32_t node_index; /* In the step's nodes. */
     struct task_layout *layout;
     uint32_t task_count;   /* On this node. */
@@ -32,7 +32,7 @@ struct step_plan {
 bool step_plan_open(struct step_plan *plan, const StepLaunch *launch, GError **error);
 void step_plan_clear(struct step_plan *plan); /* Frees the arena too. */
 
-struct bitmap *step_plan_cpus(const struct step_plan *plan); /* As topology_share_cpus(). */
+struct bitmap *step_plan_cpus(const struct step_plan *plan); /* As topology_alloc_cpus(). */
 
 /* RELAYED, NOWHERE or FILE. */
 TaskStream__Mode step_plan_stream_mode(const struct step_plan *plan, enum job_stream stream,

@@ -9,13 +9,13 @@
 #include "shepherd/loop.h"
 #include "shepherd/task_meters.h"
 
-enum { MAX_OBSERVERS = 64, MAX_EARLY_SUMMONSES = 4096, LINGER_SECONDS = 3 };
+enum { MAX_OBSERVERS = 64, MAX_EARLY_REQUESTS = 4096, LINGER_SECONDS = 3 };
 enum { BACKLOG_BYTES = 4096 };
 
 #define STEP_OVER "the step is over on this node"
 
-/* The owner or an observer. It outlasts its connections to the agent. */
-struct party {
+/* A command that is attached: the owner (srun) or an observer. It outlasts its connections. */
+struct client {
     struct stream *stream; /* NULL for an observer that lingers after it has closed. */
     int64_t linger_end;
     uint64_t command;
@@ -34,9 +34,9 @@ struct stream {
     uint32_t step;
     const struct stream_handler *handler;
     void *context;
-    struct party *owner; /* NULL when there is none to wait for. */
-    GQueue observers;    /* The oldest first. */
-    GQueue backlog;      /* The last of the output, packed, for observers that are yet to come. */
+    struct client *owner; /* NULL when there is none to wait for. */
+    GQueue observers;     /* The oldest first. */
+    GQueue backlog;       /* The last of the output, packed, for observers that are yet to come. */
     size_t backlog_bytes;
     Downward *input; /* The piece that has been peeked at. */
     bool busy;       /* A handler may be running, so freeing is put off. */
@@ -44,78 +44,78 @@ struct stream {
 };
 
 /* A shepherd has one job, so these are that job's. */
-static GHashTable *streams;    /* By step. NULL for one that has been closed. */
-static GQueue early_summonses; /* For steps that have not begun. */
+static GHashTable *streams;   /* By step. NULL for one that has been closed. */
+static GQueue early_requests; /* For steps that have not begun. */
 static uint64_t last_serial;
 
-static void party_hang_up(struct party *party)
+static void client_hang_up(struct client *client)
 {
-    watch_cancel(&party->readable);
-    watch_cancel(&party->writable);
-    wire_free(g_steal_pointer(&party->wire));
+    watch_cancel(&client->readable);
+    watch_cancel(&client->writable);
+    wire_free(g_steal_pointer(&client->wire));
 }
 
 /* Its command gets as much of the rest as the socket has room for. */
-static void party_free(struct party *party)
+static void client_free(struct client *client)
 {
-    if (!party)
+    if (!client)
         return;
-    if (party->wire && wire_flush(party->wire, &party->sender)) {
-        wire_put(party->wire, &STREAM_FRAME(OVER, over, STEP_OVER));
-        wire_flush(party->wire, NULL);
+    if (client->wire && wire_flush(client->wire, &client->sender)) {
+        wire_put(client->wire, &STREAM_FRAME(OVER, over, STEP_OVER));
+        wire_flush(client->wire, NULL);
     }
-    party_hang_up(party);
-    sender_clear(&party->sender);
-    receiver_clear(&party->receiver);
-    g_free(party);
+    client_hang_up(client);
+    sender_clear(&client->sender);
+    receiver_clear(&client->receiver);
+    g_free(client);
 }
 
-static void party_write(void *context)
+static void client_write(void *context)
 {
-    struct party *party = context;
-    if (party->receiver.owes_ack && wire_is_flushed(party->wire))
-        wire_put_ack(party->wire, 0, &party->receiver);
-    if (!wire_flush(party->wire, &party->sender) || party->receiver.owes_ack)
-        watch_output(&party->writable, wire_socket(party->wire), NEVER);
+    struct client *client = context;
+    if (client->receiver.owes_ack && wire_is_flushed(client->wire))
+        wire_put_ack(client->wire, 0, &client->receiver);
+    if (!wire_flush(client->wire, &client->sender) || client->receiver.owes_ack)
+        watch_output(&client->writable, wire_socket(client->wire), NEVER);
 }
 
 /* What is sent in one turn of the loop leaves together. */
-static void party_write_soon(struct party *party)
+static void client_write_soon(struct client *client)
 {
-    if (party->wire && !watch_is_set(&party->writable))
-        watch_soon(&party->writable);
+    if (client->wire && !watch_is_set(&client->writable))
+        watch_soon(&client->writable);
 }
 
-static void party_send(struct party *party, Packet__Lane lane, const Upward *message)
+static void client_send(struct client *client, Packet__Lane lane, const Upward *message)
 {
     g_autoptr(GBytes) packed = message_pack(message);
-    sender_push(&party->sender, lane, packed);
-    party_write_soon(party);
+    sender_push(&client->sender, lane, packed);
+    client_write_soon(client);
 }
 
 static void frame_take(void *context, StreamFrame *frame)
 {
-    struct party *party = context;
-    bool is_owner = party->stream && party == party->stream->owner;
+    struct client *client = context;
+    bool is_owner = client->stream && client == client->stream->owner;
     if (frame->body_case == STREAM_FRAME__BODY_ACK)
-        sender_acknowledge(&party->sender, frame->ack);
+        sender_acknowledge(&client->sender, frame->ack);
     else if (frame->body_case == STREAM_FRAME__BODY_PACKET && is_owner)
-        receiver_take(&party->receiver, frame->packet);
+        receiver_take(&client->receiver, frame->packet);
     else if (frame->body_case == STREAM_FRAME__BODY_LEAVE)
-        party->leaving = true;
+        client->leaving = true;
 }
 
 /* Returns false if there is none, or nobody to have sent one. */
 static bool urgent_deliver(struct stream *stream)
 {
-    struct party *owner = stream->owner;
+    struct client *owner = stream->owner;
     GBytes *packed = owner ? receiver_peek(&owner->receiver, PACKET__LANE__URGENT) : NULL;
     if (!packed)
         return false;
     AUTO_MESSAGE Downward *message = message_unpack_bytes(&downward__descriptor, packed, NULL);
     receiver_consume(&owner->receiver, PACKET__LANE__URGENT);
-    if (message && message->body_case != DOWNWARD__BODY_INPUT && stream->handler->told)
-        stream->handler->told(stream->context, message);
+    if (message && message->body_case != DOWNWARD__BODY_INPUT && stream->handler->received)
+        stream->handler->received(stream->context, message);
     return true;
 }
 
@@ -133,8 +133,8 @@ static void busy_end(struct stream *stream)
 }
 
 /* Any handler may close the stream, which leaves it without an owner. */
-static void owner_news_deliver(struct stream *stream, bool had_room, bool was_settled,
-                               bool had_input)
+static void owner_handlers_call(struct stream *stream, bool had_room, bool was_acked,
+                                bool had_input)
 {
     stream->busy = true;
     while (urgent_deliver(stream))
@@ -143,86 +143,86 @@ static void owner_news_deliver(struct stream *stream, bool had_room, bool was_se
         handler_call(stream, stream->handler->input_arrived);
     if (!had_room && stream_has_room(stream))
         handler_call(stream, stream->handler->room_made);
-    if (!was_settled && stream_is_settled(stream))
-        handler_call(stream, stream->handler->settled);
+    if (!was_acked && stream_is_acked(stream))
+        handler_call(stream, stream->handler->acked);
     busy_end(stream);
 }
 
-static void party_read(void *context)
+static void client_read(void *context)
 {
-    struct party *party = context;
-    struct stream *stream = party->stream;
+    struct client *client = context;
+    struct stream *stream = client->stream;
     bool had_room = stream_has_room(stream);
-    bool was_settled = stream_is_settled(stream);
+    bool was_acked = stream_is_acked(stream);
     bool had_input = stream_input_peek(stream) != NULL;
-    if (wire_read(party->wire, frame_take, party))
-        watch_input(&party->readable, wire_socket(party->wire), NEVER);
+    if (wire_read(client->wire, frame_take, client))
+        watch_input(&client->readable, wire_socket(client->wire), NEVER);
     else
-        party_hang_up(party);
-    party_write_soon(party);
+        client_hang_up(client);
+    client_write_soon(client);
 
-    if (party == stream->owner) {
-        owner_news_deliver(stream, had_room, was_settled, had_input);
-    } else if (party->leaving) {
-        g_queue_remove(&stream->observers, party);
-        party_free(party);
+    if (client == stream->owner) {
+        owner_handlers_call(stream, had_room, was_acked, had_input);
+    } else if (client->leaving) {
+        g_queue_remove(&stream->observers, client);
+        client_free(client);
     }
 }
 
-static void observer_linger(struct party *observer)
+static void observer_linger(struct client *observer)
 {
-    if (!observer->wire || observer->leaving || sender_is_settled(&observer->sender) ||
+    if (!observer->wire || observer->leaving || sender_is_all_acked(&observer->sender) ||
         g_get_monotonic_time() >= observer->linger_end) {
-        party_free(observer);
+        client_free(observer);
         return;
     }
     watch_input(&observer->readable, wire_socket(observer->wire), observer->linger_end);
-    party_write_soon(observer);
+    client_write_soon(observer);
 }
 
-static void lingerer_read(void *context)
+static void lingering_observer_read(void *context)
 {
-    struct party *observer = context;
+    struct client *observer = context;
     if (!wire_read(observer->wire, frame_take, observer))
-        party_hang_up(observer);
+        client_hang_up(observer);
     observer_linger(observer);
 }
 
-static void observer_release(struct party *observer)
+static void observer_release(struct client *observer)
 {
     observer->stream = NULL;
     observer->linger_end = seconds_from_now(LINGER_SECONDS);
-    observer->readable.wake = lingerer_read;
+    observer->readable.wake = lingering_observer_read;
     observer_linger(observer);
 }
 
-static struct party *party_new(struct stream *stream)
+static struct client *client_new(struct stream *stream)
 {
-    struct party *party = g_new(struct party, 1);
-    *party = (struct party){
+    struct client *client = g_new(struct client, 1);
+    *client = (struct client){
         .stream = stream,
         .sender.window = MAX_WINDOW_BYTES,
-        .readable = { party_read, party },
-        .writable = { party_write, party },
+        .readable = { client_read, client },
+        .writable = { client_write, client },
     };
-    return party;
+    return client;
 }
 
-/* If this fails, the agent summons again. */
-static struct wire *agent_call(const struct spool *spool, const Summons *summons)
+/* If this fails, the agent repeats its request. */
+static struct wire *agent_connect(const struct spool *spool, const ConnectRequest *request)
 {
     int socket = spool_streams_connect(spool);
     if (socket < 0)
         return NULL;
     struct wire *wire = wire_new(socket);
-    wire_put(wire, &STREAM_FRAME(ACCEPTED, accepted, summons->ticket));
+    wire_put(wire, &STREAM_FRAME(ACCEPTED, accepted, request->ticket));
     return wire;
 }
 
-static void summons_decline(const struct spool *spool, const Summons *summons,
-                            const StreamFrame *answer)
+static void connect_request_decline(const struct spool *spool, const ConnectRequest *request,
+                                    const StreamFrame *answer)
 {
-    struct wire *wire = agent_call(spool, summons);
+    struct wire *wire = agent_connect(spool, request);
     if (!wire)
         return;
     wire_put(wire, answer);
@@ -230,42 +230,42 @@ static void summons_decline(const struct spool *spool, const Summons *summons,
     wire_free(wire);
 }
 
-static void party_join(struct party *party, const Summons *summons)
+static void client_join(struct client *client, const ConnectRequest *request)
 {
-    party->command = summons->attach->command;
-    party->serial = party->serial ?: ++last_serial;
-    party->sender.window = summons->attach->window;
-    party_hang_up(party);
-    party->wire = agent_call(party->stream->spool, summons);
-    if (!party->wire)
+    client->command = request->attach->command;
+    client->serial = client->serial ?: ++last_serial;
+    client->sender.window = request->attach->window;
+    client_hang_up(client);
+    client->wire = agent_connect(client->stream->spool, request);
+    if (!client->wire)
         return;
-    wire_put(party->wire, &STREAM_FRAME(JOINED, joined, party->serial));
-    wire_put_ack(party->wire, 0, &party->receiver);
-    sender_rewind(&party->sender);
-    party_write_soon(party);
-    watch_input(&party->readable, wire_socket(party->wire), NEVER);
+    wire_put(client->wire, &STREAM_FRAME(JOINED, joined, client->serial));
+    wire_put_ack(client->wire, 0, &client->receiver);
+    sender_rewind(&client->sender);
+    client_write_soon(client);
+    watch_input(&client->readable, wire_socket(client->wire), NEVER);
 }
 
-static bool owner_admit(struct stream *stream, const Summons *summons, GError **error)
+static bool owner_admit(struct stream *stream, const ConnectRequest *request, GError **error)
 {
-    struct party *owner = stream->owner;
-    if (owner->serial && owner->command != summons->attach->command)
+    struct client *owner = stream->owner;
+    if (owner->serial && owner->command != request->attach->command)
         return fault_set(error, FAULT__CODE__ACCESS_DENIED,
                          "another command already has the step's input and output");
-    party_join(owner, summons);
+    client_join(owner, request);
     return true;
 }
 
-/* An observer that was killed cannot be told from one that will resume, until room is short. */
+/* A dead observer looks like one that will reconnect, so it is dropped only at the limit. */
 static bool observer_room_make(struct stream *stream, GError **error)
 {
     if (stream->observers.length < MAX_OBSERVERS)
         return true;
     for (GList *link = stream->observers.head; link; link = link->next) {
-        struct party *observer = link->data;
+        struct client *observer = link->data;
         if (!observer->wire) {
             g_queue_delete_link(&stream->observers, link);
-            party_free(observer);
+            client_free(observer);
             return true;
         }
     }
@@ -273,7 +273,7 @@ static bool observer_room_make(struct stream *stream, GError **error)
                      "the step already has its limit of %d observers", MAX_OBSERVERS);
 }
 
-static void usage_send(struct stream *stream, struct party *observer)
+static void usage_send(struct stream *stream, struct client *observer)
 {
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(uint32_t));
     struct observation observation = { USAGE__INIT, .pids = pids };
@@ -286,91 +286,92 @@ static void usage_send(struct stream *stream, struct party *observer)
     message.pids = (uint32_t *)pids->data;
     message.n_pids = pids->len;
     if (!stream->closed)
-        party_send(observer, PACKET__LANE__URGENT, &message);
+        client_send(observer, PACKET__LANE__URGENT, &message);
     busy_end(stream);
 }
 
-static bool observer_admit(struct stream *stream, const Summons *summons, GError **error)
+static bool observer_admit(struct stream *stream, const ConnectRequest *request, GError **error)
 {
     for (const GList *link = stream->observers.head; link; link = link->next) {
-        struct party *known = link->data;
-        if (known->command == summons->attach->command) {
-            party_join(known, summons);
+        struct client *known = link->data;
+        if (known->command == request->attach->command) {
+            client_join(known, request);
             return true;
         }
     }
     if (!observer_room_make(stream, error))
         return false;
-    struct party *observer = party_new(stream);
+    struct client *observer = client_new(stream);
     g_queue_push_tail(&stream->observers, observer);
     for (const GList *link = stream->backlog.head; link; link = link->next)
         sender_push(&observer->sender, PACKET__LANE__DATA, link->data);
-    party_join(observer, summons);
+    client_join(observer, request);
     usage_send(stream, observer);
     return true;
 }
 
 /* The stream is NULL if it has been closed. */
-static void summons_answer(const struct spool *spool, struct stream *stream, const Summons *summons)
+static void connect_request_answer(const struct spool *spool, struct stream *stream,
+                                   const ConnectRequest *request)
 {
-    bool observes = summons->attach->observer;
+    bool observes = request->attach->observer;
     g_autoptr(GError) error = NULL;
     if (!stream || (!observes && !stream->owner)) {
-        summons_decline(spool, summons, &STREAM_FRAME(OVER, over, STEP_OVER));
-    } else if (!(observes ? observer_admit : owner_admit)(stream, summons, &error)) {
+        connect_request_decline(spool, request, &STREAM_FRAME(OVER, over, STEP_OVER));
+    } else if (!(observes ? observer_admit : owner_admit)(stream, request, &error)) {
         Fault refusal = fault_from(error);
-        summons_decline(spool, summons, &STREAM_FRAME(REFUSAL, refusal, &refusal));
+        connect_request_decline(spool, request, &STREAM_FRAME(REFUSAL, refusal, &refusal));
     }
 }
 
-static void summons_keep(const Summons *summons)
+static void connect_request_defer(const ConnectRequest *request)
 {
-    for (const GList *link = early_summonses.head; link; link = link->next)
-        if (((const Summons *)link->data)->ticket == summons->ticket)
+    for (const GList *link = early_requests.head; link; link = link->next)
+        if (((const ConnectRequest *)link->data)->ticket == request->ticket)
             return;
-    if (early_summonses.length == MAX_EARLY_SUMMONSES)
-        message_free(g_queue_pop_head(&early_summonses));
-    g_queue_push_tail(&early_summonses, message_copy(summons));
+    if (early_requests.length == MAX_EARLY_REQUESTS)
+        message_free(g_queue_pop_head(&early_requests));
+    g_queue_push_tail(&early_requests, message_copy(request));
 }
 
-void stream_summon(const struct spool *spool, const Summons *summons)
+void stream_connect_request_handle(const struct spool *spool, const ConnectRequest *request)
 {
-    if (!summons->attach)
+    if (!request->attach)
         return;
     void *stream;
-    void *step = GUINT_TO_POINTER(summons->attach->step);
+    void *step = GUINT_TO_POINTER(request->attach->step);
     if (streams && g_hash_table_lookup_extended(streams, step, NULL, &stream))
-        summons_answer(spool, stream, summons);
+        connect_request_answer(spool, stream, request);
     else
-        summons_keep(summons);
+        connect_request_defer(request);
 }
 
-static void early_summonses_review(void *spool)
+static void early_requests_retry(void *spool)
 {
-    GQueue early = early_summonses;
-    g_queue_init(&early_summonses);
+    GQueue early = early_requests;
+    g_queue_init(&early_requests);
     while (!g_queue_is_empty(&early)) {
-        AUTO_MESSAGE Summons *summons = g_queue_pop_head(&early);
-        void *step = GUINT_TO_POINTER(summons->attach->step);
+        AUTO_MESSAGE ConnectRequest *request = g_queue_pop_head(&early);
+        void *step = GUINT_TO_POINTER(request->attach->step);
         if (g_hash_table_contains(streams, step))
-            summons_answer(spool, g_hash_table_lookup(streams, step), summons);
+            connect_request_answer(spool, g_hash_table_lookup(streams, step), request);
         else
-            g_queue_push_tail(&early_summonses, g_steal_pointer(&summons));
+            g_queue_push_tail(&early_requests, g_steal_pointer(&request));
     }
 }
 
 struct stream *stream_open(const struct spool *spool, uint32_t step,
                            const struct stream_handler *handler, void *context)
 {
-    static struct watch review = { early_summonses_review };
+    static struct watch review = { early_requests_retry };
     struct stream *stream = g_new(struct stream, 1);
     *stream = (struct stream){ spool, step, handler, context };
     if (step != STEP_BATCH)
-        stream->owner = party_new(stream);
+        stream->owner = client_new(stream);
     if (!streams)
         streams = g_hash_table_new(NULL, NULL);
     g_hash_table_insert(streams, GUINT_TO_POINTER(step), stream);
-    if (!g_queue_is_empty(&early_summonses)) {
+    if (!g_queue_is_empty(&early_requests)) {
         review.context = (void *)spool;
         watch_soon(&review);
     }
@@ -396,7 +397,7 @@ void stream_close(struct stream *stream)
     if (!stream)
         return;
     g_hash_table_insert(streams, GUINT_TO_POINTER(stream->step), NULL);
-    party_free(g_steal_pointer(&stream->owner));
+    client_free(g_steal_pointer(&stream->owner));
     while (!g_queue_is_empty(&stream->observers))
         observer_release(g_queue_pop_head(&stream->observers));
     while (stream->backlog.length)
@@ -407,7 +408,7 @@ void stream_close(struct stream *stream)
         g_free(stream);
 }
 
-static void observer_copy(struct party *observer, const Upward *message, GBytes *packed)
+static void observer_copy(struct client *observer, const Upward *message, GBytes *packed)
 {
     if (message->body_case == UPWARD__BODY_OUTPUT && !sender_has_room(&observer->sender)) {
         observer->missed_bytes += message->output->data.len;
@@ -419,11 +420,11 @@ static void observer_copy(struct party *observer, const Upward *message, GBytes 
         Upward notice = UPWARD__INIT;
         notice.body_case = UPWARD__BODY_NOTICE;
         notice.notice = text;
-        party_send(observer, PACKET__LANE__DATA, &notice);
+        client_send(observer, PACKET__LANE__DATA, &notice);
         observer->missed_bytes = 0;
     }
     sender_push(&observer->sender, PACKET__LANE__DATA, packed);
-    party_write_soon(observer);
+    client_write_soon(observer);
 }
 
 static Packet__Lane lane_of(const Upward *message)
@@ -445,7 +446,7 @@ void stream_send(struct stream *stream, const Upward *message)
     g_autoptr(GBytes) packed = message_pack(message);
     if (stream->owner) {
         sender_push(&stream->owner->sender, lane, packed);
-        party_write_soon(stream->owner);
+        client_write_soon(stream->owner);
     }
     if (message->body_case == UPWARD__BODY_OUTPUT && !stream->closed)
         backlog_add(stream, packed);
@@ -459,9 +460,9 @@ bool stream_has_room(const struct stream *stream)
     return !stream->owner || sender_has_room(&stream->owner->sender);
 }
 
-bool stream_is_settled(const struct stream *stream)
+bool stream_is_acked(const struct stream *stream)
 {
-    return !stream->owner || sender_is_settled(&stream->owner->sender);
+    return !stream->owner || sender_is_all_acked(&stream->owner->sender);
 }
 
 void stream_input_consume(struct stream *stream)
@@ -470,7 +471,7 @@ void stream_input_consume(struct stream *stream)
     if (!stream->owner)
         return;
     receiver_consume(&stream->owner->receiver, PACKET__LANE__DATA);
-    party_write_soon(stream->owner);
+    client_write_soon(stream->owner);
 }
 
 const ProtobufCBinaryData *stream_input_peek(struct stream *stream)

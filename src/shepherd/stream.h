@@ -19,10 +19,10 @@ struct observation;
 /* Each is optional, is called from the loop, and may call anything here, stream_close() too. */
 struct stream_handler {
     /* Any message but input, once and in order. It is borrowed for the call. */
-    void (*told)(void *context, const Downward *message);
+    void (*received)(void *context, const Downward *message);
     void (*input_arrived)(void *context); /* stream_input_peek() has something. */
     void (*room_made)(void *context);     /* stream_has_room() was false, and is now true. */
-    void (*settled)(void *context);       /* The same for stream_is_settled(). */
+    void (*acked)(void *context);         /* The same for stream_is_acked(). */
     /* An observer is attaching: fill in the step's usage so far, which is sent to it alone. */
     void (*observed)(void *context, struct observation *observation);
 };
@@ -42,7 +42,7 @@ void stream_close(struct stream *stream);
  */
 void stream_send(struct stream *stream, const Upward *message);
 bool stream_has_room(const struct stream *stream);
-bool stream_is_settled(const struct stream *stream); /* srun has acknowledged all that was sent. */
+bool stream_is_acked(const struct stream *stream); /* srun has acknowledged all that was sent. */
 
 /*
  * The oldest piece of input, or NULL. An empty one is the end of input. It stays valid until it is
@@ -52,5 +52,5 @@ bool stream_is_settled(const struct stream *stream); /* srun has acknowledged al
 const ProtobufCBinaryData *stream_input_peek(struct stream *stream);
 void stream_input_consume(struct stream *stream);
 
-/* For ToShepherd.summon: the agent has a command that wants this step, open or not. */
-void stream_summon(const struct spool *spool, const Summons *summons);
+/* For ToShepherd.connect: a command wants to attach to this step, which may not be open yet. */
+void stream_connect_request_handle(const struct spool *spool, const ConnectRequest *request);

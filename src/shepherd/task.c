@@ -13,13 +13,13 @@
 enum { STREAM_COUNT = 3 };
 
 struct task {
-    const struct crew *crew;
+    const struct task_group *task_group;
     uint32_t rank;
     struct watch process;
     struct rusage usage;
     struct metered_task metered;
-    struct inlet *inlet;
-    struct outlet *outlets[STREAM_COUNT];
+    struct input_pipe *input_pipe;
+    struct output_pipe *output_pipes[STREAM_COUNT];
     /* The launch, and what it borrows. */
     struct launch *launch;
     struct task_hooks hooks;
@@ -46,12 +46,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 static void task_end(void *context)
 {
     g_autoptr(Task) task = context;
-    const struct crew *crew = task->crew;
-    cgroup_reaped_add(crew->plan->cgroup, &task->usage);
-    task_meters_end(crew->meters, &task->metered, &task->usage);
-    inlet_close(task->inlet);
-    outlet_catch_up(task->outlets[STREAM_OUTPUT]);
-    outlet_catch_up(task->outlets[STREAM_ERROR]);
+    const struct task_group *task_group = task->task_group;
+    cgroup_reaped_add(task_group->plan->cgroup, &task->usage);
+    task_meters_end(task_group->meters, &task->metered, &task->usage);
+    input_pipe_close(task->input_pipe);
+    output_pipe_flush(task->output_pipes[STREAM_OUTPUT]);
+    output_pipe_flush(task->output_pipes[STREAM_ERROR]);
 
     g_autoptr(GError) error = NULL;
     launch_outcome(task->launch, &error);
@@ -59,8 +59,8 @@ static void task_end(void *context)
     report.task = task->rank;
     report.wait_status = (uint32_t)task->process.wait_status;
     report.cause = error ? error->message : "";
-    report.left_mpi_unfinished = crew->mpi && mpi_task_unfinished(crew->mpi, &report);
-    crew->ended(crew->context, task, &report);
+    report.left_mpi_unfinished = task_group->mpi && mpi_task_unfinished(task_group->mpi, &report);
+    task_group->ended(task_group->context, task, &report);
 }
 
 static void task_reaped(void *context)
@@ -72,31 +72,31 @@ static void task_reaped(void *context)
 
 static bool terminal_connect(struct task *task, GError **error)
 {
-    const struct crew *crew = task->crew;
+    const struct task_group *task_group = task->task_group;
     struct task_pipe terminal;
-    if (!task_terminal_open(&terminal, crew->plan->allocation->assignment->user, crew->plan->setup,
-                            error))
+    if (!task_terminal_open(&terminal, task_group->plan->allocation->assignment->user,
+                            task_group->plan->setup, error))
         return false;
     task->ends[STREAM_INPUT] = terminal.theirs;
-    task->outlets[STREAM_OUTPUT] =
-        outlet_add(crew->output, task->rank, STREAM_OUTPUT, terminal.ours);
+    task->output_pipes[STREAM_OUTPUT] =
+        output_pipe_add(task_group->output, task->rank, STREAM_OUTPUT, terminal.ours);
     int keyboard = fcntl(terminal.ours, F_DUPFD_CLOEXEC, 0);
     if (keyboard < 0)
         return fault_set_errno(error, "cannot connect a terminal");
-    task->inlet = inlet_add(crew->input, keyboard, true);
+    task->input_pipe = input_pipe_add(task_group->input, keyboard, true);
     return true;
 }
 
 static bool stream_connect(struct task *task, enum job_stream stream, GError **error)
 {
-    const struct crew *crew = task->crew;
-    const struct step_plan *plan = crew->plan;
+    const struct task_group *task_group = task->task_group;
+    const struct step_plan *plan = task_group->plan;
     TaskStream__Mode mode = step_plan_stream_mode(plan, stream, task->rank);
     if (mode == TASK_STREAM__MODE__NOWHERE) {
         task->paths[stream] = g_strdup("/dev/null");
         return true;
     }
-    if (mode == TASK_STREAM__MODE__FILE && !output_is_scribed(crew->output, stream)) {
+    if (mode == TASK_STREAM__MODE__FILE && !output_uses_writers(task_group->output, stream)) {
         task->paths[stream] = step_plan_stream_path(plan, stream, task->rank);
         return true;
     }
@@ -109,15 +109,16 @@ static bool stream_connect(struct task *task, enum job_stream stream, GError **e
         return false;
     task->ends[stream] = pipe.theirs;
     if (stream == STREAM_INPUT)
-        task->inlet = inlet_add(crew->input, pipe.ours, false);
+        task->input_pipe = input_pipe_add(task_group->input, pipe.ours, false);
     else
-        task->outlets[stream] = outlet_add(crew->output, task->rank, stream, pipe.ours);
+        task->output_pipes[stream] =
+            output_pipe_add(task_group->output, task->rank, stream, pipe.ours);
     return true;
 }
 
 static bool streams_connect(struct task *task, GError **error)
 {
-    if (step_plan_has_terminal(task->crew->plan, task->rank))
+    if (step_plan_has_terminal(task->task_group->plan, task->rank))
         return terminal_connect(task, error);
     return stream_connect(task, STREAM_INPUT, error) &&
            stream_connect(task, STREAM_OUTPUT, error) && stream_connect(task, STREAM_ERROR, error);
@@ -127,7 +128,7 @@ static bool streams_connect(struct task *task, GError **error)
 static char **environment_make(const struct task *task, const GString *own)
 {
     static char defaults[] = USUAL_TMPDIR;
-    const struct step_plan *plan = task->crew->plan;
+    const struct step_plan *plan = task->task_group->plan;
     const ProtobufCBinaryData layers[] = {
         { sizeof(defaults), (uint8_t *)defaults },
         plan->user_variables,
@@ -135,18 +136,18 @@ static char **environment_make(const struct task *task, const GString *own)
         { own->len, (uint8_t *)own->str },
     };
     g_autofree char **merged = environment_merge(layers, G_N_ELEMENTS(layers));
-    return mpi_task_environment(task->crew->mpi, task->rank, merged);
+    return mpi_task_environment(task->task_group->mpi, task->rank, merged);
 }
 
 static bool process_start(struct task *task, uint32_t local_rank, GError **error)
 {
-    const struct step_plan *plan = task->crew->plan;
+    const struct step_plan *plan = task->task_group->plan;
     const Assignment *assignment = plan->allocation->assignment;
     const struct task_binding *binding =
         &g_array_index(plan->bindings, struct task_binding, local_rank);
     g_autoptr(GString) own = g_string_new(NULL);
     task_environment_add(own, task->rank, local_rank);
-    gpu_selection_add(own, &plan->devices, binding->gpus);
+    gpu_visible_variables_add(own, &plan->devices, binding->gpus);
     g_autofree char **environment = environment_make(task, own);
     struct launch_plan launch = {
         .cgroup = plan->cgroup,
@@ -155,14 +156,14 @@ static bool process_start(struct task *task, uint32_t local_rank, GError **error
         .propagated_limits = assignment->settings->propagated_limits,
         .address_space_bytes = plan->step->kind == STEP__KIND__COPY
                                    ? 0
-                                   : allocation_address_space(plan->allocation, plan->share),
+                                   : allocation_address_space(plan->allocation, plan->alloc),
         .affinity = binding->cpus,
         .memory_nodes = binding->memory_nodes,
         .memory_is_preferred = plan->memory_binding->prefer,
         .owns_terminal = step_plan_has_terminal(plan, task->rank),
         .work_dir = plan->setup->work_dir,
         .append = allocation_appends(plan->allocation, plan->setup->open_mode),
-        .extra_fd = task->crew->mpi ? mpi_task_fd_take(task->crew->mpi, local_rank) : 0,
+        .extra_fd = task->task_group->mpi ? mpi_task_fd_take(task->task_group->mpi, local_rank) : 0,
         .program = task->arguments[0],
         .search_path = true,
         .arguments = task->arguments,
@@ -191,20 +192,20 @@ static void binding_report(const struct task *task, uint32_t local_rank, const c
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "%s-bind=%s - %s, task %2u %2u [%d]: ", kind, mask ? "MASK" : "NONE",
-                    task->crew->plan->allocation->facts.node, task->rank, local_rank,
+                    task->task_group->plan->allocation->facts.node, task->rank, local_rank,
                     launch_pid(task->launch));
     if (mask)
         binding_mask_format(g_string_append(line, "mask "), mask);
     g_string_append(line, mask ? " set\n" : "not bound\n");
-    output_line_send(task->crew->stream, task->rank, line);
+    output_line_send(task->task_group->stream, task->rank, line);
 }
 
-struct task *task_start(const struct crew *crew, uint32_t local_rank, GError **error)
+struct task *task_start(const struct task_group *task_group, uint32_t local_rank, GError **error)
 {
-    const struct step_plan *plan = crew->plan;
+    const struct step_plan *plan = task_group->plan;
     g_autoptr(Task) task = g_new(struct task, 1);
     *task = (struct task){
-        .crew = crew,
+        .task_group = task_group,
         .rank = plan->ranks[local_rank],
         .process = { .wake = task_reaped, .context = task, .usage = &task->usage },
         .ends = { -1, -1, -1 },
@@ -214,7 +215,7 @@ struct task *task_start(const struct crew *crew, uint32_t local_rank, GError **e
         !process_start(task, local_rank, error))
         return NULL;
     watch_child(&task->process, launch_pid(task->launch));
-    task_meters_begin(crew->meters, &task->metered, launch_pid(task->launch), task->rank);
+    task_meters_begin(task_group->meters, &task->metered, launch_pid(task->launch), task->rank);
     const struct task_binding *binding =
         &g_array_index(plan->bindings, struct task_binding, local_rank);
     if (plan->cpu_binding->verbose)

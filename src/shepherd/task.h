@@ -9,7 +9,7 @@
 struct task;
 
 /* What a step's tasks on this node share. It outlasts them. */
-struct crew {
+struct task_group {
     const struct step_plan *plan;
     struct stream *stream;
     struct input *input;
@@ -21,6 +21,6 @@ struct crew {
     void *context;
 };
 
-struct task *task_start(const struct crew *crew, uint32_t local_rank, GError **error);
+struct task *task_start(const struct task_group *task_group, uint32_t local_rank, GError **error);
 char *task_pending_action(struct task *task, bool *has_own_deadline); /* See launch.h. */
 void task_abandon(struct task *task); /* It ends as if killed, though its process lives on. */

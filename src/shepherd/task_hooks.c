@@ -8,30 +8,30 @@
 #include "shepherd/job_hooks.h"
 
 /* For the epilogs of a task that was killed, whose job may be ending. */
-enum { HURRIED_SECONDS = 5 };
-enum { MAX_WORDS_BYTES = 2048 };
+enum { KILLED_EPILOG_SECONDS = 5 };
+enum { MAX_PRINTED_BYTES = 2048 };
 
 /* Memory that the shepherd shares with the processes in which the hooks are run. */
-struct hook_words {
-    char prolog[MAX_WORDS_BYTES];
-    char epilog[MAX_WORDS_BYTES];
+struct hook_output {
+    char prolog[MAX_PRINTED_BYTES];
+    char epilog[MAX_PRINTED_BYTES];
 };
 
 /* Like g_new0(), it aborts when there is no memory. */
-static struct hook_words *words_new(void)
+static struct hook_output *hook_output_new(void)
 {
-    struct hook_words *words =
-        mmap(NULL, sizeof(*words), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (words == MAP_FAILED)
+    struct hook_output *printed =
+        mmap(NULL, sizeof(*printed), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (printed == MAP_FAILED)
         g_error("cannot map memory for a task's hooks: %s", g_strerror(errno));
-    return words;
+    return printed;
 }
 
-static void words_add(char words[MAX_WORDS_BYTES], const char *text)
+static void printed_append(char printed[MAX_PRINTED_BYTES], const char *text)
 {
-    if (*words && *text)
-        g_strlcat(words, "\n", MAX_WORDS_BYTES);
-    g_strlcat(words, text, MAX_WORDS_BYTES);
+    if (*printed && *text)
+        g_strlcat(printed, "\n", MAX_PRINTED_BYTES);
+    g_strlcat(printed, text, MAX_PRINTED_BYTES);
 }
 
 static void variable_export(char ***environment, char *assignment)
@@ -44,8 +44,11 @@ static void variable_export(char ***environment, char *assignment)
         *environment = g_environ_setenv(*environment, assignment, value, true);
 }
 
-/* Variables may hold secrets, so only the other lines are added to the words. */
-static void commands_obey(char ***environment, const char *output, char *words)
+/*
+ * Applies a prolog's print, export and unset lines. Variables may hold secrets, so only the other
+ * lines are added to `printed`.
+ */
+static void commands_apply(char ***environment, const char *output, char *printed)
 {
     g_auto(GStrv) lines = g_strsplit(output, "\n", -1);
     for (char **each = lines; *each; each++) {
@@ -53,13 +56,13 @@ static void commands_obey(char ***environment, const char *output, char *words)
         if (g_str_has_prefix(line, "print ")) {
             line = g_strchug(line + strlen("print "));
             dprintf(STDOUT_FILENO, "%s\n", line);
-            words_add(words, line);
+            printed_append(printed, line);
         } else if (g_str_has_prefix(line, "export ")) {
             variable_export(environment, line + strlen("export "));
         } else if (g_str_has_prefix(line, "unset ") && !strchr(line, '=')) {
             *environment = g_environ_unsetenv(*environment, g_strstrip(line + strlen("unset ")));
         } else {
-            words_add(words, line);
+            printed_append(printed, line);
         }
     }
 }
@@ -83,7 +86,7 @@ static bool prolog_run(const struct task_hooks *hooks, const char *name, const c
         return true;
     AUTO_MESSAGE HookReport *report = task_hook_run(
         name, program, *environment, hooks->site->prolog_seconds, HOOK_ORDER__OUTPUT__COMMANDS);
-    commands_obey(environment, report->output, hooks->words->prolog);
+    commands_apply(environment, report->output, hooks->printed->prolog);
     return !*report->failure ||
            fault_set(error, FAULT__CODE__SYSTEM, "%s failed: %s", name, report->failure);
 }
@@ -101,8 +104,8 @@ static void epilog_run(const struct task_hooks *hooks, const char *program, char
     if (!hook_is_given(program))
         return;
     AUTO_MESSAGE HookReport *report = task_hook_run(
-        "TaskEpilog", program, environment, hooks->epilog_seconds, HOOK_ORDER__OUTPUT__LAST_WORDS);
-    words_add(hooks->words->epilog, report->output);
+        "TaskEpilog", program, environment, hooks->epilog_seconds, HOOK_ORDER__OUTPUT__TAIL);
+    printed_append(hooks->printed->epilog, report->output);
     if (*report->failure && !*error)
         fault_set(error, FAULT__CODE__SYSTEM, "%s", report->failure);
 }
@@ -125,7 +128,7 @@ void task_hooks_plan(struct task_hooks *hooks, const struct allocation *allocati
     bool has_prolog = *site->task_prolog || hook_is_given(user_prolog);
     bool has_epilog = *site->task_epilog || hook_is_given(user_epilog);
     if (has_prolog || has_epilog)
-        hooks->words = words_new();
+        hooks->printed = hook_output_new();
     if (has_prolog) {
         plan->prepare = prologs_run;
         plan->context = hooks;
@@ -146,9 +149,9 @@ void task_hooks_plan(struct task_hooks *hooks, const struct allocation *allocati
     };
 }
 
-static void outcome_keep(const char *name, const char *words, const GError *error)
+static void outcome_keep(const char *name, const char *printed, const GError *error)
 {
-    g_autofree char *output = g_strndup(words, MAX_WORDS_BYTES);
+    g_autofree char *output = g_strndup(printed, MAX_PRINTED_BYTES);
     HookReport *report = message_new(&hook_report__descriptor);
     message_text_set(&report->name, name);
     message_text_set(&report->output, output);
@@ -161,7 +164,7 @@ static void epilogs_ended(void *context)
     struct task_hooks *hooks = context;
     g_autoptr(GError) error = NULL;
     launch_outcome(hooks->launch, &error);
-    outcome_keep("TaskEpilog", hooks->words->epilog, error);
+    outcome_keep("TaskEpilog", hooks->printed->epilog, error);
     hooks->ended(hooks->context);
 }
 
@@ -170,14 +173,14 @@ void task_epilogs_run(struct task_hooks *hooks, pid_t task, int wait_status,
 {
     g_autoptr(GError) error = NULL;
     /* A prolog's failure is its task's, and is reported with that. */
-    if (hooks->words)
-        outcome_keep("TaskProlog", hooks->words->prolog, NULL);
+    if (hooks->printed)
+        outcome_keep("TaskProlog", hooks->printed->prolog, NULL);
     if (hooks->plan.environment) {
         g_autofree char *pid = g_strdup_printf("%d", task);
         hooks->plan.environment =
             g_environ_setenv((char **)hooks->plan.environment, "SLURM_TASK_PID", pid, true);
         hooks->epilog_seconds =
-            WIFSIGNALED(wait_status) ? HURRIED_SECONDS : hooks->site->epilog_seconds;
+            WIFSIGNALED(wait_status) ? KILLED_EPILOG_SECONDS : hooks->site->epilog_seconds;
         hooks->launch = launch_start(&hooks->plan, &error);
     }
     if (error)
@@ -195,7 +198,7 @@ void task_epilogs_run(struct task_hooks *hooks, pid_t task, int wait_status,
 void task_hooks_clear(struct task_hooks *hooks)
 {
     launch_free(hooks->launch);
-    if (hooks->words)
-        munmap(hooks->words, sizeof(*hooks->words));
+    if (hooks->printed)
+        munmap(hooks->printed, sizeof(*hooks->printed));
     g_strfreev((char **)hooks->plan.environment);
 }

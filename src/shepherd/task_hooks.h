@@ -11,7 +11,7 @@ struct task_hooks {
     const char *user_prolog;
     const char *user_epilog;
     uint32_t epilog_seconds;
-    struct hook_words *words; /* What they have printed. */
+    struct hook_output *printed; /* What they have printed. */
 
     /* What the epilogs' launch needs once the task's own plan is gone. */
     struct launch_plan plan;

@@ -15,7 +15,7 @@ static void readings_add(struct readings *readings, uint32_t rank,
                   &(Meter){ .total = amounts[kind], .most = amounts[kind], .task = rank });
 }
 
-static void readings_lend(struct readings *readings, Usage *usage)
+static void readings_attach(struct readings *readings, Usage *usage)
 {
     usage->meters = readings->listed;
     usage->n_meters = 0;
@@ -97,7 +97,7 @@ void task_meters_observe(struct task_meters *meters, struct observation *observa
     meter_add(highest, present);
     highest->total = total;
     *present = *highest;
-    readings_lend(&observation->readings, &observation->usage);
+    readings_attach(&observation->readings, &observation->usage);
     if (meters->resident) {
         resident_sample();
         resident_set_read(meters->resident, &observation->usage);
@@ -130,7 +130,7 @@ void task_meters_close(struct task_meters *meters, Usage *usage)
     watch_cancel(&meters->sampling);
     traffic_add(meters, &meters->past);
     meters->cgroup = NULL;
-    readings_lend(&meters->past, usage);
+    readings_attach(&meters->past, usage);
 }
 
 void task_meters_begin(struct task_meters *meters, struct metered_task *task, pid_t pid,

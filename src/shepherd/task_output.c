@@ -10,15 +10,15 @@
 /* The most that a user can make a pipe hold. Any more is being written as it is read. */
 #define CATCH_UP_BYTES (1U << 20)
 
-struct outlet {
+struct output_pipe {
     struct output *output;
     uint32_t rank;
     bool is_error;
     bool whole_lines;
     bool mid_line; /* What was last passed on did not end its line. */
     int fd;
-    struct scribe *scribe; /* NULL if it leads to srun. */
-    GByteArray *rest;      /* The beginning of a line. */
+    struct file_writer *file_writer; /* NULL if it leads to srun. */
+    GByteArray *rest;                /* The beginning of a line. */
     struct watch watch;
 };
 
@@ -27,19 +27,19 @@ struct output {
     struct stream *stream;
     void (*changed)(void *context);
     void *context;
-    bool scribed[STREAM_ERROR + 1];
-    GHashTable *scribes; /* By path. */
-    GPtrArray *outlets;
-    GQueue waiting; /* Outlets that found no room, in their turn. */
+    bool uses_writers[STREAM_ERROR + 1];
+    GHashTable *file_writers; /* By path. */
+    GPtrArray *output_pipes;
+    GQueue waiting; /* Output pipes that found no room, in their turn. */
 };
 
-static void outlet_free(void *element)
+static void output_pipe_free(void *element)
 {
-    struct outlet *outlet = element;
-    watch_cancel(&outlet->watch);
-    fd_close(&outlet->fd);
-    g_byte_array_unref(outlet->rest);
-    g_free(outlet);
+    struct output_pipe *output_pipe = element;
+    watch_cancel(&output_pipe->watch);
+    fd_close(&output_pipe->fd);
+    g_byte_array_unref(output_pipe->rest);
+    g_free(output_pipe);
 }
 
 struct output *output_new(const struct step_plan *plan, struct stream *stream,
@@ -51,8 +51,8 @@ struct output *output_new(const struct step_plan *plan, struct stream *stream,
         .stream = stream,
         .changed = changed,
         .context = context,
-        .scribes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, scribe_free),
-        .outlets = g_ptr_array_new_with_free_func(outlet_free),
+        .file_writers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, file_writer_free),
+        .output_pipes = g_ptr_array_new_with_free_func(output_pipe_free),
     };
     return output;
 }
@@ -60,8 +60,8 @@ struct output *output_new(const struct step_plan *plan, struct stream *stream,
 void output_free(struct output *output)
 {
     g_queue_clear(&output->waiting);
-    g_ptr_array_unref(output->outlets);
-    g_hash_table_unref(output->scribes);
+    g_ptr_array_unref(output->output_pipes);
+    g_hash_table_unref(output->file_writers);
     g_free(output);
 }
 
@@ -91,120 +91,124 @@ void output_notice_send(struct stream *stream, const char *text)
     stream_send(stream, &message);
 }
 
-static void labelled_write(struct outlet *outlet, const char *data, size_t size)
+static void labelled_write(struct output_pipe *output_pipe, const char *data, size_t size)
 {
     char label[sizeof("4294967295: ")];
     int width =
-        g_snprintf(label, sizeof(label), "%u", outlet->output->plan->layout->task_count - 1);
-    g_snprintf(label, sizeof(label), "%*u: ", width, outlet->rank);
+        g_snprintf(label, sizeof(label), "%u", output_pipe->output->plan->layout->task_count - 1);
+    g_snprintf(label, sizeof(label), "%*u: ", width, output_pipe->rank);
     g_autoptr(GString) text = g_string_sized_new(2 * size);
     for (const char *end = data + size, *next; data < end; data = next) {
         const char *newline = memchr(data, '\n', (size_t)(end - data));
         next = newline ? newline + 1 : end;
-        g_string_append_len(g_string_append(text, outlet->mid_line ? "" : label), data,
+        g_string_append_len(g_string_append(text, output_pipe->mid_line ? "" : label), data,
                             next - data);
-        outlet->mid_line = !newline;
+        output_pipe->mid_line = !newline;
     }
-    scribe_write(outlet->scribe, text->str, text->len);
+    file_writer_write(output_pipe->file_writer, text->str, text->len);
 }
 
-static void outlet_pass(struct outlet *outlet, const void *data, size_t size)
+static void output_pipe_pass(struct output_pipe *output_pipe, const void *data, size_t size)
 {
     if (size == 0)
         return;
-    if (!outlet->scribe)
-        bytes_send(outlet->output->stream, outlet->rank, outlet->is_error, data, size);
-    else if (outlet->output->plan->setup->label)
-        labelled_write(outlet, data, size);
+    if (!output_pipe->file_writer)
+        bytes_send(output_pipe->output->stream, output_pipe->rank, output_pipe->is_error, data,
+                   size);
+    else if (output_pipe->output->plan->setup->label)
+        labelled_write(output_pipe, data, size);
     else
-        scribe_write(outlet->scribe, data, size);
+        file_writer_write(output_pipe->file_writer, data, size);
 }
 
-static void outlet_close(struct outlet *outlet)
+static void output_pipe_close(struct output_pipe *output_pipe)
 {
-    watch_cancel(&outlet->watch);
-    fd_close(&outlet->fd);
-    outlet_pass(outlet, outlet->rest->data, outlet->rest->len);
-    g_byte_array_set_size(outlet->rest, 0);
-    if (outlet->mid_line)
-        outlet_pass(outlet, "\n", 1);
+    watch_cancel(&output_pipe->watch);
+    fd_close(&output_pipe->fd);
+    output_pipe_pass(output_pipe, output_pipe->rest->data, output_pipe->rest->len);
+    g_byte_array_set_size(output_pipe->rest, 0);
+    if (output_pipe->mid_line)
+        output_pipe_pass(output_pipe, "\n", 1);
 }
 
 /* Returns how much it found. A terminal's end is an error, and a pipe's is not. */
-static size_t outlet_read(struct outlet *outlet)
+static size_t output_pipe_read(struct output_pipe *output_pipe)
 {
     static uint8_t block[STREAM_OUTPUT_BYTES];
-    size_t kept = outlet->rest->len;
-    ssize_t size = read(outlet->fd, block + kept, sizeof(block) - kept);
+    size_t kept = output_pipe->rest->len;
+    ssize_t size = read(output_pipe->fd, block + kept, sizeof(block) - kept);
     if (size == 0 || (size < 0 && errno != EAGAIN))
-        outlet_close(outlet);
+        output_pipe_close(output_pipe);
     if (size <= 0)
         return 0;
     size_t total = kept + (size_t)size;
-    const uint8_t *newline = outlet->whole_lines ? memrchr(block + kept, '\n', (size_t)size) : NULL;
-    if (outlet->whole_lines && !newline && total < sizeof(block)) {
-        g_byte_array_append(outlet->rest, block + kept, (guint)size);
+    const uint8_t *newline =
+        output_pipe->whole_lines ? memrchr(block + kept, '\n', (size_t)size) : NULL;
+    if (output_pipe->whole_lines && !newline && total < sizeof(block)) {
+        g_byte_array_append(output_pipe->rest, block + kept, (guint)size);
         return (size_t)size;
     }
     if (kept)
-        memcpy(block, outlet->rest->data, kept);
+        memcpy(block, output_pipe->rest->data, kept);
     size_t whole = newline ? (size_t)(newline + 1 - block) : total;
-    g_byte_array_append(g_byte_array_set_size(outlet->rest, 0), block + whole,
+    g_byte_array_append(g_byte_array_set_size(output_pipe->rest, 0), block + whole,
                         (guint)(total - whole));
-    outlet_pass(outlet, block, whole);
+    output_pipe_pass(output_pipe, block, whole);
     return (size_t)size;
 }
 
-static void outlet_serve(void *context)
+static void output_pipe_serve(void *context)
 {
-    struct outlet *outlet = context;
-    struct output *output = outlet->output;
-    if (outlet->scribe ? !scribe_has_room(outlet->scribe) : !stream_has_room(output->stream)) {
-        g_queue_push_tail(&output->waiting, outlet);
+    struct output_pipe *output_pipe = context;
+    struct output *output = output_pipe->output;
+    if (output_pipe->file_writer ? !file_writer_has_room(output_pipe->file_writer)
+                                 : !stream_has_room(output->stream)) {
+        g_queue_push_tail(&output->waiting, output_pipe);
         return;
     }
-    outlet_read(outlet);
-    if (outlet->fd >= 0)
-        watch_input(&outlet->watch, outlet->fd, NEVER);
+    output_pipe_read(output_pipe);
+    if (output_pipe->fd >= 0)
+        watch_input(&output_pipe->watch, output_pipe->fd, NEVER);
 }
 
 void output_resume(struct output *output)
 {
-    for (struct outlet *outlet; (outlet = g_queue_pop_head(&output->waiting));)
-        if (outlet->fd >= 0)
-            watch_soon(&outlet->watch);
+    for (struct output_pipe *output_pipe; (output_pipe = g_queue_pop_head(&output->waiting));)
+        if (output_pipe->fd >= 0)
+            watch_soon(&output_pipe->watch);
 }
 
-struct outlet *outlet_add(struct output *output, uint32_t rank, enum job_stream stream, int fd)
+struct output_pipe *output_pipe_add(struct output *output, uint32_t rank, enum job_stream stream,
+                                    int fd)
 {
     const struct step_plan *plan = output->plan;
-    struct outlet *outlet = g_new(struct outlet, 1);
-    *outlet = (struct outlet){
+    struct output_pipe *output_pipe = g_new(struct output_pipe, 1);
+    *output_pipe = (struct output_pipe){
         .output = output,
         .rank = rank,
         .is_error = stream == STREAM_ERROR,
         .whole_lines = !plan->setup->unbuffered && !step_plan_has_terminal(plan, rank),
         .fd = fd,
         .rest = g_byte_array_new(),
-        .watch = { outlet_serve, outlet },
+        .watch = { output_pipe_serve, output_pipe },
     };
     if (step_plan_stream_mode(plan, stream, rank) == TASK_STREAM__MODE__FILE) {
         g_autofree char *path = step_plan_stream_path(plan, stream, rank);
-        outlet->scribe = g_hash_table_lookup(output->scribes, path);
+        output_pipe->file_writer = g_hash_table_lookup(output->file_writers, path);
     }
-    g_ptr_array_add(output->outlets, outlet);
-    watch_input(&outlet->watch, fd, NEVER);
-    return outlet;
+    g_ptr_array_add(output->output_pipes, output_pipe);
+    watch_input(&output_pipe->watch, fd, NEVER);
+    return output_pipe;
 }
 
-void outlet_catch_up(struct outlet *outlet)
+void output_pipe_flush(struct output_pipe *output_pipe)
 {
-    for (size_t total = 0, size = 1; outlet && outlet->fd >= 0 && size && total < CATCH_UP_BYTES;
-         total += size)
-        size = outlet_read(outlet);
+    for (size_t total = 0, size = 1;
+         output_pipe && output_pipe->fd >= 0 && size && total < CATCH_UP_BYTES; total += size)
+        size = output_pipe_read(output_pipe);
 }
 
-static void scribe_changed(void *context, bool in_state)
+static void file_writer_changed(void *context, bool in_state)
 {
     struct output *output = context;
     output_resume(output);
@@ -213,7 +217,7 @@ static void scribe_changed(void *context, bool in_state)
 }
 
 /* Tasks that shared a file would truncate each other's output and mix their lines. */
-static bool stream_needs_scribes(const struct step_plan *plan, enum job_stream stream)
+static bool stream_needs_file_writers(const struct step_plan *plan, enum job_stream stream)
 {
     if (plan->task_count == 0 ||
         step_plan_stream_mode(plan, stream, plan->ranks[plan->task_count - 1]) !=
@@ -226,43 +230,44 @@ static bool stream_needs_scribes(const struct step_plan *plan, enum job_stream s
     return plan->task_count > 1 && strcmp(first, last) == 0;
 }
 
-static bool scribes_start(struct output *output, enum job_stream stream, GError **error)
+static bool file_writers_start(struct output *output, enum job_stream stream, GError **error)
 {
     const struct step_plan *plan = output->plan;
-    output->scribed[stream] = stream_needs_scribes(plan, stream);
-    for (uint32_t i = 0; output->scribed[stream] && i < plan->task_count; i++) {
+    output->uses_writers[stream] = stream_needs_file_writers(plan, stream);
+    for (uint32_t i = 0; output->uses_writers[stream] && i < plan->task_count; i++) {
         g_autofree char *path = step_plan_stream_path(plan, stream, plan->ranks[i]);
-        if (g_hash_table_contains(output->scribes, path))
+        if (g_hash_table_contains(output->file_writers, path))
             continue;
-        struct scribe *scribe = scribe_start(plan, path, scribe_changed, output, error);
-        if (!scribe)
+        struct file_writer *file_writer =
+            file_writer_start(plan, path, file_writer_changed, output, error);
+        if (!file_writer)
             return false;
-        g_hash_table_insert(output->scribes, g_steal_pointer(&path), scribe);
+        g_hash_table_insert(output->file_writers, g_steal_pointer(&path), file_writer);
     }
     return true;
 }
 
 bool output_files_open(struct output *output, GError **error)
 {
-    return scribes_start(output, STREAM_OUTPUT, error) &&
-           scribes_start(output, STREAM_ERROR, error);
+    return file_writers_start(output, STREAM_OUTPUT, error) &&
+           file_writers_start(output, STREAM_ERROR, error);
 }
 
 void output_files_abandon(struct output *output)
 {
-    g_hash_table_remove_all(output->scribes);
+    g_hash_table_remove_all(output->file_writers);
 }
 
-bool output_is_scribed(const struct output *output, enum job_stream stream)
+bool output_uses_writers(const struct output *output, enum job_stream stream)
 {
-    return output->scribed[stream];
+    return output->uses_writers[stream];
 }
 
-static bool scribes_have_reached(const struct output *output, enum scribe_state state)
+static bool file_writers_have_reached(const struct output *output, enum file_writer_state state)
 {
-    g_autoptr(GList) scribes = g_hash_table_get_values(output->scribes);
-    for (const GList *link = scribes; link; link = link->next)
-        if (scribe_state(link->data) < state)
+    g_autoptr(GList) file_writers = g_hash_table_get_values(output->file_writers);
+    for (const GList *link = file_writers; link; link = link->next)
+        if (file_writer_state(link->data) < state)
             return false;
     return true;
 }
@@ -270,9 +275,9 @@ static bool scribes_have_reached(const struct output *output, enum scribe_state 
 char *output_pending_action(const struct output *output)
 {
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, output->scribes);
-    for (void *path, *scribe; g_hash_table_iter_next(&iterator, &path, &scribe);) {
-        if (scribe_state(scribe) != SCRIBE_OPENING)
+    g_hash_table_iter_init(&iterator, output->file_writers);
+    for (void *path, *file_writer; g_hash_table_iter_next(&iterator, &path, &file_writer);) {
+        if (file_writer_state(file_writer) != FILE_WRITER_OPENING)
             continue;
         GString *action = g_string_new("open the output file ");
         text_append_safe(action, path);
@@ -283,30 +288,30 @@ char *output_pending_action(const struct output *output)
 
 bool output_is_ready(const struct output *output)
 {
-    return scribes_have_reached(output, SCRIBE_WRITING);
+    return file_writers_have_reached(output, FILE_WRITER_WRITING);
 }
 
 bool output_is_written(const struct output *output)
 {
-    return scribes_have_reached(output, SCRIBE_GONE);
+    return file_writers_have_reached(output, FILE_WRITER_GONE);
 }
 
 const GError *output_failure(const struct output *output)
 {
-    g_autoptr(GList) scribes = g_hash_table_get_values(output->scribes);
-    for (const GList *link = scribes; link; link = link->next)
-        if (scribe_failure(link->data))
-            return scribe_failure(link->data);
+    g_autoptr(GList) file_writers = g_hash_table_get_values(output->file_writers);
+    for (const GList *link = file_writers; link; link = link->next)
+        if (file_writer_failure(link->data))
+            return file_writer_failure(link->data);
     return NULL;
 }
 
 void output_finish(struct output *output)
 {
-    for (guint i = 0; i < output->outlets->len; i++) {
-        outlet_catch_up(output->outlets->pdata[i]);
-        outlet_close(output->outlets->pdata[i]);
+    for (guint i = 0; i < output->output_pipes->len; i++) {
+        output_pipe_flush(output->output_pipes->pdata[i]);
+        output_pipe_close(output->output_pipes->pdata[i]);
     }
-    g_autoptr(GList) scribes = g_hash_table_get_values(output->scribes);
-    for (const GList *link = scribes; link; link = link->next)
-        scribe_finish(link->data);
+    g_autoptr(GList) file_writers = g_hash_table_get_values(output->file_writers);
+    for (const GList *link = file_writers; link; link = link->next)
+        file_writer_finish(link->data);
 }

@@ -8,15 +8,15 @@
 #include "shepherd/stream.h"
 
 struct output;
-struct outlet; /* One stream of one task. It lasts as long as the output. */
+struct output_pipe; /* One stream of one task. It lasts as long as the output. */
 
-/* `changed` is called when one of the three questions below may have a new answer. */
+/* `changed` is called when output_is_ready(), _is_written() or _failure() may have changed. */
 struct output *output_new(const struct step_plan *plan, struct stream *stream,
                           void (*changed)(void *context), void *context);
 void output_free(struct output *output);
 
 /* Whether a stream's files are written from here. Otherwise each task opens its own. */
-bool output_is_scribed(const struct output *output, enum job_stream stream);
+bool output_uses_writers(const struct output *output, enum job_stream stream);
 bool output_files_open(struct output *output, GError **error); /* Only begins to. */
 void output_files_abandon(struct output *output);
 
@@ -26,12 +26,14 @@ bool output_is_written(const struct output *output);       /* After output_finis
 const GError *output_failure(const struct output *output); /* Of any file. Borrowed, or NULL. */
 
 /* Takes the descriptor. */
-struct outlet *outlet_add(struct output *output, uint32_t rank, enum job_stream stream, int fd);
-void outlet_catch_up(struct outlet *outlet); /* Empties its pipe, room or not. Accepts NULL. */
+struct output_pipe *output_pipe_add(struct output *output, uint32_t rank, enum job_stream stream,
+                                    int fd);
+void output_pipe_flush(
+    struct output_pipe *output_pipe); /* Empties its pipe, room or not. Accepts NULL. */
 
 void output_resume(struct output *output); /* The stream has room again. */
 void output_finish(struct output *output); /* No process is left to write. */
 
-/* Drover's own words: for srun to print, and as if the task had written them as an error. */
+/* Drover's own messages: a notice for srun to print, or a line on a task's standard error. */
 void output_notice_send(struct stream *stream, const char *text);
 void output_line_send(struct stream *stream, uint32_t rank, const GString *line);

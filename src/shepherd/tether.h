@@ -1,4 +1,4 @@
-/* A shepherd's connection to whichever agent the node has, and its hold on the endings. */
+/* A shepherd's socket to the agent, across agent restarts, and the Endings not yet acknowledged. */
 #pragma once
 
 #include "node/spool.h"
@@ -6,10 +6,10 @@
 #include "shepherd/loop.h"
 
 /* The owner sets the first four fields, and zeroes the rest. */
-struct tether {
+struct agent_link {
     const struct spool *spool;
     const AttemptId *id;
-    void (*told)(void *context, const ToShepherd *message);
+    void (*received)(void *context, const ToShepherd *message);
     void *context;
 
     struct watch watch;
@@ -18,17 +18,18 @@ struct tether {
     GHashTable *step_endings; /* By step, until each is forgotten. NULL before the first. */
     Ending *ending;
     int64_t ended_at;
-    bool complained;
+    bool has_warned;
 };
 
-void tether_open(struct tether *tether, int agent); /* Takes the socket. */
+void agent_link_open(struct agent_link *agent_link, int agent); /* Takes the socket. */
 /* Borrows the Ending, and keeps the loop running until that is forgotten or safe in the spool. */
-void tether_ending_deliver(struct tether *tether, Ending *ending);
-void tether_ending_send(int agent, Ending *ending); /* Once, with no hold on it. */
+void agent_link_ending_deliver(struct agent_link *agent_link, Ending *ending);
+void agent_link_ending_send(int agent, Ending *ending); /* Once, keeping nothing. */
 
-/* Copies the Ending, and tells each agent until it is forgotten. One already held stands. */
-void tether_step_ending_deliver(struct tether *tether, uint32_t step, const Ending *ending);
+/* Copies the Ending, and sends it to each new agent until it is forgotten. The first one wins. */
+void agent_link_step_ending_deliver(struct agent_link *agent_link, uint32_t step,
+                                    const Ending *ending);
 /* The same for STEP_STALL or STEP_REMARK, in place of any that is held. */
-void tether_news_deliver(struct tether *tether, uint32_t step, const char *text);
-void tether_adoption_answer(const struct tether *tether, Adoption *adoption);
-void tether_step_ending_forget(struct tether *tether, uint32_t step);
+void agent_link_status_deliver(struct agent_link *agent_link, uint32_t step, const char *text);
+void agent_link_adoption_answer(const struct agent_link *agent_link, Adoption *adoption);
+void agent_link_step_ending_forget(struct agent_link *agent_link, uint32_t step);

@@ -33,7 +33,7 @@ static bool script_run(struct cgroup *cgroup, char *path, GError **error)
         .arguments = (char *[]){ path, NULL },
         .environment = (char *[]){ USUAL_TMPDIR, NULL },
     };
-    g_autoptr(Launching) launch = launch_start(&plan, error);
+    g_autoptr(LaunchHandle) launch = launch_start(&plan, error);
     if (!launch)
         return false;
     int status = 0;

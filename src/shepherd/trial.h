@@ -1,4 +1,4 @@
-/* A launch of nothing, which finds a node that would fail every job before any job does. */
+/* A self-test: launches an empty script, to find a node that would fail every job. */
 #pragma once
 
 #include <glib.h>

@@ -1,3 +1,4 @@
+/* drover simulate --plot: the CPUs in use and the jobs waiting, over time, as SVG. */
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -72,11 +73,11 @@ bool plot_write(const struct trace *trace, const struct report *report, const ch
     struct panel queue = { "Jobs waiting", "#c8553d", 280, TICKS };
     for (guint i = 0; i < trace->jobs->len; i++) {
         const struct trace_job *job = &g_array_index(trace->jobs, struct trace_job, i);
-        int64_t start = job->trial.start_time;
+        int64_t start = job->testbed_job.start_time;
         if (!start)
             continue;
-        panel_add(&use, report, start, start + job->trial.run_seconds,
-                  100.0 * job->trial.cpus / (double)report->cpus);
+        panel_add(&use, report, start, start + job->testbed_job.run_seconds,
+                  100.0 * job->testbed_job.cpus / (double)report->cpus);
         panel_add(&queue, report, job->submit_time, start, 1);
     }
     for (int bin = 0; bin < BINS; bin++)

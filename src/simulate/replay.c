@@ -28,7 +28,7 @@ static void job_submit(struct testbed *testbed, struct trace_job *job, bool has_
         shape.partitions = (char *)job->partition;
     Terms terms = TERMS__INIT;
     terms.time_limit = job->minutes == MINUTES_UNLIMITED ? 0 : job->minutes;
-    testbed_submit(testbed, &job->trial, &shape, &terms, NULL);
+    testbed_submit(testbed, &job->testbed_job, &shape, &terms, NULL);
 }
 
 uint64_t replay_run(struct trace *trace, struct config *config, bool has_real_nodes)

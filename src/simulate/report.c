@@ -4,7 +4,7 @@
 
 #include "model/units.h"
 
-/* A job that is shorter than this counts as this long, lest the briefest ones swamp the mean. */
+/* Shorter jobs count as this long, so that very short ones do not dominate the mean. */
 enum { SLOWDOWN_BOUND_SECONDS = 10 };
 
 static int waits_compare(const void *first, const void *second)
@@ -26,14 +26,15 @@ struct report report_make(const struct trace *trace, const char *policy, uint64_
     double cpu_seconds = 0, slowdowns = 0, waited = 0;
     for (guint i = 0; i < trace->jobs->len; i++) {
         const struct trace_job *job = &g_array_index(trace->jobs, struct trace_job, i);
-        if (!job->trial.start_time)
+        if (!job->testbed_job.start_time)
             continue;
-        int64_t wait = job->trial.start_time - job->submit_time, run = job->trial.run_seconds;
+        int64_t wait = job->testbed_job.start_time - job->submit_time,
+                run = job->testbed_job.run_seconds;
         g_array_append_val(waits, wait);
         waited += (double)wait;
         slowdowns += MAX(1, (double)(wait + run) / (double)MAX(run, SLOWDOWN_BOUND_SECONDS));
-        cpu_seconds += (double)run * job->trial.cpus;
-        report.seconds = MAX(report.seconds, job->trial.start_time + run - TESTBED_EPOCH);
+        cpu_seconds += (double)run * job->testbed_job.cpus;
+        report.seconds = MAX(report.seconds, job->testbed_job.start_time + run - TESTBED_EPOCH);
     }
     report.jobs = waits->len;
     report.never_started = trace->jobs->len - waits->len;

@@ -7,14 +7,15 @@ enum { UNSTATED_MEMORY_MIB = 1 << 20, AT_ONCE = 0 };
 
 struct testbed {
     struct cluster *cluster;
-    GHashTable *trials;  /* Those that have not ended, by id. */
+    GHashTable *jobs;    /* Those that have not ended, by id. */
     struct heap running; /* By end. */
     size_t started;
 };
 
-static bool trial_ends_sooner(const void *first, const void *second)
+static bool testbed_job_ends_sooner(const void *first, const void *second)
 {
-    return ((const struct trial *)first)->end_time < ((const struct trial *)second)->end_time;
+    return ((const struct testbed_job *)first)->end_time <
+           ((const struct testbed_job *)second)->end_time;
 }
 
 static struct instant instant_at(int64_t seconds)
@@ -45,8 +46,8 @@ struct testbed *testbed_new(struct config *config)
     struct testbed *testbed = g_new(struct testbed, 1);
     *testbed = (struct testbed){
         .cluster = cluster_new(config, 0, instant_at(TESTBED_EPOCH)),
-        .trials = g_hash_table_new(g_int64_hash, g_int64_equal),
-        .running = { trial_ends_sooner, offsetof(struct trial, slot) },
+        .jobs = g_hash_table_new(g_int64_hash, g_int64_equal),
+        .running = { testbed_job_ends_sooner, offsetof(struct testbed_job, slot) },
     };
     cluster_restore_finish(testbed->cluster);
     for (guint i = 0; i < config->nodes->len; i++)
@@ -58,9 +59,9 @@ struct testbed *testbed_new(struct config *config)
 void testbed_free(struct testbed *testbed)
 {
     for (uint32_t i = 0; i < testbed->running.count; i++)
-        g_clear_pointer(&((struct trial *)testbed->running.items[i])->nodes, g_array_unref);
+        g_clear_pointer(&((struct testbed_job *)testbed->running.items[i])->nodes, g_array_unref);
     heap_clear(&testbed->running);
-    g_hash_table_unref(testbed->trials);
+    g_hash_table_unref(testbed->jobs);
     cluster_free(testbed->cluster);
     g_free(testbed);
 }
@@ -102,15 +103,15 @@ void testbed_entity_load(struct testbed *testbed, Selector__Subject subject, con
         g_error("%s: %s", text, error->message);
     const char *name = clauses[0].value;
     if (subject == SELECTOR__SUBJECT__USER)
-        registry_uid_learn(cluster_registry(testbed->cluster), name,
-                           (uint32_t)g_ascii_strtoull(name + 1, NULL, 10));
+        registry_uid_set(cluster_registry(testbed->cluster), name,
+                         (uint32_t)g_ascii_strtoull(name + 1, NULL, 10));
 }
 
-bool testbed_submit(struct testbed *testbed, struct trial *trial, Shape *shape, Terms *terms,
-                    GError **error)
+bool testbed_submit(struct testbed *testbed, struct testbed_job *testbed_job, Shape *shape,
+                    Terms *terms, GError **error)
 {
     Caller caller = CALLER__INIT;
-    caller.uid = trial->uid;
+    caller.uid = testbed_job->uid;
     JobSpec spec = JOB_SPEC__INIT;
     spec.shape = shape;
     spec.terms = terms;
@@ -123,33 +124,33 @@ bool testbed_submit(struct testbed *testbed, struct trial *trial, Shape *shape, 
         cluster_submit(testbed->cluster, &actor, &submit, NULL, error);
     if (!submitted)
         return false;
-    trial->id = submitted->job_id;
-    g_hash_table_insert(testbed->trials, &trial->id, trial);
+    testbed_job->id = submitted->job_id;
+    g_hash_table_insert(testbed->jobs, &testbed_job->id, testbed_job);
     return true;
 }
 
 int64_t testbed_next_end(const struct testbed *testbed)
 {
-    const struct trial *first = heap_first(&testbed->running);
+    const struct testbed_job *first = heap_first(&testbed->running);
     return first ? first->end_time : INT64_MAX;
 }
 
-void testbed_end(struct testbed *testbed, struct trial *trial)
+void testbed_end(struct testbed *testbed, struct testbed_job *testbed_job)
 {
-    heap_remove(&testbed->running, trial);
-    if (trial->is_requeued)
-        trial->start_time = 0;
+    heap_remove(&testbed->running, testbed_job);
+    if (testbed_job->is_requeued)
+        testbed_job->start_time = 0;
     else
-        g_hash_table_remove(testbed->trials, &trial->id);
-    g_autoptr(GArray) nodes = g_steal_pointer(&trial->nodes);
+        g_hash_table_remove(testbed->jobs, &testbed_job->id);
+    g_autoptr(GArray) nodes = g_steal_pointer(&testbed_job->nodes);
     AttemptId id = ATTEMPT_ID__INIT;
-    id.job_id = trial->id;
-    id.attempt = trial->attempt;
+    id.job_id = testbed_job->id;
+    id.attempt = testbed_job->attempt;
     Ending ending = ENDING__INIT;
     ending.id = &id;
     for (guint i = 0; i < nodes->len; i++) {
         ending.kind = i == 0 ? ENDING__KIND__EXITED : ENDING__KIND__ORDERED;
-        cluster_attempt_end(testbed->cluster, g_array_index(nodes, struct trial_share, i).node,
+        cluster_attempt_end(testbed->cluster, g_array_index(nodes, struct testbed_alloc, i).node,
                             &ending);
     }
 }
@@ -161,32 +162,33 @@ void testbed_time_set(struct testbed *testbed, int64_t now)
         testbed_end(testbed, heap_first(&testbed->running));
 }
 
-static void trial_start(struct testbed *testbed, struct trial *trial, const Job *job)
+static void testbed_job_start(struct testbed *testbed, struct testbed_job *testbed_job,
+                              const Job *job)
 {
-    trial->attempt = job->attempt;
-    trial->start_time = job->run->start_time;
-    trial->cpus = job->cpu_count;
-    trial->minutes = job->terms->time_limit;
-    trial->run_seconds = MIN(trial->run_seconds, 60 * (int64_t)trial->minutes);
-    trial->nodes = g_array_new(false, false, sizeof(struct trial_share));
+    testbed_job->attempt = job->attempt;
+    testbed_job->start_time = job->run->start_time;
+    testbed_job->cpus = job->cpu_count;
+    testbed_job->minutes = job->terms->time_limit;
+    testbed_job->run_seconds = MIN(testbed_job->run_seconds, 60 * (int64_t)testbed_job->minutes);
+    testbed_job->nodes = g_array_new(false, false, sizeof(struct testbed_alloc));
     const struct config *config = cluster_config(testbed->cluster);
     g_autoptr(Bitmap) nodes = config_nodes_select(config, job->run->nodes, NULL);
     BITMAP_FOREACH(node, nodes) {
-        const Share *share = job->run->shares[trial->nodes->len];
-        struct trial_share held = { g_array_index(config->nodes, struct node_config, node).name,
-                                    share->cpus, share->memory_mib };
-        g_array_append_val(trial->nodes, held);
+        const NodeAlloc *alloc = job->run->allocs[testbed_job->nodes->len];
+        struct testbed_alloc held = { g_array_index(config->nodes, struct node_config, node).name,
+                                      alloc->cpus, alloc->memory_mib };
+        g_array_append_val(testbed_job->nodes, held);
     }
     testbed->started++;
 }
 
-static int64_t end_time_of(const struct trial *trial, const Job *job)
+static int64_t end_time_of(const struct testbed_job *testbed_job, const Job *job)
 {
     if (job->completing)
         return AT_ONCE;
     if (job->state == JOB__STATE__SUSPENDED)
         return INT64_MAX;
-    return trial->start_time + job->run->suspended_seconds + trial->run_seconds;
+    return testbed_job->start_time + job->run->suspended_seconds + testbed_job->run_seconds;
 }
 
 static void job_save(void *context, const struct job_record *record)
@@ -195,16 +197,17 @@ static void job_save(void *context, const struct job_record *record)
     const Job *job = record->job;
     bool holds_nodes =
         job->completing || job->state == JOB__STATE__RUNNING || job->state == JOB__STATE__SUSPENDED;
-    struct trial *trial = holds_nodes ? g_hash_table_lookup(testbed->trials, &job->id) : NULL;
-    if (!trial)
+    struct testbed_job *testbed_job =
+        holds_nodes ? g_hash_table_lookup(testbed->jobs, &job->id) : NULL;
+    if (!testbed_job)
         return;
-    if (trial->nodes)
-        heap_remove(&testbed->running, trial);
+    if (testbed_job->nodes)
+        heap_remove(&testbed->running, testbed_job);
     else
-        trial_start(testbed, trial, job);
-    trial->is_requeued = job->state == JOB__STATE__PENDING || job->run->preemption_requeues;
-    trial->end_time = end_time_of(trial, job);
-    heap_add(&testbed->running, trial);
+        testbed_job_start(testbed, testbed_job, job);
+    testbed_job->is_requeued = job->state == JOB__STATE__PENDING || job->run->preemption_requeues;
+    testbed_job->end_time = end_time_of(testbed_job, job);
+    heap_add(&testbed->running, testbed_job);
 }
 
 /* The saved jobs tell all that a simulated agent needs, and the other effects go nowhere. */

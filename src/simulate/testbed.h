@@ -9,8 +9,8 @@
 struct testbed;
 typedef struct testbed Testbed;
 
-/* One job. It is the caller's, and must stay in place from its submission until it has ended. */
-struct trial {
+/* A simulated job. The caller owns it, and must not move it from submission until it has ended. */
+struct testbed_job {
     uint32_t uid;
     int64_t run_seconds;
 
@@ -22,11 +22,11 @@ struct trial {
     int64_t end_time;   /* INT64_MAX while it is suspended. */
     uint32_t cpus;      /* These two are what it was given. */
     uint32_t minutes;
-    GArray *nodes; /* struct trial_share, while it runs. */
+    GArray *nodes; /* struct testbed_alloc, while it runs. */
     uint32_t slot;
 };
 
-struct trial_share {
+struct testbed_alloc {
     const char *node;
     uint32_t cpus;
     uint64_t memory_mib;
@@ -44,11 +44,11 @@ struct cluster *testbed_cluster(const struct testbed *testbed);
 void testbed_entity_load(struct testbed *testbed, Selector__Subject subject, const char *format,
                          ...) G_GNUC_PRINTF(3, 4);
 
-bool testbed_submit(struct testbed *testbed, struct trial *trial, Shape *shape, Terms *terms,
-                    GError **error);
+bool testbed_submit(struct testbed *testbed, struct testbed_job *testbed_job, Shape *shape,
+                    Terms *terms, GError **error);
 int64_t testbed_next_end(const struct testbed *testbed);     /* INT64_MAX when nothing runs. */
 void testbed_time_set(struct testbed *testbed, int64_t now); /* Ends the jobs whose time is up. */
-void testbed_end(struct testbed *testbed, struct trial *trial); /* Ahead of its time. */
+void testbed_end(struct testbed *testbed, struct testbed_job *testbed_job); /* Ahead of its time. */
 
 size_t testbed_effects_take(struct testbed *testbed); /* Returns how many jobs started. */
 void testbed_settle(struct testbed *testbed);         /* Runs rounds until the core is idle. */

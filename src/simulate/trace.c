@@ -30,8 +30,8 @@ static void entry_add(struct trace *trace, const struct entry *entry)
     }
     trace->cut_to_limit += entry->run_seconds > entry->limit_seconds;
     struct trace_job job = {
-        .trial.uid = FIRST_UID + g_quark_from_string(entry->user),
-        .trial.run_seconds = MIN(entry->run_seconds, entry->limit_seconds),
+        .testbed_job.uid = FIRST_UID + g_quark_from_string(entry->user),
+        .testbed_job.run_seconds = MIN(entry->run_seconds, entry->limit_seconds),
         .submit_time = entry->submit_time,
         .cpus = MIN(entry->cpus, MAX_CPUS),
         .nodes = CLAMP(entry->nodes, 0, MAX_CPUS),

@@ -4,8 +4,8 @@
 #include "simulate/testbed.h"
 
 struct trace_job {
-    struct trial trial;  /* Its run time is already cut to its limit. */
-    int64_t submit_time; /* On the testbed's clock. */
+    struct testbed_job testbed_job; /* Its run time is already cut to its limit. */
+    int64_t submit_time;            /* On the testbed's clock. */
     uint32_t cpus;
     uint32_t nodes; /* 0 if the trace does not say. */
     uint32_t minutes;

@@ -25,8 +25,8 @@ struct row {
 struct backend {
     /* Writes nothing, so that a database which is not ours is left as it was. */
     bool (*connect)(struct store *store, GError **error);
-    bool (*settle)(struct store *store, GError **error); /* Once it is known to be ours. */
-    void (*disconnect)(struct store *store);             /* Also after connecting has failed. */
+    bool (*configure)(struct store *store, GError **error); /* Once it is known to be a store. */
+    void (*disconnect)(struct store *store);                /* Also after connecting has failed. */
 
     bool (*version_read)(struct store *store, int64_t *version, GError **error);
     bool (*version_write)(struct store *store, int64_t version, GError **error);
@@ -61,5 +61,5 @@ struct store *database_open(const char *name, enum store_access access, int64_t 
                             GError **error);
 
 /* Sets the error for a row that its visitor found damaged, and returns false. */
-bool row_damage(const struct store *store, struct row *row, const char *first_column,
-                GError **error);
+bool row_corrupt_fail(const struct store *store, struct row *row, const char *first_column,
+                      GError **error);

@@ -29,7 +29,7 @@ struct batch {
     GPtrArray *held; /* GBytes that arguments point into. */
     struct change *first;
     struct change **end;
-    bool demands_room;
+    bool needs_free_space;
     bool wipes_log;
     bool checkpoints;
 };
@@ -54,7 +54,7 @@ void batch_free(struct batch *batch)
 
 bool batch_is_empty(const struct batch *batch)
 {
-    return !batch->first && !batch->demands_room && !batch->wipes_log && !batch->checkpoints;
+    return !batch->first && !batch->needs_free_space && !batch->wipes_log && !batch->checkpoints;
 }
 
 bool batch_has_changes(const struct batch *batch)
@@ -268,7 +268,7 @@ void batch_timeline_put(struct batch *batch, const TimelineEntry *entry)
     change_add(batch, SQL_TIMELINE_PUT, row, sizeof(row));
 }
 
-void batch_job_purge(struct batch *batch, const struct relic *job)
+void batch_job_purge(struct batch *batch, const struct purge_item *job)
 {
     const struct value id = NUMBER(job->id), submission = NUMBER(job->submission);
     change_add(batch, SQL_JOB_DELETE, &id, sizeof(id));
@@ -277,7 +277,7 @@ void batch_job_purge(struct batch *batch, const struct relic *job)
     change_add(batch, SQL_SUBMISSION_DELETE, &submission, sizeof(submission));
 }
 
-void batch_content_purge(struct batch *batch, const struct relic *content)
+void batch_content_purge(struct batch *batch, const struct purge_item *content)
 {
     const struct value row[] = { NUMBER(content->id), NUMBER(content->submission) };
     change_add(batch, SQL_CONTENT_DELETE, row, sizeof(row));
@@ -306,9 +306,9 @@ void batch_checkpoint(struct batch *batch)
     batch->checkpoints = true;
 }
 
-void batch_room_demand(struct batch *batch)
+void batch_free_space_require(struct batch *batch)
 {
-    batch->demands_room = true;
+    batch->needs_free_space = true;
 }
 
 /*
@@ -360,7 +360,7 @@ static bool changes_write(struct store *store, const struct batch *batch, GError
         if (!change_write(store, change, error))
             return false;
     return database_run(store, SQL_COMMIT_COUNT, NULL, error) &&
-           (!batch->demands_room || ballast_write(store, error));
+           (!batch->needs_free_space || ballast_write(store, error));
 }
 
 bool store_commit(struct store *store, const struct batch *batch, GError **error)

@@ -10,7 +10,7 @@
 #include "store/lease.h"
 #include "store/schema.h"
 
-/* How many ids a restore takes to have been given since its backup. */
+/* A restore skips this many job ids, to cover those given out since the backup. */
 enum { GAP_IDS = 1000000, GAP_IDS_PER_SECOND = 20 };
 
 struct table_copy {
@@ -99,7 +99,10 @@ static bool ids_skip(struct copy *copy, struct store *target, const struct store
                         VALUES(NUMBER(old->epoch), NUMBER(copy->last_job_id)), error);
 }
 
-/* A restore is an order to give up whatever came after the backup, so that is no loss. */
+/*
+ * A restore drops what came after the backup on purpose. A new era keeps that from being reported
+ * as a loss.
+ */
 static bool era_begin(struct store *target, int64_t version, GError **error)
 {
     if (!schema_steps_run(target, &current_schema, version, error))
@@ -112,21 +115,24 @@ static bool era_begin(struct store *target, int64_t version, GError **error)
     return store_document_write(target, &lineage, error);
 }
 
-/* Agents may know one epoch more than was stored. Without statistics, plans read all history. */
-static bool server_brief(struct store *target, uint64_t epoch, GError **error)
+/*
+ * Raises the epoch, since agents may know one more than was stored. Runs ANALYZE, since without
+ * statistics the query planner scans all history.
+ */
+static bool postgres_prepare(struct store *target, uint64_t epoch, GError **error)
 {
     return lease_epoch_raise(target, epoch + 1, error) &&
            target->backend->script_run(target, "ANALYZE", error);
 }
 
-static bool target_settle(struct copy *copy, struct store *target, GError **error)
+static bool target_finish(struct copy *copy, struct store *target, GError **error)
 {
     struct store_identity old;
     int64_t copied = copy->purpose == COPY_BACKUP ? copy->now : 0;
     return store_identity_read(target, &old, error) &&
            database_run(target, SQL_COPIED_PUT, VALUES(NUMBER(copied)), error) &&
            (copy->purpose != COPY_RESTORE || ids_skip(copy, target, &old, error)) &&
-           (!store_is_shared(target->name) || server_brief(target, old.epoch, error));
+           (!store_is_shared(target->name) || postgres_prepare(target, old.epoch, error));
 }
 
 bool store_copy(struct copy *copy, GError **error)
@@ -155,7 +161,7 @@ bool store_copy(struct copy *copy, GError **error)
                 schema_steps_run(target, &schema, 0, error) &&
                 tables_copy(copy, source, target, error) &&
                 (copy->purpose != COPY_RESTORE || era_begin(target, schema.version, error)) &&
-                target_settle(copy, target, error);
+                target_finish(copy, target, error);
     return transaction_end(target, done, error);
 }
 

@@ -5,9 +5,9 @@
 #include "store/backend.h"
 #include "store/schema.h"
 
-bool store_is_shared(const char *place)
+bool store_is_shared(const char *location)
 {
-    return g_str_has_prefix(place, "postgresql://") || g_str_has_prefix(place, "postgres://");
+    return g_str_has_prefix(location, "postgresql://") || g_str_has_prefix(location, "postgres://");
 }
 
 static const struct backend *backend_choose(const char *name, GError **error)
@@ -32,16 +32,17 @@ struct store *database_open(const char *name, enum store_access access, int64_t 
     *store = (struct store){ backend, g_strdup(name), access };
     if (!backend->connect(store, error) || !backend->version_read(store, version, error) ||
         !schema_version_check(store, &current_schema, *version, error) ||
-        !backend->settle(store, error))
+        !backend->configure(store, error))
         return NULL;
     return g_steal_pointer(&store);
 }
 
-static struct store *place_open(const char *place, enum store_access access, uint64_t fence,
-                                GError **error)
+static struct store *location_open(const char *location, enum store_access access, uint64_t fence,
+                                   GError **error)
 {
-    g_autofree char *name =
-        store_is_shared(place) ? g_strdup(place) : g_build_filename(place, STORE_FILE, NULL);
+    g_autofree char *name = store_is_shared(location)
+                                ? g_strdup(location)
+                                : g_build_filename(location, STORE_FILE, NULL);
     int64_t version;
     g_autoptr(Store) store = database_open(name, access, &version, error);
     if (!store)
@@ -52,14 +53,14 @@ static struct store *place_open(const char *place, enum store_access access, uin
     return g_steal_pointer(&store);
 }
 
-struct store *store_open(const char *place, enum store_access access, GError **error)
+struct store *store_open(const char *location, enum store_access access, GError **error)
 {
-    return place_open(place, access, 0, error);
+    return location_open(location, access, 0, error);
 }
 
-struct store *store_open_fenced(const char *place, uint64_t epoch, GError **error)
+struct store *store_open_fenced(const char *location, uint64_t epoch, GError **error)
 {
-    return place_open(place, STORE_WRITE, epoch, error);
+    return location_open(location, STORE_WRITE, epoch, error);
 }
 
 void store_close(struct store *store)
@@ -156,7 +157,7 @@ bool store_replica_wait_find(struct store *store, bool *is_waiting, GError **err
     return done;
 }
 
-bool database_damage(const struct store *store, const char *symptom, GError **error)
+bool database_corrupt_fail(const struct store *store, const char *symptom, GError **error)
 {
     return fault_set(error, FAULT__CODE__STORE,
                      "%s is damaged (%s): move it aside, and put a backup in its place with "
@@ -164,12 +165,12 @@ bool database_damage(const struct store *store, const char *symptom, GError **er
                      store->name, symptom);
 }
 
-bool row_damage(const struct store *store, struct row *row, const char *first_column,
-                GError **error)
+bool row_corrupt_fail(const struct store *store, struct row *row, const char *first_column,
+                      GError **error)
 {
     g_autofree char *symptom = g_strdup_printf("the record with %s %" PRId64 " cannot be read",
                                                first_column, row_number(row, 0));
-    return database_damage(store, symptom, error);
+    return database_corrupt_fail(store, symptom, error);
 }
 
 int64_t row_number(struct row *row, int column)

@@ -1,5 +1,5 @@
 /*
- * The store's one door to its database. The text of each statement is in statements.c, and the
+ * The store's interface to its database. The text of each statement is in statements.c, and the
  * tables are in schema.c. A connection belongs to one thread at a time.
  */
 #pragma once
@@ -16,7 +16,7 @@
 /* The `task` of a row that is not one task of an array. */
 #define NO_SINGLE_TASK (-1)
 
-/* A timeline entry's number counts on from where its attempt's phase begins, and so tells both. */
+/* A timeline entry's number encodes its attempt and phase: each has a span of numbers. */
 #define TIMELINE_PHASE_SPAN (INT64_C(1) << 28)
 #define TIMELINE_ATTEMPT_SPAN (4 * TIMELINE_PHASE_SPAN)
 
@@ -141,7 +141,7 @@ bool database_query(struct store *store, enum statement statement, const struct 
                     row_visitor *visit, void *context, GError **error);
 
 /* Sets the error for a damaged store, and returns false. */
-bool database_damage(const struct store *store, const char *symptom, GError **error);
+bool database_corrupt_fail(const struct store *store, const char *symptom, GError **error);
 
 bool transaction_begin(struct store *store, GError **error);
 /* Commits if `keep`, and otherwise rolls back. Returns whether it has committed. */

@@ -50,14 +50,14 @@ GArray *erasures_new(void)
 }
 
 /* NULL if there is nothing to take out. */
-static GBytes *details_censor(ProtobufCBinaryData packed)
+static GBytes *details_redact(ProtobufCBinaryData packed)
 {
     static const char option[] = "--export";
     if (!packed.len || !memmem(packed.data, packed.len, option, strlen(option)))
         return NULL;
     AUTO_MESSAGE Details *details =
         message_unpack(&details__descriptor, packed.data, packed.len, NULL);
-    g_autofree char *line = details ? submit_line_censor(details) : NULL;
+    g_autofree char *line = details ? submit_line_redact(details) : NULL;
     if (!line)
         return NULL;
     message_text_set(&details->submit_line, line);
@@ -68,7 +68,7 @@ static GBytes *details_censor(ProtobufCBinaryData packed)
 static void details_erase(GArray *erasures, uint64_t id, uint32_t attempt,
                           ProtobufCBinaryData packed)
 {
-    g_autoptr(GBytes) details = details_censor(packed);
+    g_autoptr(GBytes) details = details_redact(packed);
     if (!details)
         return;
     GBytes *last =

@@ -29,7 +29,7 @@ struct history {
 
     /* Tasks that leave a range during the search get rows with new ids. */
     int64_t first_new_id;
-    int64_t first_unsought_id;
+    int64_t first_unsearched_id;
     bool has_met_array; /* Since the last blocks were found. */
     struct task_coverage *listed;
 
@@ -215,7 +215,7 @@ static bool tasks_admit(struct history *history, struct row *row, const struct p
     }
     if (tasks)
         task_set_next(tasks, 0, &first);
-    if (is_new && task_coverage_holds(history->listed, array_id, first))
+    if (is_new && task_coverage_contains(history->listed, array_id, first))
         return false;
     if (tasks && may_divide)
         task_coverage_add(history->listed, array_id, tasks);
@@ -293,7 +293,7 @@ static bool search_begin(struct history *history, struct store *store, GError **
     history->blocks = g_array_new(false, false, sizeof(int64_t));
     if (!next_id_read(store, &history->first_new_id, error) || !blocks_find(history, store, error))
         return false;
-    history->first_unsought_id = history->first_new_id;
+    history->first_unsearched_id = history->first_new_id;
     g_array_sort(history->blocks, block_compare);
     return true;
 }
@@ -304,11 +304,11 @@ static bool search_extend(struct history *history, struct store *store, GError *
     if (!history->has_met_array)
         return true;
     history->has_met_array = false;
-    int64_t first = history->first_unsought_id;
-    if (!next_id_read(store, &history->first_unsought_id, error))
+    int64_t first = history->first_unsearched_id;
+    if (!next_id_read(store, &history->first_unsearched_id, error))
         return false;
     for (int64_t block = first / BLOCK_IDS;
-         first < history->first_unsought_id && block * BLOCK_IDS < history->first_unsought_id;
+         first < history->first_unsearched_id && block * BLOCK_IDS < history->first_unsearched_id;
          block++)
         g_array_append_val(history->blocks, block);
     return true;
@@ -330,7 +330,7 @@ static bool jobs_read(struct history *history, struct store *store, GError **err
 bool history_read(struct history *history, struct store *store, struct page *page, GError **error)
 {
     history->page = page;
-    return (page_steps_go_on(page) || jobs_read(history, store, error)) &&
+    return (page_has_more_steps(page) || jobs_read(history, store, error)) &&
            page_steps_read(page, store, error) &&
            (!page_wants_timeline(page) || page_timeline_read(page, store, error));
 }

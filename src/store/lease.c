@@ -3,14 +3,14 @@
 #include "store/backend.h"
 #include "store/schema.h"
 
-/* A standby shows itself by its session's name, so it writes nothing. "+": it reaches nodes. */
+/* A standby announces itself in application_name, with no write. A "+" means it reaches nodes. */
 #define STANDBY_NAME "left('drover standby ' || convert_from(?1, 'UTF8'), 62)"
 #define ACTIVE_SESSIONS                                                                            \
     "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND query_start > "  \
     "now() - interval '3 seconds'"
 #define AS_SEEN "epoch = ?1 AND beat = ?2"
 
-struct sighting {
+struct lease_reading {
     struct lease *lease;
     int64_t version;
 };
@@ -43,25 +43,27 @@ struct store *lease_connect(const char *url, GError **error)
 
 static enum row_verdict lease_take(struct row *row, void *context)
 {
-    struct sighting *sighting = context;
+    struct lease_reading *lease_reading = context;
     ProtobufCBinaryData holder = row_bytes(row, 2);
-    *sighting->lease = (struct lease){ (uint64_t)row_number(row, 0), (uint64_t)row_number(row, 1) };
-    memcpy(sighting->lease->holder, holder.data, MIN(holder.len, HOLDER_BYTES - 1));
-    sighting->version = row_number(row, 3);
+    *lease_reading->lease =
+        (struct lease){ (uint64_t)row_number(row, 0), (uint64_t)row_number(row, 1) };
+    memcpy(lease_reading->lease->holder, holder.data, MIN(holder.len, HOLDER_BYTES - 1));
+    lease_reading->version = row_number(row, 3);
     return ROW_ENOUGH;
 }
 
 bool lease_read(struct store *store, const char *host, bool reaches_nodes, struct lease *lease,
                 GError **error)
 {
-    struct sighting sighting = { lease, NOT_A_STORE };
-    return store->backend->query(
-               store,
-               "SELECT epoch, beat, holder, version,"
-               "  set_config('application_name', " STANDBY_NAME " || repeat('+', ?2::int), false)"
-               " FROM drover_lease, drover_schema",
-               VALUES(value_of_host(host), NUMBER(reaches_nodes)), lease_take, &sighting, error) &&
-           schema_version_check(store, &current_schema, sighting.version, error);
+    struct lease_reading lease_reading = { lease, NOT_A_STORE };
+    return store->backend->query(store,
+                                 "SELECT epoch, beat, holder, version,"
+                                 "  set_config('application_name', " STANDBY_NAME
+                                 " || repeat('+', ?2::int), false)"
+                                 " FROM drover_lease, drover_schema",
+                                 VALUES(value_of_host(host), NUMBER(reaches_nodes)), lease_take,
+                                 &lease_reading, error) &&
+           schema_version_check(store, &current_schema, lease_reading.version, error);
 }
 
 bool lease_claim(struct store *store, const struct lease *seen, const char *host, uint64_t *epoch,

@@ -1,9 +1,9 @@
 /*
  * The right to write to a store in PostgreSQL, which one controller has at a time.
  *
- * Its holder keeps raising a count, the beat. Whoever sees the beat stand still for long enough may
- * claim the lease, which raises its epoch. So no two clocks need agree. Nor does safety depend on
- * any timing: each transaction checks the epoch, and holds it until it ends.
+ * Its holder keeps raising a heartbeat counter, the beat. Whoever sees the beat unchanged for long
+ * enough may claim the lease, which raises its epoch. So no two clocks need agree. Safety does not
+ * depend on timing: each transaction checks the epoch, and locks it until it ends.
  */
 #pragma once
 

@@ -59,7 +59,7 @@ bool store_identity_read(struct store *store, struct store_identity *identity, G
 {
     identity->generation = 0;
     return database_query(store, SQL_IDENTITY_GET, NULL, identity_take, identity, error) &&
-           (identity->generation || database_damage(store, "it has no identity", error));
+           (identity->generation || database_corrupt_fail(store, "it has no identity", error));
 }
 
 bool store_commits_read(struct store *store, uint64_t *commits, GError **error)
@@ -154,7 +154,7 @@ static enum row_verdict job_take(struct row *row, void *context)
     const Job *before = reading->held.job;
     held_job_release(reading, before && before->id != (uint64_t)row_number(row, 0));
     reading->held = (struct job_record){
-        message_skim(&job__descriptor, row_bytes(row, 1), reading->scratch),
+        message_unpack_fast(&job__descriptor, row_bytes(row, 1), reading->scratch),
         column_copy(row, 2),
         column_copy(row, 3),
     };
@@ -228,7 +228,7 @@ static enum row_verdict outcome_take(struct row *row, void *context)
     const Job *job = column_unpack(row, COLUMN_JOB, &job__descriptor, reading->scratch);
     if (!job)
         return ROW_DAMAGED;
-    struct outcome outcome = {
+    struct stored_outcome outcome = {
         .job_id = job->id,
         .array_job_id = job->array ? job->array->job_id : 0,
         .tasks = tasks_text(job->array, reading->arena),

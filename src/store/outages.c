@@ -52,7 +52,7 @@ OutagePage *store_maintenance_read(struct store *store, const OutageQuery *query
     return page_read(store, SQL_MAINTENANCE_GET, query, error);
 }
 
-bool store_absent_nodes_read(struct store *store, GPtrArray *names, GError **error)
+bool store_outage_nodes_read(struct store *store, GPtrArray *names, GError **error)
 {
     return database_query(store, SQL_OUTAGES_OPEN, NULL, name_take, names, error);
 }

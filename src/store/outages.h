@@ -13,7 +13,7 @@ void batch_outages_purge(struct batch *batch, int64_t time); /* Those that ended
 OutagePage *store_outages_read(struct store *store, const OutageQuery *query,
                                GError **error); /* Caller frees. */
 /* Appends a copy of the name of each node whose outage has not ended. */
-bool store_absent_nodes_read(struct store *store, GPtrArray *names, GError **error);
+bool store_outage_nodes_read(struct store *store, GPtrArray *names, GError **error);
 
 /* Time in MAINT reservations. It is stored ahead, so a change of plan cuts off what was to come. */
 void batch_maintenance_cut(struct batch *batch, int64_t time);

@@ -13,28 +13,29 @@ bool packed_job_is_of(ProtobufCBinaryData job, uint32_t job_uid, uint32_t uid, c
     return user.bytes.len == strlen(name) && memcmp(user.bytes.data, name, user.bytes.len) == 0;
 }
 
-struct claim {
+struct owner_test {
     uint32_t uid;
     const char *name;
-    bool is_true;
+    bool is_match;
 };
 
-static enum row_verdict claim_judge(struct row *row, void *context)
+static enum row_verdict owner_test_row(struct row *row, void *context)
 {
-    struct claim *claim = context;
-    claim->is_true = packed_job_is_of(
-        row_bytes(row, COLUMN_JOB), (uint32_t)row_number(row, COLUMN_UID), claim->uid, claim->name);
+    struct owner_test *owner_test = context;
+    owner_test->is_match =
+        packed_job_is_of(row_bytes(row, COLUMN_JOB), (uint32_t)row_number(row, COLUMN_UID),
+                         owner_test->uid, owner_test->name);
     return ROW_ENOUGH;
 }
 
 bool store_owner_check(struct store *store, uint64_t job_id, uint32_t uid, const char *name,
                        bool *is_owner, GError **error)
 {
-    struct claim claim = { uid, name };
+    struct owner_test owner_test = { uid, name };
     bool is_read =
         database_query(store, SQL_JOBS_FROM, VALUES(NUMBER(job_id), NUMBER(0), NUMBER(job_id + 1)),
-                       claim_judge, &claim, error);
-    *is_owner = claim.is_true;
+                       owner_test_row, &owner_test, error);
+    *is_owner = owner_test.is_match;
     return is_read;
 }
 

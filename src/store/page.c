@@ -14,7 +14,7 @@ enum {
 };
 
 /* A job of the page that has steps in the store. */
-struct stepped {
+struct with_steps {
     guint index;
     uint32_t attempt;
 };
@@ -33,14 +33,14 @@ struct page {
     GArray *shapes;
     GArray *details;
     GArray *steps;
-    GArray *stepped;
+    GArray *with_steps;
     GPtrArray *timeline;
 
     bool is_divisible;
     struct arena *part_arena; /* For the steps and the timeline. */
     size_t step_bytes;
-    guint first_job;    /* Of this part. */
-    guint next_stepped; /* These two say where the reading of steps goes on. */
+    guint first_job;       /* Of this part. */
+    guint next_with_steps; /* These two say where the reading of steps goes on. */
     int64_t next_step;
     unsigned steps_seen; /* By the last query. */
 };
@@ -67,7 +67,7 @@ struct page *page_new(const JobParts *parts, const struct actor *reader)
         .shapes = g_array_new(false, false, sizeof(ProtobufCBinaryData)),
         .details = g_array_new(false, false, sizeof(ProtobufCBinaryData)),
         .steps = g_array_new(false, false, sizeof(ProtobufCBinaryData)),
-        .stepped = g_array_new(false, false, sizeof(struct stepped)),
+        .with_steps = g_array_new(false, false, sizeof(struct with_steps)),
         .timeline = g_ptr_array_new(),
     };
     return page;
@@ -86,7 +86,7 @@ void page_free(struct page *page)
     g_array_unref(page->details);
     g_string_free(page->scratch, true);
     g_array_unref(page->steps);
-    g_array_unref(page->stepped);
+    g_array_unref(page->with_steps);
     g_ptr_array_unref(page->timeline);
     g_free(page);
 }
@@ -131,7 +131,7 @@ void page_add(struct page *page, const struct job_record *record)
         job.shape = binary_borrow(record->shape);
     if (page->parts.details)
         job.details = binary_borrow(record->details);
-    message_pack_over(page->scratch, record->job);
+    message_pack_fast(page->scratch, record->job);
     ProtobufCBinaryData packed = { page->scratch->len, (uint8_t *)page->scratch->str };
     entry_append(page, &job, binary_copy_in(packed, page->arena));
 }
@@ -139,8 +139,8 @@ void page_add(struct page *page, const struct job_record *record)
 void page_add_packed(struct page *page, const struct packed_job *job)
 {
     if (page->parts.steps && job->step_count) {
-        struct stepped stepped = { page->ids->len, job->attempt };
-        g_array_append_val(page->stepped, stepped);
+        struct with_steps with_steps = { page->ids->len, job->attempt };
+        g_array_append_val(page->with_steps, with_steps);
         page->bytes += (size_t)job->step_count * USUAL_STEP_BYTES;
     }
     entry_append(page, job, binary_copy_in(job->job, page->arena));
@@ -176,26 +176,26 @@ static enum row_verdict step_take(struct row *row, void *context)
     return part_is_full(page) ? ROW_ENOUGH : ROW_NEXT;
 }
 
-bool page_steps_go_on(const struct page *page)
+bool page_has_more_steps(const struct page *page)
 {
-    return page->next_stepped < page->stepped->len;
+    return page->next_with_steps < page->with_steps->len;
 }
 
-static const struct stepped *stepped_next(const struct page *page)
+static const struct with_steps *job_with_steps_next(const struct page *page)
 {
-    return &g_array_index(page->stepped, struct stepped, page->next_stepped);
+    return &g_array_index(page->with_steps, struct with_steps, page->next_with_steps);
 }
 
 /* The index of the first job that is not complete with this part. */
 static guint jobs_end(const struct page *page)
 {
-    return page_steps_go_on(page) ? stepped_next(page)->index : page->ids->len;
+    return page_has_more_steps(page) ? job_with_steps_next(page)->index : page->ids->len;
 }
 
 bool page_steps_read(struct page *page, struct store *store, GError **error)
 {
-    while (page_steps_go_on(page) && !part_is_full(page)) {
-        const struct stepped *job = stepped_next(page);
+    while (page_has_more_steps(page) && !part_is_full(page)) {
+        const struct with_steps *job = job_with_steps_next(page);
         const struct value range[] = { NUMBER(g_array_index(page->ids, uint64_t, job->index)),
                                        NUMBER(job->attempt), NUMBER(page->next_step),
                                        NUMBER(STEPS_PER_QUERY) };
@@ -203,7 +203,7 @@ bool page_steps_read(struct page *page, struct store *store, GError **error)
         if (!database_query(store, SQL_STEPS_OF_JOB, range, step_take, page, error))
             return false;
         if (page->steps_seen < STEPS_PER_QUERY && !part_is_full(page)) {
-            page->next_stepped++;
+            page->next_with_steps++;
             page->next_step = 0;
         }
     }
@@ -220,9 +220,10 @@ static void page_truncate(struct page *page, guint count)
     GArray *columns[] = { page->ids, page->owners, page->jobs, page->shapes, page->details };
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
         g_array_set_size(columns[i], MIN(columns[i]->len, count));
-    GArray *stepped = page->stepped;
-    while (stepped->len && g_array_index(stepped, struct stepped, stepped->len - 1).index >= count)
-        g_array_set_size(stepped, stepped->len - 1);
+    GArray *with_steps = page->with_steps;
+    while (with_steps->len &&
+           g_array_index(with_steps, struct with_steps, with_steps->len - 1).index >= count)
+        g_array_set_size(with_steps, with_steps->len - 1);
 }
 
 void page_last_drop(struct page *page)
@@ -242,11 +243,11 @@ void page_clear(struct page *page)
     arena_reset(page->part_arena);
     page->step_bytes = 0;
     page->first_job = jobs_end(page);
-    if (page_steps_go_on(page))
+    if (page_has_more_steps(page))
         return;
     page_truncate(page, 0);
     arena_reset(page->arena);
-    page->bytes = page->first_job = page->next_stepped = 0;
+    page->bytes = page->first_job = page->next_with_steps = 0;
 }
 
 bool page_wants_timeline(const struct page *page)
@@ -296,7 +297,7 @@ bool page_timeline_read(struct page *page, struct store *store, GError **error)
 /* What this part has of a column, which is empty or has an entry for each job. */
 static ProtobufCBinaryData *column_part(const struct page *page, GArray *column, size_t *count)
 {
-    *count = column->len ? jobs_end(page) + page_steps_go_on(page) - page->first_job : 0;
+    *count = column->len ? jobs_end(page) + page_has_more_steps(page) - page->first_job : 0;
     return *count ? &g_array_index(column, ProtobufCBinaryData, page->first_job) : NULL;
 }
 
@@ -306,7 +307,7 @@ JobPage page_message(const struct page *page)
     message.jobs = column_part(page, page->jobs, &message.n_jobs);
     message.shapes = column_part(page, page->shapes, &message.n_shapes);
     message.details = column_part(page, page->details, &message.n_details);
-    message.steps_go_on = page_steps_go_on(page);
+    message.has_more_steps = page_has_more_steps(page);
     message.n_steps = page->steps->len;
     message.steps = (void *)page->steps->data;
     message.n_timeline = page->timeline->len;

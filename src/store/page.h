@@ -28,13 +28,13 @@ void page_step_add(struct page *page, const Step *step);
 uint64_t page_last_id(const struct page *page); /* 0 when it is empty. */
 void page_last_drop(struct page *page);
 bool page_is_full(const struct page *page);
-void page_clear(struct page *page); /* Keeps the jobs whose steps go on. */
+void page_clear(struct page *page); /* Keeps the jobs that have more steps to send. */
 
 /* Adds the stored steps of the packed jobs, if they were asked for. */
 bool page_steps_read(struct page *page, struct store *store, GError **error);
-/* Lets that stop early. The page is then sent in parts: see JobPage.steps_go_on. */
+/* Lets that stop early. The page is then sent in parts: see JobPage.has_more_steps. */
 void page_parts_allow(struct page *page);
-bool page_steps_go_on(const struct page *page);
+bool page_has_more_steps(const struct page *page);
 
 bool page_wants_timeline(const struct page *page);
 bool page_timeline_read(struct page *page, struct store *store, GError **error);

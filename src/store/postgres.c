@@ -58,8 +58,8 @@ static const char settings[] =
     "SELECT set_config('synchronous_commit', 'on', false)"
     "  WHERE current_setting('synchronous_commit') = 'off'";
 
-/* Controllers of different versions meet here, so these two tables never change. */
-static const char groundwork[] =
+/* Controllers of different versions all use these two tables, so they never change. */
+static const char bootstrap[] =
     "SELECT pg_advisory_xact_lock(" G_STRINGIFY(APPLICATION_ID) ");"
     "CREATE TABLE IF NOT EXISTS drover_schema AS SELECT 0::bigint AS version;"
     "CREATE TABLE IF NOT EXISTS drover_lease (epoch bigint PRIMARY KEY, beat bigint, holder bytea);"
@@ -121,7 +121,7 @@ static bool rows_visit(struct store *store, PGresult *result, struct delivery *d
         if (verdict != ROW_NEXT)
             delivery->visit = NULL;
         if (verdict == ROW_DAMAGED)
-            return row_damage(store, &row, pq.fname(result, 0), error);
+            return row_corrupt_fail(store, &row, pq.fname(result, 0), error);
     }
     return true;
 }
@@ -313,9 +313,9 @@ static bool postgres_connect(struct store *store, GError **error)
     return libpq_load(error) && server_reach(store, error);
 }
 
-static bool postgres_settle(struct store *store, GError **error)
+static bool postgres_configure(struct store *store, GError **error)
 {
-    return store->access == STORE_READ || script_run(store, groundwork, error);
+    return store->access == STORE_READ || script_run(store, bootstrap, error);
 }
 
 static void postgres_disconnect(struct store *store)
@@ -372,7 +372,7 @@ static int64_t column_number(void *cursor, int column)
 
 const struct backend postgres_backend = {
     .connect = postgres_connect,
-    .settle = postgres_settle,
+    .configure = postgres_configure,
     .disconnect = postgres_disconnect,
     .version_read = version_read,
     .version_write = version_write,
@@ -387,6 +387,6 @@ const struct backend postgres_backend = {
     .replica_waits = "SELECT count(*) FROM pg_stat_activity"
                      " WHERE datname = current_database() AND wait_event = 'SyncRep'",
     .tables = "SELECT tablename::text " OWN_TABLES " AND tablename NOT LIKE 'drover%'",
-    /* This lock holds off a new epoch, which is the key, and lets the beat go on. */
+    /* This lock blocks a change of the epoch, which is the key, but not of the beat. */
     .fence = "SELECT epoch FROM drover_lease WHERE epoch = ?1 FOR KEY SHARE",
 };

@@ -26,7 +26,7 @@ static bool sqlite_fail(const struct store *store, GError **error)
     sqlite3 *sqlite = store->connection;
     int code = sqlite3_errcode(sqlite);
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-        return database_damage(store, sqlite3_errmsg(sqlite), error);
+        return database_corrupt_fail(store, sqlite3_errmsg(sqlite), error);
     int number = code == SQLITE_FULL                               ? ENOSPC
                  : code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(sqlite)
                                                                    : 0;
@@ -65,12 +65,12 @@ static bool vfs_choose(const struct store *store, const char **vfs, GError **err
     /* Only the live store needs that lock, since nobody else writes to a backup. */
     bool needs_lock =
         network && g_str_has_suffix(store->name, "/" STORE_FILE) && store->access == STORE_WRITE;
-    const char *flaw = needs_lock ? filesystem_lock_flaw(directory) : NULL;
-    return !flaw ||
+    const char *problem = needs_lock ? filesystem_lock_problem(directory) : NULL;
+    return !problem ||
            fault_set(error, FAULT__CODE__INVALID_CONFIG,
                      "%s is on %s with %s, where no lock keeps a second host from damaging the "
                      "store: mount it with locks, or move it to a local disk",
-                     directory, network, flaw);
+                     directory, network, problem);
 }
 
 static bool sqlite_connect(struct store *store, GError **error)
@@ -90,7 +90,7 @@ static bool sqlite_connect(struct store *store, GError **error)
     return true;
 }
 
-static bool sqlite_settle(struct store *store, GError **error)
+static bool sqlite_configure(struct store *store, GError **error)
 {
     return script_run(store, settings[store->access], error);
 }
@@ -147,7 +147,7 @@ static bool rows_visit(struct store *store, sqlite3_stmt *query, row_visitor *vi
         if (verdict == ROW_ENOUGH)
             return true;
         if (verdict == ROW_DAMAGED)
-            return row_damage(store, &row, sqlite3_column_name(query, 0), error);
+            return row_corrupt_fail(store, &row, sqlite3_column_name(query, 0), error);
     }
     return result == SQLITE_DONE || sqlite_fail(store, error);
 }
@@ -166,7 +166,7 @@ static bool sqlite_query(struct store *store, const char *text, const struct val
     return done;
 }
 
-/* Commits wait meanwhile, so it has little patience. The log is written over in time anyway. */
+/* Commits wait meanwhile, so the timeout is short. The log is overwritten in time anyway. */
 static void log_wipe(struct store *store)
 {
     sqlite3_busy_timeout(store->connection, WIPE_MILLISECONDS);
@@ -202,7 +202,7 @@ static ProtobufCBinaryData column_bytes(void *query, int column)
 
 const struct backend sqlite_backend = {
     .connect = sqlite_connect,
-    .settle = sqlite_settle,
+    .configure = sqlite_configure,
     .disconnect = sqlite_disconnect,
     .version_read = version_read,
     .version_write = version_write,

@@ -18,14 +18,14 @@ struct store;
 typedef struct store Store;
 
 /*
- * A place is a folder for SQLite's files, or a URL of PostgreSQL's. Opening to write makes the
- * store if there is none, or brings it to this version's schema, and must come first.
+ * A location is a directory for SQLite's files, or a PostgreSQL URL. Opening to write creates the
+ * store if there is none, or upgrades its schema, and must come before opening to read.
  */
 enum store_access { STORE_WRITE, STORE_READ };
-struct store *store_open(const char *place, enum store_access access, GError **error);
+struct store *store_open(const char *location, enum store_access access, GError **error);
 /* To write, for as long as the lease has this epoch: see lease.h. 0 means no lease. */
-struct store *store_open_fenced(const char *place, uint64_t epoch, GError **error);
-bool store_is_shared(const char *place); /* Whether it is a URL. */
+struct store *store_open_fenced(const char *location, uint64_t epoch, GError **error);
+bool store_is_shared(const char *location); /* Whether it is a URL. */
 void store_close(struct store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 
@@ -43,8 +43,9 @@ uint64_t store_generation_make(void);
 uint64_t store_era_next(uint64_t last);
 
 /*
- * Uptime is the seconds for which controllers have run on this store. It dates what a retry must
- * find again, since no change of the wall clock moves it. This reads the latest that is stored.
+ * Uptime is the seconds for which controllers have run on this store. Tokens and ended steps, which
+ * a retry must find again, are dated by it, since no change of the wall clock moves it. This reads
+ * the latest that is stored.
  */
 bool store_uptime_read(struct store *store, int64_t *uptime, GError **error);
 
@@ -62,7 +63,7 @@ struct batch *batch_new(void);
 void batch_free(struct batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 bool batch_is_empty(const struct batch *batch);
-bool batch_has_changes(const struct batch *batch); /* And not only chores. */
+bool batch_has_changes(const struct batch *batch); /* Not just a checkpoint or the like. */
 
 void batch_identity_put(struct batch *batch, uint64_t epoch, uint64_t last_job_id);
 void batch_generation_put(struct batch *batch, uint64_t generation);
@@ -79,8 +80,8 @@ void batch_usage_put(struct batch *batch, const UsageRecord *record, bool exists
 void batch_timeline_put(struct batch *batch, const TimelineEntry *entry);
 /* First moves all earlier commits out of SQLite's log, where damage would silently undo them. */
 void batch_checkpoint(struct batch *batch);
-/* Makes the commit fail unless the disk has room for a good many more. */
-void batch_room_demand(struct batch *batch);
+/* Makes the commit fail unless the disk has free space for many more commits. */
+void batch_free_space_require(struct batch *batch);
 
 /* Durable when it succeeds. After a failure, the batch may be given more and be tried again. */
 bool store_commit(struct store *store, const struct batch *batch, GError **error);
@@ -120,7 +121,8 @@ bool store_steps_read(struct store *store, int64_t since, const struct store_vis
 bool store_submissions_read(struct store *store, int64_t since, const struct store_visitor *visitor,
                             GError **error);
 
-/* Appends a struct outcome for each ended job with this id or array id. Text goes in the arena. */
+/* Appends a struct stored_outcome for each ended job with this id or array id. Text goes in the
+ * arena. */
 bool store_outcomes_read(struct store *store, uint64_t id, GArray *outcomes, struct arena *arena,
                          GError **error);
 

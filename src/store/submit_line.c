@@ -23,7 +23,7 @@ static const char *value_end(const char *value, const char *command)
     return end;
 }
 
-char *submit_line_censor(const Details *details)
+char *submit_line_redact(const Details *details)
 {
     g_autoptr(GString) censored = g_string_new(NULL);
     const char *copied = details->submit_line;

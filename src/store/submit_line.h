@@ -4,4 +4,4 @@
 #include "proto/job.pb-c.h"
 
 /* The line with "..." in place of the values, or NULL if it has none. Caller frees. */
-char *submit_line_censor(const Details *details);
+char *submit_line_redact(const Details *details);

@@ -4,8 +4,7 @@
 #include "store/store.h"
 
 void batch_transaction_put(struct batch *batch, const Transaction *transaction);
-/* Many of the oldest, if they were made before `time`, but few enough to delay no commit for long.
- */
+/* Deletes the oldest that were made before `time`, but few enough to keep the commit short. */
 void batch_transactions_purge(struct batch *batch, int64_t time);
 
 /* `hidden_topics` is a mask of 1 << Topic. A page before the last may be empty. Caller frees. */

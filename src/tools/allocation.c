@@ -81,7 +81,7 @@ void allocation_release(uint64_t id, uint32_t wait_status)
         tool_error("cannot report the end of job %" PRIu64 ": %s", id, error->message);
 }
 
-/* A failure needs no word, since hanging up on the job ends it too. */
+/* Errors are ignored, since closing the job's session ends it too. */
 void allocation_cancel(uint64_t id)
 {
     JobRef ref = JOB_REF__INIT;
@@ -111,7 +111,7 @@ static bool job_must_wait(const Job *job)
     return job->state == JOB__STATE__PENDING || job_state_shown(job) == JOB__STATE__CONFIGURING;
 }
 
-static bool start_check(const Attendance *latest, GError **error)
+static bool start_check(const SessionUpdate *latest, GError **error)
 {
     const Job *job = latest->job;
     if (!job_state_is_final(job->state) && job->run && latest->shape && latest->details)
@@ -121,7 +121,7 @@ static bool start_check(const Attendance *latest, GError **error)
 }
 
 /* Fails with no error when a signal ends the wait. */
-static bool start_await(const struct job_request *request, struct attendant *attendant,
+static bool start_await(const struct job_request *request, struct client_session *client_session,
                         GError **error)
 {
     static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, 0 };
@@ -130,15 +130,15 @@ static bool start_await(const struct job_request *request, struct attendant *att
     for (bool queued = false; signals.fd >= 0;) {
         struct pollfd entries[2] = { [1] = { .fd = signals.fd, .events = POLLIN } };
         int timeout_ms = -1;
-        attendant_prepare(attendant, &entries[0], &timeout_ms);
+        client_session_prepare(client_session, &entries[0], &timeout_ms);
         if (request->immediate_seconds > 1)
-            timeout_shorten(&timeout_ms, deadline);
+            poll_timeout_shorten(&timeout_ms, deadline);
         poll(entries, G_N_ELEMENTS(entries), timeout_ms);
-        if (entries[1].revents || !attendant_advance(attendant, &entries[0], error))
+        if (entries[1].revents || !client_session_advance(client_session, &entries[0], error))
             return false;
 
-        const Attendance *latest = attendant_latest(attendant);
-        if (latest && (!job_must_wait(latest->job) || attendant_is_over(attendant))) {
+        const SessionUpdate *latest = client_session_latest(client_session);
+        if (latest && (!job_must_wait(latest->job) || client_session_is_over(client_session))) {
             bool started = start_check(latest, error);
             own_job.start_ms = boot_time_ms() - 1000 * (int64_t)latest->seconds_since_start;
             if (started && queued && !request->quiet)
@@ -166,7 +166,7 @@ static int refusal_report(const struct job_request *request, const GError *error
     return refusal_status(error);
 }
 
-struct attendant *allocation_obtain(struct job_request *request, int *status)
+struct client_session *allocation_obtain(struct job_request *request, int *status)
 {
     g_autoptr(GError) error = NULL;
     Job__Kind kind = request->no_shell ? JOB__KIND__DETACHED : JOB__KIND__ATTENDED;
@@ -176,11 +176,11 @@ struct attendant *allocation_obtain(struct job_request *request, int *status)
         return NULL;
     }
     uint64_t id = reply->submitted->job_id;
-    g_autoptr(Attendant) attendant = attendant_new_submitter(reply);
-    if (start_await(request, attendant, &error))
-        return g_steal_pointer(&attendant);
+    g_autoptr(ClientSession) client_session = client_session_new_submitter(reply);
+    if (start_await(request, client_session, &error))
+        return g_steal_pointer(&client_session);
 
-    if (!attendant_is_over(attendant))
+    if (!client_session_is_over(client_session))
         allocation_cancel(id);
     tool_say("Job allocation %" PRIu64 " has been revoked%s", id,
              request->tool == TOOL_SALLOC ? "." : "");

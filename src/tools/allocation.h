@@ -5,10 +5,11 @@
 #include "tools/step_call.h"
 
 /*
- * Submits the job, and returns its attendant once it has started, with its run, shape and details.
- * It says why on standard error when it returns NULL, with the command's exit status in `status`.
+ * Submits the job, and returns its client session once it has started, with its run, shape and
+ * details. It says why on standard error when it returns NULL, with the command's exit status in
+ * `status`.
  */
-struct attendant *allocation_obtain(struct job_request *request, int *status);
+struct client_session *allocation_obtain(struct job_request *request, int *status);
 
 /* The work is done as of now, however long it takes to release the job. */
 void allocation_end_note(void);

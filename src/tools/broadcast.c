@@ -14,7 +14,7 @@
 #include "tools/step_line.h"
 #include "tools/tool.h"
 
-enum { LEAST_TIMEOUT_SECONDS = 60, NS_PER_SECOND = 1000000000, EXIT_NOT_STARTED = 255 };
+enum { MIN_TIMEOUT_SECONDS = 60, NS_PER_SECOND = 1000000000, EXIT_NOT_STARTED = 255 };
 
 struct source {
     const char *path;
@@ -28,7 +28,7 @@ enum stage { NODE_STARTING, NODE_READY, NODE_COPIED, NODE_FAILED };
 struct transfer {
     const struct broadcast *chosen;
     const struct source *source;
-    struct step_line *line;
+    struct step_follower *follower;
     enum stage *stages; /* By node. */
     size_t starting;    /* Nodes that have yet to say whether they can take the file. */
     uint64_t unsent;
@@ -42,12 +42,12 @@ static void stage_set(struct transfer *transfer, uint32_t node, enum stage stage
     transfer->stages[node] = stage;
 }
 
-/* Only the first word of a failure is told, since the rest follow from it. */
+/* Only a node's first error is printed, since the rest follow from it. */
 static void node_fail(struct transfer *transfer, uint32_t node, const char *cause)
 {
     if (transfer->stages[node] == NODE_FAILED)
         return;
-    tool_error("%s: %s", step_line_node_name(transfer->line, node), cause);
+    tool_error("%s: %s", step_follower_node_name(transfer->follower, node), cause);
     stage_set(transfer, node, NODE_FAILED);
     transfer->failed = true;
 }
@@ -74,21 +74,22 @@ static void node_ended(void *context, uint32_t node, const char *failure)
     if (transfer->stages[node] != NODE_COPIED)
         node_fail(transfer, node, failure ?: "the copy was stopped before it was complete");
     else if (transfer->chosen->verbose)
-        tool_say("%s has the file", step_line_node_name(transfer->line, node));
+        tool_say("%s has the file", step_follower_node_name(transfer->follower, node));
 }
 
 /* The last block is empty. If the file has shrunk it comes early, and the nodes refuse the copy. */
 static bool blocks_send(struct transfer *transfer, GError **error)
 {
     static uint8_t block[STREAM_INPUT_BYTES];
-    while (!transfer->starting && !transfer->all_sent && step_line_has_room(transfer->line)) {
+    while (!transfer->starting && !transfer->all_sent &&
+           step_follower_has_room(transfer->follower)) {
         ssize_t size = read(transfer->source->fd, block, MIN(sizeof(block), transfer->unsent));
         if (size < 0)
             return fault_set_errno(error, "cannot read %s", transfer->source->path);
         Downward message = DOWNWARD__INIT;
         message.body_case = DOWNWARD__BODY_INPUT;
         message.input = (ProtobufCBinaryData){ (size_t)size, block };
-        step_line_send(transfer->line, &message);
+        step_follower_send(transfer->follower, &message);
         transfer->unsent -= (uint64_t)size;
         transfer->all_sent = size == 0;
     }
@@ -96,43 +97,42 @@ static bool blocks_send(struct transfer *transfer, GError **error)
 }
 
 static int file_send(const struct broadcast *chosen, const struct source *source,
-                     const Attendance *created, struct attendant *attendant)
+                     const SessionUpdate *created, struct client_session *client_session)
 {
     const Step *step = created->step;
-    g_autofree enum stage *stages = g_new0(enum stage, step->n_shares);
+    g_autofree enum stage *stages = g_new0(enum stage, step->n_allocs);
     struct transfer transfer = {
         chosen,
         source,
         .stages = stages,
-        .starting = step->n_shares,
+        .starting = step->n_allocs,
         .unsent = (uint64_t)source->status.st_size,
     };
-    struct step_line_plan plan = {
+    struct step_follower_config config = {
         step,
         STREAM_OWNER,
-        .attendant = attendant,
-        .patience_seconds =
-            chosen->timeout ?: MAX(node_patience_seconds(created), LEAST_TIMEOUT_SECONDS),
-        .waits_aloud = true,
+        .client_session = client_session,
+        .timeout_seconds =
+            chosen->timeout ?: MAX(node_connect_timeout_seconds(created), MIN_TIMEOUT_SECONDS),
+        .reports_unreachable = true,
         .received = message_take,
         .ended = node_ended,
         .context = &transfer,
     };
     g_autoptr(GError) error = NULL;
-    g_autoptr(StepLine) line = transfer.line = step_line_new(&plan, &error);
-    while (!error && !step_line_is_over(line))
+    g_autoptr(StepFollower) follower = transfer.follower = step_follower_new(&config, &error);
+    while (!error && !step_follower_is_over(follower))
         if (blocks_send(&transfer, &error))
-            step_line_turn(line, NULL, &error);
+            step_follower_poll(follower, NULL, &error);
     if (error)
         tool_error("%s", error->message);
     return error || transfer.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static char *moment_format(struct timespec moment)
+static char *timestamp_format(struct timespec when)
 {
-    int64_t seconds =
-        CLAMP(moment.tv_sec, INT64_MIN / NS_PER_SECOND, INT64_MAX / NS_PER_SECOND - 1);
-    return g_strdup_printf("%" PRId64, seconds * NS_PER_SECOND + moment.tv_nsec);
+    int64_t seconds = CLAMP(when.tv_sec, INT64_MIN / NS_PER_SECOND, INT64_MAX / NS_PER_SECOND - 1);
+    return g_strdup_printf("%" PRId64, seconds * NS_PER_SECOND + when.tv_nsec);
 }
 
 /* They are described in helpers/copy.c. */
@@ -151,15 +151,15 @@ static GPtrArray *helper_arguments(const struct broadcast *chosen, const struct 
     g_ptr_array_add(words, source->program ? g_strconcat("library=", basename(source->path), NULL)
                                            : g_strdup(chosen->force ? "replace" : "keep"));
     if (chosen->preserve) {
-        g_ptr_array_add(words, moment_format(source->status.st_atim));
-        g_ptr_array_add(words, moment_format(source->status.st_mtim));
+        g_ptr_array_add(words, timestamp_format(source->status.st_atim));
+        g_ptr_array_add(words, timestamp_format(source->status.st_mtim));
     }
     return words;
 }
 
-static Attendance *copy_step_create(const struct broadcast *chosen, JobRef job,
-                                    const GPtrArray *arguments, struct attendant **attendant,
-                                    GError **error)
+static SessionUpdate *copy_step_create(const struct broadcast *chosen, JobRef job,
+                                       const GPtrArray *arguments,
+                                       struct client_session **client_session, GError **error)
 {
     AUTO_MESSAGE Step *named = job.has_step ? running_step_find(&job, error) : NULL;
     if (job.has_step && !named)
@@ -186,7 +186,7 @@ static Attendance *copy_step_create(const struct broadcast *chosen, JobRef job,
     create.mpi = "none";
     create.shape = &shape;
     create.payload = &payload;
-    return step_create(&create, true, attendant, error);
+    return step_create(&create, true, client_session, error);
 }
 
 /* A pipe is opened without waiting for its writer, only to be refused. */
@@ -210,11 +210,11 @@ static int file_broadcast(const struct broadcast *chosen, const JobRef *job, str
         return EXIT_NOT_STARTED;
     }
     g_autoptr(GPtrArray) arguments = helper_arguments(chosen, &source, destination);
-    struct attendant *attendant = NULL;
-    AUTO_MESSAGE Attendance *created =
-        copy_step_create(chosen, *job, arguments, &attendant, &error);
+    struct client_session *client_session = NULL;
+    AUTO_MESSAGE SessionUpdate *created =
+        copy_step_create(chosen, *job, arguments, &client_session, &error);
     if (created)
-        return file_send(chosen, &source, created, attendant);
+        return file_send(chosen, &source, created, client_session);
     g_autofree char *prefix =
         g_strdup_printf("%s: error: Slurm job %" PRIu64 " lookup error: ", tool_name(), job->id);
     tool_fault(prefix, error);
@@ -242,7 +242,7 @@ bool broadcast_set_libraries(void *target, const struct option_def *option, cons
                              GError **error)
 {
     bool *sends = option_member(target, option);
-    *sends = !value || !*value || names_hold("yes,y,1,true", value);
-    return *sends || names_hold("no,n,0,false", value) ||
+    *sends = !value || !*value || names_contain("yes,y,1,true", value);
+    return *sends || names_contain("no,n,0,false", value) ||
            fault_set(error, FAULT__CODE__BAD_INPUT, "\"%.80s\" is not yes or no", value);
 }

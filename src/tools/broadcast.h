@@ -9,12 +9,12 @@
 struct broadcast {
     const char *nodes; /* NULL for all that the job, or the step that it names, has. */
     bool force, preserve, verbose;
-    bool sends_libraries; /* They go into a folder named after the copy, with "_libs" added. */
+    bool sends_libraries; /* They go into the directory DESTINATION_libs. */
     const char *excluded; /* As for shared_libraries_find(). */
     uint32_t timeout;     /* In seconds. 0 for the usual. */
 };
 
-/* Says what goes wrong, and returns the exit status. `destination` may be a folder. */
+/* Says what goes wrong, and returns the exit status. `destination` may be a directory. */
 int broadcast_run(const struct broadcast *chosen, const JobRef *job, const char *path,
                   const char *destination);
 

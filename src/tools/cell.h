@@ -11,9 +11,9 @@
 enum cell_kind {
     CELL_ABSENT, /* Prints nothing. A record leaves its key out. */
     CELL_TEXT,
-    CELL_STAND_IN,  /* Text such as "(null)", which says that there is none. */
-    CELL_FREE_TEXT, /* Whatever a user typed, so any delimiter in it is escaped. */
-    CELL_HOSTS,     /* Text whose numbers sort by value: n2 comes before n10. */
+    CELL_PLACEHOLDER, /* Text such as "(null)", which says that there is none. */
+    CELL_FREE_TEXT,   /* Whatever a user typed, so any delimiter in it is escaped. */
+    CELL_HOSTS,       /* Text whose numbers sort by value: n2 comes before n10. */
     CELL_COUNT,
     CELL_DURATION, /* In seconds. */
     CELL_DATE,     /* In seconds since the Unix epoch. */
@@ -60,7 +60,7 @@ static inline struct cell cell_text_or(const char *text, const char *none)
 {
     if (text && *text)
         return cell_text(text);
-    return (struct cell){ .kind = none ? CELL_STAND_IN : CELL_ABSENT, .text = none };
+    return (struct cell){ .kind = none ? CELL_PLACEHOLDER : CELL_ABSENT, .text = none };
 }
 
 static inline struct cell cell_free_text(const char *text, const char *none)

@@ -33,7 +33,10 @@ static const struct option_table table = {
     .has_short_help = true,
 };
 
-/* The keys that a site uses. The first group works, and each other has a reason to be needless. */
+/*
+ * The keys that a site uses. The first group works. The others are grouped by why they are not
+ * needed.
+ */
 struct usage {
     GHashTable *seen;
     GPtrArray *groups;
@@ -157,7 +160,7 @@ static char *size_describe(const struct node_config *node)
     return g_string_free(text, false);
 }
 
-static char *figures_doubt(const struct node_config *node)
+static char *size_warning(const struct node_config *node)
 {
     if (node->size.cpus && node->size.memory_mib)
         return NULL;
@@ -167,13 +170,13 @@ static char *figures_doubt(const struct node_config *node)
                                                    : "CPUs or RealMemory");
 }
 
-static char *devices_doubt(const struct node_config *node)
+static char *devices_warning(const struct node_config *node)
 {
-    const struct equipment *equipment = node->equipment;
-    if (!equipment || equipment->lack || equipment->detects_gpus)
-        return equipment ? g_strdup(equipment->lack) : NULL;
-    for (guint i = 0; i < equipment->devices->len; i++) {
-        const Device *device = equipment->devices->pdata[i];
+    const struct node_gres *node_gres = node->node_gres;
+    if (!node_gres || node_gres->shortfall || node_gres->detects_gpus)
+        return node_gres ? g_strdup(node_gres->shortfall) : NULL;
+    for (guint i = 0; i < node_gres->devices->len; i++) {
+        const Device *device = node_gres->devices->pdata[i];
         if (!*device->file && device_is_gpu(device))
             return g_strdup("gres.conf names no files for the GPUs, so they are not confined. Only "
                             "the controller reads it: join the nodes' files with NodeName=, or "
@@ -221,17 +224,17 @@ static void differences_print(struct config *config)
                         g_strdup_printf("Of %s, only the first can be the controller, until "
                                         "StoreURL names a store in PostgreSQL for standbys.",
                                         config->controller_host));
-    nodes_group(config, figures_doubt, config->notes);
-    nodes_group(config, devices_doubt, config->notes);
+    nodes_group(config, size_warning, config->notes);
+    nodes_group(config, devices_warning, config->notes);
     lines_print("Behaves differently", config->notes);
 }
 
-static int verdict_print(const GPtrArray *losses, const GString *unsupported)
+static int verdict_print(const GPtrArray *ignored, const GString *unsupported)
 {
-    lines_print("Accepted, but not carried out", losses);
+    lines_print("Accepted, but not carried out", ignored);
     if (!unsupported->len) {
         printf("\nDrover can run this configuration%s.\n",
-               losses->len ? ", without what is not carried out" : "");
+               ignored->len ? ", without what is not carried out" : "");
         return EXIT_SUCCESS;
     }
     puts("\nUnsupported:");
@@ -263,13 +266,13 @@ int check_main(int argc, char **argv)
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(group_free);
     g_autoptr(GString) unsupported = g_string_new(NULL);
-    g_autoptr(GPtrArray) losses = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) ignored = g_ptr_array_new_with_free_func(g_free);
     struct usage usage = { seen, groups };
     group_obtain(groups, NULL);
 
     GError *error = NULL;
-    g_autoptr(Config) config = config_survey(
-        path, &(struct config_survey){ use_add, &usage, unsupported, losses }, &error);
+    g_autoptr(Config) config =
+        config_lint(path, &(struct config_lint){ use_add, &usage, unsupported, ignored }, &error);
     if (!config) {
         tool_failure(error);
         return EXIT_UNREADABLE;
@@ -281,5 +284,5 @@ int check_main(int argc, char **argv)
     cluster_print(config);
     usage_print(&usage);
     differences_print(config);
-    return verdict_print(losses, unsupported);
+    return verdict_print(ignored, unsupported);
 }

@@ -12,17 +12,17 @@
 #include "tools/tool.h"
 
 enum {
-    ABSENCE_SECONDS = 5, /* How long a controller that is away is retried. */
-    DOUBT_SECONDS = 60,  /* The same once a submission may have reached it. */
-    ANSWER_SECONDS = 60,
-    UNTOLD_US = 2000000, /* A restart that is quicker is not worth a line. */
+    RETRY_SECONDS = 5,           /* How long an unreachable controller is retried. */
+    RESUBMIT_RETRY_SECONDS = 60, /* The same once a submission may have reached it. */
+    REPLY_TIMEOUT_SECONDS = 60,
+    QUIET_OUTAGE_US = 2000000, /* A shorter outage is not reported. */
     FIRST_PAUSE_US = 5000,
     LONGEST_PAUSE_US = 200000,
     REFUSED_PAUSE_US = 2000000, /* Each such try costs a daemon a whole request. */
 };
 
-/* What may be done when a call breaks after the request has left. */
-enum repetition { REPEAT_NEVER, REPEAT_BRIEFLY, REPEAT_UNTIL_SURE, REPEAT_FOR_EVER };
+/* Whether a call may be retried when the connection breaks after the request was sent. */
+enum retry_policy { RETRY_NEVER, RETRY_BRIEFLY, RETRY_UNTIL_CONFIRMED, RETRY_FOR_EVER };
 
 struct call {
     Request *request;
@@ -32,9 +32,9 @@ struct call {
     int64_t start_us;
     bool sent;
     bool answered;
-    bool lacks_room;   /* The last try was refused for the user's other commands. */
+    bool lacks_room;   /* The last try hit the user's limit on open calls. */
     int64_t paused_us; /* Between its tries, in this outage. */
-    bool outage_told;
+    bool outage_reported;
 };
 
 static struct {
@@ -43,15 +43,15 @@ static struct {
 } outage_wait;
 
 static const char *cluster_name = "";
-static const char *cluster_heard;
+static const char *replied_cluster;
 static const char *chosen_run_dir;
 static const char *found_run_dir; /* Where the last connection was made. */
 static const char *known_run_dir; /* The same, or where a socket refused it. */
 static int connection = -1;
 
-const char *client_cluster_heard(void)
+const char *client_cluster_name(void)
 {
-    return cluster_heard;
+    return replied_cluster;
 }
 
 void client_cluster_set(const char *name)
@@ -71,7 +71,7 @@ void client_outage_wait_set(uint32_t seconds, bool quiet)
     outage_wait.quiet = quiet;
 }
 
-/* Keeps the most telling of the errors: a socket that exists says more than one that does not. */
+/* Keeps the most useful error: one from a socket that exists beats "no such file". */
 static int dir_connect(const char *dir, GError **best)
 {
     static const char *const names[] = { CONTROLLER_SOCKET, AGENT_SOCKET };
@@ -97,7 +97,7 @@ static int local_cluster_connect(uid_t uid, GError **best)
     return dir_connect(run_dir, best);
 }
 
-/* The first folder with a socket in it decides, so an outage never diverts a job elsewhere. */
+/* Uses the first directory that has a socket, so an outage never sends a job to another cluster. */
 static bool connection_open(GError **error)
 {
     g_autoptr(GError) failure = NULL;
@@ -129,16 +129,16 @@ const char *client_run_dir_find(void)
     return known_run_dir ?: named && *named ? named : SYSTEM_RUN_DIR;
 }
 
-static enum repetition repetition_of(const Request *request)
+static enum retry_policy retry_policy_of(const Request *request)
 {
     switch (request->body_case) {
     case REQUEST__BODY_JOB_WAIT:
     case REQUEST__BODY_STEP_CREATE:
     case REQUEST__BODY_SUBSCRIBE:
-        return REPEAT_FOR_EVER;
+        return RETRY_FOR_EVER;
     case REQUEST__BODY_SUBMIT:
     case REQUEST__BODY_JOB_FINISH:
-        return REPEAT_UNTIL_SURE;
+        return RETRY_UNTIL_CONFIRMED;
     case REQUEST__BODY_ACCOUNT_CHANGE:
     case REQUEST__BODY_BACKUP:
     case REQUEST__BODY_JOB_ACTION:
@@ -146,28 +146,28 @@ static enum repetition repetition_of(const Request *request)
     case REQUEST__BODY_PARTITION_UPDATE:
     case REQUEST__BODY_RECOVER:
     case REQUEST__BODY_RESERVATION_UPDATE:
-        return REPEAT_NEVER;
+        return RETRY_NEVER;
     default:
-        return REPEAT_BRIEFLY;
+        return RETRY_BRIEFLY;
     }
 }
 
 /* Where no socket was ever found, there is no cluster to wait for. */
-static bool request_outlasts_outages(const Request *request)
+static bool request_waits_out_outages(const Request *request)
 {
-    return outage_wait.seconds && known_run_dir && repetition_of(request) != REPEAT_NEVER;
+    return outage_wait.seconds && known_run_dir && retry_policy_of(request) != RETRY_NEVER;
 }
 
-static void patience_set(const Request *request)
+static void socket_timeouts_set(const Request *request)
 {
-    struct timeval patience = { .tv_sec = ANSWER_SECONDS };
+    struct timeval timeout = { .tv_sec = REPLY_TIMEOUT_SECONDS };
     if (request->body_case == REQUEST__BODY_NODES_WAIT)
-        patience.tv_sec += request->nodes_wait->seconds;
-    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    if (repetition_of(request) == REPEAT_FOR_EVER || request_outlasts_outages(request) ||
+        timeout.tv_sec += request->nodes_wait->seconds;
+    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+    if (retry_policy_of(request) == RETRY_FOR_EVER || request_waits_out_outages(request) ||
         request->body_case == REQUEST__BODY_BACKUP)
-        patience.tv_sec = 0;
-    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+        timeout.tv_sec = 0;
+    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 }
 
 /* The later replies to these may be read by whoever takes the socket over. */
@@ -183,7 +183,7 @@ static bool request_send(Request *request, GError **error)
     if (connection < 0 && !connection_open(error))
         return false;
     request->cluster = (char *)cluster_name;
-    patience_set(request);
+    socket_timeouts_set(request);
     return frame_send(connection, request, error);
 }
 
@@ -195,7 +195,7 @@ static Reply *pieces_join(Reply *reply, struct arena *arena, GError **error)
     while (reply && reply->body_case == REPLY__BODY_PIECE && reply->piece.len) {
         g_string_append_len(packed, (char *)reply->piece.data, (gssize)reply->piece.len);
         arena_reset(scratch);
-        reply = frame_skim(connection, &reply__descriptor, scratch, error);
+        reply = frame_receive_fast(connection, &reply__descriptor, scratch, error);
     }
     if (reply && reply->fault)
         fault_set_from(error, reply->fault);
@@ -211,7 +211,7 @@ static Reply *pieces_join(Reply *reply, struct arena *arena, GError **error)
 
 static Reply *reply_receive(struct arena *arena, GError **error)
 {
-    Reply *reply = frame_skim(connection, &reply__descriptor, arena, error);
+    Reply *reply = frame_receive_fast(connection, &reply__descriptor, arena, error);
     return reply && reply->body_case == REPLY__BODY_PIECE ? pieces_join(reply, arena, error)
                                                           : reply;
 }
@@ -221,25 +221,25 @@ static int64_t call_seconds(const struct call *call)
     return (g_get_monotonic_time() - call->start_us) / G_USEC_PER_SEC;
 }
 
-static void outage_tell(struct call *call, const char *cause)
+static void outage_report(struct call *call, const char *cause)
 {
-    if (!call->outage_told && !outage_wait.quiet)
+    if (!call->outage_reported && !outage_wait.quiet)
         tool_say("waiting for the controller: %s", cause);
-    call->outage_told = true;
+    call->outage_reported = true;
 }
 
 /* A daemon that is frozen, unlike one that has gone, gives no error. */
 static bool first_reply_await(struct call *call, GError **error)
 {
-    if (!request_outlasts_outages(call->request) ||
+    if (!request_waits_out_outages(call->request) ||
         call->request->body_case == REQUEST__BODY_JOB_WAIT)
         return true;
     struct pollfd reply = { .fd = connection, .events = POLLIN };
-    while (TEMP_FAILURE_RETRY(poll(&reply, 1, ABSENCE_SECONDS * 1000)) == 0) {
+    while (TEMP_FAILURE_RETRY(poll(&reply, 1, RETRY_SECONDS * 1000)) == 0) {
         call->sent = true;
         if (call_seconds(call) >= outage_wait.seconds)
             return fault_set(error, FAULT__CODE__TIMED_OUT, "the controller stopped answering");
-        outage_tell(call, "it does not answer, or cannot write to its store");
+        outage_report(call, "it does not answer, or cannot write to its store");
     }
     return true;
 }
@@ -259,7 +259,7 @@ static bool call_try(struct call *call, GError **error)
             return false;
         call->lacks_room = reply->lacks_room;
         if (*reply->cluster)
-            cluster_heard = g_intern_string(reply->cluster);
+            replied_cluster = g_intern_string(reply->cluster);
         for (size_t i = 0; i < reply->n_notes; i++)
             tool_note("%s", reply->notes[i]);
         for (size_t i = 0; i < reply->n_site_messages; i++)
@@ -274,43 +274,49 @@ static bool call_try(struct call *call, GError **error)
     return true;
 }
 
-static bool call_may_repeat(const struct call *call, const GError *failure)
+static bool call_may_retry(const struct call *call, const GError *failure)
 {
-    enum repetition repetition = call->sent ? repetition_of(call->request) : REPEAT_BRIEFLY;
-    if (request_outlasts_outages(call->request))
-        return fault_is_outage(failure) && (!call->answered || repetition == REPEAT_FOR_EVER) &&
+    enum retry_policy retry_policy = call->sent ? retry_policy_of(call->request) : RETRY_BRIEFLY;
+    if (request_waits_out_outages(call->request))
+        return fault_is_outage(failure) && (!call->answered || retry_policy == RETRY_FOR_EVER) &&
                call_seconds(call) < outage_wait.seconds;
     if (fault_code(failure) != FAULT__CODE__UNREACHABLE)
         return false;
-    if (repetition == REPEAT_FOR_EVER)
+    if (retry_policy == RETRY_FOR_EVER)
         return true;
-    if (call->answered || repetition == REPEAT_NEVER)
+    if (call->answered || retry_policy == RETRY_NEVER)
         return false;
-    return call_seconds(call) < (repetition == REPEAT_UNTIL_SURE ? DOUBT_SECONDS : ABSENCE_SECONDS);
+    return call_seconds(call) <
+           (retry_policy == RETRY_UNTIL_CONFIRMED ? RESUBMIT_RETRY_SECONDS : RETRY_SECONDS);
 }
 
-static int64_t pause_choose(const struct call *call, const GError *failure)
+static int64_t retry_delay_choose(const struct call *call, const GError *failure)
 {
-    bool is_patient = call->sent || request_outlasts_outages(call->request);
-    if (fault_code(failure) == FAULT__CODE__STORE || (call->lacks_room && is_patient))
+    bool can_wait = call->sent || request_waits_out_outages(call->request);
+    if (fault_code(failure) == FAULT__CODE__STORE || (call->lacks_room && can_wait))
         return g_random_int_range(REFUSED_PAUSE_US / 2, REFUSED_PAUSE_US);
     return CLAMP(call->paused_us, FIRST_PAUSE_US, LONGEST_PAUSE_US);
 }
 
-/* Asks again afterwards, since a command that was suspended meanwhile may outlast its token. */
-static bool repeat_await(struct call *call, const GError *failure)
+/*
+ * Sleeps before a retry. It checks again afterwards, since a command that was suspended meanwhile
+ * may have outlived its token.
+ */
+static bool retry_await(struct call *call, const GError *failure)
 {
-    /* A wait for a job loses nothing by taking its turn, as if it had been cut off. */
+    /*
+     * A wait for a job that hit the limit on open calls is retried as if its connection had broken.
+     */
     call->sent |= call->lacks_room && call->request->body_case == REQUEST__BODY_JOB_WAIT;
-    if (!call_may_repeat(call, failure))
+    if (!call_may_retry(call, failure))
         return false;
-    if (request_outlasts_outages(call->request) &&
-        (fault_code(failure) == FAULT__CODE__STORE || call->paused_us >= UNTOLD_US))
-        outage_tell(call, failure->message);
-    int64_t pause_us = pause_choose(call, failure);
+    if (request_waits_out_outages(call->request) &&
+        (fault_code(failure) == FAULT__CODE__STORE || call->paused_us >= QUIET_OUTAGE_US))
+        outage_report(call, failure->message);
+    int64_t pause_us = retry_delay_choose(call, failure);
     g_usleep((gulong)pause_us);
     call->paused_us += pause_us;
-    return call_may_repeat(call, failure);
+    return call_may_retry(call, failure);
 }
 
 bool client_stream(Request *request, struct arena *arena, reply_handler *each, void *context,
@@ -323,14 +329,14 @@ bool client_stream(Request *request, struct arena *arena, reply_handler *each, v
             return true;
         fd_close(&connection);
 
-        if (repeat_await(&call, failure))
+        if (retry_await(&call, failure))
             continue;
         Fault__Code code = fault_code(failure);
         bool broke = code == FAULT__CODE__UNREACHABLE || code == FAULT__CODE__TIMED_OUT;
-        if (broke && call.sent && repetition_of(request) != REPEAT_BRIEFLY)
+        if (broke && call.sent && retry_policy_of(request) != RETRY_BRIEFLY)
             g_prefix_error(&failure, "the request may have taken effect before ");
         else if (code == FAULT__CODE__STORE && call.sent && !call.answered &&
-                 repetition_of(request) == REPEAT_UNTIL_SURE)
+                 retry_policy_of(request) == RETRY_UNTIL_CONFIRMED)
             g_prefix_error(&failure, "an earlier try may yet take effect; this time ");
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;

@@ -1,4 +1,4 @@
-/* A command's line to the controller. */
+/* A command's connection to the controller. */
 #pragma once
 
 #include <glib.h>
@@ -9,10 +9,10 @@
 
 /* Names the cluster that requests are meant for, from --clusters. "all" means any. */
 void client_cluster_set(const char *name);
-const char *client_cluster_heard(void); /* The name in the last reply, or NULL. */
-/* Uses the sockets in this folder, instead of looking for them. */
+const char *client_cluster_name(void); /* The name in the last reply, or NULL. */
+/* Uses the sockets in this directory, instead of looking for them. */
 void client_run_dir_set(const char *dir);
-const char *client_run_dir_find(void); /* The one that calls go to, whether or not they succeed. */
+const char *client_run_dir_find(void); /* The directory that calls go to, even if they fail. */
 
 /*
  * Makes one call. The reply lives until the command ends, and its notes go to tool_note(). A fault
@@ -21,7 +21,8 @@ const char *client_run_dir_find(void); /* The one that calls go to, whether or n
  * A controller that is away is retried for a few seconds. A call that breaks midway is made again
  * if that is safe, and a wait is renewed for as long as it takes.
  *
- * The submission of an attended job goes on after its reply, as an Attend: see client_call_take().
+ * The submission of an attended job goes on after its reply, as a SessionOpen: see
+ * client_call_take().
  */
 Reply *client_call(Request *request, GError **error);
 
@@ -47,6 +48,6 @@ void client_call_close(int socket); /* Takes it back after the last reply, for t
 /* To this host's agent, for a step's stream. Or -1, with UNSUPPORTED if it has never had one. */
 int client_stream_connect(GError **error);
 
-/* What makes a request safe to send again. */
+/* An idempotency token: it makes a request safe to send again. */
 #define CLIENT_TOKEN_BYTES 16
 bool client_token_make(uint8_t token[CLIENT_TOKEN_BYTES], GError **error);

@@ -17,34 +17,36 @@ void translation_count_add(struct translation *out, const char *option, uint64_t
         g_ptr_array_add(out->options, g_strdup_printf("--%s=%" PRIu64, option, count));
 }
 
-static bool term_apply(struct translation *out, const struct term *term, const char *value,
-                       GError **error)
+static bool directive_apply(struct translation *out, const struct dialect_directive *directive,
+                            const char *value, GError **error)
 {
-    if (term->read)
-        return term->read(out, term, value, error);
-    if (term->option)
-        return translation_add(out, term->option, value);
-    tool_note("%s %s has no counterpart, and changes nothing", out->prefix, term->name);
+    if (directive->read)
+        return directive->read(out, directive, value, error);
+    if (directive->option)
+        return translation_add(out, directive->option, value);
+    tool_note("%s %s has no counterpart, and changes nothing", out->prefix, directive->name);
     return true;
 }
 
-static const struct term *term_find(const struct term *terms, const char *name, size_t length)
+static const struct dialect_directive *directive_find(const struct dialect_directive *directives,
+                                                      const char *name, size_t length)
 {
-    for (; terms->name; terms++)
-        if (strlen(terms->name) == length && strncmp(terms->name, name, length) == 0)
-            return terms;
+    for (; directives->name; directives++)
+        if (strlen(directives->name) == length && strncmp(directives->name, name, length) == 0)
+            return directives;
     return NULL;
 }
 
-bool translation_items_read(struct translation *out, const struct term *terms, char *const *items,
-                            GError **error)
+bool translation_items_read(struct translation *out, const struct dialect_directive *directives,
+                            char *const *items, GError **error)
 {
     for (; *items; items++) {
         size_t length = strcspn(*items, "=");
-        const struct term *term = (*items)[length] ? term_find(terms, *items, length) : NULL;
-        if (!term)
+        const struct dialect_directive *directive =
+            (*items)[length] ? directive_find(directives, *items, length) : NULL;
+        if (!directive)
             return fault_set(error, FAULT__CODE__UNSUPPORTED, "\"%.80s\" is not supported", *items);
-        if (!term_apply(out, term, *items + length + 1, error))
+        if (!directive_apply(out, directive, *items + length + 1, error))
             return false;
     }
     return true;
@@ -67,13 +69,13 @@ bool dialect_translate(const struct dialect *dialect, char *const *words, size_t
     for (size_t i = 0; i < count; i++) {
         const char *word = words[i];
         size_t length = dialect->attaches_values ? strnlen(word, 2) : strlen(word);
-        const struct term *term = term_find(dialect->options, word, length);
-        if (!term || (term->is_flag && word[length]))
+        const struct dialect_directive *directive = directive_find(dialect->options, word, length);
+        if (!directive || (directive->is_flag && word[length]))
             return fault_set(error, FAULT__CODE__UNSUPPORTED, "\"%.80s\" is not supported", word);
-        const char *value = term->is_flag ? NULL : word + length;
+        const char *value = directive->is_flag ? NULL : word + length;
         if (value && !*value && ++i == count)
             return fault_set(error, FAULT__CODE__BAD_INPUT, "%s needs a value", word);
-        if (!term_apply(&out, term, value && !*value ? words[i] : value, error))
+        if (!directive_apply(&out, directive, value && !*value ? words[i] : value, error))
             return false;
     }
     counts_add(&out);

@@ -12,24 +12,24 @@ struct translation {
     uint64_t nodes, tasks, cpus;
 };
 
-struct term;
-typedef bool term_reader(struct translation *out, const struct term *term, const char *value,
-                         GError **error);
+struct dialect_directive;
+typedef bool directive_reader(struct translation *out, const struct dialect_directive *directive,
+                              const char *value, GError **error);
 
 /*
  * An option or a resource. With neither an option nor a reader, it has no counterpart. A list of
  * these ends with one that has no name.
  */
-struct term {
+struct dialect_directive {
     const char *name;
     const char *option;
-    term_reader *read;
+    directive_reader *read;
     bool is_flag;
 };
 
 struct dialect {
     const char *prefix;
-    const struct term *options;
+    const struct dialect_directive *options;
     bool attaches_values; /* An option is one letter, so the rest of its word is its value. */
 };
 
@@ -44,5 +44,5 @@ bool translation_add(struct translation *out, const char *option, const char *va
 void translation_count_add(struct translation *out, const char *option,
                            uint64_t count); /* Unless 0. */
 /* Reads NAME=VALUE items. */
-bool translation_items_read(struct translation *out, const struct term *terms, char *const *items,
-                            GError **error);
+bool translation_items_read(struct translation *out, const struct dialect_directive *directives,
+                            char *const *items, GError **error);

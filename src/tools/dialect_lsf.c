@@ -4,94 +4,95 @@
 #include "tools/dialect.h"
 
 /* "name", or "name[1-9]%2" for an array. */
-static bool name_read(struct translation *out, const struct term *term, const char *value,
-                      GError **error)
+static bool name_read(struct translation *out, const struct dialect_directive *directive,
+                      const char *value, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit_set(value, "[]", 3);
     if (g_strv_length(parts) < 3)
-        return translation_add(out, term->option, value);
+        return translation_add(out, directive->option, value);
     g_autofree char *array = g_strconcat(parts[1], parts[2], NULL);
-    return translation_add(out, term->option, parts[0]) && translation_add(out, "array", array);
+    return translation_add(out, directive->option, parts[0]) &&
+           translation_add(out, "array", array);
 }
 
 /* LSF's %J is the id of the whole array, and its %I the index. */
-static bool path_read(struct translation *out, const struct term *term, const char *value,
-                      GError **error)
+static bool path_read(struct translation *out, const struct dialect_directive *directive,
+                      const char *value, GError **error)
 {
     g_autofree char *path = g_strdup(value);
     for (char *at = path; (at = strchr(at, '%')) && at[1]; at += 2)
         if (at[1] == 'J' || at[1] == 'I')
             at[1] = (char)(at[1] == 'I' ? 'a' : strstr(value, "%I") ? 'A' : 'j');
-    return translation_add(out, term->option, path);
+    return translation_add(out, directive->option, path);
 }
 
 /* "[HOURS:]MINUTES" */
-static bool time_read(struct translation *out, const struct term *term, const char *value,
-                      GError **error)
+static bool time_read(struct translation *out, const struct dialect_directive *directive,
+                      const char *value, GError **error)
 {
     g_autofree char *time = g_strconcat(value, strchr(value, ':') ? ":00" : "", NULL);
-    return translation_add(out, term->option, time);
+    return translation_add(out, directive->option, time);
 }
 
 /* Of "MIN,MAX" it takes the least, which is all that the job is sure of. */
-static bool tasks_read(struct translation *out, const struct term *term, const char *value,
-                       GError **error)
+static bool tasks_read(struct translation *out, const struct dialect_directive *directive,
+                       const char *value, GError **error)
 {
     g_autofree char *least = g_strndup(value, strcspn(value, ","));
-    return translation_add(out, term->option, least);
+    return translation_add(out, directive->option, least);
 }
 
-static bool hosts_read(struct translation *out, const struct term *term, const char *value,
-                       GError **error)
+static bool hosts_read(struct translation *out, const struct dialect_directive *directive,
+                       const char *value, GError **error)
 {
     g_autofree char *hosts = g_strdelimit(g_strdup(value), " ", ',');
-    return translation_add(out, term->option, hosts);
+    return translation_add(out, directive->option, hosts);
 }
 
 /* "span[ptile=4] rusage[mem=2000]" */
-static bool requirements_read(struct translation *out, const struct term *term, const char *value,
-                              GError **error)
+static bool requirements_read(struct translation *out, const struct dialect_directive *directive,
+                              const char *value, GError **error)
 {
-    static const struct term span[] = { { "hosts", "nodes" },
-                                        { "ptile", "ntasks-per-node" },
-                                        { 0 } };
-    static const struct term use[] = { { "mem", "mem-per-cpu" },
-                                       { "ngpus_excl_p", "gpus-per-node" },
-                                       { "ngpus_physical", "gpus-per-node" },
-                                       { "tmp", "tmp" },
-                                       { 0 } };
+    static const struct dialect_directive span[] = { { "hosts", "nodes" },
+                                                     { "ptile", "ntasks-per-node" },
+                                                     { 0 } };
+    static const struct dialect_directive use[] = { { "mem", "mem-per-cpu" },
+                                                    { "ngpus_excl_p", "gpus-per-node" },
+                                                    { "ngpus_physical", "gpus-per-node" },
+                                                    { "tmp", "tmp" },
+                                                    { 0 } };
     g_auto(GStrv) sections = g_strsplit(value, "]", -1);
     for (char **section = sections; *section; section++) {
         char *list = g_strstrip(*section);
         const char *name = strsep(&list, "[");
-        const struct term *terms = g_str_equal(name, "span")     ? span
-                                   : g_str_equal(name, "rusage") ? use
-                                                                 : NULL;
+        const struct dialect_directive *directives = g_str_equal(name, "span")     ? span
+                                                     : g_str_equal(name, "rusage") ? use
+                                                                                   : NULL;
         if (!*name && !list)
             continue;
-        if (!terms || !list)
+        if (!directives || !list)
             return fault_set(error, FAULT__CODE__UNSUPPORTED,
                              "\"%.80s\" is not supported: only span[] and rusage[] are", name);
         g_auto(GStrv) items = g_strsplit_set(list, ":,", -1);
-        if (!translation_items_read(out, terms, items, error))
+        if (!translation_items_read(out, directives, items, error))
             return false;
     }
     return true;
 }
 
 /* "num=2:mode=exclusive_process", or "-" for one. A job never shares its GPUs. */
-static bool gpus_read(struct translation *out, const struct term *term, const char *value,
-                      GError **error)
+static bool gpus_read(struct translation *out, const struct dialect_directive *directive,
+                      const char *value, GError **error)
 {
-    static const struct term settings[] = {
+    static const struct dialect_directive settings[] = {
         { "num", "gpus-per-node" }, { "mode" }, { "j_exclusive" }, { 0 }
     };
     g_auto(GStrv) items = g_strsplit(g_str_equal(value, "-") ? "" : value, ":", -1);
-    return translation_add(out, term->option, "1") &&
+    return translation_add(out, directive->option, "1") &&
            translation_items_read(out, settings, items, error);
 }
 
-static const struct term options[] = {
+static const struct dialect_directive options[] = {
     { "-B", "mail-type=BEGIN", .is_flag = true },
     { "-cwd", "chdir" },
     { "-e", "error", path_read },

@@ -4,8 +4,8 @@
 #include "tools/dialect.h"
 
 /* In PBS a bare size is in bytes. */
-static bool size_read(struct translation *out, const struct term *term, const char *value,
-                      GError **error)
+static bool size_read(struct translation *out, const struct dialect_directive *directive,
+                      const char *value, GError **error)
 {
     uint64_t number;
     const char *unit = value;
@@ -13,33 +13,33 @@ static bool size_read(struct translation *out, const struct term *term, const ch
         number = (number >> 20) + 1;
     else if (!memory_parse(value, &number, error))
         return false;
-    translation_count_add(out, term->option, number);
+    translation_count_add(out, directive->option, number);
     return true;
 }
 
 /* And a bare time is in seconds. */
-static bool time_read(struct translation *out, const struct term *term, const char *value,
-                      GError **error)
+static bool time_read(struct translation *out, const struct dialect_directive *directive,
+                      const char *value, GError **error)
 {
     g_autofree char *time = g_strconcat(strchr(value, ':') ? "" : "0:", value, NULL);
-    return translation_add(out, term->option, time);
+    return translation_add(out, directive->option, time);
 }
 
-static bool tasks_read(struct translation *out, const struct term *term, const char *value,
-                       GError **error)
+static bool tasks_read(struct translation *out, const struct dialect_directive *directive,
+                       const char *value, GError **error)
 {
     return count_parse(value, 1, INT32_MAX, &out->tasks, error);
 }
 
-static bool cpus_read(struct translation *out, const struct term *term, const char *value,
-                      GError **error)
+static bool cpus_read(struct translation *out, const struct dialect_directive *directive,
+                      const char *value, GError **error)
 {
     return count_parse(value, 1, INT32_MAX, &out->cpus, error);
 }
 
-static term_reader chunks_read;
+static directive_reader chunks_read;
 
-static const struct term resources[] = {
+static const struct dialect_directive resources[] = {
     { "arch" },
     { "cput", "time", time_read },
     { "file", "tmp", size_read },
@@ -66,8 +66,8 @@ static const struct term resources[] = {
 };
 
 /* "2:ppn=8" or "2:ncpus=8:mpiprocs=2". */
-static bool chunks_read(struct translation *out, const struct term *term, const char *value,
-                        GError **error)
+static bool chunks_read(struct translation *out, const struct dialect_directive *directive,
+                        const char *value, GError **error)
 {
     if (strchr(value, '+') || out->nodes)
         return fault_set(error, FAULT__CODE__UNSUPPORTED, "all of a job's nodes must be alike");
@@ -76,54 +76,56 @@ static bool chunks_read(struct translation *out, const struct term *term, const 
            translation_items_read(out, resources, items + 1, error);
 }
 
-static bool resources_read(struct translation *out, const struct term *term, const char *value,
-                           GError **error)
+static bool resources_read(struct translation *out, const struct dialect_directive *directive,
+                           const char *value, GError **error)
 {
     g_auto(GStrv) items = g_strsplit(value, ",", -1);
     return translation_items_read(out, resources, items, error);
 }
 
-static bool attributes_read(struct translation *out, const struct term *term, const char *value,
-                            GError **error)
+static bool attributes_read(struct translation *out, const struct dialect_directive *directive,
+                            const char *value, GError **error)
 {
-    static const struct term attributes[] = { { "depend", "dependency" }, { "group_list" }, { 0 } };
+    static const struct dialect_directive attributes[] = { { "depend", "dependency" },
+                                                           { "group_list" },
+                                                           { 0 } };
     return translation_items_read(out, attributes, (char *[]){ (char *)value, NULL }, error);
 }
 
-static bool mail_read(struct translation *out, const struct term *term, const char *value,
-                      GError **error)
+static bool mail_read(struct translation *out, const struct dialect_directive *directive,
+                      const char *value, GError **error)
 {
     if (value[strspn(value, "aben")])
         return fault_set(error, FAULT__CODE__BAD_INPUT, "-m takes the letters a, b, e and n");
     g_autofree char *types =
         g_strconcat(strchr(value, 'a') ? ",FAIL" : "", strchr(value, 'b') ? ",BEGIN" : "",
                     strchr(value, 'e') ? ",END" : "", NULL);
-    return translation_add(out, term->option, *types ? types + 1 : "NONE");
+    return translation_add(out, directive->option, *types ? types + 1 : "NONE");
 }
 
-static bool rerun_read(struct translation *out, const struct term *term, const char *value,
-                       GError **error)
+static bool rerun_read(struct translation *out, const struct dialect_directive *directive,
+                       const char *value, GError **error)
 {
     if (!g_str_equal(value, "y") && !g_str_equal(value, "n"))
         return fault_set(error, FAULT__CODE__BAD_INPUT, "-r takes y or n");
     return translation_add(out, *value == 'y' ? "requeue" : "no-requeue", NULL);
 }
 
-static bool variables_read(struct translation *out, const struct term *term, const char *value,
-                           GError **error)
+static bool variables_read(struct translation *out, const struct dialect_directive *directive,
+                           const char *value, GError **error)
 {
     g_autofree char *list = g_strconcat("ALL,", value, NULL);
-    return translation_add(out, term->option, list);
+    return translation_add(out, directive->option, list);
 }
 
 /* The whole environment is passed, and the two streams are joined, unless something says not to. */
-static bool default_read(struct translation *out, const struct term *term, const char *value,
-                         GError **error)
+static bool default_read(struct translation *out, const struct dialect_directive *directive,
+                         const char *value, GError **error)
 {
     return true;
 }
 
-static const struct term options[] = {
+static const struct dialect_directive options[] = {
     { "-A", "account" },
     { "-a", "begin" },
     { "-C" },

@@ -118,16 +118,16 @@ int doctor_main(int argc, char **argv)
     g_autoptr(GString) text = report.text = g_string_new(NULL);
 
     const char *run_dir = client_run_dir_find();
-    g_autoptr(GPtrArray) patients = patients_find(run_dir);
-    doctor_host_check(patients, run_dir);
-    doctor_cluster_check(patients, !chosen.no_job);
+    g_autoptr(GPtrArray) daemons = daemons_find(run_dir);
+    doctor_host_check(daemons, run_dir);
+    doctor_cluster_check(daemons, !chosen.no_job);
     if (report.problems)
         printf("\nFound %u problem%s.\n", report.problems, report.problems == 1 ? "" : "s");
     else
         puts("\nFound no problem.");
 
     GError *error = NULL;
-    if (chosen.bundle && !doctor_bundle_write(chosen.bundle, text->str, patients, &error)) {
+    if (chosen.bundle && !doctor_bundle_write(chosen.bundle, text->str, daemons, &error)) {
         tool_failure(error);
         return EXIT_FAILURE;
     }

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 /* A daemon of this host that runs, or that has left its pid file behind. */
-struct patient {
+struct host_daemon {
     bool is_agent;
     char *run_dir;
     pid_t pid;   /* 0 if it does not answer. */
@@ -23,19 +23,20 @@ void doctor_advise(const char *format, ...) G_GNUC_PRINTF(1, 2); /* On the last 
 char *doctor_command_run(const char *const *words, GError **error);
 
 /* doctor_patients.c */
-GPtrArray *patients_find(const char *run_dir); /* An array that owns them. */
-const char *patient_program(const struct patient *patient);
+GPtrArray *daemons_find(const char *run_dir); /* An array that owns them. */
+const char *daemon_program(const struct host_daemon *daemon);
 /* An option's value, "" for one that has none, or NULL if it was not given. */
-const char *patient_option(const struct patient *patient, const char *name);
-char *patient_path(const struct patient *patient, const char *option, const char *usual);
-char *patient_log(const struct patient *patient); /* NULL unless it is a file. Callers free both. */
+const char *daemon_option(const struct host_daemon *daemon, const char *name);
+char *daemon_path(const struct host_daemon *daemon, const char *option, const char *usual);
+/* NULL unless the log is a file. The caller frees this result, and daemon_path()'s. */
+char *daemon_log_path(const struct host_daemon *daemon);
 
 /* doctor_host.c */
-void doctor_host_check(const GPtrArray *patients, const char *run_dir);
+void doctor_host_check(const GPtrArray *daemons, const char *run_dir);
 
 /* doctor_cluster.c */
-void doctor_cluster_check(const GPtrArray *patients, bool may_run_jobs);
+void doctor_cluster_check(const GPtrArray *daemons, bool may_run_jobs);
 
 /* doctor_bundle.c. Never replaces a file. */
-bool doctor_bundle_write(const char *path, const char *report, const GPtrArray *patients,
+bool doctor_bundle_write(const char *path, const char *report, const GPtrArray *daemons,
                          GError **error);

@@ -28,7 +28,10 @@ static const char *secret_find(const char *line)
     return first;
 }
 
-/* A secret may be quoted or have spaces, so all of its line goes. So may a comment hold one. */
+/*
+ * Redacts the rest of a line after a secret's key, since the value may have spaces. Drops comments
+ * too.
+ */
 static void section_write(FILE *out, const char *title, const char *text, bool has_comments)
 {
     fprintf(out, "==== %s\n", title);
@@ -63,29 +66,29 @@ static void command_write(FILE *out, const char *const *words)
     section_write(out, title, output, false);
 }
 
-static void patient_write(FILE *out, const struct patient *patient)
+static void daemon_write(FILE *out, const struct host_daemon *daemon)
 {
-    if (patient->words) {
-        g_autofree char *line = g_strjoinv(" ", patient->words);
-        section_write(out, patient_program(patient), line, false);
-        g_autofree char *cgroups = g_strdup_printf("/proc/%d/cgroup", patient->pid);
+    if (daemon->words) {
+        g_autofree char *line = g_strjoinv(" ", daemon->words);
+        section_write(out, daemon_program(daemon), line, false);
+        g_autofree char *cgroups = g_strdup_printf("/proc/%d/cgroup", daemon->pid);
         file_write(out, cgroups);
-        g_autofree char *limits = g_strdup_printf("/proc/%d/limits", patient->pid);
+        g_autofree char *limits = g_strdup_printf("/proc/%d/limits", daemon->pid);
         file_write(out, limits);
     }
-    g_autofree char *log = patient_log(patient);
+    g_autofree char *log = daemon_log_path(daemon);
     if (log)
         command_write(out, WORDS("tail", "-n", LOG_LINES, log));
     else
-        command_write(out, WORDS("journalctl", "-n", LOG_LINES, "-u", patient_program(patient)));
-    if (patient->is_agent)
+        command_write(out, WORDS("journalctl", "-n", LOG_LINES, "-u", daemon_program(daemon)));
+    if (daemon->is_agent)
         return;
-    g_autofree char *config = patient_path(patient, "--config", SYSTEM_CONFIG_PATH);
-    g_autofree char *folder = g_path_get_dirname(config);
+    g_autofree char *config = daemon_path(daemon, "--config", SYSTEM_CONFIG_PATH);
+    g_autofree char *dir = g_path_get_dirname(config);
     file_write(out, config);
     for (const char *const *name = WORDS("cgroup.conf", "gres.conf", "topology.conf"); *name;
          name++) {
-        g_autofree char *path = g_build_filename(folder, *name, NULL);
+        g_autofree char *path = g_build_filename(dir, *name, NULL);
         file_write(out, path);
     }
 }
@@ -99,7 +102,7 @@ static void cluster_write(FILE *out)
     command_write(out, WORDS(drover, "squeue", "-a", "-o", "%i %P %T %r %M %l %D %C %N"));
 }
 
-bool doctor_bundle_write(const char *path, const char *report, const GPtrArray *patients,
+bool doctor_bundle_write(const char *path, const char *report, const GPtrArray *daemons,
                          GError **error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -111,9 +114,9 @@ bool doctor_bundle_write(const char *path, const char *report, const GPtrArray *
     command_write(out, WORDS("grep", "cgroup", "/proc/mounts"));
     file_write(out, "/etc/os-release");
     file_write(out, "/proc/meminfo");
-    for (guint i = 0; i < patients->len; i++)
-        patient_write(out, patients->pdata[i]);
-    if (patients->len > 0)
+    for (guint i = 0; i < daemons->len; i++)
+        daemon_write(out, daemons->pdata[i]);
+    if (daemons->len > 0)
         cluster_write(out);
     bool is_whole = !ferror(out);
     return (fclose(out) == 0 && is_whole) || fault_set_errno(error, "cannot write %s", path);

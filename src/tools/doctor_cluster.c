@@ -16,10 +16,10 @@ enum { CLOCK_SLACK_SECONDS = 30 };
 #define CLOCK_ADVICE "jobs are unaffected, but the dates of files and logs mislead: set up NTP"
 
 /* For the requests whose body is a Nothing. */
-static const Reply *controller_ask(Request__BodyCase question, GError **error)
+static const Reply *controller_call(Request__BodyCase body_case, GError **error)
 {
     Request request = REQUEST__INIT;
-    request.body_case = question;
+    request.body_case = body_case;
     request.ping = &(Nothing)NOTHING__INIT;
     return client_call(&request, error);
 }
@@ -27,7 +27,7 @@ static const Reply *controller_ask(Request__BodyCase question, GError **error)
 static bool link_check(void)
 {
     g_autoptr(GError) error = NULL;
-    const Reply *reply = controller_ask(REQUEST__BODY_PING, &error);
+    const Reply *reply = controller_call(REQUEST__BODY_PING, &error);
     if (!reply || reply->body_case != REPLY__BODY_PONG) {
         doctor_problem("controller", "%s", error ? error->message : "its answer makes no sense");
         doctor_advise("check that it runs, that no firewall blocks its port, and that both hosts "
@@ -64,7 +64,7 @@ static bool link_check(void)
 
 static void confinement_check(void)
 {
-    const Reply *reply = controller_ask(REQUEST__BODY_CONFIG_QUERY, NULL);
+    const Reply *reply = controller_call(REQUEST__BODY_CONFIG_QUERY, NULL);
     size_t count = reply && reply->body_case == REPLY__BODY_CONFIG ? reply->config->n_settings : 0;
     for (size_t i = 0; i < count; i++) {
         const Setting *setting = reply->config->settings[i];
@@ -79,10 +79,10 @@ static bool node_is_named(const NodeInfo *node, const char *name)
     return g_str_equal(node->record->name, name) || g_str_equal(node->host_name, name);
 }
 
-static bool node_is_here(const NodeInfo *node, const GPtrArray *patients)
+static bool node_is_here(const NodeInfo *node, const GPtrArray *daemons)
 {
-    for (guint i = 0; i < patients->len; i++) {
-        const char *name = patient_option(patients->pdata[i], "--node");
+    for (guint i = 0; i < daemons->len; i++) {
+        const char *name = daemon_option(daemons->pdata[i], "--node");
         if (name && node_is_named(node, name))
             return true;
     }
@@ -124,21 +124,21 @@ static const char *nodes_text(const GPtrArray *names)
     return g_intern_string(text->str);
 }
 
-static void other_nodes_check(const ClusterInfo *info, const GPtrArray *patients)
+static void other_nodes_check(const ClusterInfo *info, const GPtrArray *daemons)
 {
-    g_autoptr(GPtrArray) ailing = g_ptr_array_new();
+    g_autoptr(GPtrArray) unhealthy = g_ptr_array_new();
     g_autoptr(GPtrArray) skewed = g_ptr_array_new();
     int64_t worst = 0;
     for (size_t i = 0; i < info->n_nodes; i++) {
         const NodeInfo *node = info->nodes[i];
-        if ((why_node_return(node) || node->n_unenforced) && !node_is_here(node, patients))
-            g_ptr_array_add(ailing, node->record->name);
+        if ((why_node_return(node) || node->n_unenforced) && !node_is_here(node, daemons))
+            g_ptr_array_add(unhealthy, node->record->name);
         if (ABS(node->clock_offset_seconds) > CLOCK_SLACK_SECONDS)
             g_ptr_array_add(skewed, node->record->name);
         worst = MAX(worst, ABS(node->clock_offset_seconds));
     }
-    if (ailing->len) {
-        doctor_note("nodes", "out of service, or not fully confined: %s", nodes_text(ailing));
+    if (unhealthy->len) {
+        doctor_note("nodes", "out of service, or not fully confined: %s", nodes_text(unhealthy));
         doctor_advise("run drover why with their names");
     }
     if (skewed->len) {
@@ -148,11 +148,11 @@ static void other_nodes_check(const ClusterInfo *info, const GPtrArray *patients
     }
 }
 
-static void twins_check(const ClusterInfo *info)
+static void duplicate_agents_check(const ClusterInfo *info)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < info->n_nodes; i++)
-        if (info->nodes[i]->has_twin)
+        if (info->nodes[i]->has_duplicate_agent)
             g_ptr_array_add(names, info->nodes[i]->record->name);
     if (!names->len)
         return;
@@ -160,7 +160,7 @@ static void twins_check(const ClusterInfo *info)
     doctor_advise("drover why with the name says where it runs: stop it, or give it its own name");
 }
 
-/* Comma-separated, so that any which takes the job will do. */
+/* The node's partitions that are up, comma-separated, so that the job may run in any. */
 static const char *partitions_of(const NodeInfo *node, const ClusterInfo *info)
 {
     g_autoptr(GString) names = g_string_new(NULL);
@@ -210,9 +210,9 @@ static void job_try(const NodeInfo *node, const ClusterInfo *info)
     }
 }
 
-void doctor_cluster_check(const GPtrArray *patients, bool may_run_jobs)
+void doctor_cluster_check(const GPtrArray *daemons, bool may_run_jobs)
 {
-    if (patients->len == 0 || !link_check())
+    if (daemons->len == 0 || !link_check())
         return;
     confinement_check();
     g_autoptr(GError) error = NULL;
@@ -224,18 +224,18 @@ void doctor_cluster_check(const GPtrArray *patients, bool may_run_jobs)
 
     bool is_node = false, has_agent = false;
     for (size_t i = 0; i < info->n_nodes; i++) {
-        if (!node_is_here(info->nodes[i], patients))
+        if (!node_is_here(info->nodes[i], daemons))
             continue;
         is_node = true;
         if (node_check(info->nodes[i]) && may_run_jobs)
             job_try(info->nodes[i], info);
     }
-    for (guint i = 0; i < patients->len; i++)
-        has_agent |= ((const struct patient *)patients->pdata[i])->is_agent;
+    for (guint i = 0; i < daemons->len; i++)
+        has_agent |= ((const struct host_daemon *)daemons->pdata[i])->is_agent;
     if (!has_agent)
         doctor_note("job", "srun works here only with an agent, if only with --relay-only");
     else if (!is_node && may_run_jobs)
         job_try(NULL, info);
-    other_nodes_check(info, patients);
-    twins_check(info);
+    other_nodes_check(info, daemons);
+    duplicate_agents_check(info);
 }

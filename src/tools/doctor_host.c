@@ -12,7 +12,7 @@
 #include "model/filesystem.h"
 #include "tools/doctor.h"
 
-enum { LEAST_FREE_MIB = 100, LEAST_FREE_FILES = 1000 };
+enum { MIN_FREE_MIB = 100, MIN_FREE_FILES = 1000 };
 
 static void programs_check(void)
 {
@@ -30,18 +30,18 @@ static void programs_check(void)
         is_whole = false;
     }
     g_autofree char *own = local_program_path("drover");
-    g_autofree char *folder = g_path_get_dirname(own);
+    g_autofree char *dir = g_path_get_dirname(own);
     g_autofree char *found = g_find_program_in_path("sbatch");
     g_autofree char *target = found ? realpath(found, NULL) : NULL;
     if (is_whole)
-        doctor_ok("programs", "Drover " DROVER_VERSION " is in %s", folder);
+        doctor_ok("programs", "Drover " DROVER_VERSION " is in %s", dir);
     if (g_strcmp0(target, own) == 0)
         return;
     if (found)
         doctor_note("programs", "the sbatch on PATH is %s, which is not this Drover's", found);
     else
         doctor_note("programs", "there is no sbatch on PATH");
-    doctor_advise("put %s first on PATH", folder);
+    doctor_advise("put %s first on PATH", dir);
 }
 
 /* Says so if the file is there and only its daemon's user can check it. */
@@ -87,7 +87,7 @@ static struct config *config_check(const char *path)
     return NULL;
 }
 
-static void folder_check(const char *topic, const char *path, const char *option, bool runs_scripts)
+static void dir_check(const char *topic, const char *path, const char *option, bool runs_scripts)
 {
     struct statfs disk;
     if (statfs(path, &disk) < 0) {
@@ -103,9 +103,9 @@ static void folder_check(const char *topic, const char *path, const char *option
         doctor_problem(topic, "%s is mounted read-only", path);
     } else if (runs_scripts && disk.f_flags & ST_NOEXEC) {
         doctor_problem(topic, "%s is mounted noexec, so no script can run", path);
-    } else if (free_mib < LEAST_FREE_MIB) {
+    } else if (free_mib < MIN_FREE_MIB) {
         doctor_problem(topic, "%s has only %" PRIu64 " MiB free", path, free_mib);
-    } else if (disk.f_files && disk.f_ffree < LEAST_FREE_FILES) {
+    } else if (disk.f_files && disk.f_ffree < MIN_FREE_FILES) {
         doctor_problem(topic, "%s has room for only %ju more files", path, (uintmax_t)disk.f_ffree);
     } else if (filesystem_network_name(path)) {
         doctor_note(topic, "%s is on %s, a network file system, and stalls when that does", path,
@@ -117,38 +117,37 @@ static void folder_check(const char *topic, const char *path, const char *option
     doctor_advise("change that, or give %s a folder on a local disk", option);
 }
 
-static void files_check(const struct patient *patient, GHashTable *keys)
+static void files_check(const struct host_daemon *daemon, GHashTable *keys)
 {
-    char *key = patient_path(patient, "--key", SYSTEM_KEY_PATH);
+    char *key = daemon_path(daemon, "--key", SYSTEM_KEY_PATH);
     if (g_hash_table_add(keys, key))
         key_check(key);
-    if (!patient->is_agent) {
-        g_autofree char *path = patient_path(patient, "--config", SYSTEM_CONFIG_PATH);
+    if (!daemon->is_agent) {
+        g_autofree char *path = daemon_path(daemon, "--config", SYSTEM_CONFIG_PATH);
         g_autoptr(Config) config = config_check(path);
-        if (!config && !patient_option(patient, "--state-dir"))
+        if (!config && !daemon_option(daemon, "--state-dir"))
             return;
         const char *usual = config && config->state_dir ? config->state_dir : SYSTEM_STATE_DIR;
-        g_autofree char *store = patient_path(patient, "--state-dir", usual);
-        folder_check("store", store, "StateSaveLocation", false);
-    } else if (!patient_option(patient, "--relay-only")) {
-        g_autofree char *spool = patient_path(patient, "--spool-dir", SYSTEM_SPOOL_DIR);
-        folder_check("spool", spool, "--spool-dir", true);
+        g_autofree char *store = daemon_path(daemon, "--state-dir", usual);
+        dir_check("store", store, "StateSaveLocation", false);
+    } else if (!daemon_option(daemon, "--relay-only")) {
+        g_autofree char *spool = daemon_path(daemon, "--spool-dir", SYSTEM_SPOOL_DIR);
+        dir_check("spool", spool, "--spool-dir", true);
     }
 }
 
-static void patient_check(const struct patient *patient, GHashTable *keys)
+static void daemon_check(const struct host_daemon *daemon, GHashTable *keys)
 {
-    const char *program = patient_program(patient);
-    g_autofree char *log = patient_log(patient);
-    if (patient->words) {
-        doctor_ok("daemons", "%s runs in %s, as process %d", program, patient->run_dir,
-                  patient->pid);
-        files_check(patient, keys);
-    } else if (patient->pid) {
+    const char *program = daemon_program(daemon);
+    g_autofree char *log = daemon_log_path(daemon);
+    if (daemon->words) {
+        doctor_ok("daemons", "%s runs in %s, as process %d", program, daemon->run_dir, daemon->pid);
+        files_check(daemon, keys);
+    } else if (daemon->pid) {
         doctor_note("daemons", "%s runs in %s, but is hidden from you, so its files go unchecked",
-                    program, patient->run_dir);
+                    program, daemon->run_dir);
     } else {
-        doctor_problem("daemons", "%s no longer answers in %s", program, patient->run_dir);
+        doctor_problem("daemons", "%s no longer answers in %s", program, daemon->run_dir);
         if (log)
             doctor_advise("read why in %s, and run drover up again", log);
         else
@@ -158,24 +157,24 @@ static void patient_check(const struct patient *patient, GHashTable *keys)
 }
 
 /* What would keep a daemon from starting with its defaults. */
-static void absence_check(const char *run_dir)
+static void no_daemons_check(const char *run_dir)
 {
     doctor_problem("daemons", "no controller or agent runs in %s", run_dir);
     doctor_advise("start drover-agent or drover-controller, as drover init describes; for a "
                   "cluster on this machine alone, run drover up");
-    g_autofree char *folder = g_path_get_dirname(SYSTEM_KEY_PATH);
-    if (access(folder, F_OK) == 0)
+    g_autofree char *dir = g_path_get_dirname(SYSTEM_KEY_PATH);
+    if (access(dir, F_OK) == 0)
         key_check(SYSTEM_KEY_PATH);
     if (access(SYSTEM_CONFIG_PATH, F_OK) == 0)
         config_free(config_check(SYSTEM_CONFIG_PATH));
 }
 
-void doctor_host_check(const GPtrArray *patients, const char *run_dir)
+void doctor_host_check(const GPtrArray *daemons, const char *run_dir)
 {
     programs_check();
-    if (patients->len == 0)
-        absence_check(run_dir);
+    if (daemons->len == 0)
+        no_daemons_check(run_dir);
     g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < patients->len; i++)
-        patient_check(patients->pdata[i], keys);
+    for (guint i = 0; i < daemons->len; i++)
+        daemon_check(daemons->pdata[i], keys);
 }

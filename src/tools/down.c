@@ -88,13 +88,13 @@ static bool cluster_down(const char *dir)
         return true;
 
     /* Only a live controller can record the end of a job, and only a live agent can clean up. */
-    bool all_well = true;
+    bool all_ok = true;
     for (guint i = 0; i < cluster->daemons->len; i++)
         if (!local_daemon_start(cluster, cluster->daemons->pdata[i], &error))
-            all_well = tool_failure(g_steal_pointer(&error));
+            all_ok = tool_failure(g_steal_pointer(&error));
     if (local_daemon_is_running(cluster->controller) && !queue_empty(cluster, &error))
-        all_well = tool_failure(error);
-    return local_cluster_stop(cluster) && all_well;
+        all_ok = tool_failure(error);
+    return local_cluster_stop(cluster) && all_ok;
 }
 
 int down_main(int argc, char **argv)

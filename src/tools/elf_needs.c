@@ -22,7 +22,9 @@ struct image {
     ElfEntry entries[MAX_DYNAMIC_ENTRIES];
 };
 
-/* The file is not mapped, since one that shrank would then kill its reader. Returns how many. */
+/*
+ * Uses pread(), since a mapped file that shrinks raises SIGBUS. Returns the number of items read.
+ */
 static size_t items_read(int fd, uint64_t offset, void *items, size_t size, size_t count)
 {
     ssize_t got = pread(fd, items, size * count, (off_t)offset);
@@ -74,7 +76,7 @@ static char *string_read(const struct image *image, uint64_t offset, size_t most
 
 struct elf_needs *elf_needs_read(const char *path)
 {
-    /* To open a device or a pipe may be to act on it. */
+    /* Opening a device or a pipe can have side effects. */
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;

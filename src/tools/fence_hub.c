@@ -10,13 +10,13 @@ struct fence_hub {
     uint32_t node_count;
     void (*complete)(void *context, const Fence *whole);
     void *context;
-    GHashTable *gatherings; /* By what gathering_key() makes. */
-    bool *has_left;         /* By node. */
-    int64_t absentee;
+    GHashTable *fences; /* By what fence_key() makes. */
+    bool *has_left;     /* By node. */
+    int64_t missing_node;
 };
 
 /* A fence that some of its nodes have reached. */
-struct gathering {
+struct pending_fence {
     size_t missing;
     size_t size; /* Of the parts so far. */
     size_t count;
@@ -26,12 +26,12 @@ struct gathering {
     } members[];
 };
 
-static void gathering_free(void *pointer)
+static void fence_free(void *pointer)
 {
-    struct gathering *gathering = pointer;
-    for (size_t i = 0; i < gathering->count; i++)
-        g_bytes_unref(gathering->members[i].part);
-    g_free(gathering);
+    struct pending_fence *fence = pointer;
+    for (size_t i = 0; i < fence->count; i++)
+        g_bytes_unref(fence->members[i].part);
+    g_free(fence);
 }
 
 struct fence_hub *fence_hub_new(uint32_t node_count,
@@ -42,15 +42,15 @@ struct fence_hub *fence_hub_new(uint32_t node_count,
         .node_count = node_count,
         .complete = complete,
         .context = context,
-        .gatherings = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
-                                            (GDestroyNotify)g_bytes_unref, gathering_free),
+        .fences = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
+                                        fence_free),
         .has_left = g_new0(bool, node_count),
-        .absentee = -1,
+        .missing_node = -1,
     };
     return hub;
 }
 
-static GBytes *gathering_key(const Fence *part)
+static GBytes *fence_key(const Fence *part)
 {
     Fence bare = *part;
     bare.data = (ProtobufCBinaryData){ 0 };
@@ -70,33 +70,33 @@ static ssize_t place_find(const struct fence_hub *hub, uint32_t node, const Fenc
     return place;
 }
 
-static void absentee_seek(struct fence_hub *hub, const struct gathering *gathering)
+static void missing_node_find(struct fence_hub *hub, const struct pending_fence *fence)
 {
-    for (size_t i = 0; i < gathering->count && hub->absentee < 0; i++)
-        if (!gathering->members[i].part && hub->has_left[gathering->members[i].node])
-            hub->absentee = gathering->members[i].node;
+    for (size_t i = 0; i < fence->count && hub->missing_node < 0; i++)
+        if (!fence->members[i].part && hub->has_left[fence->members[i].node])
+            hub->missing_node = fence->members[i].node;
 }
 
-static struct gathering *gathering_get(struct fence_hub *hub, GBytes *key, const Fence *part)
+static struct pending_fence *fence_get(struct fence_hub *hub, GBytes *key, const Fence *part)
 {
-    struct gathering *gathering = g_hash_table_lookup(hub->gatherings, key);
-    if (gathering)
-        return gathering;
+    struct pending_fence *fence = g_hash_table_lookup(hub->fences, key);
+    if (fence)
+        return fence;
     size_t count = part->n_nodes ?: hub->node_count;
-    gathering = g_malloc0(sizeof(*gathering) + count * sizeof(struct member));
-    gathering->count = gathering->missing = count;
+    fence = g_malloc0(sizeof(*fence) + count * sizeof(struct member));
+    fence->count = fence->missing = count;
     for (uint32_t i = 0; i < count; i++)
-        gathering->members[i].node = part->n_nodes ? part->nodes[i] : i;
-    g_hash_table_insert(hub->gatherings, g_bytes_ref(key), gathering);
-    absentee_seek(hub, gathering);
-    return gathering;
+        fence->members[i].node = part->n_nodes ? part->nodes[i] : i;
+    g_hash_table_insert(hub->fences, g_bytes_ref(key), fence);
+    missing_node_find(hub, fence);
+    return fence;
 }
 
-static GByteArray *parts_join(const struct gathering *gathering)
+static GByteArray *parts_join(const struct pending_fence *fence)
 {
-    GByteArray *joined = g_byte_array_sized_new((guint)gathering->size);
-    for (size_t i = 0; i < gathering->count; i++) {
-        ProtobufCBinaryData part = binary_borrow(gathering->members[i].part);
+    GByteArray *joined = g_byte_array_sized_new((guint)fence->size);
+    for (size_t i = 0; i < fence->count; i++) {
+        ProtobufCBinaryData part = binary_borrow(fence->members[i].part);
         g_byte_array_append(joined, part.data, (guint)part.len);
     }
     return joined;
@@ -108,22 +108,22 @@ bool fence_hub_add(struct fence_hub *hub, uint32_t node, const Fence *part, GErr
     if (place < 0)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE,
                          "the step's node %u sent an MPI fence with a wrong list of nodes", node);
-    g_autoptr(GBytes) key = gathering_key(part);
-    struct gathering *gathering = gathering_get(hub, key, part);
-    if (gathering->members[place].part)
+    g_autoptr(GBytes) key = fence_key(part);
+    struct pending_fence *fence = fence_get(hub, key, part);
+    if (fence->members[place].part)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE,
                          "the step's node %u entered one MPI fence twice", node);
-    if (gathering->size + part->data.len > MAX_FENCE_BYTES)
+    if (fence->size + part->data.len > MAX_FENCE_BYTES)
         return fault_set(error, FAULT__CODE__TOO_LARGE,
                          "the MPI ranks exchange more than the limit of %u bytes in one fence",
                          MAX_FENCE_BYTES);
-    gathering->members[place].part = g_bytes_new(part->data.data, part->data.len);
-    gathering->size += part->data.len;
-    if (--gathering->missing > 0)
+    fence->members[place].part = g_bytes_new(part->data.data, part->data.len);
+    fence->size += part->data.len;
+    if (--fence->missing > 0)
         return true;
 
-    g_autoptr(GByteArray) joined = parts_join(gathering);
-    g_hash_table_remove(hub->gatherings, key);
+    g_autoptr(GByteArray) joined = parts_join(fence);
+    g_hash_table_remove(hub->fences, key);
     Fence whole = *part;
     whole.data = (ProtobufCBinaryData){ joined->len, joined->data };
     hub->complete(hub->context, &whole);
@@ -134,25 +134,25 @@ void fence_hub_node_leave(struct fence_hub *hub, uint32_t node)
 {
     hub->has_left[node] = true;
     GHashTableIter waiting;
-    g_hash_table_iter_init(&waiting, hub->gatherings);
-    for (void *gathering; g_hash_table_iter_next(&waiting, NULL, &gathering);)
-        absentee_seek(hub, gathering);
+    g_hash_table_iter_init(&waiting, hub->fences);
+    for (void *fence; g_hash_table_iter_next(&waiting, NULL, &fence);)
+        missing_node_find(hub, fence);
 }
 
-int64_t fence_hub_absentee(const struct fence_hub *hub)
+int64_t fence_hub_missing_node(const struct fence_hub *hub)
 {
-    return hub->absentee;
+    return hub->missing_node;
 }
 
 int64_t fence_hub_laggard(const struct fence_hub *hub)
 {
     GHashTableIter waiting;
-    g_hash_table_iter_init(&waiting, hub->gatherings);
+    g_hash_table_iter_init(&waiting, hub->fences);
     for (void *value; g_hash_table_iter_next(&waiting, NULL, &value);) {
-        const struct gathering *gathering = value;
-        for (size_t i = 0; i < gathering->count; i++)
-            if (!gathering->members[i].part)
-                return gathering->members[i].node;
+        const struct pending_fence *fence = value;
+        for (size_t i = 0; i < fence->count; i++)
+            if (!fence->members[i].part)
+                return fence->members[i].node;
     }
     return -1;
 }
@@ -161,7 +161,7 @@ void fence_hub_free(struct fence_hub *hub)
 {
     if (!hub)
         return;
-    g_hash_table_unref(hub->gatherings);
+    g_hash_table_unref(hub->fences);
     g_free(hub->has_left);
     g_free(hub);
 }

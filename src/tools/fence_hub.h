@@ -1,4 +1,4 @@
-/* srun's part in MPI start-up: gathers one part of a Fence from each node that it names. */
+/* srun's part in MPI start-up: collects each node's part of a Fence, and joins the parts. */
 #pragma once
 
 #include <glib.h>
@@ -21,7 +21,7 @@ bool fence_hub_add(struct fence_hub *hub, uint32_t node, const Fence *part, GErr
 
 void fence_hub_node_leave(struct fence_hub *hub, uint32_t node); /* Its tasks have all ended. */
 /* A node that has left and that some fence waits for, so that it can never complete; or -1. */
-int64_t fence_hub_absentee(const struct fence_hub *hub);
+int64_t fence_hub_missing_node(const struct fence_hub *hub);
 int64_t fence_hub_laggard(const struct fence_hub *hub); /* Any that a fence waits for, or -1. */
 
 void fence_hub_free(struct fence_hub *hub); /* Accepts NULL. */

@@ -33,13 +33,13 @@ static void site_nodes_append(GString *text, const char *host, const Hardware *s
                            size->memory_mib);
 }
 
-static GString *text_make(enum first_config_use use, const Hardware *size)
+static GString *text_make(enum initial_config_kind use, const Hardware *size)
 {
     const char *full_name = g_get_host_name();
     g_autofree char *host = g_strndup(full_name, strcspn(full_name, "."));
     GString *text = g_string_new("# After a change, run `scontrol reconfigure`. `drover "
                                  "compatibility` lists the keys.\n");
-    if (use == FIRST_CONFIG_SITE)
+    if (use == INITIAL_CONFIG_SITE)
         site_lines_append(text, host);
     else
         g_string_append(text, "ClusterName=local\n");
@@ -51,7 +51,7 @@ static GString *text_make(enum first_config_use use, const Hardware *size)
                            "# In MiB, for a job that does not say how much it needs.\n"
                            "DefMemPerCPU=%" PRIu64 "\n\n",
                            MAX(for_jobs / MAX(size->cpus, 1), 1));
-    if (use == FIRST_CONFIG_SITE)
+    if (use == INITIAL_CONFIG_SITE)
         site_nodes_append(text, host, size);
     else
         g_string_append_printf(
@@ -59,7 +59,7 @@ static GString *text_make(enum first_config_use use, const Hardware *size)
     return g_string_append(text, "\nPartitionName=main Nodes=ALL Default=YES MaxTime=UNLIMITED\n");
 }
 
-bool first_config_write(const char *path, enum first_config_use use, GError **error)
+bool initial_config_write(const char *path, enum initial_config_kind use, GError **error)
 {
     g_autofree char *probe = local_program_path("drover-probe");
     AUTO_MESSAGE Topology *topology = topology_probe(probe, PROBE_SECONDS, error);

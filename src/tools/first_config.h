@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-enum first_config_use { FIRST_CONFIG_LOCAL, FIRST_CONFIG_SITE };
+enum initial_config_kind { INITIAL_CONFIG_LOCAL, INITIAL_CONFIG_SITE };
 
 /* Never replaces a file. */
-bool first_config_write(const char *path, enum first_config_use use, GError **error);
+bool initial_config_write(const char *path, enum initial_config_kind use, GError **error);

@@ -7,7 +7,7 @@
 #include "model/fault.h"
 #include "tools/tool.h"
 
-static bool ids_set(const char *user, const char *group, bool for_good, GError **error)
+static bool ids_set(const char *user, const char *group, bool permanently, GError **error)
 {
     if (!user && !group)
         return true;
@@ -26,8 +26,8 @@ static bool ids_set(const char *user, const char *group, bool for_good, GError *
     if (gid == UINT32_MAX)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "no group can have the id %u", gid);
     gid = group ? gid : entry->pw_gid;
-    uid_t real_uid = for_good ? uid : getuid();
-    gid_t real_gid = for_good ? gid : getgid();
+    uid_t real_uid = permanently ? uid : getuid();
+    gid_t real_gid = permanently ? gid : getgid();
     return (initgroups(entry->pw_name, gid) == 0 && setresgid(real_gid, gid, real_gid) == 0 &&
             setresuid(real_uid, uid, real_uid) == 0) ||
            fault_set_errno(error, "cannot become user %u with group %u", uid, gid);
@@ -38,18 +38,18 @@ bool user_become(const char *user, const char *group, GError **error)
     return ids_set(user, group, true, error);
 }
 
-bool user_assume(const char *user, const char *group, GError **error)
+bool user_switch_begin(const char *user, const char *group, GError **error)
 {
     return ids_set(user, group, false, error);
 }
 
-void user_resume(void)
+void user_switch_end(void)
 {
-    if (user_is_assumed() && (seteuid(getuid()) < 0 || setegid(getgid()) < 0))
+    if (user_is_switched() && (seteuid(getuid()) < 0 || setegid(getgid()) < 0))
         g_error("cannot take back the command's own ids: %s", g_strerror(errno));
 }
 
-bool user_is_assumed(void)
+bool user_is_switched(void)
 {
     return geteuid() != getuid() || getegid() != getgid();
 }

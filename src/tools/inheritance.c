@@ -57,7 +57,7 @@ static void caller_append(GString *packed, char **caller, bool all)
         if (has_gpus && job_variable_selects_gpus(*caller))
             continue;
         if (in_job &&
-            (job_variable_is_made(*caller) || g_str_has_prefix(*caller, EXPORT_VARIABLE "=")))
+            (job_variable_is_generated(*caller) || g_str_has_prefix(*caller, EXPORT_VARIABLE "=")))
             continue;
         if (strchr(*caller, '=') && (all || g_str_has_prefix(*caller, "SLURM_")))
             variable_append(packed, *caller);
@@ -116,7 +116,9 @@ GString *environment_export(const struct job_request *request, char **caller, GE
     return NULL;
 }
 
-/* A script that leaves its submitter's environment behind gets a login's, except with NIL. */
+/*
+ * A script that is not given its submitter's environment gets a login environment, except with NIL.
+ */
 static bool login_is_wanted(const struct job_request *request)
 {
     g_autoptr(GPtrArray) items = export_items(request);

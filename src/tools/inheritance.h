@@ -1,4 +1,4 @@
-/* What a job takes over from the process that submits it. */
+/* What a job inherits from the process that submits it: environment, umask and rlimits. */
 #pragma once
 
 #include <glib.h>

@@ -31,7 +31,7 @@ static const struct option_table table = {
 
 static bool config_create(const char *path, GError **error)
 {
-    return first_config_write(path, FIRST_CONFIG_SITE, error);
+    return initial_config_write(path, INITIAL_CONFIG_SITE, error);
 }
 
 /* The controller's unit runs it as the service user. */

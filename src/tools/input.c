@@ -34,7 +34,7 @@ GString *input_read(int fd, const char *name, size_t limit, GError **error)
 
 GString *input_inherited_read(int fd, const char *name, size_t limit, GError **error)
 {
-    if (!user_is_assumed())
+    if (!user_is_switched())
         return input_read(fd, name, limit, error);
     fault_set(error, FAULT__CODE__BAD_INPUT,
               "with --uid, a script may not name a descriptor, as \"%s\" is", name);

@@ -42,7 +42,7 @@ static bool types_list(GError **error)
 bool job_set_gres(void *target, const struct option_def *option, const char *value, GError **error)
 {
     struct job_request *request = target;
-    if (names_hold("help,list", value))
+    if (names_contain("help,list", value))
         return types_list(error);
     if (g_ascii_strcasecmp(value, GRES_NONE) != 0)
         return list_set(request, &request->shape.gres_per_node, value, NULL, error);
@@ -66,8 +66,8 @@ bool job_set_gres_flags(void *target, const struct option_def *option, const cha
         else if (g_ascii_strcasecmp(*flag, "disable-binding") == 0)
             shape->gres_binding = SHAPE__GRES_BINDING__ANYWHERE;
         /* Tasks of a step can always reach one another's GPUs, and there are no shards. */
-        else if (!names_hold("allow-task-sharing,one-task-per-sharing,multiple-tasks-per-sharing",
-                             *flag))
+        else if (!names_contain(
+                     "allow-task-sharing,one-task-per-sharing,multiple-tasks-per-sharing", *flag))
             return fault_set(error, FAULT__CODE__BAD_INPUT,
                              "\"%.80s\" is not enforce-binding or disable-binding", *flag);
     }
@@ -113,19 +113,19 @@ bool job_set_tres_per_task(void *target, const struct option_def *option, const 
     return !gres->len || list_set(request, &request->shape.gres_per_task, gres->str, NULL, error);
 }
 
-/* --gpus-per-node has the last word on GPUs, and --gres keeps the rest. */
+/* --gpus-per-node overrides the GPUs in --gres, whose other items are kept. */
 static void node_lists_join(struct job_request *request)
 {
     g_autoptr(GArray) items = gres_list_parse(request->shape.gres_per_node, NULL, NULL);
     for (guint i = items->len; i-- > 0;)
-        if (names_hold(GRES_GPU "," GRES_NONE, g_array_index(items, struct gres_item, i).name))
+        if (names_contain(GRES_GPU "," GRES_NONE, g_array_index(items, struct gres_item, i).name))
             g_array_remove_index(items, i);
     g_autoptr(GString) list = g_string_new(request->gpus_per_node);
     gres_list_format(g_string_append(list, items->len ? "," : ""), items, ':');
     request->shape.gres_per_node = arena_strdup(request->arena, list->str);
 }
 
-bool job_gres_settle(struct job_request *request, GError **error)
+bool job_gres_finalize(struct job_request *request, GError **error)
 {
     Shape *shape = &request->shape;
     if (shape->cpus_per_gpu && shape->cpus_per_task)
@@ -137,10 +137,10 @@ bool job_gres_settle(struct job_request *request, GError **error)
     if (!shape_names_gres(shape))
         return true;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GArray) asks =
-        (request->step.job ? gres_step_asks_read : gres_asks_read)(shape, &failure);
-    return asks || fault_set(error, FAULT__CODE__INVALID_GRES, "%s: %s",
-                             fault_line(FAULT__CODE__INVALID_GRES), failure->message);
+    g_autoptr(GArray) requests =
+        (request->step.job ? gres_step_requests_read : gres_requests_read)(shape, &failure);
+    return requests || fault_set(error, FAULT__CODE__INVALID_GRES, "%s: %s",
+                                 fault_line(FAULT__CODE__INVALID_GRES), failure->message);
 }
 
 char *job_gpu_binding(const struct job_request *request)

@@ -11,7 +11,7 @@ option_setter job_set_tres_bind;
 option_setter job_set_tres_per_task;
 
 /* Joins the options into the shape, checks them, and adds the nodes and tasks that they imply. */
-bool job_gres_settle(struct job_request *request, GError **error);
+bool job_gres_finalize(struct job_request *request, GError **error);
 
 /* For TaskSetup.gpu_bind. It lives as long as the request. */
 char *job_gpu_binding(const struct job_request *request);

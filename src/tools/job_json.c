@@ -46,9 +46,9 @@ static bool core_is_held(const struct bitmap *cpus, const Hardware *size, size_t
     return first < cpus->size && bitmap_next(cpus, first) < MIN(first + per_core, cpus->size);
 }
 
-static void sockets_append(GString *out, const Share *share, const Hardware *size)
+static void sockets_append(GString *out, const NodeAlloc *alloc, const Hardware *size)
 {
-    g_autoptr(Bitmap) cpus = bitmap_unpack(share->cpu_ids, 8 * share->cpu_ids.len);
+    g_autoptr(Bitmap) cpus = bitmap_unpack(alloc->cpu_ids, 8 * alloc->cpu_ids.len);
     json_open(out, "sockets", '[');
     for (uint32_t socket = 0; size && socket < size->sockets; socket++) {
         json_open(out, NULL, '{');
@@ -80,16 +80,16 @@ static void allocation_write(GString *out, const struct json_member *member, con
     const Run *run = listed->row.job->run;
     g_autoptr(GPtrArray) names = hostlist_parse(run->nodes, NULL);
     json_open(out, member->key, '[');
-    for (size_t i = 0, index = 0; names && i < MIN(names->len, run->n_shares); i++) {
-        const Share *share = run->shares[i];
-        if (share->surrendered)
+    for (size_t i = 0, index = 0; names && i < MIN(names->len, run->n_allocs); i++) {
+        const NodeAlloc *alloc = run->allocs[i];
+        if (alloc->given_up)
             continue;
         json_open(out, NULL, '{');
         json_integer_append(out, "index", (int64_t)index++);
         json_text_append(out, "name", names->pdata[i]);
-        amount_append(out, "cpus", "count", share->cpus);
-        amount_append(out, "memory", "allocated", share->memory_mib);
-        sockets_append(out, share, g_hash_table_lookup(listed->json->sizes, names->pdata[i]));
+        amount_append(out, "cpus", "count", alloc->cpus);
+        amount_append(out, "memory", "allocated", alloc->memory_mib);
+        sockets_append(out, alloc, g_hash_table_lookup(listed->json->sizes, names->pdata[i]));
         json_close(out, '}');
     }
     json_close(out, ']');
@@ -103,7 +103,7 @@ static void resources_write(GString *out, const struct json_member *member, cons
         json_null_append(out, member->key);
 }
 
-/* That it is completing follows the state in which its attempt ended. */
+/* The job's state, followed by the one shown if that differs, as COMPLETING does. */
 static void state_write(GString *out, const struct json_member *member, const void *row)
 {
     const Job *job = ((const struct job_row *)row)->job;
@@ -118,9 +118,9 @@ static void gres_write(GString *out, const struct json_member *member, const voi
 {
     const Run *run = ((const struct job_row *)row)->job->run;
     json_open(out, member->key, '[');
-    for (size_t i = 0; run && i < run->n_shares; i++) {
+    for (size_t i = 0; run && i < run->n_allocs; i++) {
         GString *text = cell_buffer();
-        grants_format(text, run->shares[i]->gres, run->shares[i]->n_gres, true);
+        grants_format(text, run->allocs[i]->gres, run->allocs[i]->n_gres, true);
         if (text->len)
             json_text_append(out, NULL, text->str);
     }

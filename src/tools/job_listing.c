@@ -13,12 +13,12 @@
 
 enum { STEPS_PER_PART = 20000 };
 
-bool list_holds(const char *list, const char *word)
+bool list_contains(const char *list, const char *word)
 {
-    return !list || names_hold(list, word);
+    return !list || names_contain(list, word);
 }
 
-bool list_is_void(const char *list)
+bool list_is_empty(const char *list)
 {
     return list && !list[strspn(list, ",")];
 }
@@ -56,7 +56,7 @@ static bool ids_parse(const char *list, bool (*parse)(const char *, uint32_t *, 
     return true;
 }
 
-/* The controller refuses a name that its history lacks too. */
+/* An unknown name is no error here: the controller refuses it if its history lacks it too. */
 static bool past_user_parse(const char *name, uint32_t *uid, GError **error)
 {
     if (!user_parse(name, uid, NULL))
@@ -101,14 +101,14 @@ static int ref_compare(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-bool job_selection_is_void(const struct job_selection *selection)
+bool job_selection_has_empty_list(const struct job_selection *selection)
 {
     const char *lists[] = { selection->names,  selection->partitions,   selection->accounts,
                             selection->qos,    selection->reservations, selection->licenses,
                             selection->wckeys, selection->nodes,        selection->states,
                             selection->groups, selection->users };
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        if (list_is_void(lists[i]))
+        if (list_is_empty(lists[i]))
             return true;
     return false;
 }
@@ -217,7 +217,7 @@ static const void *part_unpack(const struct reader *reader, const ProtobufCBinar
 {
     if (index >= count)
         return empty;
-    return message_skim(empty->descriptor, parts[index], reader->record);
+    return message_unpack_fast(empty->descriptor, parts[index], reader->record);
 }
 
 /* Takes the job's steps from those of the page, which are in the order of its jobs. */
@@ -233,7 +233,7 @@ static bool steps_read(struct reader *reader, struct job_row *row)
     for (; reader->next_step < reader->packed_steps->len; reader->next_step++) {
         ProtobufCBinaryData packed =
             g_array_index(reader->packed_steps, ProtobufCBinaryData, reader->next_step);
-        Step *step = message_skim(&step__descriptor, packed, reader->record);
+        Step *step = message_unpack_fast(&step__descriptor, packed, reader->record);
         if (!step)
             return false;
         if (step->job_id != job->id || step->attempt != job->attempt)
@@ -257,16 +257,16 @@ static bool job_read(struct reader *reader, const JobPage *page, size_t index)
     static const Shape no_shape = SHAPE__INIT;
     static const Details no_details = DETAILS__INIT;
     arena_reset(reader->record);
-    Job *job = message_skim(&job__descriptor, page->jobs[index], reader->record);
+    Job *job = message_unpack_fast(&job__descriptor, page->jobs[index], reader->record);
     struct job_row row = {
         .view = reader->query->view,
         .job = job,
         .shape = part_unpack(reader, page->shapes, page->n_shapes, index, &no_shape.base),
         .details = part_unpack(reader, page->details, page->n_details, index, &no_details.base),
-        .steps_go_on = page->steps_go_on && index + 1 == page->n_jobs,
+        .has_more_steps = page->has_more_steps && index + 1 == page->n_jobs,
         .is_continued = reader->is_midway,
     };
-    reader->is_midway = row.steps_go_on;
+    reader->is_midway = row.has_more_steps;
     if (!job || !job->terms || !row.shape || !row.details)
         return false;
     if ((reader->query->needs & JOB_STEPS) && !steps_read(reader, &row))
@@ -289,7 +289,7 @@ static void page_read(Reply *reply, void *context)
     reader->query->view->now = page->now ?: time(NULL);
     g_array_append_vals(reader->packed_steps, page->steps, (guint)page->n_steps);
     /* The pages of a job's steps are kept until they are all there, or make up a part. */
-    bool waits = page->steps_go_on &&
+    bool waits = page->has_more_steps &&
                  (!reader->query->takes_parts || reader->packed_steps->len < STEPS_PER_PART);
     for (size_t i = 0; i + waits < page->n_jobs; i++)
         reader->damaged |= !job_read(reader, page, i);

@@ -18,17 +18,17 @@ struct job_selection {
     const char *wckeys;
     const char *states;
     const char *nodes;
-    bool is_of_history; /* So its users go by name, and may be gone from the name service. */
+    bool is_of_history; /* Match users by name, since they may have been deleted. */
 };
 
 JobFilter *job_selection_parse(const struct job_selection *selection,
                                GError **error); /* Caller frees. */
 
 /* Whether a comma-separated list holds the word, in any case. A NULL list holds every word. */
-bool list_holds(const char *list, const char *word);
-bool list_is_void(const char *list); /* It was given, and has no word. */
-/* Whether a list other than that of jobs is void, as in `-u "$unset"`, which selects nothing. */
-bool job_selection_is_void(const struct job_selection *selection);
+bool list_contains(const char *list, const char *word);
+bool list_is_empty(const char *list); /* It was given, but has no items. */
+/* Whether a list other than that of jobs is empty, as in `-u "$unset"`, which selects nothing. */
+bool job_selection_has_empty_list(const struct job_selection *selection);
 
 /* `job` is row->job, for a handler that changes it. Both last only until it returns. */
 typedef void job_row_handler(const struct job_row *row, Job *job, void *context);

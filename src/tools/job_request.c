@@ -90,7 +90,7 @@ static void nodes_fit_to_tasks(Shape *shape)
     shape->min_nodes = shape->max_nodes = shape->tasks;
 }
 
-static bool bindings_check(const struct step_choices *step, GError **error)
+static bool bindings_check(const struct step_options *step, GError **error)
 {
     g_autoptr(Binding) cpus = cpu_binding_parse(step->cpu_bind ?: "", error);
     g_autoptr(Binding) memory = cpus ? memory_binding_parse(step->mem_bind ?: "", error) : NULL;
@@ -101,7 +101,7 @@ static bool bindings_check(const struct step_choices *step, GError **error)
     return memory;
 }
 
-bool job_request_settle(struct job_request *request, GError **error)
+bool job_request_finalize(struct job_request *request, GError **error)
 {
     if (__builtin_popcount(request->memory_scopes) > 1)
         return fault_set(
@@ -115,7 +115,7 @@ bool job_request_settle(struct job_request *request, GError **error)
         return fault_set(error, FAULT__CODE__TOO_LARGE,
                          "the job's name has %zu bytes, and the limit is %u", name_size,
                          MAX_JOB_NAME_BYTES);
-    if (!bindings_check(&request->step, error) || !job_gres_settle(request, error))
+    if (!bindings_check(&request->step, error) || !job_gres_finalize(request, error))
         return false;
     tasks_imply(&request->shape);
     nodes_fit_to_tasks(&request->shape);

@@ -15,11 +15,11 @@ enum { TOOL_SBATCH = 1 << 0, TOOL_SRUN = 1 << 1, TOOL_SALLOC = 1 << 2 };
 enum option_source { SOURCE_SCRIPT, SOURCE_ENVIRONMENT, SOURCE_COMMAND_LINE };
 
 /* What only srun is asked. A text that was not given is NULL. */
-struct step_choices {
+struct step_options {
     const char *job;
     const char *mpi;
     const char *detected_mpi; /* What the programs need, or "none". */
-    const char *broadcast;    /* Where --bcast puts the program. Empty for the working folder. */
+    const char *broadcast;    /* Where --bcast puts the program. Empty for the working directory. */
     const char *excluded_libraries;
     bool sends_libraries;
     const char *cpu_bind;
@@ -41,7 +41,7 @@ struct step_choices {
     bool exact;
     bool whole;
     bool inherits_nodes; /* -N is not on the command line. */
-    bool fills_nodes; /* -c is on the command line, and so stands in for a count of tasks. */
+    bool fills_nodes;    /* -c is on the command line, and so stands in for a count of tasks. */
     bool overlap;
     bool multi_prog;
     bool label;
@@ -80,7 +80,7 @@ struct job_request {
     bool quiet;
     bool verbose;
 
-    struct step_choices step;
+    struct step_options step;
     uint32_t immediate_seconds; /* 0 means that it waits for as long as it takes. */
     uint32_t kill_signal;       /* salloc's, for its command when the allocation is revoked. */
     Terms__Choice bell;
@@ -109,7 +109,7 @@ int job_request_apply_outer(struct job_request *request, const struct option_tab
                             const GArray *inherited, const GArray *given, GError **error);
 
 /* Once every option is applied: checks them against one another, and adds what they imply. */
-bool job_request_settle(struct job_request *request, GError **error);
+bool job_request_finalize(struct job_request *request, GError **error);
 
 extern const struct option_table sbatch_options, srun_options, salloc_options;
 const struct option_def *job_option_find(const char *name);

@@ -36,14 +36,14 @@ uint32_t job_wait_status(const Job *job)
     return stopped && job->run && job->run->batch ? job->run->batch->wait_status : job->wait_status;
 }
 
-static struct cell cell_taking(char *text)
+static struct cell cell_text_take(char *text)
 {
     g_autofree char *taken = text;
     return cell_text(g_string_append(cell_buffer(), taken)->str);
 }
 
 /* A list of tasks longer than SLURM_BITSTR_LEN allows ends in "...". Caller frees. */
-static char *tasks_abridge(const char *tasks)
+static char *tasks_truncate(const char *tasks)
 {
     uint64_t limit = 64;
     count_parse(getenv("SLURM_BITSTR_LEN") ?: "", 0, INT32_MAX, &limit, NULL);
@@ -65,11 +65,11 @@ struct cell job_cell_id(const void *any)
     const struct job_row *row = any;
     GString *id = cell_buffer();
     if (row->job->array && *row->job->array->tasks) {
-        Job abridged = *row->job;
-        ArrayPart array = *abridged.array;
-        g_autofree char *tasks = array.tasks = tasks_abridge(array.tasks);
-        abridged.array = &array;
-        job_id_format(id, &abridged);
+        Job truncated = *row->job;
+        ArrayPart array = *truncated.array;
+        g_autofree char *tasks = array.tasks = tasks_truncate(array.tasks);
+        truncated.array = &array;
+        job_id_format(id, &truncated);
     } else {
         job_id_format(id, row->job);
     }
@@ -103,7 +103,7 @@ struct cell job_cell_task(const void *any)
         return cell_ranked(INT64_MAX, "N/A");
     if (!*array->tasks)
         return cell_count(array->task);
-    g_autofree char *tasks = tasks_abridge(array->tasks);
+    g_autofree char *tasks = tasks_truncate(array->tasks);
     struct cell cell = cell_printf(array->throttle ? "%s%%%u" : "%s", tasks, array->throttle);
     return cell_ranked(UINT32_MAX, cell.text);
 }
@@ -230,7 +230,7 @@ struct cell job_first_node(const Job *job, const char *none)
 {
     if (!job->run || !*job->run->nodes)
         return cell_text_or(NULL, none);
-    return cell_hosts(cell_taking(hostlist_first(job->run->nodes)).text);
+    return cell_hosts(cell_text_take(hostlist_first(job->run->nodes)).text);
 }
 
 struct cell job_cell_nodes(const void *any)
@@ -244,7 +244,7 @@ struct cell job_cell_nodes(const void *any)
 }
 
 JOB_GETTER(job_cell_node_count,
-           cell_count(row->step ? (int64_t)row->step->n_shares : job->node_count));
+           cell_count(row->step ? (int64_t)row->step->n_allocs : job->node_count));
 JOB_GETTER(job_cell_cpu_count, cell_count(row->step ? step_total(row->step).cpus : job->cpu_count));
 
 /* Appends "mem=4G," in the view's units, or nothing for 0. */
@@ -299,8 +299,8 @@ struct cell job_cell_tres_allocated(const void *any)
     const struct job_row *row = any;
     const Job *job = row->job;
     if (row->step) {
-        Share total = step_total(row->step);
-        return tres_cell(row, total.cpus, total.memory_mib, (uint32_t)row->step->n_shares,
+        NodeAlloc total = step_total(row->step);
+        return tres_cell(row, total.cpus, total.memory_mib, (uint32_t)row->step->n_allocs,
                          row->step->gres, 0);
     }
     return job->run ? tres_cell(row, job->cpu_count, job->run->memory_mib, job->node_count,
@@ -461,7 +461,7 @@ static struct cell stream_cell(const struct job_row *row, enum job_stream stream
 {
     if (row->job->kind != JOB__KIND__BATCH)
         return cell_absent();
-    return cell_free_text(cell_taking(stream_path(row, stream, pattern)).text, "");
+    return cell_free_text(cell_text_take(stream_path(row, stream, pattern)).text, "");
 }
 
 JOB_GETTER(job_cell_stdin, stream_cell(row, STREAM_INPUT, row->details->input));

@@ -13,7 +13,7 @@ enum job_need {
     JOB_USAGE = 1 << 4,     /* Is known only for a step that has been measured. */
     JOB_STEPS = 1 << 5,     /* Not for a field: fills in job_row.steps. */
     JOB_STEP_SUM = 1 << 11, /* For a job, is worked out from all of its steps. */
-    JOB_TIMELINE = 1 << 12, /* Nor this: fills in job_row.timeline. */
+    JOB_TIMELINE = 1 << 12, /* Not for a field: fills in job_row.timeline. */
 };
 
 /* What all rows of one listing share. */
@@ -37,7 +37,8 @@ struct job_row {
     const Step *step;
     Step *const *steps; /* The batch or the interactive step, and then the numbered ones. */
     size_t step_count;
-    bool steps_go_on; /* These two are for a job that comes in parts: see job_query.takes_parts. */
+    bool has_more_steps; /* These two are for a job that comes in parts: see job_query.takes_parts.
+                          */
     bool is_continued;
     TimelineEntry *const *timeline; /* Of all its attempts. */
     size_t timeline_count;
@@ -53,17 +54,15 @@ struct job_row {
     }                                                                                              \
     struct job_row
 
-/* The quality of service of every job. */
-
 /* Who and what. On the row of a step, the id, name, times, nodes and counts are the step's. */
 field_getter job_cell_id, job_cell_id_order, job_cell_raw_id, job_cell_array_id, job_cell_task;
 field_getter job_cell_name, job_cell_uid, job_cell_user, job_cell_gid, job_cell_group;
 field_getter job_cell_qos;
 field_getter job_cell_account, job_cell_cluster, job_cell_partition, job_cell_batch_flag;
 
-/* How it stands. */
+/* State and priority. */
 field_getter job_cell_state, job_cell_reason, job_cell_priority, job_cell_nice, job_cell_dependency;
-field_getter job_cell_wait_reason; /* What held it back, other than its turn. */
+field_getter job_cell_wait_reason; /* Why it is pending, other than Priority or Resources. */
 field_getter job_cell_requeue, job_cell_restarts, job_cell_derived_exit_code, job_cell_failed_node;
 
 /* When. A start or an end that has not come is the one expected. */
@@ -92,7 +91,7 @@ field_getter job_cell_extra, job_cell_submit_line, job_cell_mail_types;
 field_getter job_cell_tres_bind;
 
 void job_reason_append(GString *out, const Job *job); /* In full, as the queue shows it. */
-uint32_t job_wait_status(const Job *job); /* For one that was stopped, how its script took it. */
+uint32_t job_wait_status(const Job *job); /* If cancelled or timed out, its script's status. */
 bool job_memory_is_per_cpu(const struct job_row *row);
 struct cell job_first_node(const Job *job, const char *none); /* The one that runs the script. */
 

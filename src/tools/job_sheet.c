@@ -5,7 +5,7 @@
 #include "proto/message.h"
 #include "tools/table.h"
 
-struct job_sheet {
+struct job_sorter {
     struct ordering *ordering;
     bool each_task;
     job_line_writer *write;
@@ -22,21 +22,21 @@ struct entry {
     char text[];
 };
 
-struct job_sheet *job_sheet_new(struct ordering *ordering, bool each_task, job_line_writer *write,
-                                void *context)
+struct job_sorter *job_sorter_new(struct ordering *ordering, bool each_task, job_line_writer *write,
+                                  void *context)
 {
-    struct job_sheet *sheet = g_new(struct job_sheet, 1);
-    *sheet = (struct job_sheet){
+    struct job_sorter *sorter = g_new(struct job_sorter, 1);
+    *sorter = (struct job_sorter){
         ordering, each_task, write, context, arena_new(), .scratch = g_string_new(NULL),
     };
-    return sheet;
+    return sorter;
 }
 
-void job_sheet_free(struct job_sheet *sheet)
+void job_sorter_free(struct job_sorter *sorter)
 {
-    arena_free(sheet->arena);
-    g_string_free(sheet->scratch, true);
-    g_free(sheet);
+    arena_free(sorter->arena);
+    g_string_free(sorter->scratch, true);
+    g_free(sorter);
 }
 
 static void *part_keep(const void *message, struct arena *arena)
@@ -58,26 +58,26 @@ static const struct job_row *row_keep(const struct job_row *row, struct arena *a
     return kept;
 }
 
-void job_sheet_add(struct job_sheet *sheet, const struct job_row *row)
+void job_sorter_add(struct job_sorter *sorter, const struct job_row *row)
 {
-    bool later = sheet->each_task && row->job->array && *row->job->array->tasks;
-    GString *text = g_string_truncate(sheet->scratch, 0);
+    bool later = sorter->each_task && row->job->array && *row->job->array->tasks;
+    GString *text = g_string_truncate(sorter->scratch, 0);
     if (!later)
-        sheet->write(text, row, sheet->context);
-    struct entry *entry = arena_alloc(sheet->arena, offsetof(struct entry, text) + text->len);
-    entry->tasks = later ? row_keep(row, sheet->arena) : NULL;
+        sorter->write(text, row, sorter->context);
+    struct entry *entry = arena_alloc(sorter->arena, offsetof(struct entry, text) + text->len);
+    entry->tasks = later ? row_keep(row, sorter->arena) : NULL;
     entry->size = (uint32_t)text->len;
     memcpy(entry->text, text->str, text->len);
-    ordering_add(sheet->ordering, row, entry);
-    sheet->count++;
+    ordering_add(sorter->ordering, row, entry);
+    sorter->count++;
 }
 
-size_t job_sheet_count(const struct job_sheet *sheet)
+size_t job_sorter_count(const struct job_sorter *sorter)
 {
-    return sheet->count;
+    return sorter->count;
 }
 
-static void tasks_print(const struct job_sheet *sheet, struct job_row row)
+static void tasks_print(const struct job_sorter *sorter, struct job_row row)
 {
     Job job = *row.job;
     ArrayPart array = *job.array;
@@ -87,26 +87,26 @@ static void tasks_print(const struct job_sheet *sheet, struct job_row row)
     row.job = &job;
     for (uint32_t from = 0; tasks && task_set_next(tasks, from, &array.task);
          from = array.task + 1) {
-        sheet->write(sheet->out, &row, sheet->context);
-        output_spill(sheet->out);
+        sorter->write(sorter->out, &row, sorter->context);
+        output_flush_if_full(sorter->out);
     }
 }
 
 static void entry_print(void *item, void *context)
 {
     const struct entry *entry = item;
-    const struct job_sheet *sheet = context;
+    const struct job_sorter *sorter = context;
     if (entry->tasks)
-        tasks_print(sheet, *entry->tasks);
-    text_append_bytes(sheet->out, entry->text, entry->size);
-    output_spill(sheet->out);
+        tasks_print(sorter, *entry->tasks);
+    text_append_bytes(sorter->out, entry->text, entry->size);
+    output_flush_if_full(sorter->out);
 }
 
-void job_sheet_print(struct job_sheet *sheet, GString *out)
+void job_sorter_print(struct job_sorter *sorter, GString *out)
 {
-    sheet->out = out;
-    ordering_drain(sheet->ordering, entry_print, sheet);
+    sorter->out = out;
+    ordering_drain(sorter->ordering, entry_print, sorter);
     output_flush(out);
-    arena_reset(sheet->arena);
-    sheet->count = 0;
+    arena_reset(sorter->arena);
+    sorter->count = 0;
 }

@@ -7,8 +7,8 @@
 #include "tools/job_row.h"
 #include "tools/ordering.h"
 
-struct job_sheet;
-typedef struct job_sheet JobSheet;
+struct job_sorter;
+typedef struct job_sorter JobSorter;
 
 typedef void job_line_writer(GString *out, const struct job_row *row, void *context);
 
@@ -16,13 +16,13 @@ typedef void job_line_writer(GString *out, const struct job_row *row, void *cont
  * Borrows the ordering. With `each_task`, a record of several array tasks is sorted as one, and is
  * written once for each task as it is printed, so that ten million need no more memory than one.
  */
-struct job_sheet *job_sheet_new(struct ordering *ordering, bool each_task, job_line_writer *write,
-                                void *context);
-void job_sheet_free(struct job_sheet *sheet);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSheet, job_sheet_free)
+struct job_sorter *job_sorter_new(struct ordering *ordering, bool each_task, job_line_writer *write,
+                                  void *context);
+void job_sorter_free(struct job_sorter *sorter);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSorter, job_sorter_free)
 
-void job_sheet_add(struct job_sheet *sheet, const struct job_row *row);
-size_t job_sheet_count(const struct job_sheet *sheet);
+void job_sorter_add(struct job_sorter *sorter, const struct job_row *row);
+size_t job_sorter_count(const struct job_sorter *sorter);
 
 /* Prints what `out` holds already, and then the jobs. Leaves both empty. */
-void job_sheet_print(struct job_sheet *sheet, GString *out);
+void job_sorter_print(struct job_sorter *sorter, GString *out);

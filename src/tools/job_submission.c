@@ -80,12 +80,12 @@ const Reply *job_submit(struct job_request *request, Job__Kind kind, Payload *pa
     return NULL;
 }
 
-void job_forecast_print(const Submitted *forecast)
+void job_test_only_print(const Submitted *result)
 {
     g_autoptr(GString) start = g_string_new(NULL);
-    date_format(start, forecast->start_time);
+    date_format(start, result->start_time);
     fprintf(stderr,
             "%s: Job %" PRIu64 " to start at %s using %u processors on nodes %s in partition %s\n",
-            tool_name(), forecast->job_id, start->str, forecast->cpus, forecast->nodes,
-            forecast->partition);
+            tool_name(), result->job_id, start->str, result->cpus, result->nodes,
+            result->partition);
 }

@@ -1,4 +1,4 @@
-/* Sends a settled request to the controller, the same for sbatch, srun and salloc. */
+/* Sends a finalized request to the controller, the same for sbatch, srun and salloc. */
 #pragma once
 
 #include "proto/call.pb-c.h"
@@ -11,4 +11,4 @@ bool job_origin_record(struct job_request *request, char **argv, GError **error)
 const Reply *job_submit(struct job_request *request, Job__Kind kind, Payload *payload,
                         GError **error);
 
-void job_forecast_print(const Submitted *forecast); /* The answer to --test-only. */
+void job_test_only_print(const Submitted *result); /* The answer to --test-only. */

@@ -2,13 +2,13 @@
 
 #include "model/bounds.h"
 
-/* A step's memory comes or goes. */
+/* A step's memory is added to the total at its start, and taken off at its end. */
 struct change {
     int64_t moment;
     int64_t bytes;
 };
 
-/* Within one second, what goes comes first. */
+/* Within one second, ends sort before starts. */
 static int change_compare(const void *first_key, const void *second_key)
 {
     const struct change *first = first_key, *second = second_key;
@@ -36,7 +36,7 @@ static uint64_t overlap_peak(const struct job_row *row)
             script = bytes;
         else if (pair[1].moment > pair[0].moment)
             g_array_append_vals(changes, pair, G_N_ELEMENTS(pair));
-        else /* Times are in seconds, so there is no telling what it met. */
+        else /* Times are in seconds, so what it overlapped is unknown. */
             brief = MAX(brief, bytes);
     }
     g_array_sort(changes, change_compare);
@@ -49,8 +49,8 @@ static uint64_t overlap_peak(const struct job_row *row)
 }
 
 /*
- * Each of two figures can be too high, so the lower stands. Steps that overlap need not peak
- * together, and nor need nodes, which each measure what the whole job holds there.
+ * The lower of two upper bounds: the sum over overlapping steps, and the sum over nodes, each of
+ * which measures the whole job. Neither steps nor nodes need peak at the same time.
  */
 static uint64_t job_peak(const struct job_row *row)
 {
@@ -60,9 +60,9 @@ static uint64_t job_peak(const struct job_row *row)
     return is_measured ? MIN(by_steps, run->peak_memory_bytes) : by_steps;
 }
 
-struct job_use job_use_sum(const struct job_row *row)
+struct job_usage job_usage_sum(const struct job_row *row)
 {
-    struct job_use use = { .peak_bytes = job_peak(row) };
+    struct job_usage use = { .peak_bytes = job_peak(row) };
     for (size_t i = 0; i < row->step_count; i++) {
         const Usage *usage = row->steps[i]->usage;
         if (!usage)

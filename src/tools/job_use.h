@@ -3,7 +3,7 @@
 
 #include "tools/job_row.h"
 
-struct job_use {
+struct job_usage {
     size_t measured_steps;
     uint64_t cpu_us;
     uint64_t peak_bytes;  /* The most resident memory that it held at once. */
@@ -11,4 +11,4 @@ struct job_use {
     uint64_t gpu_samples;
 };
 
-struct job_use job_use_sum(const struct job_row *row); /* Needs JOB_STEPS. */
+struct job_usage job_usage_sum(const struct job_row *row); /* Needs JOB_STEPS. */

@@ -41,7 +41,7 @@ bool option_set_json(void *target, const struct option_def *option, const char *
 
 static const char *cell_words(struct cell cell)
 {
-    return cell.kind == CELL_STAND_IN ? NULL : cell.text;
+    return cell.kind == CELL_PLACEHOLDER ? NULL : cell.text;
 }
 
 void json_as_text(GString *out, const struct json_member *member, const void *row)
@@ -205,7 +205,7 @@ static void release_write(GString *out, const struct json_member *member, const 
     json_text_append(out, "micro", parts[2]);
     json_close(out, '}');
     json_text_append(out, "release", SLURM_VERSION);
-    json_text_append(out, "cluster", client_cluster_heard());
+    json_text_append(out, "cluster", client_cluster_name());
     json_close(out, '}');
 }
 

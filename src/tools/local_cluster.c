@@ -1,4 +1,4 @@
-/* The folder of a local cluster, and what is remembered in it. */
+/* The directory of a local cluster, and what is remembered in it. */
 #include "tools/local_cluster.h"
 
 #include <signal.h>
@@ -16,35 +16,35 @@
 #define SETTINGS_GROUP "cluster"
 
 /* Many systems give each user a group of the same name, and a umask that lets it write. */
-static bool others_can_write(const struct stat *folder)
+static bool others_can_write(const struct stat *status)
 {
-    if (folder->st_mode & S_IWOTH)
+    if (status->st_mode & S_IWOTH)
         return true;
-    return folder->st_mode & S_IWGRP &&
-           strcmp(group_name(folder->st_gid), user_name(folder->st_uid)) != 0;
+    return status->st_mode & S_IWGRP &&
+           strcmp(group_name(status->st_gid), user_name(status->st_uid)) != 0;
 }
 
-/* A folder on the way may be root's, or shared as /tmp is: nobody else can replace its files. */
-static bool folder_check(const char *path, bool on_the_way, GError **error)
+/* An ancestor may be root's, or sticky as /tmp is: nobody else can replace its files. */
+static bool dir_check(const char *path, bool is_ancestor, GError **error)
 {
-    struct stat folder;
-    if (stat(path, &folder) < 0)
+    struct stat status;
+    if (stat(path, &status) < 0)
         return fault_set_errno(error, "cannot look at %s", path);
-    if (folder.st_uid != geteuid() && !(on_the_way && folder.st_uid == 0))
+    if (status.st_uid != geteuid() && !(is_ancestor && status.st_uid == 0))
         return fault_set(error, FAULT__CODE__ACCESS_DENIED,
                          "%s belongs to %s, who could take over a cluster of yours in it", path,
-                         user_name(folder.st_uid));
-    if (others_can_write(&folder) && !(on_the_way && folder.st_mode & S_ISVTX))
+                         user_name(status.st_uid));
+    if (others_can_write(&status) && !(is_ancestor && status.st_mode & S_ISVTX))
         return fault_set(error, FAULT__CODE__ACCESS_DENIED,
                          "other users can write to %s (mode %03o), and could take over a cluster "
                          "in it",
-                         path, folder.st_mode & ALLPERMS);
+                         path, status.st_mode & ALLPERMS);
     g_autofree char *parent = g_path_get_dirname(path);
-    return strcmp(path, "/") == 0 || folder_check(parent, true, error);
+    return strcmp(path, "/") == 0 || dir_check(parent, true, error);
 }
 
-/* Returns the path without links, so that it means the same folder from now on. Caller frees. */
-static char *folder_open(const char *dir, bool create, GError **error)
+/* Returns the path with links resolved, so that it cannot be redirected later. Caller frees. */
+static char *dir_open(const char *dir, bool create, GError **error)
 {
     /* Root's cluster serves every user, and anyone else's only its owner. */
     if (create && g_mkdir_with_parents(dir, geteuid() == 0 ? 0755 : 0700) < 0) {
@@ -57,7 +57,7 @@ static char *folder_open(const char *dir, bool create, GError **error)
         return NULL;
     }
     g_autofree char *settings = g_build_filename(path, SETTINGS_FILE, NULL);
-    if (!folder_check(path, false, error))
+    if (!dir_check(path, false, error))
         return NULL;
     if (!create && access(settings, F_OK) < 0) {
         fault_set(error, FAULT__CODE__BAD_INPUT, "there is no cluster in %s", path);
@@ -125,7 +125,7 @@ static void daemon_free(void *pointer)
     g_free(daemon->dir);
     g_free(daemon->run_dir);
     g_free(daemon->log);
-    g_clear_error(&daemon->death);
+    g_clear_error(&daemon->exit_error);
     g_free(daemon);
 }
 
@@ -153,7 +153,7 @@ struct local_cluster *local_cluster_open(const char *dir, bool create, GError **
 {
     umask(022);
     g_autofree char *usual = local_cluster_dir(geteuid());
-    char *path = folder_open(dir ?: usual, create, error);
+    char *path = dir_open(dir ?: usual, create, error);
     if (!path)
         return NULL;
     g_autoptr(LocalCluster) cluster = g_new(struct local_cluster, 1);

@@ -1,5 +1,5 @@
 /*
- * A whole cluster on this machine, kept in one folder:
+ * A whole cluster on this machine, kept in one directory:
  *
  *   cluster.ini, cluster.key, controller.log, run/, state/
  *   nodes/NAME/{agent.log, run/, spool/}
@@ -23,9 +23,9 @@ struct local_daemon {
     char *dir;
     char *run_dir;
     char *log;
-    pid_t child;     /* Set while it lives, if this command started it. */
-    off_t log_start; /* Where this run's lines begin. */
-    GError *death;   /* Why it ended, if this command started it. */
+    pid_t child;        /* Set while it lives, if this command started it. */
+    off_t log_start;    /* Where this run's lines begin. */
+    GError *exit_error; /* Why it ended, if this command started it. */
     bool signalled;
 };
 
@@ -34,14 +34,14 @@ struct local_cluster {
     char *config_path; /* This is NULL and the port 0 until it has first been started. */
     int port;
     struct local_daemon *controller;
-    GPtrArray *daemons; /* The controller, then each agent that has a folder or is about to. */
+    GPtrArray *daemons; /* The controller, then each agent that has a directory or is about to. */
     int child_signals;
 };
 typedef struct local_cluster LocalCluster;
 
 /*
- * `dir` may be NULL for the default. Refuses a folder that another user could change, and keeps a
- * second `drover up` or `drover down` out of it until this process ends.
+ * `dir` may be NULL for the default. Refuses a directory that another user could change, and keeps
+ * a second `drover up` or `drover down` out of it until this process ends.
  */
 struct local_cluster *local_cluster_open(const char *dir, bool create, GError **error);
 bool local_cluster_save(const struct local_cluster *cluster, GError **error);
@@ -61,8 +61,8 @@ bool local_daemon_start(struct local_cluster *cluster, struct local_daemon *daem
  * Waits for the daemon's socket, and returns the first reply, which the caller frees. Fails at once
  * when the daemon dies, or any does during a NodesWait. A fault in the reply is left to the caller.
  */
-Reply *local_daemon_ask(struct local_cluster *cluster, struct local_daemon *daemon,
-                        const Request *request, int seconds, GError **error);
+Reply *local_daemon_call(struct local_cluster *cluster, struct local_daemon *daemon,
+                         const Request *request, int seconds, GError **error);
 /* The same for the controller, with the reply's notes noted and its fault as the error. */
 Reply *local_cluster_call(struct local_cluster *cluster, const Request *request, int seconds,
                           GError **error);

@@ -17,7 +17,7 @@
 
 enum {
     CONNECT_PAUSE_MS = 2, /* Nothing announces that a new socket has begun to listen. */
-    DYING_MS = 1000,      /* From a daemon's socket closing to the news of its death. */
+    EXIT_WAIT_MS = 1000,  /* From a daemon's socket closing to its SIGCHLD. */
     STOP_SECONDS = 60,
     LOG_TAIL_BYTES = 1024,
 };
@@ -133,12 +133,12 @@ static char *log_tail(const struct local_daemon *daemon)
     return pread(log, text, LOG_TAIL_BYTES, start) > 0 ? g_strchomp(text) : text;
 }
 
-static void death_record(struct local_daemon *daemon, int status)
+static void exit_record(struct local_daemon *daemon, int status)
 {
     g_autofree char *tail = log_tail(daemon);
     bool killed = WIFSIGNALED(status);
     daemon->child = 0;
-    fault_set(&daemon->death, FAULT__CODE__SYSTEM, "%s %s %d as it started; see %s%s%s",
+    fault_set(&daemon->exit_error, FAULT__CODE__SYSTEM, "%s %s %d as it started; see %s%s%s",
               daemon->title, killed ? "was killed by signal" : "exited with status",
               killed ? WTERMSIG(status) : WEXITSTATUS(status), daemon->log, *tail ? "\n" : "",
               tail);
@@ -146,18 +146,18 @@ static void death_record(struct local_daemon *daemon, int status)
 
 static void children_reap(struct local_cluster *cluster)
 {
-    struct signalfd_siginfo news;
-    if (read(cluster->child_signals, &news, sizeof(news)) < 0)
+    struct signalfd_siginfo info;
+    if (read(cluster->child_signals, &info, sizeof(info)) < 0)
         return;
     for (guint i = 0; i < cluster->daemons->len; i++) {
         struct local_daemon *daemon = cluster->daemons->pdata[i];
         int status;
         if (daemon->child && waitpid(daemon->child, &status, WNOHANG) > 0)
-            death_record(daemon, status);
+            exit_record(daemon, status);
     }
 }
 
-struct question {
+struct pending_call {
     struct local_cluster *cluster;
     const struct local_daemon *daemon;
     bool needs_every_daemon;
@@ -165,58 +165,63 @@ struct question {
     int64_t deadline;
 };
 
-static bool question_check(const struct question *question, GError **error)
+static bool pending_call_check(const struct pending_call *pending_call, GError **error)
 {
-    children_reap(question->cluster);
-    const GPtrArray *daemons = question->cluster->daemons;
+    children_reap(pending_call->cluster);
+    const GPtrArray *daemons = pending_call->cluster->daemons;
     for (guint i = 0; i < daemons->len; i++) {
         const struct local_daemon *daemon = daemons->pdata[i];
-        if (daemon->death && (daemon == question->daemon || question->needs_every_daemon))
-            return fault_set(error, FAULT__CODE__SYSTEM, "%s", daemon->death->message);
+        if (daemon->exit_error &&
+            (daemon == pending_call->daemon || pending_call->needs_every_daemon))
+            return fault_set(error, FAULT__CODE__SYSTEM, "%s", daemon->exit_error->message);
     }
-    return g_get_monotonic_time() < question->deadline ||
+    return g_get_monotonic_time() < pending_call->deadline ||
            fault_set(error, FAULT__CODE__TIMED_OUT, "%s has not answered in %d seconds; see %s",
-                     question->daemon->title, question->seconds, question->daemon->log);
+                     pending_call->daemon->title, pending_call->seconds, pending_call->daemon->log);
 }
 
 /* Returns early for the end of a child. True if the socket, which may be -1, can be read. */
-static bool news_await(const struct question *question, int socket, int64_t milliseconds)
+static bool event_await(const struct pending_call *pending_call, int socket, int64_t milliseconds)
 {
-    struct pollfd events[] = { { socket, POLLIN }, { question->cluster->child_signals, POLLIN } };
+    struct pollfd events[] = { { socket, POLLIN },
+                               { pending_call->cluster->child_signals, POLLIN } };
     poll(events, G_N_ELEMENTS(events), (int)MAX(milliseconds, 0));
     return events[0].revents;
 }
 
-static Reply *answer_await(const struct question *question, int socket, GError **error)
+static Reply *answer_await(const struct pending_call *pending_call, int socket, GError **error)
 {
-    while (!news_await(question, socket, (question->deadline - g_get_monotonic_time()) / 1000 + 1))
-        if (!question_check(question, error))
+    while (!event_await(pending_call, socket,
+                        (pending_call->deadline - g_get_monotonic_time()) / 1000 + 1))
+        if (!pending_call_check(pending_call, error))
             return NULL;
     return frame_receive(socket, &reply__descriptor, NULL, error);
 }
 
-Reply *local_daemon_ask(struct local_cluster *cluster, struct local_daemon *daemon,
-                        const Request *request, int seconds, GError **error)
+Reply *local_daemon_call(struct local_cluster *cluster, struct local_daemon *daemon,
+                         const Request *request, int seconds, GError **error)
 {
-    struct question question = { cluster, daemon, request->body_case == REQUEST__BODY_NODES_WAIT,
-                                 seconds,
-                                 g_get_monotonic_time() + (int64_t)seconds * G_USEC_PER_SEC };
+    struct pending_call pending_call = { cluster, daemon,
+                                         request->body_case == REQUEST__BODY_NODES_WAIT, seconds,
+                                         g_get_monotonic_time() +
+                                             (int64_t)seconds * G_USEC_PER_SEC };
     const char *name = daemon->node ? AGENT_SOCKET : CONTROLLER_SOCKET;
     AUTO_FD int socket = -1;
     while ((socket = local_connect(daemon->run_dir, name, NULL)) < 0) {
-        if (!question_check(&question, error))
+        if (!pending_call_check(&pending_call, error))
             return NULL;
-        news_await(&question, -1, CONNECT_PAUSE_MS);
+        event_await(&pending_call, -1, CONNECT_PAUSE_MS);
     }
 
     g_autoptr(GError) failure = NULL;
-    Reply *reply =
-        frame_send(socket, request, &failure) ? answer_await(&question, socket, &failure) : NULL;
+    Reply *reply = frame_send(socket, request, &failure)
+                       ? answer_await(&pending_call, socket, &failure)
+                       : NULL;
     if (reply)
         return reply;
     if (fault_code(failure) == FAULT__CODE__UNREACHABLE && daemon->child)
-        news_await(&question, -1, DYING_MS);
-    if (question_check(&question, error))
+        event_await(&pending_call, -1, EXIT_WAIT_MS);
+    if (pending_call_check(&pending_call, error))
         g_propagate_prefixed_error(error, g_steal_pointer(&failure), "%s: ", daemon->title);
     return NULL;
 }
@@ -225,7 +230,7 @@ Reply *local_cluster_call(struct local_cluster *cluster, const Request *request,
                           GError **error)
 {
     AUTO_MESSAGE Reply *reply =
-        local_daemon_ask(cluster, cluster->controller, request, seconds, error);
+        local_daemon_call(cluster, cluster->controller, request, seconds, error);
     for (size_t i = 0; reply && i < reply->n_notes; i++)
         tool_note("%s", reply->notes[i]);
     if (reply && reply->fault) {
@@ -235,7 +240,9 @@ Reply *local_cluster_call(struct local_cluster *cluster, const Request *request,
     return g_steal_pointer(&reply);
 }
 
-/* One that has only just started would die of the signal, and clean nothing up. */
+/*
+ * Pings a new daemon first: before its handlers are set, the signal would kill it with no cleanup.
+ */
 static bool daemon_signal(struct local_cluster *cluster, struct local_daemon *daemon,
                           GError **error)
 {
@@ -243,7 +250,7 @@ static bool daemon_signal(struct local_cluster *cluster, struct local_daemon *da
         Request ping = REQUEST__INIT;
         ping.body_case = REQUEST__BODY_PING;
         ping.ping = &(Nothing)NOTHING__INIT;
-        AUTO_MESSAGE Reply *reply = local_daemon_ask(cluster, daemon, &ping, STOP_SECONDS, error);
+        AUTO_MESSAGE Reply *reply = local_daemon_call(cluster, daemon, &ping, STOP_SECONDS, error);
         if (!reply)
             return false;
     }
@@ -274,15 +281,15 @@ static bool daemon_exit_await(struct local_daemon *daemon, GError **error)
 /* Stops the daemons from `first` up to `end` side by side. */
 static bool daemons_stop(struct local_cluster *cluster, guint first, guint end)
 {
-    bool all_well = true;
+    bool all_ok = true;
     GError *error = NULL;
     for (guint i = first; i < end; i++)
         if (!daemon_signal(cluster, cluster->daemons->pdata[i], &error))
-            all_well = tool_failure(g_steal_pointer(&error));
+            all_ok = tool_failure(g_steal_pointer(&error));
     for (guint i = first; i < end; i++)
         if (!daemon_exit_await(cluster->daemons->pdata[i], &error))
-            all_well = tool_failure(g_steal_pointer(&error));
-    return all_well;
+            all_ok = tool_failure(g_steal_pointer(&error));
+    return all_ok;
 }
 
 bool local_cluster_stop(struct local_cluster *cluster)

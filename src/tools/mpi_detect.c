@@ -52,20 +52,19 @@ struct search {
     const char *work_dir;
     const char *library_path; /* The task's LD_LIBRARY_PATH, or NULL. */
     GPtrArray *files;         /* To read: the program, and then its libraries, nearest first. */
-    GHashTable *sought;       /* The names of libraries. */
+    GHashTable *seen;         /* The names of libraries. */
     unsigned paths_left;
 };
 
-/* The first regular file of that name, with that access, in a list of folders. Caller frees. */
-static char *file_find(struct search *search, const char *folders, const char *name, int mode)
+/* The first regular file of that name and access mode in a list of directories. Caller frees. */
+static char *file_find(struct search *search, const char *dirs, const char *name, int mode)
 {
-    g_auto(GStrv) list = g_strsplit(strchr(name, '/') || !*folders ? "." : folders, ":", -1);
-    for (char **folder = list; *folder && search->paths_left > 0; folder++) {
+    g_auto(GStrv) list = g_strsplit(strchr(name, '/') || !*dirs ? "." : dirs, ":", -1);
+    for (char **dir = list; *dir && search->paths_left > 0; dir++) {
         search->paths_left--;
         g_autofree char *path =
-            *name == '/'
-                ? g_strdup(name)
-                : g_build_filename(**folder == '/' ? "" : search->work_dir, *folder, name, NULL);
+            *name == '/' ? g_strdup(name)
+                         : g_build_filename(**dir == '/' ? "" : search->work_dir, *dir, name, NULL);
         struct stat status;
         if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, mode) == 0)
             return g_steal_pointer(&path);
@@ -73,33 +72,33 @@ static char *file_find(struct search *search, const char *folders, const char *n
     return NULL;
 }
 
-static int libc_folder_append(struct dl_phdr_info *loaded, size_t size, void *folders)
+static int libc_dir_append(struct dl_phdr_info *loaded, size_t size, void *dirs)
 {
     const char *name = strstr(loaded->dlpi_name, "/libc.so");
     if (name)
-        g_string_append_len(folders, loaded->dlpi_name, name - loaded->dlpi_name);
+        g_string_append_len(dirs, loaded->dlpi_name, name - loaded->dlpi_name);
     return name != NULL;
 }
 
 /* Where the loader would look for the libraries of `file`, short of reading its cache. */
-static char *library_folders(const struct search *search, const char *file, const char *own_path)
+static char *library_dirs(const struct search *search, const char *file, const char *own_path)
 {
-    GString *folders = g_string_new(NULL);
+    GString *dirs = g_string_new(NULL);
     if (search->library_path)
-        g_string_append_printf(folders, "%s:", search->library_path);
+        g_string_append_printf(dirs, "%s:", search->library_path);
     if (own_path) {
         g_autofree char *real = realpath(file, NULL);
         g_autofree char *origin = g_path_get_dirname(real ?: file);
         g_auto(GStrv) list = g_strsplit(own_path, ":", MAX_PATHS_TRIED);
-        for (char **folder = list; *folder; folder++) {
+        for (char **dir = list; *dir; dir++) {
             bool relative =
-                g_str_has_prefix(*folder, "$ORIGIN") || g_str_has_prefix(*folder, "${ORIGIN}");
-            g_string_append_printf(folders, "%s%s:", relative ? origin : "",
-                                   *folder + (relative ? strcspn(*folder, "/") : 0));
+                g_str_has_prefix(*dir, "$ORIGIN") || g_str_has_prefix(*dir, "${ORIGIN}");
+            g_string_append_printf(dirs, "%s%s:", relative ? origin : "",
+                                   *dir + (relative ? strcspn(*dir, "/") : 0));
         }
     }
-    dl_iterate_phdr(libc_folder_append, folders);
-    return g_string_free(g_string_append(folders, ":/usr/local/lib"), false);
+    dl_iterate_phdr(libc_dir_append, dirs);
+    return g_string_free(g_string_append(dirs, ":/usr/local/lib"), false);
 }
 
 static bool library_is_known(const char *library, const char **kind)
@@ -114,7 +113,7 @@ static bool library_is_known(const char *library, const char **kind)
     return false;
 }
 
-/* Returns the kind that the file's own libraries give away, or else queues those to be read. */
+/* Returns the kind of MPI that the file's own libraries show, or else queues them to be read. */
 static const char *file_examine(struct search *search, const char *file)
 {
     g_autoptr(ElfNeeds) needs = elf_needs_read(file);
@@ -124,17 +123,16 @@ static const char *file_examine(struct search *search, const char *file)
     for (guint i = 0; i < needs->libraries->len; i++) {
         char *library = needs->libraries->pdata[i];
         const char *kind = NULL;
-        if (!library_is_known(library, &kind) &&
-            g_hash_table_add(search->sought, g_strdup(library)))
+        if (!library_is_known(library, &kind) && g_hash_table_add(search->seen, g_strdup(library)))
             g_ptr_array_add(unknown, library);
         if (kind)
             return kind;
     }
     if (unknown->len == 0)
         return NULL;
-    g_autofree char *folders = library_folders(search, file, needs->search_path);
+    g_autofree char *dirs = library_dirs(search, file, needs->search_path);
     for (guint i = 0; i < unknown->len && search->paths_left > 0; i++) {
-        char *path = file_find(search, folders, unknown->pdata[i], R_OK);
+        char *path = file_find(search, dirs, unknown->pdata[i], R_OK);
         if (path)
             g_ptr_array_add(search->files, path);
     }
@@ -144,16 +142,16 @@ static const char *file_examine(struct search *search, const char *file)
 const char *mpi_detect(const char *program, const char *work_dir, char *const *environment)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) sought = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct search search = {
         .work_dir = work_dir,
         .library_path = g_environ_getenv((char **)environment, "LD_LIBRARY_PATH"),
         .files = files,
-        .sought = sought,
+        .seen = seen,
         .paths_left = MAX_PATHS_TRIED,
     };
-    const char *folders = g_environ_getenv((char **)environment, "PATH") ?: DEFAULT_PATH;
-    char *path = file_find(&search, folders, program, X_OK);
+    const char *dirs = g_environ_getenv((char **)environment, "PATH") ?: DEFAULT_PATH;
+    char *path = file_find(&search, dirs, program, X_OK);
     if (path)
         g_ptr_array_add(files, path);
     const char *kind = NULL;

@@ -3,6 +3,6 @@
 
 /*
  * "pmix", "pmi2", or NULL for any other file, or none. The program is looked for as a task with
- * this working folder and environment would look for it. It is only read, and never run.
+ * this working directory and environment would look for it. It is only read, and never run.
  */
 const char *mpi_detect(const char *program, const char *work_dir, char *const *environment);

@@ -30,7 +30,7 @@ enum node_state node_state_of(const NodeInfo *node)
 {
     return base_of(node) | (node->record->drain ? NODE_DRAIN : 0) |
            (node->completing ? NODE_COMPLETING : 0) |
-           (node->responding || node->record->future ? 0 : NODE_SILENT) |
+           (node->responding || node->record->future ? 0 : NODE_NOT_RESPONDING) |
            (node->record->fail ? NODE_FAIL : 0) | reboot_flag_of(node->record->reboot) |
            (*node->reservation ? NODE_RESERVED : 0) | (node->in_maintenance ? NODE_MAINTENANCE : 0);
 }
@@ -45,7 +45,7 @@ bool node_state_is_busy(enum node_state state)
     return has_jobs(state) || state & NODE_COMPLETING;
 }
 
-bool node_state_is_withdrawn(enum node_state state)
+bool node_state_is_unavailable(enum node_state state)
 {
     return (state & NODE_BASE_MASK) == NODE_DOWN || (state & NODE_BASE_MASK) == NODE_FUTURE ||
            state & NODE_DRAIN;
@@ -68,7 +68,7 @@ static bool is_failing(enum node_state state)
 
 static bool is_idle_for_maintenance(enum node_state state)
 {
-    return state & NODE_MAINTENANCE && !has_jobs(state) && !node_state_is_withdrawn(state);
+    return state & NODE_MAINTENANCE && !has_jobs(state) && !node_state_is_unavailable(state);
 }
 
 static bool is_idle_in_reserve(enum node_state state)
@@ -107,13 +107,13 @@ static const struct state_name filter_names[] = {
     { "allocated", "alloc", has_jobs },
     { "maintenance", "maint", .flag = NODE_MAINTENANCE },
     { "resv", "reserved", .flag = NODE_RESERVED },
-    { "no_respond", "not_responding", .flag = NODE_SILENT },
+    { "no_respond", "not_responding", .flag = NODE_NOT_RESPONDING },
     { "reboot_requested", "reboot", .flag = NODE_REBOOT_REQUESTED },
     { "reboot_issued", "reboot^", .flag = NODE_REBOOT_ISSUED },
 };
 
-/* Scripts name these, and no node is in one. */
-static const char *const foreign_names[] = {
+/* Slurm states that scripts may ask for. No Drover node is ever in one. */
+static const char *const unused_state_names[] = {
     "blocked",     "cloud",        "dynamic_future", "dynamic_norm", "external", "inval",
     "invalid_reg", "npc",          "perfctrs",       "planned",      "plnd",     "power_down",
     "power_up",    "powered_down", "powering_down",  "powering_up",
@@ -142,7 +142,7 @@ static const char *mark_of(enum node_state state)
         return "^";
     if (state & NODE_REBOOT_REQUESTED)
         return "@";
-    return state & NODE_SILENT ? "*" : "";
+    return state & NODE_NOT_RESPONDING ? "*" : "";
 }
 
 GString *node_state_format(GString *out, enum node_state state, enum node_state_style style)
@@ -160,7 +160,7 @@ GString *node_state_format(GString *out, enum node_state state, enum node_state_
     g_string_append(out, state & NODE_REBOOT_REQUESTED ? "+reboot_requested" : "");
     g_string_append(out, state & NODE_REBOOT_ISSUED ? "+reboot_issued" : "");
     g_string_append(out, state & NODE_RESERVED ? "+reserved" : "");
-    return g_string_append(out, state & NODE_SILENT ? "+not_responding" : "");
+    return g_string_append(out, state & NODE_NOT_RESPONDING ? "+not_responding" : "");
 }
 
 GString *node_state_words(GString *out, enum node_state state)
@@ -179,10 +179,10 @@ static const struct state_name *name_find(const struct state_name *names, size_t
     return NULL;
 }
 
-static bool is_foreign(const char *word)
+static bool is_unused_state(const char *word)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(foreign_names); i++)
-        if (g_ascii_strcasecmp(word, foreign_names[i]) == 0)
+    for (size_t i = 0; i < G_N_ELEMENTS(unused_state_names); i++)
+        if (g_ascii_strcasecmp(word, unused_state_names[i]) == 0)
             return true;
     return false;
 }
@@ -194,7 +194,7 @@ static bool word_parse(const char *word, struct node_state_filter *filter, GErro
     bool all = g_ascii_strcasecmp(word, "all") == 0;
     const struct state_name *name = name_find(filter_names, G_N_ELEMENTS(filter_names), word)
                                         ?: name_find(state_names, G_N_ELEMENTS(state_names), word);
-    if (!name && !all && !is_foreign(word))
+    if (!name && !all && !is_unused_state(word))
         return fault_set(error, FAULT__CODE__BAD_INPUT,
                          "\"%.80s\" is not a node state: --helpstate lists them", word);
     for (unsigned state = 0; state < STATE_COUNT; state++)

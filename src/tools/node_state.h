@@ -18,7 +18,7 @@ enum node_state {
 
     NODE_DRAIN = 1 << 3,
     NODE_COMPLETING = 1 << 4,
-    NODE_SILENT = 1 << 5,
+    NODE_NOT_RESPONDING = 1 << 5,
     NODE_FAIL = 1 << 6,
     NODE_REBOOT_REQUESTED = 1 << 7,
     NODE_REBOOT_ISSUED = 1 << 8,
@@ -28,7 +28,7 @@ enum node_state {
 
 enum node_state node_state_of(const NodeInfo *node);
 bool node_state_is_busy(enum node_state state);
-bool node_state_is_withdrawn(
+bool node_state_is_unavailable(
     enum node_state state); /* Down or drained, so no CPU counts as idle. */
 
 enum node_state_style {

@@ -62,7 +62,7 @@ const struct option_use *option_use_find(const GArray *uses, const char *name);
 /* Calls the setter, or refuses an unsupported option, or notes one that is not needed. */
 bool option_apply(const struct option_use *use, void *target, GError **error);
 
-/* The usual whole: the environment, then argv. Exits on an error. Returns the first operand. */
+/* Applies the environment and then argv. Exits on an error. Returns the first operand's index. */
 int options_parse(const struct option_table *table, int argc, char **argv, void *target);
 
 /* The same for a command that takes no operands. */

@@ -19,7 +19,7 @@
 #include "tools/sacct_options.h"
 #include "tools/tool.h"
 
-#define USUAL_FIELDS "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode"
+#define DEFAULT_FIELDS "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode"
 
 /*
  * Jobs arrive by id, and the last task of an array has the lowest. They are put in order this many
@@ -34,7 +34,7 @@ struct report {
     struct sacct_options *chosen;
     const HistoryQuery *history;
     struct table *table;
-    struct job_sheet *sheet;
+    struct job_sorter *sorter;
     GString *out;
     bool has_jobs;
 };
@@ -73,7 +73,7 @@ static bool window_choose(const struct sacct_options *chosen, HistoryQuery *hist
     return fault_set(error, FAULT__CODE__BAD_INPUT, "%s", text->str);
 }
 
-static void window_tell(const HistoryQuery *history)
+static void window_print(const HistoryQuery *history)
 {
     g_autoptr(GString) text = g_string_new("sacct: jobs from ");
     date_format(text, history->since);
@@ -81,17 +81,17 @@ static void window_tell(const HistoryQuery *history)
     fprintf(stderr, "%s\n", text->str);
 }
 
-static bool range_holds(struct range range, uint32_t value)
+static bool range_contains(struct range range, uint32_t value)
 {
     return !range.max || (value >= range.min && value <= range.max);
 }
 
-static bool constraints_hold(const char *wanted, const char *constraint)
+static bool constraints_match(const char *wanted, const char *constraint)
 {
     g_auto(GStrv) words = g_strsplit(wanted, ",", -1);
     g_autofree char *features = g_strdelimit(g_strdup(constraint), "&|*[]()", ',');
     for (char **word = words; *word; word++)
-        if (**word && !list_holds(features, *word) && strcmp(constraint, *word) != 0)
+        if (**word && !list_contains(features, *word) && strcmp(constraint, *word) != 0)
             return false;
     return true;
 }
@@ -102,11 +102,11 @@ static bool job_is_wanted(const struct sacct_options *chosen, const struct job_r
     const Job *job = row->job;
     struct range limits = { chosen->shortest,
                             chosen->shortest ? chosen->longest ?: chosen->shortest : 0 };
-    return range_holds(chosen->node_counts, job->run ? job->node_count : 0) &&
-           range_holds(chosen->cpu_counts, job->run ? job->cpu_count : 0) &&
-           range_holds(limits, job->terms->time_limit) &&
-           (!chosen->reasons || list_holds(chosen->reasons, job_cell_wait_reason(row).text)) &&
-           (!chosen->constraints || constraints_hold(chosen->constraints, row->shape->constraint));
+    return range_contains(chosen->node_counts, job->run ? job->node_count : 0) &&
+           range_contains(chosen->cpu_counts, job->run ? job->cpu_count : 0) &&
+           range_contains(limits, job->terms->time_limit) &&
+           (!chosen->reasons || list_contains(chosen->reasons, job_cell_wait_reason(row).text)) &&
+           (!chosen->constraints || constraints_match(chosen->constraints, row->shape->constraint));
 }
 
 static void step_truncate(Step *step, int64_t since, int64_t until)
@@ -162,28 +162,29 @@ static void job_add(const struct job_row *row, Job *job, void *context)
 {
     struct report *report = context;
     report->has_jobs = true;
-    if (job_selection_is_void(&report->chosen->selection) || !job_is_wanted(report->chosen, row))
+    if (job_selection_has_empty_list(&report->chosen->selection) ||
+        !job_is_wanted(report->chosen, row))
         return;
     if (report->chosen->truncate)
         job_truncate(row, job, report->history, &report->chosen->view);
     if (report->chosen->json) {
         json_record_append(report->out, sacct_members, row);
-        output_spill(report->out);
+        output_flush_if_full(report->out);
         return;
     }
     /* The parts of a job are sorted with no other, so that they stay together. */
-    bool is_part = row->steps_go_on || row->is_continued;
+    bool is_part = row->has_more_steps || row->is_continued;
     if (is_part)
-        job_sheet_print(report->sheet, report->out);
-    job_sheet_add(report->sheet, row);
-    if (is_part || job_sheet_count(report->sheet) == JOBS_PER_BATCH)
-        job_sheet_print(report->sheet, report->out);
+        job_sorter_print(report->sorter, report->out);
+    job_sorter_add(report->sorter, row);
+    if (is_part || job_sorter_count(report->sorter) == JOBS_PER_BATCH)
+        job_sorter_print(report->sorter, report->out);
 }
 
 static bool history_print(struct sacct_options *chosen, HistoryQuery *history, GError **error)
 {
     chosen->layout.style = chosen->view.style;
-    const char *usual = chosen->presets ? "" : getenv("SACCT_FORMAT") ?: USUAL_FIELDS;
+    const char *usual = chosen->presets ? "" : getenv("SACCT_FORMAT") ?: DEFAULT_FIELDS;
     g_autofree char *fields = g_strjoin(",", chosen->fields ?: usual, chosen->presets, NULL);
     g_autoptr(Table) table =
         table_parse(&sacct_fields, TABLE_ACCOUNTING, fields, &chosen->layout, error);
@@ -197,8 +198,8 @@ static bool history_print(struct sacct_options *chosen, HistoryQuery *history, G
 
     struct report report = { chosen, history, table, .out = out };
     g_autoptr(Ordering) ordering = ordering_parse(&order_set, "JobID", NULL);
-    g_autoptr(JobSheet) sheet = job_sheet_new(ordering, chosen->each_task, lines_write, &report);
-    report.sheet = sheet;
+    g_autoptr(JobSorter) sorter = job_sorter_new(ordering, chosen->each_task, lines_write, &report);
+    report.sorter = sorter;
 
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_HISTORY_QUERY;
@@ -213,7 +214,7 @@ static bool history_print(struct sacct_options *chosen, HistoryQuery *history, G
     if (received && !report.has_jobs)
         partitions_suggest(history->filter);
     if (received || chosen->json)
-        job_sheet_print(sheet, out);
+        job_sorter_print(sorter, out);
     if (chosen->json)
         json_document_end(received ? NULL : (*error)->message);
     return received;
@@ -264,7 +265,7 @@ static bool sacct_run(struct sacct_options *chosen, GError **error)
     if (!window_choose(chosen, &history, error))
         return false;
     if (chosen->verbose)
-        window_tell(&history);
+        window_print(&history);
     return history_print(chosen, &history, error);
 }
 

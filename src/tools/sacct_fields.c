@@ -1,3 +1,4 @@
+/* The fields of sacct's --format. */
 #include "model/job.h"
 #include "tools/sacct.h"
 #include "tools/step_row.h"
@@ -32,7 +33,7 @@ static struct cell requested_reservation(const void *any)
 static struct cell reservation_id(const void *any)
 {
     const Run *run = ((const struct job_row *)any)->job->run;
-    return cell_count_or(run && run->privileges ? run->privileges->reservation_id : 0, "");
+    return cell_count_or(run && run->entitlements ? run->entitlements->reservation_id : 0, "");
 }
 
 static int64_t used_seconds(const struct job_row *row)

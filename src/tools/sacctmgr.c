@@ -1,4 +1,4 @@
-/* sacctmgr: its commands. The controller reads their keys, and decides what they speak of. */
+/* sacctmgr: parses its commands. The controller interprets the keys and finds the entities. */
 #include "tools/sacctmgr.h"
 
 #include <poll.h>
@@ -97,17 +97,17 @@ static const struct word subjects[] = {
     { 0 },
 };
 
-#define IN_SENTENCE(member) offsetof(struct sentence, member)
+#define IN_COMMAND(member) offsetof(struct entity_command, member)
 static const struct word switches[] = {
-    { "onlydefaults", 5, IN_SENTENCE(only_defaults) },
-    { "tree", 4, IN_SENTENCE(as_tree) },
-    { "withassociations", 5, IN_SENTENCE(query.with_associations) },
-    { "withcoordinators", 5, IN_SENTENCE(query.with_coordinators) },
-    { "withdeleted", 5, IN_SENTENCE(query.with_deleted) },
-    { "withrawqoslevel", 5, IN_SENTENCE(query.as_set) },
-    { "withsubaccounts", 5, IN_SENTENCE(query.with_subaccounts) },
-    { "wolimits", 4, IN_SENTENCE(without_limits) },
-    { "woplimits", 4, IN_SENTENCE(query.as_set) },
+    { "onlydefaults", 5, IN_COMMAND(only_defaults) },
+    { "tree", 4, IN_COMMAND(as_tree) },
+    { "withassociations", 5, IN_COMMAND(query.with_associations) },
+    { "withcoordinators", 5, IN_COMMAND(query.with_coordinators) },
+    { "withdeleted", 5, IN_COMMAND(query.with_deleted) },
+    { "withrawqoslevel", 5, IN_COMMAND(query.as_set) },
+    { "withsubaccounts", 5, IN_COMMAND(query.with_subaccounts) },
+    { "wolimits", 4, IN_COMMAND(without_limits) },
+    { "woplimits", 4, IN_COMMAND(query.as_set) },
     { 0 },
 };
 
@@ -190,19 +190,19 @@ static const char *value_of(const char *word, const char *key)
                                                                                  : NULL;
 }
 
-static bool sentence_read(struct sentence *sentence, char **words, bool lists, GError **error)
+static bool command_parse(struct entity_command *command, char **words, bool lists, GError **error)
 {
-    AccountEdit *edit = sentence->edit;
+    AccountEdit *edit = command->edit;
     bool sets = false;
     for (; *words; words++) {
         const struct word *flag = lists ? word_find(switches, *words) : NULL;
-        if (names_hold("where,set", *words))
-            sets = names_hold("set", *words) && edit->verb == ACCOUNT_EDIT__VERB__MODIFY;
+        if (names_contain("where,set", *words))
+            sets = names_contain("set", *words) && edit->verb == ACCOUNT_EDIT__VERB__MODIFY;
         else if (flag)
-            G_STRUCT_MEMBER(protobuf_c_boolean, sentence, flag->meaning) = true;
+            G_STRUCT_MEMBER(protobuf_c_boolean, command, flag->meaning) = true;
         else if (lists && value_of(*words, "format"))
-            sentence->format = value_of(*words, "format");
-        else if (lists && names_hold("wopinfo", *words))
+            command->format = value_of(*words, "format");
+        else if (lists && names_contain("wopinfo", *words))
             return fault_set(error, FAULT__CODE__BAD_INPUT, "%s is not supported", *words);
         else if (sets)
             clause_parse(&edit->set, &edit->n_set, *words);
@@ -302,28 +302,28 @@ static bool entity_command_run(const struct sacctmgr_options *chosen, int verb, 
         return false;
     bool lists = verb == VERB_SHOW;
     AUTO_MESSAGE AccountEdit *edit = edit_new(lists ? 0 : verb, subject->meaning);
-    struct sentence sentence = { edit, ACCOUNT_QUERY__INIT };
-    sentence.query.selector = edit->selector;
-    sentence.query.with_associations = chosen->with_associations;
-    if (!sentence_read(&sentence, words + 1, lists, error))
+    struct entity_command command = { edit, ACCOUNT_QUERY__INIT };
+    command.query.selector = edit->selector;
+    command.query.with_associations = chosen->with_associations;
+    if (!command_parse(&command, words + 1, lists, error))
         return false;
     if (subject->meaning < SUBJECT_TRES)
-        return lists ? entities_show(chosen, &sentence, error) : edit_make(chosen, edit, error);
+        return lists ? entities_show(chosen, &command, error) : edit_make(chosen, edit, error);
     bool has_filters =
         subject->meaning == SUBJECT_EVENTS || subject->meaning == SUBJECT_TRANSACTIONS;
     if (!lists || (edit->selector->n_where && !has_filters))
         return fault_set(error, FAULT__CODE__BAD_INPUT, "%s can only be listed%s", subject->name,
                          has_filters ? "" : ", all at once");
     if (subject->meaning == SUBJECT_TRES)
-        return resources_show(chosen, sentence.format, error);
+        return resources_show(chosen, command.format, error);
     if (chosen->json)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "--json is not supported for %s",
                          subject->name);
     if (subject->meaning == SUBJECT_EVENTS)
-        return events_show(chosen, &sentence, error);
+        return events_show(chosen, &command, error);
     if (subject->meaning == SUBJECT_TRANSACTIONS)
-        return transactions_show(chosen, &sentence, error);
-    return subject->meaning == SUBJECT_PROBLEMS ? problems_show(chosen, sentence.format, error)
+        return transactions_show(chosen, &command, error);
+    return subject->meaning == SUBJECT_PROBLEMS ? problems_show(chosen, command.format, error)
                                                 : runaways_show(error);
 }
 
@@ -337,7 +337,7 @@ static bool file_command_run(const struct sacctmgr_options *chosen, int verb, ch
             path = value_of(*words, "file");
         else if (verb == VERB_DUMP && value_of(*words, "cluster"))
             cluster = value_of(*words, "cluster");
-        else if (!*bare && !strchr(*words, '=') && !names_hold("clean", *words))
+        else if (!*bare && !strchr(*words, '=') && !names_contain("clean", *words))
             *bare = *words;
         else
             return fault_set(error, FAULT__CODE__BAD_INPUT, "%.80s is not supported", *words);
@@ -383,7 +383,7 @@ static bool input_run(const struct sacctmgr_options *chosen)
     bool succeeded = true;
     for (;;) {
         g_autofree char *line = input_command_read();
-        if (!line || names_hold("exit,quit", line))
+        if (!line || names_contain("exit,quit", line))
             return succeeded;
         g_auto(GStrv) words = NULL;
         GError *error = NULL;

@@ -16,7 +16,7 @@ struct sacctmgr_options {
 };
 
 /* The words after a command's verb and entity. */
-struct sentence {
+struct entity_command {
     AccountEdit *edit;
     AccountQuery query; /* Its selector is the edit's. */
     const char *format;
@@ -25,7 +25,7 @@ struct sentence {
     protobuf_c_boolean without_limits;
 };
 
-static inline bool begins(const char *word, const char *typed)
+static inline bool matches_abbreviation(const char *word, const char *typed)
 {
     return *typed && g_ascii_strncasecmp(word, typed, strlen(typed)) == 0;
 }
@@ -39,16 +39,16 @@ bool commit_confirm(const struct sacctmgr_options *chosen);
 
 /* sacctmgr_show.c */
 Reply *accounts_fetch(AccountQuery *query, GError **error); /* Each row has an entity. */
-bool entities_show(const struct sacctmgr_options *chosen, struct sentence *sentence,
+bool entities_show(const struct sacctmgr_options *chosen, struct entity_command *command,
                    GError **error);
 bool resources_show(const struct sacctmgr_options *chosen, const char *format, GError **error);
 
 /* sacctmgr_events.c */
-bool events_show(const struct sacctmgr_options *chosen, const struct sentence *sentence,
+bool events_show(const struct sacctmgr_options *chosen, const struct entity_command *command,
                  GError **error);
 
 /* sacctmgr_transactions.c */
-bool transactions_show(const struct sacctmgr_options *chosen, const struct sentence *sentence,
+bool transactions_show(const struct sacctmgr_options *chosen, const struct entity_command *command,
                        GError **error);
 
 /* sacctmgr_health.c */

@@ -46,7 +46,7 @@ static struct cell state_cell(const Outage *outage)
         return value;                                                                              \
     }
 
-GETTER(get_cluster, cell_text(client_cluster_heard()))
+GETTER(get_cluster, cell_text(client_cluster_name()))
 GETTER(get_duration,
        cell_duration((uint64_t)MAX((outage->end_time ?: line->now) - outage->start_time, 0)))
 GETTER(get_end, cell_date(outage->end_time, "Unknown"))
@@ -77,26 +77,26 @@ static bool clause_read(struct search *search, const Clause *clause, GError **er
     bool is_bare = g_str_equal(key, "Name");
     if (clause->sign != CLAUSE__OPERATOR__SET)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "%.80s takes neither += nor -=", key);
-    if (begins("Start", key) || begins("End", key))
+    if (matches_abbreviation("Start", key) || matches_abbreviation("End", key))
         return date_parse(value, search->now, true,
-                          begins("End", key) ? &search->end : &search->start, error);
-    if (is_bare && names_hold("All_Time", value))
+                          matches_abbreviation("End", key) ? &search->end : &search->start, error);
+    if (is_bare && names_contain("All_Time", value))
         search->all_time = true;
-    else if (is_bare && names_hold("All_Clusters", value))
+    else if (is_bare && names_contain("All_Clusters", value))
         client_cluster_set("all");
-    else if (begins("Clusters", key))
+    else if (matches_abbreviation("Clusters", key))
         client_cluster_set(value);
-    else if (begins("CondFlags", key) && begins("Open", value))
+    else if (matches_abbreviation("CondFlags", key) && matches_abbreviation("Open", value))
         search->only_open = true;
-    else if (begins("Nodes", key))
+    else if (matches_abbreviation("Nodes", key))
         search->nodes = value;
-    else if (begins("Reasons", key))
+    else if (matches_abbreviation("Reasons", key))
         search->reasons = value;
-    else if (begins("States", key))
+    else if (matches_abbreviation("States", key))
         search->states = value;
-    else if (begins("Users", key))
+    else if (matches_abbreviation("Users", key))
         search->users = value;
-    else if (!begins("Events", key) || !begins("Node", value))
+    else if (!matches_abbreviation("Events", key) || !matches_abbreviation("Node", value))
         return fault_set(error, FAULT__CODE__BAD_INPUT,
                          "\"%.80s%s%.80s\" is not supported here, only: All_Clusters, All_Time, "
                          "Clusters=, CondFlags=Open, End=, Event=Node, Format=, Nodes=, Reason=, "
@@ -127,7 +127,7 @@ static bool user_is_listed(const JobFilter *filter, uint32_t uid)
 
 static bool reason_is_listed(const char *reasons, const char *reason)
 {
-    return list_holds(reasons, reason) || g_ascii_strcasecmp(reasons, reason) == 0;
+    return list_contains(reasons, reason) || g_ascii_strcasecmp(reasons, reason) == 0;
 }
 
 static GPtrArray *search_run(const struct search *search, GError **error)
@@ -158,17 +158,17 @@ static GPtrArray *search_run(const struct search *search, GError **error)
     return found;
 }
 
-bool events_show(const struct sacctmgr_options *chosen, const struct sentence *sentence,
+bool events_show(const struct sacctmgr_options *chosen, const struct entity_command *command,
                  GError **error)
 {
     struct search search = { .now = time(NULL) };
-    if (!search_read(&search, sentence->edit->selector, error))
+    if (!search_read(&search, command->edit->selector, error))
         return false;
     struct table_layout layout = chosen->layout;
     layout.style.durations = DURATION_FULL;
     g_autoptr(Table) table = table_parse(
         &(struct field_set){ NULL, fields, G_N_ELEMENTS(fields) }, TABLE_ACCOUNTING,
-        sentence->format ?: "Cluster,NodeName,Start,End,State,Reason,User", &layout, error);
+        command->format ?: "Cluster,NodeName,Start,End,State,Reason,User", &layout, error);
     g_autoptr(GPtrArray) outages = table ? search_run(&search, error) : NULL;
     if (!outages)
         return false;
@@ -177,7 +177,7 @@ bool events_show(const struct sacctmgr_options *chosen, const struct sentence *s
         table_append_heading(table, out);
     for (guint i = 0; i < outages->len; i++) {
         table_append_row(table, out, &(struct line){ outages->pdata[i], search.now });
-        output_spill(out);
+        output_flush_if_full(out);
     }
     output_flush(out);
     return true;

@@ -122,7 +122,7 @@ static AccountEdit *edit_plan(GPtrArray *edits, Selector__Subject subject, const
 static bool line_plan(struct plan *plan, char *line, GError **error)
 {
     const char *kind = g_strstrip(strsep(&line, "-"));
-    if (!line || !names_hold("Cluster,Parent,Account,User,QOS", kind))
+    if (!line || !names_contain("Cluster,Parent,Account,User,QOS", kind))
         return fault_set(error, FAULT__CODE__BAD_INPUT,
                          "it does not begin with Cluster, Parent, Account, User or QOS and a dash");
     g_autoptr(GPtrArray) pieces = pieces_split(g_strstrip(line));

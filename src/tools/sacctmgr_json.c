@@ -43,7 +43,7 @@ static struct cell flag_names(const char *flags)
     };
     GString *text = cell_buffer();
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (names_hold(flags, names[i][0]))
+        if (names_contain(flags, names[i][0]))
             g_string_append_printf(text, "%s,", names[i][1]);
     return cell_text(text->str);
 }
@@ -286,7 +286,7 @@ void entities_json_show(Selector__Subject subject, const Reply *reply)
             end++;
         json_record_append(out, listings[subject].members,
                            &(struct record){ rows + first, end - first, reply->cluster });
-        output_spill(out);
+        output_flush_if_full(out);
     }
     output_flush(out);
     json_document_end(NULL);

@@ -154,10 +154,10 @@ Reply *accounts_fetch(AccountQuery *query, GError **error)
     return is_whole ? reply : NULL;
 }
 
-static const Reply *sentence_fetch(struct sentence *sentence, GError **error)
+static const Reply *command_fetch(struct entity_command *command, GError **error)
 {
-    const Reply *reply = accounts_fetch(&sentence->query, error);
-    if (!reply || !sentence->only_defaults)
+    const Reply *reply = accounts_fetch(&command->query, error);
+    if (!reply || !command->only_defaults)
         return reply;
     AccountRows *rows = reply->accounts;
     size_t kept = 0;
@@ -168,32 +168,33 @@ static const Reply *sentence_fetch(struct sentence *sentence, GError **error)
     return reply;
 }
 
-static char *format_usual(const struct sentence *sentence)
+static char *format_usual(const struct entity_command *command)
 {
-    const AccountQuery *query = &sentence->query;
+    const AccountQuery *query = &command->query;
     Selector__Subject subject = query->selector->subject;
     const char *joined = query->with_associations ? formats[subject].joined : NULL;
     g_autofree char *format = g_strconcat(formats[subject].usual, joined ?: "", NULL);
     char *limits = strstr(format, ",Share,");
-    if (limits && sentence->without_limits)
+    if (limits && command->without_limits)
         *limits = '\0';
     return g_strconcat(format, query->with_coordinators ? ",Coordinators" : "", NULL);
 }
 
-bool entities_show(const struct sacctmgr_options *chosen, struct sentence *sentence, GError **error)
+bool entities_show(const struct sacctmgr_options *chosen, struct entity_command *command,
+                   GError **error)
 {
-    AccountQuery *query = &sentence->query;
+    AccountQuery *query = &command->query;
     Selector__Subject subject = query->selector->subject;
-    g_autofree char *usual = format_usual(sentence);
+    g_autofree char *usual = format_usual(command);
     query->with_coordinators |= subject == SELECTOR__SUBJECT__COORDINATOR;
     if (chosen->json) {
-        const Reply *reply = sentence_fetch(sentence, error);
+        const Reply *reply = command_fetch(command, error);
         if (reply)
             entities_json_show(subject, reply);
         return reply;
     }
-    g_autoptr(GArray) fields = fields_make(formats[subject].kinds, sentence->as_tree);
-    struct line line = { .as_tree = sentence->as_tree };
+    g_autoptr(GArray) fields = fields_make(formats[subject].kinds, command->as_tree);
+    struct line line = { .as_tree = command->as_tree };
     if (subject == SELECTOR__SUBJECT__CLUSTER) {
         g_array_append_vals(fields, cluster_names, G_N_ELEMENTS(cluster_names));
         if (!(line.control_host = cluster_setting_fetch("SlurmctldHost", error)) ||
@@ -202,8 +203,8 @@ bool entities_show(const struct sacctmgr_options *chosen, struct sentence *sente
     }
     const struct field_set set = { NULL, (void *)fields->data, fields->len };
     g_autoptr(Table) table =
-        table_parse(&set, TABLE_ACCOUNTING, sentence->format ?: usual, &chosen->layout, error);
-    const Reply *reply = table ? sentence_fetch(sentence, error) : NULL;
+        table_parse(&set, TABLE_ACCOUNTING, command->format ?: usual, &chosen->layout, error);
+    const Reply *reply = table ? command_fetch(command, error) : NULL;
     if (!reply)
         return false;
     g_autoptr(GString) out = g_string_new(NULL);
@@ -213,7 +214,7 @@ bool entities_show(const struct sacctmgr_options *chosen, struct sentence *sente
         line.row = reply->accounts->rows[i];
         line.cluster = reply->cluster;
         table_append_row(table, out, &line);
-        output_spill(out);
+        output_flush_if_full(out);
     }
     output_flush(out);
     return true;

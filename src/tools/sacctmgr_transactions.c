@@ -8,7 +8,7 @@
 #include "tools/sacctmgr.h"
 #include "tools/tool.h"
 
-#define USUAL_FIELDS "Time,Action,Actor,Where,Info"
+#define DEFAULT_FIELDS "Time,Action,Actor,Where,Info"
 
 /* What is wanted. Each text is a borrowed list, or NULL for anything. */
 struct search {
@@ -26,7 +26,7 @@ struct search {
 GETTER(get_account, cell_free_text(text->account, NULL))
 GETTER(get_action, cell_text(text->action))
 GETTER(get_actor, cell_free_text(text->transaction->actor, NULL))
-GETTER(get_cluster, cell_text(client_cluster_heard()))
+GETTER(get_cluster, cell_text(client_cluster_name()))
 GETTER(get_id, cell_count(text->transaction->id))
 GETTER(get_info, cell_free_text(text->info, NULL))
 GETTER(get_time, cell_date(text->transaction->time, "Unknown"))
@@ -50,7 +50,7 @@ static bool actions_check(const char *actions, GError **error)
     g_autofree char *known = transaction_actions_list();
     g_auto(GStrv) typed = g_strsplit(actions, ",", -1);
     for (char **action = typed; *action; action++)
-        if (!names_hold(known, *action))
+        if (!names_contain(known, *action))
             return fault_set(error, FAULT__CODE__BAD_INPUT, "\"%.80s\" is not an action, only: %s",
                              *action, known);
     return true;
@@ -62,20 +62,21 @@ static bool clause_read(struct search *search, const Clause *clause, GError **er
     bool is_bare = g_str_equal(key, "Name");
     if (clause->sign != CLAUSE__OPERATOR__SET)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "%.80s takes neither += nor -=", key);
-    if (begins("Start", key) || begins("End", key))
-        return date_parse(value, time(NULL), true,
-                          begins("End", key) ? &search->query.until : &search->query.since, error);
-    if (begins("Accounts", key))
+    if (matches_abbreviation("Start", key) || matches_abbreviation("End", key))
+        return date_parse(
+            value, time(NULL), true,
+            matches_abbreviation("End", key) ? &search->query.until : &search->query.since, error);
+    if (matches_abbreviation("Accounts", key))
         search->accounts = value;
-    else if (begins("Actions", key))
+    else if (matches_abbreviation("Actions", key))
         search->actions = value;
-    else if (begins("Actors", key))
+    else if (matches_abbreviation("Actors", key))
         search->actors = value;
-    else if (begins("Clusters", key))
+    else if (matches_abbreviation("Clusters", key))
         client_cluster_set(value);
-    else if (begins("Users", key))
+    else if (matches_abbreviation("Users", key))
         search->users = value;
-    else if ((is_bare || begins("IDs", key)) && !value[strspn(value, "0123456789,")])
+    else if ((is_bare || matches_abbreviation("IDs", key)) && !value[strspn(value, "0123456789,")])
         search->ids = value;
     else
         return fault_set(
@@ -86,11 +87,11 @@ static bool clause_read(struct search *search, const Clause *clause, GError **er
     return !search->actions || actions_check(search->actions, error);
 }
 
-static bool lists_meet(const char *wanted, const char *names)
+static bool lists_intersect(const char *wanted, const char *names)
 {
     g_auto(GStrv) each = g_strsplit(names, ",", -1);
     for (char **name = each; wanted && *name; name++)
-        if (names_hold(wanted, *name))
+        if (names_contain(wanted, *name))
             return true;
     return !wanted;
 }
@@ -98,9 +99,10 @@ static bool lists_meet(const char *wanted, const char *names)
 static bool is_wanted(const struct search *search, const struct transaction_text *text)
 {
     g_autofree char *id = g_strdup_printf("%" PRIu64, text->transaction->id);
-    return list_holds(search->ids, id) && list_holds(search->actions, text->action) &&
-           list_holds(search->actors, text->transaction->actor) &&
-           lists_meet(search->accounts, text->account) && lists_meet(search->users, text->users);
+    return list_contains(search->ids, id) && list_contains(search->actions, text->action) &&
+           list_contains(search->actors, text->transaction->actor) &&
+           lists_intersect(search->accounts, text->account) &&
+           lists_intersect(search->users, text->users);
 }
 
 struct listing {
@@ -119,7 +121,7 @@ static void page_print(Reply *reply, void *context)
         g_autoptr(TransactionText) text = transaction_text_new(page->transactions[i]);
         if (is_wanted(&listing->search, text))
             table_append_row(listing->table, listing->out, text);
-        output_spill(listing->out);
+        output_flush_if_full(listing->out);
     }
     listing->search.query.after = page->resume_after;
 }
@@ -139,19 +141,19 @@ static bool pages_print(struct listing *listing, GError **error)
     return true;
 }
 
-bool transactions_show(const struct sacctmgr_options *chosen, const struct sentence *sentence,
+bool transactions_show(const struct sacctmgr_options *chosen, const struct entity_command *command,
                        GError **error)
 {
     struct search search = { TRANSACTION_QUERY__INIT };
-    const Selector *selector = sentence->edit->selector;
+    const Selector *selector = command->edit->selector;
     for (size_t i = 0; i < selector->n_where; i++)
         if (!clause_read(&search, selector->where[i], error))
             return false;
     const char *usual =
-        sentence->query.with_associations ? USUAL_FIELDS ",User,Account,Cluster" : USUAL_FIELDS;
+        command->query.with_associations ? DEFAULT_FIELDS ",User,Account,Cluster" : DEFAULT_FIELDS;
     g_autoptr(Table) table =
         table_parse(&(struct field_set){ NULL, fields, G_N_ELEMENTS(fields) }, TABLE_ACCOUNTING,
-                    sentence->format ?: usual, &chosen->layout, error);
+                    command->format ?: usual, &chosen->layout, error);
     if (!table)
         return false;
     g_autoptr(GString) out = g_string_new(NULL);

@@ -23,9 +23,9 @@
 
 #define LONG_WAIT_US (10 * G_TIME_SPAN_SECOND)
 
-struct holding {
+struct salloc {
     const struct job_request *request;
-    struct attendant *attendant;
+    struct client_session *client_session;
     uint64_t id;
     pid_t child;
     int wait_status;
@@ -61,10 +61,10 @@ static char **shell_command(GError **error)
     return g_strdupv((char *[]){ "/bin/sh", "-c", line, srun, NULL });
 }
 
-static GString *environment_pack(const struct holding *holding, GError **error)
+static GString *environment_pack(const struct salloc *salloc, GError **error)
 {
-    const Attendance *granted = attendant_latest(holding->attendant);
-    GString *packed = environment_export(holding->request, environ, error);
+    const SessionUpdate *granted = client_session_latest(salloc->client_session);
+    GString *packed = environment_export(salloc->request, environ, error);
     if (packed)
         job_environment_add(packed, &(struct job_facts){ .job = granted->job,
                                                          .shape = granted->shape,
@@ -75,13 +75,13 @@ static GString *environment_pack(const struct holding *holding, GError **error)
 }
 
 /* It stays in salloc's process group, so Ctrl-Z, fg and bg treat the two as one job. */
-static bool command_start(struct holding *holding, char **command, const sigset_t *mask,
+static bool command_start(struct salloc *salloc, char **command, const sigset_t *mask,
                           GError **error)
 {
-    const Details *details = &holding->request->details;
+    const Details *details = &salloc->request->details;
     if (strcmp(details->work_dir, details->submit_dir) != 0 && chdir(details->work_dir) < 0)
         return fault_set_errno(error, "cannot enter %s", details->work_dir);
-    g_autoptr(GString) packed = environment_pack(holding, error);
+    g_autoptr(GString) packed = environment_pack(salloc, error);
     if (!packed)
         return false;
     g_autofree char **environment =
@@ -91,22 +91,21 @@ static bool command_start(struct holding *holding, char **command, const sigset_
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawnattr_setsigmask(&attributes, mask);
-    int failure =
-        posix_spawnp(&holding->child, command[0], NULL, &attributes, command, environment);
-    /* As in Slurm, the current folder is searched last. */
+    int failure = posix_spawnp(&salloc->child, command[0], NULL, &attributes, command, environment);
+    /* As in Slurm, the current directory is searched last. */
     if (failure == ENOENT)
-        failure = posix_spawn(&holding->child, command[0], NULL, &attributes, command, environment);
+        failure = posix_spawn(&salloc->child, command[0], NULL, &attributes, command, environment);
     posix_spawnattr_destroy(&attributes);
     errno = failure;
     return !failure || fault_set_errno(error, "cannot run \"%s\"", command[0]);
 }
 
-static void revocation_handle(struct holding *holding, const GError *refusal)
+static void revocation_handle(struct salloc *salloc, const GError *refusal)
 {
-    const Job *job = attendant_latest(holding->attendant)->job;
-    if (holding->revoked || !(refusal || job_state_is_final(job->state)))
+    const Job *job = client_session_latest(salloc->client_session)->job;
+    if (salloc->revoked || !(refusal || job_state_is_final(job->state)))
         return;
-    holding->revoked = true;
+    salloc->revoked = true;
     g_autofree char *ending = ending_describe(job->state, job->cancelled_by, job->cause);
     if (job->state == JOB__STATE__TIMEOUT)
         tool_say("Job %" PRIu64 " has exceeded its time limit and its allocation has been revoked.",
@@ -116,66 +115,66 @@ static void revocation_handle(struct holding *holding, const GError *refusal)
     if (refusal || *job->cause)
         tool_note("the job %s", refusal ? refusal->message : ending);
     tool_notes_show(job->state != JOB__STATE__CANCELLED && job->state != JOB__STATE__TIMEOUT);
-    if (holding->request->kill_signal) {
-        kill(holding->child, (int)holding->request->kill_signal);
-        kill(holding->child, SIGCONT);
+    if (salloc->request->kill_signal) {
+        kill(salloc->child, (int)salloc->request->kill_signal);
+        kill(salloc->child, SIGCONT);
     }
 }
 
 /* Returns whether salloc is to end. The terminal sends its own signals to the command as well. */
-static bool signal_handle(struct holding *holding, int number)
+static bool signal_handle(struct salloc *salloc, int number)
 {
     if (number == SIGTERM || number == SIGHUP) {
-        holding->is_told_to_end = true;
-        kill(holding->child, number);
+        salloc->is_told_to_end = true;
+        kill(salloc->child, number);
     }
     if (number == SIGHUP)
-        holding->wait_status = W_EXITCODE(0, SIGHUP);
+        salloc->wait_status = W_EXITCODE(0, SIGHUP);
     return number == SIGHUP ||
-           (number == SIGCHLD && waitpid(holding->child, &holding->wait_status, WNOHANG) != 0);
+           (number == SIGCHLD && waitpid(salloc->child, &salloc->wait_status, WNOHANG) != 0);
 }
 
-static void command_await(struct holding *holding, const struct signal_queue *signals)
+static void command_await(struct salloc *salloc, const struct signal_queue *signals)
 {
     for (;;) {
         struct pollfd entries[2] = { [1] = { .fd = signals->fd, .events = POLLIN } };
         int timeout_ms = -1;
-        attendant_prepare(holding->attendant, &entries[0], &timeout_ms);
+        client_session_prepare(salloc->client_session, &entries[0], &timeout_ms);
         poll(entries, G_N_ELEMENTS(entries), timeout_ms);
         g_autoptr(GError) refusal = NULL;
-        attendant_advance(holding->attendant, &entries[0], &refusal);
-        revocation_handle(holding, refusal);
+        client_session_advance(salloc->client_session, &entries[0], &refusal);
+        revocation_handle(salloc, refusal);
         for (int number; (number = signal_queue_take(signals));)
-            if (signal_handle(holding, number))
+            if (signal_handle(salloc, number))
                 return;
     }
 }
 
 /* A shell that is killed leaves the terminal with its own group, and in its own modes. */
-static void terminal_recover(const struct holding *holding, const struct termios *modes)
+static void terminal_recover(const struct salloc *salloc, const struct termios *modes)
 {
     pid_t group = tcgetpgrp(STDIN_FILENO);
-    if (group != getpgrp() && group != holding->child)
+    if (group != getpgrp() && group != salloc->child)
         return;
     tcsetpgrp(STDIN_FILENO, getpgrp());
-    if (WIFSIGNALED(holding->wait_status))
+    if (WIFSIGNALED(salloc->wait_status))
         tcsetattr(STDIN_FILENO, TCSANOW, modes);
 }
 
-static bool command_run(struct holding *holding, char **command, GError **error)
+static bool command_run(struct salloc *salloc, char **command, GError **error)
 {
-    static const int heeded[] = { SIGCHLD, SIGHUP,  SIGTERM, SIGINT,  SIGQUIT,
-                                  SIGUSR1, SIGUSR2, SIGPIPE, SIGTTOU, 0 };
+    static const int handled[] = { SIGCHLD, SIGHUP,  SIGTERM, SIGINT,  SIGQUIT,
+                                   SIGUSR1, SIGUSR2, SIGPIPE, SIGTTOU, 0 };
     signal(SIGCHLD, SIG_DFL);
-    g_auto(SignalQueue) signals = signal_queue_open(heeded, error);
+    g_auto(SignalQueue) signals = signal_queue_open(handled, error);
     struct termios modes;
     bool has_terminal =
         tcgetpgrp(STDIN_FILENO) == getpgrp() && tcgetattr(STDIN_FILENO, &modes) == 0;
-    if (signals.fd < 0 || !command_start(holding, command, &signals.mask_before, error))
+    if (signals.fd < 0 || !command_start(salloc, command, &signals.mask_before, error))
         return false;
-    command_await(holding, &signals);
+    command_await(salloc, &signals);
     if (has_terminal)
-        terminal_recover(holding, &modes);
+        terminal_recover(salloc, &modes);
     return true;
 }
 
@@ -188,13 +187,13 @@ static int exit_status(int wait_status)
     return number != SIGHUP && number != SIGINT && number != SIGQUIT && number != SIGKILL;
 }
 
-static void grant_announce(const struct holding *holding, int64_t waited_us)
+static void grant_announce(const struct salloc *salloc, int64_t waited_us)
 {
-    const struct job_request *request = holding->request;
+    const struct job_request *request = salloc->request;
     if (request->quiet)
         g_ptr_array_set_size(tool_notes(), 0);
     else
-        tool_say("Granted job allocation %" PRIu64, holding->id);
+        tool_say("Granted job allocation %" PRIu64, salloc->id);
     tool_notes_show(request->verbose);
     bool rings = request->bell ? request->bell == TERMS__CHOICE__YES : waited_us > LONG_WAIT_US;
     if (rings && isatty(STDERR_FILENO))
@@ -205,25 +204,26 @@ static int allocation_hold(struct job_request *request, char **command)
 {
     int status = EXIT_SUCCESS;
     int64_t start = g_get_monotonic_time();
-    g_autoptr(Attendant) attendant = allocation_obtain(request, &status);
-    if (!attendant)
+    g_autoptr(ClientSession) client_session = allocation_obtain(request, &status);
+    if (!client_session)
         return status;
-    struct holding holding = { request, attendant, attendant_latest(attendant)->job->id };
-    grant_announce(&holding, g_get_monotonic_time() - start);
+    struct salloc salloc = { request, client_session,
+                             client_session_latest(client_session)->job->id };
+    grant_announce(&salloc, g_get_monotonic_time() - start);
     if (request->no_shell)
         return EXIT_SUCCESS;
 
     g_autoptr(GError) error = NULL;
-    if (!command_run(&holding, command, &error)) {
+    if (!command_run(&salloc, command, &error)) {
         tool_error("%s", error->message);
-        holding.wait_status = W_EXITCODE(failure_status(), 0);
+        salloc.wait_status = W_EXITCODE(failure_status(), 0);
     }
-    if (!holding.revoked && !request->quiet)
-        tool_say("Relinquishing job allocation %" PRIu64, holding.id);
-    client_outage_wait_set(holding.is_told_to_end ? 0 : CLIENT_WAIT_FOR_EVER, request->quiet);
-    if (!holding.revoked)
-        allocation_release(holding.id, (uint32_t)holding.wait_status);
-    return exit_status(holding.wait_status);
+    if (!salloc.revoked && !request->quiet)
+        tool_say("Relinquishing job allocation %" PRIu64, salloc.id);
+    client_outage_wait_set(salloc.is_told_to_end ? 0 : CLIENT_WAIT_FOR_EVER, request->quiet);
+    if (!salloc.revoked)
+        allocation_release(salloc.id, (uint32_t)salloc.wait_status);
+    return exit_status(salloc.wait_status);
 }
 
 static char **command_choose(const struct job_request *request, char **operands, GError **error)
@@ -253,7 +253,8 @@ int salloc_main(int argc, char **argv)
     int status = job_request_apply_outer(request, &salloc_options, inherited, given, &error);
     if (!*request->terms.name)
         request->terms.name = request->no_shell ? "no-shell" : "interactive";
-    if (!status && job_request_settle(request, &error) && job_origin_record(request, argv, &error))
+    if (!status && job_request_finalize(request, &error) &&
+        job_origin_record(request, argv, &error))
         command = command_choose(request, argv + first_operand, &error);
     if (command)
         return allocation_hold(request, command);

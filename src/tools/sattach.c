@@ -21,7 +21,7 @@ struct sattach {
     uint32_t output_task, error_task;
     bool label, layout, quiet, verbose;
 
-    struct step_line *line;
+    struct step_follower *follower;
     struct task_output *output;
     int status;
 };
@@ -89,7 +89,7 @@ static void message_show(void *context, uint32_t node, const Upward *message)
     } else if (message->body_case == UPWARD__BODY_NOTICE && !sattach->quiet) {
         task_output_say(sattach->output, "%s", message->notice);
     }
-    step_line_hold(sattach->line, task_output_is_full(sattach->output));
+    step_follower_hold(sattach->follower, task_output_is_full(sattach->output));
 }
 
 static void node_ended(void *context, uint32_t node, const char *failure)
@@ -98,7 +98,7 @@ static void node_ended(void *context, uint32_t node, const char *failure)
     if (!failure)
         return;
     task_output_say(sattach->output, "sattach: error: %s: %s",
-                    step_line_node_name(sattach->line, node), failure);
+                    step_follower_node_name(sattach->follower, node), failure);
     sattach->status = MAX(sattach->status, EXIT_FAILURE);
 }
 
@@ -106,25 +106,26 @@ static bool step_follow(struct sattach *sattach, const Step *step, uint32_t task
 {
     g_autoptr(TaskOutput) output = sattach->output =
         task_output_new(STDOUT_FILENO, STDERR_FILENO, sattach->label ? tasks : 0, error);
-    struct step_line_plan plan = {
+    struct step_follower_config config = {
         step,
         STREAM_OBSERVER,
-        .attendant = attendant_new_watcher(step),
+        .client_session = client_session_new_watcher(step),
         .received = message_show,
         .ended = node_ended,
         .context = sattach,
     };
-    g_autoptr(StepLine) line = sattach->line = output ? step_line_new(&plan, error) : NULL;
-    if (!line)
+    g_autoptr(StepFollower) follower = sattach->follower =
+        output ? step_follower_new(&config, error) : NULL;
+    if (!follower)
         return false;
     int failure = 0;
-    while (!failure && !step_line_is_over(line)) {
+    while (!failure && !step_follower_is_over(follower)) {
         struct pollfd writer;
         task_output_prepare(output, &writer);
-        if (!step_line_turn(line, &writer, error))
+        if (!step_follower_poll(follower, &writer, error))
             return false;
         failure = task_output_advance(output, &writer);
-        step_line_hold(line, task_output_is_full(output));
+        step_follower_hold(follower, task_output_is_full(output));
     }
     errno = failure ?: task_output_finish(output);
     return !errno || fault_set_errno(error, "cannot write the step's output");

@@ -46,15 +46,15 @@ static const char *use_find(const GArray *uses, const char *name)
     return use ? use->value : NULL;
 }
 
-/* A script is looked for here, then in the folder of --chdir, and then on the PATH. */
+/* A script is looked for here, then in the directory of --chdir, and then on the PATH. */
 static char *script_locate(const char *name, const char *work_dir)
 {
     if (*name == '/' || access(name, F_OK) == 0)
         return g_strdup(name);
     const char *search_path = strchr(name, '/') ? NULL : getenv("PATH");
     g_autofree char *list = g_strconcat(work_dir ?: "", ":", search_path, NULL);
-    for (char *rest = list, *folder; (folder = strsep(&rest, ":"));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
+    for (char *rest = list, *dir; (dir = strsep(&rest, ":"));) {
+        g_autofree char *path = g_build_filename(dir, name, NULL);
         if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
             return g_steal_pointer(&path);
     }
@@ -87,29 +87,32 @@ static GString *script_get(struct submission *submission, const GArray *given, G
     return input_file_read(path, MAX_SCRIPT_BYTES, error);
 }
 
-/* Under --uid the script is that user's word, so it is obeyed with that user's rights alone. */
-static bool author_assume(const GArray *given, GError **error)
+/*
+ * With --uid the script belongs to that user, so its directives are applied with that user's
+ * rights.
+ */
+static bool script_user_switch(const GArray *given, GError **error)
 {
     const char *user = use_find(given, "uid");
-    return !user || user_assume(user, use_find(given, "gid"), error);
+    return !user || user_switch_begin(user, use_find(given, "gid"), error);
 }
 
 static int directives_apply(struct submission *submission, const GArray *inherited,
                             const GArray *given, GError **error)
 {
     struct job_request *request = submission->request;
-    if (!script_prepare(submission->script, error) || !author_assume(given, error))
+    if (!script_prepare(submission->script, error) || !script_user_switch(given, error))
         return EXIT_FAILURE;
     int status = script_directives_apply(submission->script, request, error);
     if (!status && !request->ignore_pbs && !option_use_find(inherited, "ignore-pbs") &&
         !option_use_find(given, "ignore-pbs"))
         status = script_foreign_apply(submission->script, request, error);
-    if (!status && user_is_assumed() && request->group && !use_find(given, "gid")) {
+    if (!status && user_is_switched() && request->group && !use_find(given, "gid")) {
         fault_set(error, FAULT__CODE__BAD_INPUT,
                   "with --uid, --gid belongs on the command line, and not in the script");
         status = EXIT_FAILURE;
     }
-    user_resume();
+    user_switch_end();
     return status;
 }
 
@@ -127,7 +130,7 @@ static int options_gather(struct submission *submission, const GArray *given, GE
     status = status ?: job_request_apply_outer(request, &sbatch_options, inherited, given, error);
     if (status)
         return status;
-    return job_request_settle(request, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return job_request_finalize(request, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static GString *environment_get(const struct submission *submission, const GArray *given,
@@ -135,11 +138,11 @@ static GString *environment_get(const struct submission *submission, const GArra
 {
     const struct job_request *request = submission->request;
     bool script_names_file = request->export_file && !use_find(given, "export-file");
-    if (script_names_file && !author_assume(given, error))
+    if (script_names_file && !script_user_switch(given, error))
         return NULL;
     GString *environment = environment_export(
         request, submission->withholds_variables ? (char *[]){ NULL } : environ, error);
-    user_resume();
+    user_switch_end();
     return environment;
 }
 
@@ -174,7 +177,7 @@ static const Reply *submission_send(const struct submission *submission, GError 
     return job_submit(request, JOB__KIND__BATCH, &payload, error);
 }
 
-static void receipt_print(const struct job_request *request, const Reply *reply)
+static void submitted_print(const struct job_request *request, const Reply *reply)
 {
     printf("%s%" PRIu64, request->parsable ? "" : "Submitted batch job ", reply->submitted->job_id);
     if (request->cluster)
@@ -228,9 +231,9 @@ int sbatch_main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     if (request->test_only)
-        job_forecast_print(reply->submitted);
+        job_test_only_print(reply->submitted);
     else if (!request->quiet)
-        receipt_print(request, reply);
+        submitted_print(request, reply);
     if (request->verbose)
         tool_notes_show(true);
     else if (request->quiet)

@@ -248,10 +248,10 @@ static void intent_print(const JobAction *action)
     }
 }
 
-/* A job that is already gone is what a cancellation wanted, but a signal has missed it. */
+/* A job that has already ended is no error for a cancellation, but is one for a signal. */
 static bool faults_report(const JobActionResult *result, const struct choices *chosen)
 {
-    bool all_well = true;
+    bool all_ok = true;
     for (size_t i = 0; i < result->n_faults; i++) {
         const JobFault *fault = result->faults[i];
         Fault__Code code = fault->fault->code;
@@ -262,9 +262,9 @@ static bool faults_report(const JobActionResult *result, const struct choices *c
             tool_error("Kill job error on job id %s: %s", fault->job, fault_line(code));
         if (!is_harmless && *fault->fault->cause)
             tool_note("%s", fault->fault->cause);
-        all_well &= is_harmless;
+        all_ok &= is_harmless;
     }
-    return all_well;
+    return all_ok;
 }
 
 static bool action_fill(JobAction *action, const struct choices *chosen, char **ids, GError **error)

@@ -80,7 +80,7 @@ static const struct option_table table = {
     .has_short_help = true,
 };
 
-bool scontrol_complain(const char *format, ...)
+bool scontrol_error(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -95,8 +95,8 @@ bool scontrol_complain(const char *format, ...)
 
 bool scontrol_word_refuse(const char *word)
 {
-    scontrol_complain("Update of this parameter is not supported: %s", word);
-    return scontrol_complain("Request aborted");
+    scontrol_error("Update of this parameter is not supported: %s", word);
+    return scontrol_error("Request aborted");
 }
 
 bool scontrol_key_refuse(const char *word, const char *const *first_name, size_t count,
@@ -171,8 +171,8 @@ static bool update(const struct scontrol *scontrol, char **typed)
                 return entity->handle(scontrol, words);
         }
     }
-    return scontrol_complain("No valid entity in update command: give JobId, StepId, NodeName, "
-                             "PartitionName or ReservationName");
+    return scontrol_error("No valid entity in update command: give JobId, StepId, NodeName, "
+                          "PartitionName or ReservationName");
 }
 
 static bool create(const struct scontrol *scontrol, char **words)
@@ -198,7 +198,7 @@ static scontrol_handler help_show;
 
 static const struct keyword shown[] = {
     { "aliases", 2, .help = "A node has one name." },
-    { "assoc_mgr", 2, scontrol_usage_show, TAKES(0, ANY),
+    { "assoc_mgr", 2, scontrol_assoc_mgr_show, TAKES(0, ANY),
       .help = "Show the limits of associations and QOS, beside what is used of them." },
     { "bbstat", 2, .help = "There are no burst buffers." },
     { "burstbuffer", 2, .help = "There are no burst buffers." },
@@ -372,7 +372,7 @@ static bool option_repeat(struct scontrol *scontrol, const char *name)
 static bool json_run(struct scontrol scontrol, const struct keyword *keyword, char **words)
 {
     if (!keyword->listed)
-        return scontrol_complain("--json is not supported for %s", keyword->name);
+        return scontrol_error("--json is not supported for %s", keyword->name);
     scontrol.quiet = true;
     json_document_begin(keyword->listed);
     bool worked = keyword->handle(&scontrol, words);
@@ -390,11 +390,11 @@ static bool keyword_run(struct scontrol *scontrol, const struct keyword *keyword
     else
         words++;
     if (!keyword->handle && !keyword->option)
-        return scontrol_complain("%s is not supported. %s", keyword->name, keyword->help);
+        return scontrol_error("%s is not supported. %s", keyword->name, keyword->help);
     unsigned count = g_strv_length(words);
     if (count < keyword->min_words || count > keyword->max_words)
-        return scontrol_complain("too %s arguments for keyword:%s",
-                                 count < keyword->min_words ? "few" : "many", keyword->name);
+        return scontrol_error("too %s arguments for keyword:%s",
+                              count < keyword->min_words ? "few" : "many", keyword->name);
     if (keyword->option)
         return option_repeat(scontrol, keyword->option);
     return scontrol->json ? json_run(*scontrol, keyword, words) : keyword->handle(scontrol, words);
@@ -404,14 +404,14 @@ static bool command_run(struct scontrol *scontrol, char **words)
 {
     const struct keyword *verb = keyword_find(verbs, words[0]);
     if (!verb)
-        return scontrol_complain("invalid keyword: %s", words[0]);
+        return scontrol_error("invalid keyword: %s", words[0]);
     if (!verb->entities)
         return keyword_run(scontrol, verb, words);
     if (!words[1])
-        return scontrol_complain("too few arguments for keyword:%s", verb->name);
+        return scontrol_error("too few arguments for keyword:%s", verb->name);
     const struct keyword *entity = keyword_find(verb->entities, words[1]);
     if (!entity)
-        return scontrol_complain("invalid entity:%s for keyword:%s", words[1], verb->name);
+        return scontrol_error("invalid entity:%s for keyword:%s", words[1], verb->name);
     return keyword_run(scontrol, entity, words + 1);
 }
 
@@ -421,7 +421,7 @@ static bool line_run(struct scontrol *scontrol, const char *line)
     g_autoptr(GError) error = NULL;
     int count;
     if (!g_shell_parse_argv(line, &count, &words, &error))
-        return error->code == G_SHELL_ERROR_EMPTY_STRING || scontrol_complain("%s", error->message);
+        return error->code == G_SHELL_ERROR_EMPTY_STRING || scontrol_error("%s", error->message);
     /* Handlers may point the words elsewhere, so they get a vector that owns none of them. */
     g_autofree char **borrowed = g_new(char *, count + 1);
     return command_run(scontrol, memcpy(borrowed, words, (size_t)(count + 1) * sizeof(*words)));
@@ -429,19 +429,19 @@ static bool line_run(struct scontrol *scontrol, const char *line)
 
 static bool input_run(struct scontrol *scontrol)
 {
-    bool all_well = true;
+    bool all_ok = true;
     g_autofree char *previous = g_strdup("");
     for (;;) {
         g_autofree char *line = input_command_read();
         if (!line || scontrol_key_is(line, "exit", 2) || scontrol_key_is(line, "quit", 4))
-            return all_well;
+            return all_ok;
         if (strcmp(line, "!!") != 0) {
             g_free(previous);
             previous = g_strdup(line);
         }
         bool worked = line_run(scontrol, previous);
         tool_notes_show(!worked || scontrol->verbose);
-        all_well &= worked;
+        all_ok &= worked;
     }
 }
 

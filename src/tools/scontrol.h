@@ -37,7 +37,7 @@ scontrol_handler scontrol_step_show;
 scontrol_handler scontrol_node_show;
 scontrol_handler scontrol_partition_show;
 scontrol_handler scontrol_config_show;
-scontrol_handler scontrol_usage_show;
+scontrol_handler scontrol_assoc_mgr_show;
 scontrol_handler scontrol_node_update;
 scontrol_handler scontrol_reboot;
 scontrol_handler scontrol_reboot_cancel;
@@ -70,7 +70,7 @@ bool scontrol_key_is(const char *word, const char *key, size_t shortest);
 char *scontrol_value_unquote(struct arena *arena, const char *value);
 
 /* Prints a line on standard error with no name before it, as Slurm's does. Returns false. */
-bool scontrol_complain(const char *format, ...) G_GNUC_PRINTF(1, 2);
+bool scontrol_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 bool scontrol_word_refuse(const char *word); /* The same for a key that `update` cannot take. */
 /* The same for a word that is no `name` in an array of keys, with a note of the nearest. */
 #define SCONTROL_KEY_REFUSE(word, keys)                                                            \

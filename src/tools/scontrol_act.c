@@ -15,9 +15,9 @@ static void job_fault_print(const char *job, Fault__Code code, JobAction__Kind k
     bool has_finished = code == FAULT__CODE__ALREADY_DONE && !concerns_a_run;
     const char *line = has_finished ? "Job has already finished" : fault_line(code);
     if (strchr(job, '_'))
-        scontrol_complain("%s: %s", job, line);
+        scontrol_error("%s: %s", job, line);
     else
-        scontrol_complain("%s for job %s", line, job);
+        scontrol_error("%s for job %s", line, job);
 }
 
 bool scontrol_jobs_parse(const char *text, GPtrArray *refs)
@@ -25,7 +25,7 @@ bool scontrol_jobs_parse(const char *text, GPtrArray *refs)
     guint before = refs->len;
     if (job_refs_parse(text, refs, NULL) && refs->len > before)
         return true;
-    return scontrol_complain("%s for job %s", fault_line(FAULT__CODE__INVALID_JOB), text);
+    return scontrol_error("%s for job %s", fault_line(FAULT__CODE__INVALID_JOB), text);
 }
 
 bool scontrol_action_send(JobAction *action)
@@ -52,7 +52,7 @@ static bool word_read(char *word, GPtrArray *refs, GPtrArray *names)
 {
     char *value = strchr(word, '=');
     if (scontrol_key_is(word, "State", 2) || scontrol_key_is(word, "Incomplete", 3))
-        return scontrol_complain("%s is not supported: give only the jobs", word);
+        return scontrol_error("%s is not supported: give only the jobs", word);
     if (value && scontrol_key_is(word, "JobId", 3))
         return scontrol_jobs_parse(value + 1, refs);
     if (!value || !(scontrol_key_is(word, "JobName", 4) || scontrol_key_is(word, "Name", 4)))
@@ -79,9 +79,9 @@ static bool jobs_act(JobAction__Kind kind, char **words)
     JobAction action = JOB_ACTION__INIT;
     action.kind = kind;
     action.filter = &by_id;
-    bool all_well = refs->len == 0 || scontrol_action_send(&action);
+    bool all_ok = refs->len == 0 || scontrol_action_send(&action);
     action.filter = &by_name;
-    return (names->len == 0 || scontrol_action_send(&action)) && all_well;
+    return (names->len == 0 || scontrol_action_send(&action)) && all_ok;
 }
 
 bool scontrol_job_hold(const struct scontrol *scontrol, char **words)
@@ -123,17 +123,17 @@ bool scontrol_job_resume(const struct scontrol *scontrol, char **words)
 bool scontrol_job_top(const struct scontrol *scontrol, char **words)
 {
     g_autoptr(GPtrArray) refs = messages_new();
-    bool all_well = scontrol_jobs_parse(words[0], refs);
-    for (guint i = refs->len; all_well && i-- > 0;) {
+    bool all_ok = scontrol_jobs_parse(words[0], refs);
+    for (guint i = refs->len; all_ok && i-- > 0;) {
         JobFilter filter = JOB_FILTER__INIT;
         filter.jobs = (JobRef **)&refs->pdata[i];
         filter.n_jobs = 1;
         JobAction action = JOB_ACTION__INIT;
         action.kind = JOB_ACTION__KIND__TOP;
         action.filter = &filter;
-        all_well = scontrol_action_send(&action);
+        all_ok = scontrol_action_send(&action);
     }
-    return all_well;
+    return all_ok;
 }
 
 bool scontrol_job_notify(const struct scontrol *scontrol, char **words)
@@ -173,7 +173,7 @@ bool scontrol_script_write(const struct scontrol *scontrol, char **words)
     if (!scontrol_jobs_parse(words[0], refs))
         return false;
     if (refs->len > 1)
-        return scontrol_complain("write batch_script takes one job, not %s", words[0]);
+        return scontrol_error("write batch_script takes one job, not %s", words[0]);
     ScriptQuery query = SCRIPT_QUERY__INIT;
     query.job = refs->pdata[0];
     Request request = REQUEST__INIT;
@@ -190,7 +190,7 @@ bool scontrol_script_write(const struct scontrol *scontrol, char **words)
 
     g_autofree char *path = g_strdup(words[1]) ?: g_strdup_printf("slurm-%s.sh", words[0]);
     if (!output_file_write(path, reply->script.data, reply->script.len, &error))
-        return scontrol_complain("%s", error->message);
+        return scontrol_error("%s", error->message);
     printf("batch script for job %s written to %s\n", words[0], path);
     return true;
 }

@@ -1,4 +1,4 @@
-/* scontrol completing: the jobs that have ended, and that some node has yet to be rid of. */
+/* scontrol completing: the jobs that have ended, and that some node has not yet cleaned up. */
 #include "tools/job_listing.h"
 #include "tools/scontrol.h"
 #include "tools/squeue.h"
@@ -20,7 +20,7 @@ static void job_show(const struct job_row *row, Job *job, void *out)
     pair_append(out, "EndTime=", cell_date(job->end_time, "Unknown"), row->view);
     pair_append(out, "CompletingTime=", cell_duration((uint64_t)seconds), row->view);
     pair_append(out, "Nodes(COMPLETING)=", squeue_cell_nodes(row), row->view);
-    output_spill(g_string_append_c(out, '\n'));
+    output_flush_if_full(g_string_append_c(out, '\n'));
 }
 
 bool scontrol_completing_show(const struct scontrol *scontrol, char **words)

@@ -15,15 +15,15 @@
 #include "tools/table.h"
 #include "tools/tool.h"
 
-/* The getters are given the row, which leads back to how it is to be shown. */
-struct showing {
+/* The row comes first, so that a getter can cast it back to reach the options. */
+struct shown_job {
     struct job_row row;
     const struct scontrol *scontrol;
 };
 
 static bool is_detailed(const struct job_row *row)
 {
-    return ((const struct showing *)row)->scontrol->details;
+    return ((const struct shown_job *)row)->scontrol->details;
 }
 
 static struct cell only_if(bool condition, struct cell cell)
@@ -63,29 +63,29 @@ static struct cell seconds_before_suspension(const void *any)
     return cell_count(MAX(run->suspend_time - run->start_time - run->suspended_seconds, 0));
 }
 
-static GString *share_format(const Share *share)
+static GString *alloc_format(const NodeAlloc *alloc)
 {
     GString *text = g_string_new(" CPU_IDs=");
-    g_autoptr(Bitmap) cpus = bitmap_unpack(share->cpu_ids, 8 * share->cpu_ids.len);
+    g_autoptr(Bitmap) cpus = bitmap_unpack(alloc->cpu_ids, 8 * alloc->cpu_ids.len);
     bitmap_format(text, cpus);
-    g_string_append_printf(text, " Mem=%" PRIu64 " GRES=", share->memory_mib);
-    grants_format(text, share->gres, share->n_gres, true);
+    g_string_append_printf(text, " Mem=%" PRIu64 " GRES=", alloc->memory_mib);
+    grants_format(text, alloc->gres, alloc->n_gres, true);
     return text;
 }
 
-static bool share_reads_as(const Share *share, const GString *text)
+static bool alloc_reads_as(const NodeAlloc *alloc, const GString *text)
 {
-    g_autoptr(GString) own = share_format(share);
+    g_autoptr(GString) own = alloc_format(alloc);
     return g_string_equal(own, text);
 }
 
 static struct cell gres_held(const Run *run)
 {
-    AUTO_MESSAGE Share *total = message_new(&share__descriptor);
-    for (size_t i = 0; i < run->n_shares; i++)
-        for (size_t k = 0; k < run->shares[i]->n_gres; k++) {
-            const Grant *grant = run->shares[i]->gres[k];
-            share_grant_add(total, grant->name, grant->type, grant->count);
+    AUTO_MESSAGE NodeAlloc *total = message_new(&node_alloc__descriptor);
+    for (size_t i = 0; i < run->n_allocs; i++)
+        for (size_t k = 0; k < run->allocs[i]->n_gres; k++) {
+            const Grant *grant = run->allocs[i]->gres[k];
+            alloc_grant_add(total, grant->name, grant->type, grant->count);
         }
     GString *text = cell_buffer();
     grants_format(text, total->gres, total->n_gres, false);
@@ -93,19 +93,19 @@ static struct cell gres_held(const Run *run)
 }
 
 /* One line for each run of nodes on which the job holds the same CPUs, memory and devices. */
-static void shares_append(GString *out, const void *any, const char *gap)
+static void allocs_append(GString *out, const void *any, const char *gap)
 {
     const struct job_row *row = any;
     const Run *run = row->job->run;
     g_autoptr(GPtrArray) names = run && is_detailed(row) ? hostlist_parse(run->nodes, NULL) : NULL;
-    size_t count = names ? MIN(names->len, run->n_shares) : 0;
+    size_t count = names ? MIN(names->len, run->n_allocs) : 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
-        g_autoptr(GString) share = share_format(run->shares[first]);
-        while (end < count && share_reads_as(run->shares[end], share))
+        g_autoptr(GString) alloc = alloc_format(run->allocs[first]);
+        while (end < count && alloc_reads_as(run->allocs[end], alloc))
             end++;
         g_string_append_printf(out, "%s  Nodes=", gap);
         hostlist_format(out, (const char *const *)names->pdata + first, end - first);
-        g_string_append(out, share->str);
+        g_string_append(out, alloc->str);
     }
 }
 
@@ -248,7 +248,7 @@ static const struct record_key keys[] = {
     { "NtasksPerN:B:S:C", task_layout },
     { "CoreSpec", .fixed = "*", END },
     { "JOB_GRES", gres, END },
-    { "Nodes", .repeat = shares_append },
+    { "Nodes", .repeat = allocs_append },
     { "MinCPUsNode", job_cell_cpus_per_node },
     { "MinMemoryCPU", memory_per_cpu },
     { "MinMemoryNode", memory_per_node },
@@ -293,12 +293,12 @@ struct show {
 static void job_show(const struct job_row *row, Job *job, void *context)
 {
     struct show *show = context;
-    struct showing showing = { *row, show->scontrol };
+    struct shown_job shown_job = { *row, show->scontrol };
     if (show->json)
         job_json_append(show->json, show->out, row);
     else
-        record_append(show->out, keys, G_N_ELEMENTS(keys), &showing, show->scontrol->oneliner);
-    output_spill(show->out);
+        record_append(show->out, keys, G_N_ELEMENTS(keys), &shown_job, show->scontrol->oneliner);
+    output_flush_if_full(show->out);
     show->count++;
 }
 

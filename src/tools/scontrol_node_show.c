@@ -237,7 +237,7 @@ static void node_append(const struct scontrol *scontrol, GString *out, const Clu
         json_record_append(out, members, &row);
     else
         record_append(out, keys, G_N_ELEMENTS(keys), &row, scontrol->oneliner);
-    output_spill(out);
+    output_flush_if_full(out);
 }
 
 static bool node_is_shown(const ClusterInfo *cluster, const NodeInfo *node, bool all)

@@ -46,7 +46,7 @@ static const char *variable_find(const char *environment, size_t size, const cha
     return "";
 }
 
-/* The owner can write anything there. */
+/* The rank comes from the process's environment, which its owner controls. */
 static const char *rank_shown(const char *rank)
 {
     return count_parse(rank, 0, UINT32_MAX, &(uint64_t){ 0 }, NULL) ? rank : "-";
@@ -75,7 +75,7 @@ static bool process_is_wanted(const struct process *process, const char *wanted)
 bool scontrol_pids_list(const struct scontrol *scontrol, char **words)
 {
     if (words[0] && words[1])
-        return scontrol_complain("listpids takes no node: it lists the processes of this host");
+        return scontrol_error("listpids takes no node: it lists the processes of this host");
     g_autoptr(GRegex) pattern = cgroup_pattern_new();
     g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
     size_t count = 0;
@@ -89,8 +89,8 @@ bool scontrol_pids_list(const struct scontrol *scontrol, char **words)
         process_print(&process);
     }
     if (count || !words[0])
-        return count || scontrol_complain("No job steps exist on this node.");
-    return scontrol_complain("There are no steps for job %s", words[0]);
+        return count || scontrol_error("No job steps exist on this node.");
+    return scontrol_error("There are no steps for job %s", words[0]);
 }
 
 /* As in Slurm, a job with no limit is said to have a year. */
@@ -116,7 +116,7 @@ bool scontrol_pid_show(const struct scontrol *scontrol, char **words)
     struct process process;
     if (!count_parse(words[0], 1, INT32_MAX, &process.pid, NULL) ||
         !process_locate(&process, pattern))
-        return scontrol_complain("Failed to locate job for requested pid");
+        return scontrol_error("Failed to locate job for requested pid");
     uint64_t id =
         g_ascii_strtoull(process.job, NULL, 10); /* An array's own id names all of its tasks. */
     g_autoptr(GError) error = NULL;

@@ -7,7 +7,7 @@
 #include "tools/table.h"
 #include "tools/tool.h"
 
-struct contact {
+struct controller {
     const char *host;
     size_t rank; /* Among the SlurmctldHost lines. */
     size_t count;
@@ -18,18 +18,18 @@ struct contact {
 #define GETTER(name, value)                                                                        \
     static struct cell name(const void *any)                                                       \
     {                                                                                              \
-        const struct contact *contact = any;                                                       \
+        const struct controller *controller = any;                                                 \
         return value;                                                                              \
     }
 
-GETTER(get_host, cell_text(contact->host))
-GETTER(get_state, cell_text(contact->is_up ? "UP" : "DOWN"))
-GETTER(get_is_up, cell_count(contact->is_up))
-GETTER(get_latency, cell_count(contact->latency_us))
-GETTER(get_is_primary, cell_count(contact->rank == 0))
-GETTER(get_mode, contact->rank == 0    ? cell_text("primary")
-                 : contact->count == 2 ? cell_text("backup")
-                                       : cell_printf("backup%zu", contact->rank))
+GETTER(get_host, cell_text(controller->host))
+GETTER(get_state, cell_text(controller->is_up ? "UP" : "DOWN"))
+GETTER(get_is_up, cell_count(controller->is_up))
+GETTER(get_latency, cell_count(controller->latency_us))
+GETTER(get_is_primary, cell_count(controller->rank == 0))
+GETTER(get_mode, controller->rank == 0    ? cell_text("primary")
+                 : controller->count == 2 ? cell_text("backup")
+                                          : cell_printf("backup%zu", controller->rank))
 
 static const struct json_member members[] = {
     { "hostname", json_as_text, get_host },
@@ -41,14 +41,14 @@ static const struct json_member members[] = {
     { 0 },
 };
 
-static void contact_print(const struct scontrol *scontrol, const struct contact *contact)
+static void controller_print(const struct scontrol *scontrol, const struct controller *controller)
 {
     g_autoptr(GString) out = g_string_new(NULL);
     if (scontrol->json)
-        json_record_append(out, members, contact);
+        json_record_append(out, members, controller);
     else
-        g_string_printf(out, "Slurmctld(%s) at %s is %s\n", get_mode(contact).text, contact->host,
-                        get_state(contact).text);
+        g_string_printf(out, "Slurmctld(%s) at %s is %s\n", get_mode(controller).text,
+                        controller->host, get_state(controller).text);
     output_flush(out);
 }
 
@@ -67,17 +67,17 @@ bool scontrol_ping(const struct scontrol *scontrol, char **words)
     const Reply *reply = pong_fetch(&error);
     int64_t latency = g_get_monotonic_time() - start;
     if (!reply) {
-        contact_print(scontrol, &(struct contact){ "(unknown)", 0, 1, false, latency });
+        controller_print(scontrol, &(struct controller){ "(unknown)", 0, 1, false, latency });
         tool_note("%s", error->message);
         return false;
     }
     const Pong *pong = reply->pong;
     size_t count = MIN(pong->n_controllers, pong->n_are_up);
     for (size_t i = 0; i < count; i++)
-        contact_print(scontrol, &(struct contact){ pong->controllers[i], i, count, pong->are_up[i],
-                                                   latency });
+        controller_print(scontrol, &(struct controller){ pong->controllers[i], i, count,
+                                                         pong->are_up[i], latency });
     if (count == 0)
-        contact_print(scontrol, &(struct contact){ pong->host, 0, 1, true, latency });
+        controller_print(scontrol, &(struct controller){ pong->host, 0, 1, true, latency });
     else if (!scontrol->json)
         tool_note("%s leads", pong->host);
     if (*pong->store_loss)

@@ -33,7 +33,7 @@ bool scontrol_topology_show(const struct scontrol *scontrol, char **words)
                                    *each->switches ? " Switches=" : "", each->switches);
     }
     if (name && out->len == 0)
-        return scontrol_complain("Topology information contains no switch or node named %s", name);
+        return scontrol_error("Topology information contains no switch or node named %s", name);
     output_flush(out);
     return true;
 }

@@ -64,11 +64,11 @@ static bool switch_read(struct change *change, const struct job_key *key, const 
 static bool sharing_read(struct change *change, const struct job_key *key, const char *value,
                          GError **error)
 {
-    bool shares;
-    if (!job_set_switch(&shares, &(struct option_def){ 0 }, value, error))
+    bool allocs;
+    if (!job_set_switch(&allocs, &(struct option_def){ 0 }, value, error))
         return false;
     change->request->shape.sharing =
-        shares ? SHAPE__SHARING__OVERSUBSCRIBE : SHAPE__SHARING__EXCLUSIVE;
+        allocs ? SHAPE__SHARING__OVERSUBSCRIBE : SHAPE__SHARING__EXCLUSIVE;
     fields_add(change, key->fields);
     return true;
 }
@@ -279,7 +279,7 @@ static bool setting_read(struct change *change, const char *typed)
         return scontrol_word_refuse(typed);
     const char *value = strchr(word, '=');
     if (!value && strcmp(key->name, "Nice") != 0)
-        return scontrol_complain("%s needs a value, as in %s=VALUE", word, key->name);
+        return scontrol_error("%s needs a value, as in %s=VALUE", word, key->name);
 
     g_autoptr(GError) error = NULL;
     change->count++;
@@ -303,7 +303,7 @@ static bool word_read(struct change *change, char *word, bool has_ids)
         return setting_read(change, word);
     g_autoptr(GError) error = NULL;
     change->has_user = true;
-    return user_parse(value + 1, &change->user, &error) || scontrol_complain("%s", error->message);
+    return user_parse(value + 1, &change->user, &error) || scontrol_error("%s", error->message);
 }
 
 static bool change_send(struct change *change, JobFilter *filter)
@@ -324,7 +324,7 @@ static bool job_end_move(struct change *change, const Job *job)
     if (job->state != JOB__STATE__RUNNING || !job->run) {
         g_autoptr(GString) id = g_string_new(NULL);
         job_ref_format(id, ref);
-        return scontrol_complain("%s for job %s", fault_line(FAULT__CODE__NOT_RUNNING), id->str);
+        return scontrol_error("%s for job %s", fault_line(FAULT__CODE__NOT_RUNNING), id->str);
     }
     int64_t seconds = change->end_time - job->run->start_time - job->run->suspended_seconds;
     change->request->terms.time_limit = (uint32_t)CLAMP((seconds + 59) / 60, 1, INT32_MAX);
@@ -345,10 +345,10 @@ static bool ends_move(struct change *change, JobFilter *filter)
         tool_fault("scontrol: error: ", error);
         return false;
     }
-    bool all_well = true;
+    bool all_ok = true;
     for (guint i = 0; i < jobs->len; i++)
-        all_well &= job_end_move(change, jobs->pdata[i]);
-    return all_well;
+        all_ok &= job_end_move(change, jobs->pdata[i]);
+    return all_ok;
 }
 
 static void change_clear(struct change *change)
@@ -370,9 +370,9 @@ bool scontrol_job_update(const struct scontrol *scontrol, char **words)
         if (!word_read(&change, *word, has_ids))
             return false;
     if (change.refs->len == 0 && !change.selected_name)
-        return scontrol_complain("No job is named: give JobId or JobName");
+        return scontrol_error("No job is named: give JobId or JobName");
     if (change.count == 0)
-        return scontrol_complain("No changes specified");
+        return scontrol_error("No changes specified");
 
     JobFilter filter = JOB_FILTER__INIT;
     filter_jobs_set(&filter, change.refs);
@@ -407,7 +407,7 @@ static bool steps_parse(const char *text, GPtrArray *refs)
         tool_fault("scontrol: error: ", error);
         return false;
     }
-    return refs->len > 0 || scontrol_complain("Job %s has no running step", text);
+    return refs->len > 0 || scontrol_error("Job %s has no running step", text);
 }
 
 static bool step_word_read(struct change *change, const char *word)
@@ -433,9 +433,9 @@ bool scontrol_step_update(const struct scontrol *scontrol, char **words)
         if (!step_word_read(&change, *word))
             return false;
     if (change.refs->len == 0)
-        return scontrol_complain("No step is named: give StepId=JOB.STEP");
+        return scontrol_error("No step is named: give StepId=JOB.STEP");
     if (change.count == 0)
-        return scontrol_complain("No changes specified");
+        return scontrol_error("No changes specified");
     JobFilter filter = JOB_FILTER__INIT;
     filter_jobs_set(&filter, change.refs);
     return change_send(&change, &filter);

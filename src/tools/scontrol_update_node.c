@@ -150,10 +150,10 @@ static bool word_read(struct change *change, struct arena *arena, const char *wo
 static bool change_check(const struct change *change)
 {
     const NodeUpdate *update = &change->update;
-    bool withdraws = update->state == NODE_UPDATE__STATE__DRAIN ||
-                     update->state == NODE_UPDATE__STATE__DOWN ||
-                     update->state == NODE_UPDATE__STATE__FAIL;
-    if (withdraws && !*update->reason) {
+    bool needs_reason = update->state == NODE_UPDATE__STATE__DRAIN ||
+                        update->state == NODE_UPDATE__STATE__DOWN ||
+                        update->state == NODE_UPDATE__STATE__FAIL;
+    if (needs_reason && !*update->reason) {
         tool_error("DRAIN, DOWN and FAIL need a reason: add Reason=TEXT");
         return false;
     }
@@ -176,7 +176,7 @@ static bool request_send(Request *request)
 
 static bool update_send(Request *request, char **words)
 {
-    return words[1] ? request_send(request) : scontrol_complain("No changes specified");
+    return words[1] ? request_send(request) : scontrol_error("No changes specified");
 }
 
 static Request node_request(NodeUpdate *update)
@@ -203,9 +203,9 @@ static bool reboot_word_read(NodeUpdate *update, struct arena *arena, char *word
     else if (sets_state && scontrol_key_is(value, "DOWN", 4))
         update->reboot->next_state = REBOOT__NEXT_STATE__DOWN;
     else
-        return scontrol_complain("reboot takes ASAP, nextstate=RESUME or DOWN, reason= and one "
-                                 "list of nodes, not \"%.80s\"",
-                                 word);
+        return scontrol_error("reboot takes ASAP, nextstate=RESUME or DOWN, reason= and one "
+                              "list of nodes, not \"%.80s\"",
+                              word);
     return true;
 }
 
@@ -218,7 +218,7 @@ bool scontrol_reboot(const struct scontrol *scontrol, char **words)
         if (!reboot_word_read(&update, arena, *word))
             return false;
     if (!*update.nodes)
-        return scontrol_complain("reboot needs a list of nodes, or ALL");
+        return scontrol_error("reboot needs a list of nodes, or ALL");
     Request request = node_request(&update);
     return request_send(&request);
 }

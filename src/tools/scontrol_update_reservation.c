@@ -119,14 +119,14 @@ static bool word_read(ReservationUpdate *update, struct arena *arena, const char
     if (key == keys + G_N_ELEMENTS(keys))
         return SCONTROL_KEY_REFUSE(word, keys);
     if (key->refusal)
-        return scontrol_complain("%s is not supported. %s", key->name, key->refusal);
+        return scontrol_error("%s is not supported. %s", key->name, key->refusal);
     if (key->is_bare ? word[length] : !equals || equals > word + length + 1)
         return scontrol_word_refuse(word);
 
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) text = g_string_new(key->translate ? NULL : value);
     if (key->translate && !key->translate(text, value, &error))
-        return scontrol_complain("%s: %s", key->name, error->message);
+        return scontrol_error("%s: %s", key->name, error->message);
     if (key->translate == users_translate)
         user_names_add(update, arena, value);
     Setting *setting = update->settings[update->n_settings++] =

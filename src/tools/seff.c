@@ -69,7 +69,7 @@ static void identity_print(const struct job_row *row)
 static void efficiency_print(const struct job_row *row)
 {
     const Job *job = row->job;
-    struct job_use use = job_use_sum(row);
+    struct job_usage use = job_usage_sum(row);
     uint64_t elapsed = job_run_seconds(job, row->view->now), granted = elapsed * job->cpu_count;
     uint64_t used = (use.cpu_us + G_USEC_PER_SEC / 2) / G_USEC_PER_SEC;
     duration_print("CPU Utilized: ", used, "");

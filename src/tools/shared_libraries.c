@@ -4,22 +4,22 @@
 #include "model/names.h"
 #include "tools/cluster_info.h"
 
-static GStrv folders_parse(const char *list, GError **error)
+static GStrv dirs_parse(const char *list, GError **error)
 {
-    g_auto(GStrv) folders = g_strsplit(names_hold("none", list) ? "" : list, ",", -1);
-    for (char **folder = folders; *folder; folder++)
-        if (!g_path_is_absolute(*folder)) {
+    g_auto(GStrv) dirs = g_strsplit(names_contain("none", list) ? "" : list, ",", -1);
+    for (char **dir = dirs; *dir; dir++)
+        if (!g_path_is_absolute(*dir)) {
             fault_set(error, FAULT__CODE__BAD_INPUT,
-                      "cannot exclude \"%.80s\": it is not an absolute path", *folder);
+                      "cannot exclude \"%.80s\": it is not an absolute path", *dir);
             return NULL;
         }
-    return g_steal_pointer(&folders);
+    return g_steal_pointer(&dirs);
 }
 
-static bool is_beneath(const char *path, char **folders)
+static bool is_beneath(const char *path, char **dirs)
 {
-    for (; *folders; folders++) {
-        g_autofree char *prefix = g_build_filename(*folders, "/", NULL);
+    for (; *dirs; dirs++) {
+        g_autofree char *prefix = g_build_filename(*dirs, "/", NULL);
         if (g_str_has_prefix(path, prefix))
             return true;
     }
@@ -45,8 +45,8 @@ static char *ldd_run(const char *program, GError **error)
 GPtrArray *shared_libraries_find(const char *program, const char *excluded, GError **error)
 {
     excluded = excluded ?: cluster_setting_fetch("BcastExclude", error);
-    g_auto(GStrv) folders = excluded ? folders_parse(excluded, error) : NULL;
-    g_autofree char *output = folders ? ldd_run(program, error) : NULL;
+    g_auto(GStrv) dirs = excluded ? dirs_parse(excluded, error) : NULL;
+    g_autofree char *output = dirs ? ldd_run(program, error) : NULL;
     if (!output)
         return NULL;
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
@@ -62,7 +62,7 @@ GPtrArray *shared_libraries_find(const char *program, const char *excluded, GErr
             return NULL;
         }
         *address = '\0';
-        if (address > path && !is_beneath(path, folders))
+        if (address > path && !is_beneath(path, dirs))
             g_ptr_array_add(paths, g_strdup(path));
     }
     return g_steal_pointer(&paths);

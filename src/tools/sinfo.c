@@ -144,7 +144,7 @@ static bool sinfo_prepare(struct sinfo *sinfo, GError **error)
     if (!node_state_filter_parse(states, &sinfo->filter, error) ||
         !(sinfo->ordering = ordering_parse(&sinfo_fields, keys, error)))
         return false;
-    if (sinfo->json) { /* The table then serves only to part the nodes into rows. */
+    if (sinfo->json) { /* The table then serves only to group the nodes into rows. */
         sinfo->language = TABLE_NAMES;
         sinfo->format = "Partition,StateComplete,Features,Gres,GresUsed,Reason,TimeStamp,User,"
                         "Comment,Reservation,CPUs,SocketCoreThread,Memory,Disk,Weight";
@@ -285,7 +285,7 @@ static void json_print(const struct sinfo *sinfo, const ClusterInfo *info, struc
         ordering_sort(sinfo->ordering, rows);
         for (size_t i = 0; i < rows->len; i++) {
             json_record_append(out, sinfo_members, rows->pdata[i]);
-            output_spill(out);
+            output_flush_if_full(out);
         }
     }
     output_flush(out);
@@ -319,7 +319,7 @@ static bool report_print(const struct sinfo *sinfo)
             heading_append(sinfo, reply, out);
         for (size_t i = 0; i < rows->len; i++) {
             table_append_row(sinfo->table, out, rows->pdata[i]);
-            output_spill(out);
+            output_flush_if_full(out);
         }
     }
     output_flush(g_string_append(out, sinfo->interval ? "\n" : ""));

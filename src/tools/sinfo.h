@@ -14,10 +14,10 @@ struct sinfo_row {
     size_t room;
 };
 
-/* A field's `needs`: its say in which nodes share a row. Without one, they must agree on it. */
+/* A field's `needs`: how it groups nodes into rows. By default, a row's nodes must agree on it. */
 enum {
-    SINFO_SUMMED = 1,    /* It counts or lists them, and so parts none. */
-    SINFO_RANGED = 2,    /* It shows a range such as "4000+", and parts them only with --exact. */
+    SINFO_SUMMED = 1,    /* It counts or lists the nodes, and so splits no row. */
+    SINFO_RANGED = 2,    /* A range such as "4000+". It splits rows only with --exact. */
     SINFO_PARTITION = 4, /* It names the partition, which then has a row even without nodes. */
 };
 

@@ -146,7 +146,7 @@ static struct tally nodes_tally(const struct sinfo_row *row)
         enum node_state state = node_state_of(row->nodes[i]);
         if (node_state_is_busy(state))
             tally.allocated++;
-        else if ((state & NODE_BASE_MASK) == NODE_IDLE && !node_state_is_withdrawn(state))
+        else if ((state & NODE_BASE_MASK) == NODE_IDLE && !node_state_is_unavailable(state))
             tally.idle++;
         else
             tally.other++;
@@ -181,7 +181,7 @@ static struct tally cpus_tally(const struct sinfo_row *row)
         const NodeInfo *node = row->nodes[i];
         uint32_t rest = node->usable_cpus - MIN(node->allocated_cpus, node->usable_cpus);
         tally.allocated += node->allocated_cpus;
-        *(node_state_is_withdrawn(node_state_of(node)) ? &tally.other : &tally.idle) += rest;
+        *(node_state_is_unavailable(node_state_of(node)) ? &tally.other : &tally.idle) += rest;
     }
     return tally;
 }

@@ -214,7 +214,7 @@ static bool lines_fetch(struct sprio *sprio, GError **error)
         sprio->cluster = reply->cluster;
         sprio->page = reply->priorities;
         for (size_t i = 0; i < sprio->page->n_rows; i++)
-            if (list_holds(sprio->selection.partitions, sprio->page->rows[i]->partition))
+            if (list_contains(sprio->selection.partitions, sprio->page->rows[i]->partition))
                 line_add(sprio, sprio->page->rows[i]);
     } while ((query.after = sprio->page->resume_after));
     if (sprio->shows_weights)
@@ -243,7 +243,7 @@ static bool lines_print(struct sprio *sprio, GError **error)
         table_append_heading(table, out);
     for (guint i = 0; i < sprio->lines->len; i++) {
         table_append_row(table, out, sprio->lines->pdata[i]);
-        output_spill(out);
+        output_flush_if_full(out);
     }
     output_flush(out);
     return true;

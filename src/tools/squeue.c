@@ -40,7 +40,7 @@ struct squeue {
     JobFilter *filter;
     struct table *table;
     struct ordering *ordering;
-    struct job_sheet *sheet;
+    struct job_sorter *sorter;
     struct job_json *job_json;
     GString *out;
 };
@@ -255,7 +255,7 @@ static bool filter_choose(struct squeue *squeue, char **operands, GError **error
     g_autofree char *users =
         squeue->mine ? g_strdup_printf("%u", getuid()) : users_resolve(selection.users);
     squeue->selects_nothing =
-        job_selection_is_void(&selection) || (*operands && list_is_void(jobs));
+        job_selection_has_empty_list(&selection) || (*operands && list_is_empty(jobs));
     selection.jobs = jobs;
     selection.users = users;
     if (squeue->steps)
@@ -277,7 +277,7 @@ static void step_add(const struct job_row *row, void *context)
     if (squeue->json)
         json_record_append(squeue->out, running_step_members, row);
     else
-        job_sheet_add(squeue->sheet, row);
+        job_sorter_add(squeue->sorter, row);
 }
 
 static void partitions_add(const struct squeue *squeue, const struct job_row *row, Job *job)
@@ -285,8 +285,8 @@ static void partitions_add(const struct squeue *squeue, const struct job_row *ro
     for (char *rest = job->partitions; rest;) {
         job->partitions = strsep(&rest, ",");
         if (!squeue->filter->n_partitions ||
-            list_holds(squeue->selection.partitions, job->partitions))
-            job_sheet_add(squeue->sheet, row);
+            list_contains(squeue->selection.partitions, job->partitions))
+            job_sorter_add(squeue->sorter, row);
     }
 }
 
@@ -302,8 +302,8 @@ static void job_add(const struct job_row *row, Job *job, void *context)
     else if (squeue->each_partition && !job->run)
         partitions_add(squeue, row, job);
     else
-        job_sheet_add(squeue->sheet, row);
-    output_spill(squeue->out);
+        job_sorter_add(squeue->sorter, row);
+    output_flush_if_full(squeue->out);
 }
 
 static void heading_append(const struct squeue *squeue, GString *out)
@@ -324,9 +324,9 @@ static bool queue_print(struct squeue *squeue, GError **error)
     request.body_case = REQUEST__BODY_QUEUE_QUERY;
     request.queue_query = &queue;
 
-    g_autoptr(JobSheet) sheet =
-        job_sheet_new(squeue->ordering, squeue->each_task, line_write, squeue->table);
-    squeue->sheet = sheet;
+    g_autoptr(JobSorter) sorter =
+        job_sorter_new(squeue->ordering, squeue->each_task, line_write, squeue->table);
+    squeue->sorter = sorter;
     g_autoptr(GString) out = squeue->out = g_string_new(NULL);
     g_autoptr(JobJson) job_json = squeue->job_json = squeue->json ? job_json_new() : NULL;
     if (squeue->json)
@@ -349,12 +349,12 @@ static bool queue_print(struct squeue *squeue, GError **error)
     if (squeue->json)
         return true;
     if (squeue->verbose)
-        fprintf(stderr, "squeue: records found: %zu\n", job_sheet_count(sheet));
+        fprintf(stderr, "squeue: records found: %zu\n", job_sorter_count(sorter));
     if (!squeue->no_header)
         heading_append(squeue, out);
-    if (job_sheet_count(sheet) == 0 && !squeue->interval)
+    if (job_sorter_count(sorter) == 0 && !squeue->interval)
         partitions_suggest(squeue->filter);
-    job_sheet_print(sheet, out);
+    job_sorter_print(sorter, out);
     return true;
 }
 

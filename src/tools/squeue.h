@@ -6,7 +6,7 @@
 /* Their rows are struct job_row. */
 extern const struct field_set squeue_job_fields;
 extern const struct field_set squeue_step_fields;
-field_getter squeue_cell_nodes; /* Those that it has not yet left. */
+field_getter squeue_cell_nodes; /* The nodes that the job has not yet released. */
 
 /* The rows of docs/compatibility.md: options, and then fields. */
 void squeue_visit(support_visitor *visit, void *context);

@@ -1,12 +1,13 @@
+/* The fields of squeue's --format and --Format, for jobs and for steps. */
 #include "model/hostlist.h"
 #include "model/job.h"
 #include "model/text.h"
 #include "tools/squeue.h"
 #include "tools/step_row.h"
 
-static bool share_is_held(const Job *job, size_t index)
+static bool alloc_is_held(const Job *job, size_t index)
 {
-    return index < job->run->n_shares && !job->run->shares[index]->released;
+    return index < job->run->n_allocs && !job->run->allocs[index]->released;
 }
 
 /* A job that is completing shows only the nodes that it has not yet left. */
@@ -19,7 +20,7 @@ struct cell squeue_cell_nodes(const void *any)
         return job_cell_nodes(any);
     g_autoptr(GPtrArray) held = g_ptr_array_new();
     for (guint i = 0; i < names->len; i++)
-        if (share_is_held(job, i))
+        if (alloc_is_held(job, i))
             g_ptr_array_add(held, names->pdata[i]);
     GString *text = cell_buffer();
     hostlist_format(text, (const char *const *)held->pdata, held->len);
@@ -31,16 +32,16 @@ static struct cell count_held(const Job *job, bool of_cpus)
     if (!job->completing || !job->run)
         return cell_count(of_cpus ? job->cpu_count : job->node_count);
     int64_t count = 0;
-    for (size_t i = 0; i < job->run->n_shares; i++)
-        if (share_is_held(job, i))
-            count += of_cpus ? job->run->shares[i]->cpus : 1;
+    for (size_t i = 0; i < job->run->n_allocs; i++)
+        if (alloc_is_held(job, i))
+            count += of_cpus ? job->run->allocs[i]->cpus : 1;
     return cell_count(count);
 }
 
 static struct cell licenses_held(const void *any)
 {
     const Run *run = ((const struct job_row *)any)->job->run;
-    return cell_text_or(run && run->privileges ? run->privileges->licenses : NULL, "(null)");
+    return cell_text_or(run && run->entitlements ? run->entitlements->licenses : NULL, "(null)");
 }
 
 static struct cell full_reason(const void *any)

@@ -214,20 +214,20 @@ static const struct field fields[] = {
 };
 
 /* What a job or a node has. */
-struct holding {
+struct tres_amounts {
     uint64_t cpus, memory_mib, nodes, billing;
     const char *others; /* "gres/gpu=4,license/matlab=1" */
 };
 
-static void holding_count(const struct report *report, const struct holding *holding,
-                          int64_t seconds, int64_t *totals)
+static void tres_amounts_add(const struct report *report, const struct tres_amounts *tres_amounts,
+                             int64_t seconds, int64_t *totals)
 {
-    const uint64_t amounts[] = { [TRES_CPU] = holding->cpus,
-                                 [TRES_MEMORY] = holding->memory_mib,
-                                 [TRES_NODE] = holding->nodes,
-                                 [TRES_BILLING] = holding->billing };
+    const uint64_t amounts[] = { [TRES_CPU] = tres_amounts->cpus,
+                                 [TRES_MEMORY] = tres_amounts->memory_mib,
+                                 [TRES_NODE] = tres_amounts->nodes,
+                                 [TRES_BILLING] = tres_amounts->billing };
     AUTO_MESSAGE Tres *others = message_new(&tres__descriptor);
-    tres_amend(others, holding->others, NULL);
+    tres_amend(others, tres_amounts->others, NULL);
     for (guint i = 0; i < report->resources->len; i++) {
         const char *name = report->resources->pdata[i];
         int type = tres_type(name);
@@ -237,14 +237,15 @@ static void holding_count(const struct report *report, const struct holding *hol
 }
 
 static void planned_note(const struct report *report, enum planned_side side,
-                         const struct holding *holding, int64_t times, int64_t since, int64_t until)
+                         const struct tres_amounts *tres_amounts, int64_t times, int64_t since,
+                         int64_t until)
 {
     since = MAX(since, report->start);
     until = MIN(until, report->end);
     if (!report->planned_time || since >= until)
         return;
     int64_t amounts[MAX_RESOURCES] = { 0 };
-    holding_count(report, holding, times, amounts);
+    tres_amounts_add(report, tres_amounts, times, amounts);
     planned_time_note(report->planned_time, side, amounts, since, until);
 }
 
@@ -258,10 +259,10 @@ static void wait_count(const struct report *report, const Job *job)
     g_autoptr(TaskSet) tasks =
         job->array && *job->array->tasks ? task_set_parse(job->array->tasks, NULL, NULL) : NULL;
     uint32_t cpus = job->requested_cpus ?: job->cpu_count;
-    struct holding wanted = { cpus, job->requested_memory_mib,
-                              job->requested_nodes ?: job->node_count,
-                              job->requested_billing ? job->requested_billing - 1 : cpus,
-                              job->requested_gres };
+    struct tres_amounts wanted = { cpus, job->requested_memory_mib,
+                                   job->requested_nodes ?: job->node_count,
+                                   job->requested_billing ? job->requested_billing - 1 : cpus,
+                                   job->requested_gres };
     planned_note(report, PLANNED_WANTED, &wanted, tasks ? task_set_count(tasks) : 1,
                  job->eligible_time, end);
 }
@@ -304,11 +305,11 @@ static void period_count(struct report *report, const struct job_period *period)
             size_count(sum, job->cpu_count, seconds);
         return;
     }
-    struct holding held = { job->cpu_count, job->run->memory_mib, job->node_count,
-                            job->run->billing ? job->run->billing - 1 : job->cpu_count,
-                            job->run->gres };
-    holding_count(report, &held, seconds, sum->used);
-    holding_count(report, &held, seconds, report->allocated);
+    struct tres_amounts held = { job->cpu_count, job->run->memory_mib, job->node_count,
+                                 job->run->billing ? job->run->billing - 1 : job->cpu_count,
+                                 job->run->gres };
+    tres_amounts_add(report, &held, seconds, sum->used);
+    tres_amounts_add(report, &held, seconds, report->allocated);
     planned_note(report, PLANNED_FREE, &held, -1, job->run->start_time, end);
     sum->joules += joules;
     report->joules += joules;
@@ -325,24 +326,24 @@ static void job_count(const struct job_row *row, Job *job, void *context)
 
 struct sized_node {
     struct report *report;
-    const struct holding *size;
+    const struct tres_amounts *size;
 };
 
 static void downtime_count(int64_t start, int64_t end, bool is_maintenance, void *context)
 {
     const struct sized_node *node = context;
     struct report *report = node->report;
-    holding_count(report, node->size, end - start,
-                  is_maintenance ? report->maintenance : report->down);
+    tres_amounts_add(report, node->size, end - start,
+                     is_maintenance ? report->maintenance : report->down);
     planned_note(report, PLANNED_FREE, node->size, -1, start, end);
 }
 
 static void capacity_count(const NodeResize *size, int64_t since, int64_t until, void *context)
 {
     struct report *report = context;
-    struct holding held = { size->cpus, size->memory_mib, size->cpus > 0, size->cpus,
-                            size->others };
-    holding_count(report, &held, until - since, report->capacity);
+    struct tres_amounts held = { size->cpus, size->memory_mib, size->cpus > 0, size->cpus,
+                                 size->others };
+    tres_amounts_add(report, &held, until - since, report->capacity);
     planned_note(report, PLANNED_FREE, &held, 1, since, until);
     if (report->downtime)
         downtime_visit(report->downtime, size->node, since, until, downtime_count,
@@ -362,7 +363,7 @@ static bool resources_choose(struct report *report, GError **error)
         return false;
     g_autofree char *asked = g_ascii_strdown(report->asked_resources ?: "cpu", -1);
     for (guint i = 0; i < tracked->len; i++)
-        if (names_hold(asked, "all") || names_hold(asked, tracked->pdata[i]))
+        if (names_contain(asked, "all") || names_contain(asked, tracked->pdata[i]))
             g_ptr_array_add(report->resources, g_strdup(tracked->pdata[i]));
     for (char *rest = asked, *name; (name = strsep(&rest, ","));)
         if (!g_str_equal(name, "all") &&
@@ -424,7 +425,7 @@ static void users_list(struct report *report, const AccountRows *tree)
     GHashTableIter each;
     g_hash_table_iter_init(&each, report->sums);
     for (struct line *sum; g_hash_table_iter_next(&each, NULL, (void **)&sum);) {
-        if (!list_holds(report->selection.accounts, sum->account))
+        if (!list_contains(report->selection.accounts, sum->account))
             continue;
         struct line *line =
             report->groups_accounts ? g_hash_table_lookup(by_user, sum->user) : NULL;
@@ -502,7 +503,7 @@ static void sizes_list(struct report *report, const AccountRows *tree)
         struct line *line = report->lines->pdata[i];
         line->depth = 0;
         if (line->parent && line_total(line) &&
-            list_holds(named, report->accounts_are_parents ? line->parent : line->account))
+            list_contains(named, report->accounts_are_parents ? line->parent : line->account))
             *report->allocated += line_total(line);
         else
             g_ptr_array_remove_index(report->lines, i);
@@ -536,7 +537,7 @@ static bool unit_set(void *target, const struct option_def *option, const char *
                      GError **error)
 {
     for (const struct unit *unit = units; unit < units + G_N_ELEMENTS(units); unit++) {
-        if (begins(unit->name, value)) {
+        if (matches_abbreviation(unit->name, value)) {
             ((struct report *)target)->unit = unit;
             return true;
         }
@@ -574,30 +575,30 @@ const struct option_table sreport_option_table = {
 static bool word_read(struct report *report, char *value, GError **error)
 {
     const char *key = strsep(&value, "=");
-    if (value && (begins("Start", key) || begins("End", key)))
+    if (value && (matches_abbreviation("Start", key) || matches_abbreviation("End", key)))
         return date_parse(value, report->now, true,
-                          begins("End", key) ? &report->end : &report->start, error);
-    if (value && begins("TopCount", key))
+                          matches_abbreviation("End", key) ? &report->end : &report->start, error);
+    if (value && matches_abbreviation("TopCount", key))
         return count_parse(value, 1, INT32_MAX, &report->top_count, error);
-    if (value && begins("Clusters", key))
+    if (value && matches_abbreviation("Clusters", key))
         client_cluster_set(value);
-    else if (value && begins("Accounts", key))
+    else if (value && matches_abbreviation("Accounts", key))
         report->selection.accounts = value;
-    else if (value && begins("Users", key))
+    else if (value && matches_abbreviation("Users", key))
         report->selection.users = value;
-    else if (value && begins("Format", key))
+    else if (value && matches_abbreviation("Format", key))
         report->format = value;
-    else if (report->by_size && value && begins("Grouping", key))
+    else if (report->by_size && value && matches_abbreviation("Grouping", key))
         report->grouping = value;
-    else if (report->by_size && !value && begins("PrintJobCount", key))
+    else if (report->by_size && !value && matches_abbreviation("PrintJobCount", key))
         report->counts_jobs = true;
-    else if (report->by_size && !value && begins("FlatView", key))
+    else if (report->by_size && !value && matches_abbreviation("FlatView", key))
         report->is_flat = true;
-    else if (report->by_size && !value && begins("AcctAsParent", key))
+    else if (report->by_size && !value && matches_abbreviation("AcctAsParent", key))
         report->accounts_are_parents = true;
-    else if (!value && begins("Group", key))
+    else if (!value && matches_abbreviation("Group", key))
         report->groups_accounts = true;
-    else if (!value && begins("Tree", key))
+    else if (!value && matches_abbreviation("Tree", key))
         report->as_tree = true;
     else
         return fault_set(error, FAULT__CODE__BAD_INPUT, "\"%.80s\" is not supported", key);
@@ -682,8 +683,8 @@ static bool lines_print(struct report *report, const struct kind *kind, GError *
 static bool report_run(struct report *report, char **words, GError **error)
 {
     const struct kind *kind = kinds, *end = kinds + G_N_ELEMENTS(kinds);
-    while (kind < end &&
-           !(words[0] && words[1] && begins(kind->topic, words[0]) && begins(kind->name, words[1])))
+    while (kind < end && !(words[0] && words[1] && matches_abbreviation(kind->topic, words[0]) &&
+                           matches_abbreviation(kind->name, words[1])))
         kind++;
     if (kind == end)
         return fault_set(error, FAULT__CODE__BAD_INPUT,

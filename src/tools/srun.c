@@ -16,8 +16,8 @@ typedef struct srun Srun;
 
 static void srun_clear(struct srun *srun)
 {
-    attendant_free(srun->attendant);
-    attendant_free(srun->own_job);
+    client_session_free(srun->client_session);
+    client_session_free(srun->own_job);
     x11_display_free(srun->display);
     if (srun->environment)
         g_string_free(srun->environment, true);
@@ -37,12 +37,12 @@ static void closed_streams_fill(void)
     close(fd);
 }
 
-static int forecast_show(struct job_request *request)
+static int test_only_run(struct job_request *request)
 {
     g_autoptr(GError) error = NULL;
     const Reply *reply = job_submit(request, JOB__KIND__ATTENDED, NULL, &error);
     if (reply)
-        job_forecast_print(reply->submitted);
+        job_test_only_print(reply->submitted);
     else
         tool_fault("allocation failure: ", error);
     return reply ? EXIT_SUCCESS : failure_status();
@@ -66,7 +66,7 @@ int srun_main(int argc, char **argv)
         return status ?: failure_status();
     }
     if (srun.request->test_only)
-        return forecast_show(srun.request);
+        return test_only_run(srun.request);
     if (!srun.job && !(srun.own_job = allocation_obtain(srun.request, &status)))
         return status;
 
@@ -74,6 +74,6 @@ int srun_main(int argc, char **argv)
                            srun.request->quiet);
     status = srun_step_create(&srun);
     if (status && srun.own_job)
-        allocation_release(attendant_latest(srun.own_job)->job->id, W_EXITCODE(status, 0));
+        allocation_release(client_session_latest(srun.own_job)->job->id, W_EXITCODE(status, 0));
     return status ?: srun_step_run(&srun);
 }

@@ -7,16 +7,16 @@
 #include "tools/broadcast.h"
 #include "tools/srun.h"
 
-/* A name that srun chooses is one that the job's other sruns do not. */
+/* A generated name has srun's pid, so that the job's other sruns do not collide with it. */
 static char *copy_path(const struct srun *srun, const JobRef *job, const char *program)
 {
     const char *place = srun->request->step.broadcast;
-    const char *folder = *place == '/' ? "/" : srun->request->details.work_dir;
+    const char *dir = *place == '/' ? "/" : srun->request->details.work_dir;
     if (*place && !g_str_has_suffix(place, "/"))
-        return g_build_filename(folder, place, NULL);
+        return g_build_filename(dir, place, NULL);
     g_autofree char *name =
         g_strdup_printf("slurm_bcast_%" PRIu64 ".%d_%s", job->id, getpid(), basename(program));
-    return g_build_filename(folder, place, name, NULL);
+    return g_build_filename(dir, place, name, NULL);
 }
 
 static void libraries_prefer(GString *environment, const char *copy)
@@ -24,8 +24,8 @@ static void libraries_prefer(GString *environment, const char *copy)
     ProtobufCBinaryData packed = { environment->len, (uint8_t *)environment->str };
     g_autofree char **variables = environment_merge(&packed, 1);
     const char *before = g_environ_getenv(variables, "LD_LIBRARY_PATH") ?: "";
-    g_autofree char *folders = g_strconcat(copy, "_libs", *before ? ":" : "", before, NULL);
-    environment_add(environment, "LD_LIBRARY_PATH", folders);
+    g_autofree char *dirs = g_strconcat(copy, "_libs", *before ? ":" : "", before, NULL);
+    environment_add(environment, "LD_LIBRARY_PATH", dirs);
 }
 
 bool srun_program_broadcast(struct srun *srun, const JobRef *job)

@@ -23,33 +23,34 @@ static bool pattern_is_for_nodes(const char *pattern)
     return false;
 }
 
-static void relay_plan(struct relay *relay, const char *mode, uint32_t task_count)
+static void stdio_route_choose(struct stdio_stream *stdio_stream, const char *mode,
+                               uint32_t task_count)
 {
     uint64_t task;
     if (!mode || !*mode || g_ascii_strcasecmp(mode, "all") == 0 || strcmp(mode, "-") == 0)
         return;
     if (g_ascii_strcasecmp(mode, "none") == 0 || strcmp(mode, "/dev/null") == 0) {
-        relay->route.mode = TASK_STREAM__MODE__NOWHERE;
+        stdio_stream->route.mode = TASK_STREAM__MODE__NOWHERE;
     } else if (count_parse(mode, 0, task_count - 1, &task, NULL)) {
-        relay->route.mode = TASK_STREAM__MODE__ONE_TASK;
-        relay->route.task = (uint32_t)task;
+        stdio_stream->route.mode = TASK_STREAM__MODE__ONE_TASK;
+        stdio_stream->route.task = (uint32_t)task;
     } else if (pattern_is_for_nodes(mode)) {
-        relay->route.mode = TASK_STREAM__MODE__FILE;
-        relay->route.pattern = (char *)mode;
+        stdio_stream->route.mode = TASK_STREAM__MODE__FILE;
+        stdio_stream->route.pattern = (char *)mode;
     } else {
-        relay->pattern = mode;
+        stdio_stream->pattern = mode;
     }
 }
 
-void srun_relays_plan(struct srun *srun, uint32_t task_count)
+void srun_stdio_plan(struct srun *srun, uint32_t task_count)
 {
-    const struct step_choices *step = &srun->request->step;
+    const struct step_options *step = &srun->request->step;
     const char *modes[STANDARD_STREAMS] = { step->input, step->output,
                                             step->error ?: step->output };
     for (int stream = 0; stream < STANDARD_STREAMS; stream++) {
-        struct relay *relay = &srun->relays[stream];
-        *relay = (struct relay){ .route = TASK_STREAM__INIT, .fd = stream };
-        relay_plan(relay, modes[stream] ?: step->pty ? "0" : NULL, task_count);
+        struct stdio_stream *stdio_stream = &srun->stdio[stream];
+        *stdio_stream = (struct stdio_stream){ .route = TASK_STREAM__INIT, .fd = stream };
+        stdio_route_choose(stdio_stream, modes[stream] ?: step->pty ? "0" : NULL, task_count);
     }
 }
 
@@ -73,35 +74,35 @@ static bool file_is_usable(const char *path, enum job_stream stream)
         return true;
     if (stream == STREAM_INPUT || errno != ENOENT)
         return false;
-    g_autofree char *folder = g_path_get_dirname(path);
-    return access(folder, W_OK) == 0;
+    g_autofree char *dir = g_path_get_dirname(path);
+    return access(dir, W_OK) == 0;
 }
 
-bool srun_relays_check(const struct srun *srun, GError **error)
+bool srun_stdio_check(const struct srun *srun, GError **error)
 {
     for (int stream = 0; stream < STANDARD_STREAMS; stream++) {
-        const char *path = srun->relays[stream].pattern;
+        const char *path = srun->stdio[stream].pattern;
         if (path && !strpbrk(path, "%\\") && !file_is_usable(path, stream))
             return file_refuse(stream, path, error);
     }
     return true;
 }
 
-bool srun_relays_open(struct step_run *run, GError **error)
+bool srun_stdio_open(struct step_run *run, GError **error)
 {
     struct srun *srun = run->srun;
     const Job *job = srun->created->job;
     for (int stream = 0; stream < STANDARD_STREAMS; stream++) {
-        struct relay *relay = &srun->relays[stream];
-        if (!relay->pattern)
+        struct stdio_stream *stdio_stream = &srun->stdio[stream];
+        if (!stdio_stream->pattern)
             continue;
         struct pattern_values values = { job, user_name(job->uid),
                                          .step = srun->created->step->id };
-        g_autofree char *path = file_pattern_expand(relay->pattern, &values);
-        if (!srun_file_open(run, path, open_flags(srun, stream) | O_CLOEXEC | O_NOCTTY, &relay->fd,
-                            error))
+        g_autofree char *path = file_pattern_expand(stdio_stream->pattern, &values);
+        if (!srun_file_open(run, path, open_flags(srun, stream) | O_CLOEXEC | O_NOCTTY,
+                            &stdio_stream->fd, error))
             return false;
-        if (relay->fd < 0)
+        if (stdio_stream->fd < 0)
             return file_refuse(stream, path, error);
     }
     return true;

@@ -1,4 +1,4 @@
-/* SrunProlog, SrunEpilog, --prolog and --epilog, which srun runs where and as it runs itself. */
+/* SrunProlog, SrunEpilog, --prolog and --epilog. They run on srun's host, as srun's user. */
 #include <unistd.h>
 
 #include "model/job_environment.h"
@@ -6,7 +6,7 @@
 #include "tools/srun.h"
 #include "tools/tool.h"
 
-static GString *environment_make(const Attendance *known, const char *context)
+static GString *environment_make(const SessionUpdate *known, const char *context)
 {
     GString *packed = g_string_new(NULL);
     hook_environment_pack(packed, environ);
@@ -37,7 +37,7 @@ static bool order_run(const struct srun *srun, HookOrder order)
     return !*report->failure;
 }
 
-bool srun_prolog_run(const struct srun *srun, const Attendance *known)
+bool srun_prolog_run(const struct srun *srun, const SessionUpdate *known)
 {
     const HookSettings *site = known ? known->hooks : NULL;
     const char *own = srun->request->step.prolog;

@@ -1,4 +1,4 @@
-/* srun's event loop: joins the step's stream, the controller's word, signals, input and output. */
+/* srun's event loop: the step's stream, the controller's updates, signals, input and output. */
 #include "tools/srun_loop.h"
 
 #include <stdlib.h>
@@ -47,12 +47,12 @@ static void fence_broadcast(void *context, const Fence *whole)
     stream_client_send(run->stream, &message);
 }
 
-static void tunnel_news_send(void *context, const TunnelNews *news)
+static void tunnel_message_send(void *context, const TunnelMessage *news)
 {
     const struct step_run *run = context;
     Downward message = DOWNWARD__INIT;
     message.body_case = DOWNWARD__BODY_TUNNEL;
-    message.tunnel = (TunnelNews *)news;
+    message.tunnel = (TunnelMessage *)news;
     stream_client_send(run->stream, &message);
 }
 
@@ -68,7 +68,7 @@ static int display_connect(void *context, GByteArray *greeting)
 
 static void fences_check(struct step_run *run)
 {
-    int64_t node = fence_hub_absentee(run->fences);
+    int64_t node = fence_hub_missing_node(run->fences);
     if (node < 0 || run->ending)
         return;
     g_autofree char *cause =
@@ -114,7 +114,7 @@ static void output_take(struct step_run *run, const Output *printed)
 static void upward_handle(void *context, uint32_t node, const Upward *message)
 {
     struct step_run *run = context;
-    run->last_word_time = g_get_monotonic_time();
+    run->last_message_time = g_get_monotonic_time();
     switch (message->body_case) {
     case UPWARD__BODY_OUTPUT:
         output_take(run, message->output);
@@ -123,7 +123,7 @@ static void upward_handle(void *context, uint32_t node, const Upward *message)
         outcome_exit_add(run, node, message->exit);
         break;
     case UPWARD__BODY_EARLY_EXIT:
-        outcome_exit_foresee(run, node, message->early_exit);
+        outcome_early_exit_handle(run, node, message->early_exit);
         break;
     case UPWARD__BODY_ABORT:
         outcome_abort_add(run, node, message->abort);
@@ -140,7 +140,7 @@ static void upward_handle(void *context, uint32_t node, const Upward *message)
         break;
     case UPWARD__BODY_TUNNEL:
         if (run->tunnels)
-            tunnels_hear(run->tunnels, node, message->tunnel);
+            tunnels_receive(run->tunnels, node, message->tunnel);
         break;
     case UPWARD__BODY_FENCE:
         fence_take(run, node, message->fence);
@@ -164,7 +164,7 @@ static void input_pass(struct step_run *run)
     stream_client_send(run->stream, &message);
     if (count <= 0)
         fd_close(&run->input);
-    terminal_follow(run);
+    pty_raw_mode_update(run);
 }
 
 /* Tasks whose reader has gone get the signal that they would get in a local pipeline. */
@@ -180,17 +180,17 @@ static void write_failure_handle(struct step_run *run, int failure)
     }
 }
 
-static void attendants_advance(struct step_run *run, const struct pollfd *entries)
+static void client_sessions_advance(struct step_run *run, const struct pollfd *entries)
 {
     g_autoptr(GError) error = NULL;
-    if (!attendant_advance(run->attendant, &entries[POLL_STEP], &error))
+    if (!client_session_advance(run->client_session, &entries[POLL_STEP], &error))
         run_fail(run, error->message);
     /* The step's answers have the job too. This call only keeps the job alive. */
     if (run->srun->own_job)
-        attendant_advance(run->srun->own_job, &entries[POLL_JOB], NULL);
+        client_session_advance(run->srun->own_job, &entries[POLL_JOB], NULL);
 }
 
-static void turn_take(struct step_run *run)
+static void loop_iterate(struct step_run *run)
 {
     bool is_full = task_output_is_full(run->output);
     stream_client_hold(run->stream, is_full && !run->forced_by);
@@ -202,16 +202,16 @@ static void turn_take(struct step_run *run)
         [POLL_TUNNELS] = { .fd = run->tunnels ? tunnels_fd(run->tunnels) : -1, .events = POLLIN },
     };
     int timeout_ms = stream_client_prepare(run->stream, &entries[POLL_STREAM]);
-    attendant_prepare(run->attendant, &entries[POLL_STEP], &timeout_ms);
+    client_session_prepare(run->client_session, &entries[POLL_STEP], &timeout_ms);
     if (run->srun->own_job)
-        attendant_prepare(run->srun->own_job, &entries[POLL_JOB], &timeout_ms);
+        client_session_prepare(run->srun->own_job, &entries[POLL_JOB], &timeout_ms);
     task_output_prepare(run->output, &entries[POLL_OUTPUT]);
     outcome_prepare(run, &timeout_ms);
     nodes_prepare(run, &timeout_ms);
     if (run->leaving_time)
-        timeout_shorten(&timeout_ms, run->leaving_time);
+        poll_timeout_shorten(&timeout_ms, run->leaving_time);
     if (run->join_deadline)
-        timeout_shorten(&timeout_ms, run->join_deadline);
+        poll_timeout_shorten(&timeout_ms, run->join_deadline);
     poll(entries, POLL_COUNT, timeout_ms);
 
     for (int number; entries[POLL_SIGNALS].revents && (number = signal_queue_take(&run->signals));)
@@ -221,7 +221,7 @@ static void turn_take(struct step_run *run)
     if (entries[POLL_TUNNELS].revents)
         tunnels_serve(run->tunnels);
     write_failure_handle(run, task_output_advance(run->output, &entries[POLL_OUTPUT]));
-    attendants_advance(run, entries);
+    client_sessions_advance(run, entries);
     stream_client_serve(run->stream, entries[POLL_STREAM].revents);
     outcome_advance(run);
     nodes_advance(run);
@@ -237,8 +237,9 @@ static bool run_is_over(const struct step_run *run)
 {
     if (run->leaving_time && g_get_monotonic_time() >= run->leaving_time)
         return true;
-    return run->abandoned || (run->unfinished_nodes == 0 && (attendant_is_over(run->attendant) ||
-                                                             attendant_outage(run->attendant)));
+    return run->abandoned ||
+           (run->unfinished_nodes == 0 && (client_session_is_over(run->client_session) ||
+                                           client_session_outage(run->client_session)));
 }
 
 static char *step_name(const Step *step)
@@ -252,7 +253,7 @@ static char *step_name(const Step *step)
     return g_string_free(name, false);
 }
 
-static bool layout_learn(struct step_run *run, GError **error)
+static bool layout_init(struct step_run *run, GError **error)
 {
     run->layout = task_layout_new(run->step, error);
     run->node_names = run->layout ? hostlist_parse(run->step->nodes, error) : NULL;
@@ -264,26 +265,26 @@ static bool layout_learn(struct step_run *run, GError **error)
     run->tasks = g_new0(struct task_state, run->layout->task_count);
     run->nodes = g_new0(struct node_state, run->layout->node_count);
     run->unfinished_nodes = run->layout->node_count;
-    run->untold = g_array_new(false, false, sizeof(uint32_t));
+    run->unreported = g_array_new(false, false, sizeof(uint32_t));
     run->fences = fence_hub_new(run->layout->node_count, fence_broadcast, run);
     return true;
 }
 
-static bool relays_start(struct step_run *run, GError **error)
+static bool stdio_start(struct step_run *run, GError **error)
 {
-    const struct relay *relays = run->srun->relays;
-    if (!srun_relays_open(run, error))
+    const struct stdio_stream *stdio = run->srun->stdio;
+    if (!srun_stdio_open(run, error))
         return false;
     bool labels = run->choices->label && !run->choices->pty;
-    run->output = task_output_new(relays[STREAM_OUTPUT].fd, relays[STREAM_ERROR].fd,
+    run->output = task_output_new(stdio[STREAM_OUTPUT].fd, stdio[STREAM_ERROR].fd,
                                   labels ? run->layout->task_count : 0, error);
     if (!run->output)
         return false;
-    terminal_follow(run);
-    TaskStream__Mode mode = relays[STREAM_INPUT].route.mode;
+    pty_raw_mode_update(run);
+    TaskStream__Mode mode = stdio[STREAM_INPUT].route.mode;
     if (mode == TASK_STREAM__MODE__NOWHERE || mode == TASK_STREAM__MODE__FILE)
         return true;
-    run->input = task_input_open(relays[STREAM_INPUT].fd, error);
+    run->input = task_input_open(stdio[STREAM_INPUT].fd, error);
     return run->input >= 0;
 }
 
@@ -292,20 +293,20 @@ static bool run_start(struct step_run *run, GError **error)
     static const struct stream_client_handler handler = {
         .received = upward_handle,
         .unreachable = node_outage_start,
-        .refused = nodes_refuse,
+        .refused = attach_refusal_handle,
     };
-    static const struct tunnels_handler forwarder = { tunnel_news_send, display_connect };
+    static const struct tunnels_handler forwarder = { tunnel_message_send, display_connect };
     if (run->srun->display && !(run->tunnels = tunnels_new(&forwarder, run, error)))
         return false;
     run->signals = signal_queue_open(srun_signals, error);
-    run->attendant = g_steal_pointer(&run->srun->attendant);
-    if (run->signals.fd < 0 || !layout_learn(run, error))
+    run->client_session = g_steal_pointer(&run->srun->client_session);
+    if (run->signals.fd < 0 || !layout_init(run, error))
         return false;
     if (run->srun->request->quiet)
         g_ptr_array_set_size(tool_notes(), 0);
     tool_notes_show(run->srun->request->verbose);
     run->stream = stream_client_new(run->step, STREAM_OWNER, &handler, run, error);
-    return run->stream && relays_start(run, error);
+    return run->stream && stdio_start(run, error);
 }
 
 static void run_clear(struct step_run *run)
@@ -319,7 +320,7 @@ static void run_clear(struct step_run *run)
     g_free(run->layout);
     g_free(run->name);
     g_clear_pointer(&run->node_names, g_ptr_array_unref);
-    g_clear_pointer(&run->untold, g_array_unref);
+    g_clear_pointer(&run->unreported, g_array_unref);
     fence_hub_free(run->fences);
     tunnels_free(run->tunnels);
     fd_close(&run->input);
@@ -327,7 +328,7 @@ static void run_clear(struct step_run *run)
 
 static bool reader_is_stalled(const struct step_run *run)
 {
-    struct pollfd room = { .fd = run->srun->relays[STREAM_OUTPUT].fd, .events = POLLOUT };
+    struct pollfd room = { .fd = run->srun->stdio[STREAM_OUTPUT].fd, .events = POLLOUT };
     return task_output_is_full(run->output) || poll(&room, 1, STALL_MS) == 0;
 }
 
@@ -358,20 +359,22 @@ int srun_step_run(struct srun *srun)
     uint32_t wait_status = W_EXITCODE(failure_status(), 0);
     if (run_start(&run, &error)) {
         while (!run_is_over(&run))
-            turn_take(&run);
-        outcome_failures_tell(&run);
+            loop_iterate(&run);
+        outcome_failures_report(&run);
         wait_status = outcome_wait_status(&run);
     }
     stream_client_free(run.stream);
-    attendant_free(run.attendant);
+    client_session_free(run.client_session);
     signal_queue_close(&run.signals);
 
-    /* Without this report the job would be recorded as cancelled, so only a signal hurries it. */
+    /*
+     * Without this report the job is recorded as cancelled, so wait out an outage unless signalled.
+     */
     client_outage_wait_set(run.forced_by ? 0 : CLIENT_WAIT_FOR_EVER, srun->request->quiet);
     /* The nodes are given back first, as a slow reader may take any time over the rest. */
     if (srun->own_job && run.forced_by == SIGINT)
         allocation_cancel(run.step->job_id);
-    else if (srun->own_job && !attendant_is_over(srun->own_job))
+    else if (srun->own_job && !client_session_is_over(srun->own_job))
         allocation_release(run.step->job_id, wait_status);
     int output_status = output_finish(&run);
     if (error)

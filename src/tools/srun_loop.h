@@ -18,20 +18,20 @@ struct task_state {
 struct node_state {
     bool finished; /* It has said that it is done, or has been given up. */
     bool was_reached;
-    bool outage_told;
+    bool outage_reported;
     int64_t outage_start;
     char *outage_cause;
-    char *last_cause; /* Of a task's failure, so that its neighbours do not repeat it. */
+    char *last_cause; /* Of the last task failure here, so that it is printed once. */
 };
 
 struct step_run {
     struct srun *srun;
-    const struct step_choices *choices;
+    const struct step_options *choices;
     const Step *step;
     char *name; /* As in "7.0". */
     struct task_layout *layout;
     GPtrArray *node_names;
-    struct attendant *attendant;
+    struct client_session *client_session;
     struct stream_client *stream;
     struct task_output *output;
     struct fence_hub *fences;
@@ -45,8 +45,8 @@ struct step_run {
     /* srun_outcome.c */
     struct task_state *tasks;
     uint32_t ended_tasks;
-    GArray *untold; /* The ranks of failed tasks that have not been named yet. */
-    int64_t telling_time;
+    GArray *unreported; /* The ranks of failed tasks that have not been named yet. */
+    int64_t report_time;
     int64_t wait_deadline; /* For --wait. */
     uint32_t worst_status;
     bool status_is_final; /* One rank has decided it, by ending an MPI step. */
@@ -58,9 +58,9 @@ struct step_run {
     uint32_t unfinished_nodes;
     int64_t leaving_time; /* After a success, srun waits no longer for the controller's word. */
     uint32_t nodes_in_outage;
-    int64_t outage_review_time;
-    int64_t last_word_time;
-    bool cut_told;
+    int64_t outage_check_time;
+    int64_t last_message_time;
+    bool abort_reported;
 
     /* srun_signals.c */
     int64_t interrupt_time;
@@ -70,9 +70,9 @@ struct step_run {
 
 /* srun_outcome.c: what became of the tasks, and what follows from it. */
 void outcome_exit_add(struct step_run *run, uint32_t node, const TaskExit *exit);
-void outcome_exit_foresee(struct step_run *run, uint32_t node, const TaskExit *exit);
+void outcome_early_exit_handle(struct step_run *run, uint32_t node, const TaskExit *exit);
 void outcome_abort_add(struct step_run *run, uint32_t node, const MpiAbort *abort);
-void outcome_failures_tell(struct step_run *run);
+void outcome_failures_report(struct step_run *run);
 void outcome_tasks_list(struct step_run *run);
 void outcome_prepare(const struct step_run *run, int *timeout_ms);
 void outcome_advance(struct step_run *run);
@@ -85,7 +85,7 @@ void tasks_kill(struct step_run *run);
 void node_finish(struct step_run *run, uint32_t node, const char *failure);
 void node_outage_start(void *context, uint32_t node, const char *name, const char *cause,
                        bool was_reached);
-void nodes_refuse(void *context, const GError *error);
+void attach_refusal_handle(void *context, const GError *error);
 void nodes_prepare(const struct step_run *run, int *timeout_ms);
 void nodes_advance(struct step_run *run);
 
@@ -95,4 +95,4 @@ bool srun_file_open(struct step_run *run, const char *path, int flags, int *fd, 
 /* srun_signals.c */
 extern const int srun_signals[];
 void signal_handle(struct step_run *run, int number);
-void terminal_follow(struct step_run *run); /* For --pty: takes the terminal whenever it may. */
+void pty_raw_mode_update(struct step_run *run); /* For --pty: takes the terminal whenever it may. */

@@ -1,3 +1,4 @@
+/* The step's nodes as srun sees them: which have finished, which are unreachable, and timeouts. */
 #include "model/fault.h"
 #include "model/job.h"
 #include "model/units.h"
@@ -5,14 +6,16 @@
 #include "tools/srun_loop.h"
 #include "tools/tool.h"
 
-/* How long an outage is not worth a line: at a launch, and later, when it may be a restart. */
+/*
+ * How long an outage lasts before it is reported: at launch, and later, when it may be a restart.
+ */
 #define LAUNCH_QUIET_US (500 * G_TIME_SPAN_MILLISECOND)
 #define RESTART_QUIET_US (5 * G_TIME_SPAN_SECOND)
-#define OUTAGE_REVIEW_US (250 * G_TIME_SPAN_MILLISECOND)
-/* The least that a node which has never answered is tried. */
-#define LAUNCH_PATIENCE_SECONDS 10U
+#define OUTAGE_CHECK_US (250 * G_TIME_SPAN_MILLISECOND)
+/* The shortest timeout for a node that has never answered. */
+#define LAUNCH_TIMEOUT_SECONDS 10U
 /* How long the nodes may be silent once the controller has said that the step is over. */
-#define LAST_WORD_US (800 * G_TIME_SPAN_MILLISECOND)
+#define FINAL_OUTPUT_US (800 * G_TIME_SPAN_MILLISECOND)
 
 static void outage_end(struct step_run *run, struct node_state *node)
 {
@@ -58,12 +61,12 @@ void node_outage_start(void *context, uint32_t node, const char *name, const cha
     run->nodes_in_outage++;
     state->outage_cause = g_strdup(cause);
     state->outage_start = g_get_monotonic_time();
-    state->outage_told = false;
+    state->outage_reported = false;
     state->was_reached = was_reached;
 }
 
-/* The controller knows why, and its word is awaited for that. */
-void nodes_refuse(void *context, const GError *error)
+/* For INVALID_STEP nothing is printed here: the controller's next update gives the cause. */
+void attach_refusal_handle(void *context, const GError *error)
 {
     struct step_run *run = context;
     if (fault_code(error) != FAULT__CODE__INVALID_STEP) {
@@ -76,21 +79,21 @@ void nodes_refuse(void *context, const GError *error)
 }
 
 /*
- * For how many seconds a node is tried, or 0 for as long as the step lasts. Silence is no evidence
- * against running tasks, and the controller says when it gives a node up. But a node that has never
- * answered may be behind a firewall, of which the controller knows nothing.
+ * The timeout for an unreachable node in seconds, or 0 for none. A node that has answered before
+ * has none, since its tasks may still run and the controller reports when it fails. One that never
+ * has may be behind a firewall, which the controller cannot see.
  */
-static uint32_t outage_patience(const struct step_run *run, const struct node_state *node)
+static uint32_t outage_timeout(const struct step_run *run, const struct node_state *node)
 {
     uint32_t immediate = run->srun->request->immediate_seconds;
     if (node->was_reached)
         return 0;
     if (immediate || stream_client_lacks_agent(run->stream))
-        return MAX(immediate, LAUNCH_PATIENCE_SECONDS);
-    return node_patience_seconds(run->srun->created);
+        return MAX(immediate, LAUNCH_TIMEOUT_SECONDS);
+    return node_connect_timeout_seconds(run->srun->created);
 }
 
-static void outage_review(struct step_run *run, uint32_t node, int64_t now, bool *told)
+static void outage_check(struct step_run *run, uint32_t node, int64_t now, bool *reported)
 {
     struct node_state *state = &run->nodes[node];
     int64_t length = now - state->outage_start;
@@ -100,27 +103,27 @@ static void outage_review(struct step_run *run, uint32_t node, int64_t now, bool
     }
     int64_t quiet = state->was_reached ? RESTART_QUIET_US : LAUNCH_QUIET_US;
     /* An outage of this host's agent is one of every node, so one line has to do. */
-    if (length >= quiet && !state->outage_told) {
-        if (!*told)
+    if (length >= quiet && !state->outage_reported) {
+        if (!*reported)
             task_output_say(run->output, "srun: %s cannot be reached, and is being tried again: %s",
                             (char *)run->node_names->pdata[node], state->outage_cause);
-        *told = state->outage_told = true;
+        *reported = state->outage_reported = true;
     }
     /* No node can be joined without the controller, so that time is not held against it. */
-    if (state->outage_told && attendant_outage(run->attendant) &&
+    if (state->outage_reported && client_session_outage(run->client_session) &&
         !run->srun->request->immediate_seconds)
         state->outage_start = now;
-    uint32_t patience = outage_patience(run, state);
-    if (!patience || length < patience * G_TIME_SPAN_SECOND)
+    uint32_t timeout = outage_timeout(run, state);
+    if (!timeout || length < timeout * G_TIME_SPAN_SECOND)
         return;
     g_autofree char *failure =
-        g_strdup_printf("given up after %u seconds: %s", patience, state->outage_cause);
+        g_strdup_printf("given up after %u seconds: %s", timeout, state->outage_cause);
     node_finish(run, node, failure);
     run->abandoned |= run->unfinished_nodes == 0;
 }
 
-/* What has cut the step short, or NULL if its tasks' own ends are the whole story. Caller frees. */
-static char *cut_describe(const struct step_run *run, const Attendance *latest)
+/* Why the step was aborted, or NULL if its tasks ended by themselves. Caller frees. */
+static char *abort_describe(const struct step_run *run, const SessionUpdate *latest)
 {
     const Job *job = latest->job;
     const Step *step = latest->step;
@@ -140,46 +143,46 @@ static char *cut_describe(const struct step_run *run, const Attendance *latest)
     return g_strdup_printf("step %s %s", run->name, ending);
 }
 
-static void cut_tell(struct step_run *run)
+static void abort_report(struct step_run *run)
 {
-    const Attendance *latest = attendant_latest(run->attendant);
-    g_autofree char *cut = latest && !run->cut_told ? cut_describe(run, latest) : NULL;
-    if (!cut)
+    const SessionUpdate *latest = client_session_latest(run->client_session);
+    g_autofree char *reason = latest && !run->abort_reported ? abort_describe(run, latest) : NULL;
+    if (!reason)
         return;
-    task_output_say(run->output, "srun: Job step aborted: %s", cut);
+    task_output_say(run->output, "srun: Job step aborted: %s", reason);
     /* The deaths that follow are the controller's doing, and no rank is to be blamed for them. */
-    run->cut_told = run->ending = true;
+    run->abort_reported = run->ending = true;
 }
 
-static bool last_word_is_awaited(const struct step_run *run)
+static bool final_output_is_awaited(const struct step_run *run)
 {
-    return attendant_is_over(run->attendant) && run->unfinished_nodes > 0 &&
+    return client_session_is_over(run->client_session) && run->unfinished_nodes > 0 &&
            (run->forced_by || !task_output_is_full(run->output));
 }
 
 void nodes_prepare(const struct step_run *run, int *timeout_ms)
 {
     if (run->nodes_in_outage)
-        timeout_shorten(timeout_ms, run->outage_review_time);
-    if (last_word_is_awaited(run))
-        timeout_shorten(timeout_ms, run->last_word_time + LAST_WORD_US);
+        poll_timeout_shorten(timeout_ms, run->outage_check_time);
+    if (final_output_is_awaited(run))
+        poll_timeout_shorten(timeout_ms, run->last_message_time + FINAL_OUTPUT_US);
 }
 
 void nodes_advance(struct step_run *run)
 {
     int64_t now = g_get_monotonic_time();
-    if (run->nodes_in_outage && now >= run->outage_review_time) {
-        run->outage_review_time = now + OUTAGE_REVIEW_US;
-        bool told = false;
+    if (run->nodes_in_outage && now >= run->outage_check_time) {
+        run->outage_check_time = now + OUTAGE_CHECK_US;
+        bool reported = false;
         for (uint32_t node = 0; node < run->layout->node_count; node++)
             if (run->nodes[node].outage_cause)
-                outage_review(run, node, now, &told);
+                outage_check(run, node, now, &reported);
     }
-    if (!last_word_is_awaited(run))
-        run->last_word_time = now;
-    else if (now >= run->last_word_time + LAST_WORD_US)
+    if (!final_output_is_awaited(run))
+        run->last_message_time = now;
+    else if (now >= run->last_message_time + FINAL_OUTPUT_US)
         for (uint32_t node = 0; node < run->layout->node_count; node++)
             node_finish(run, node,
                         "the step is over, and this node has not said how its tasks ended");
-    cut_tell(run);
+    abort_report(run);
 }

@@ -46,17 +46,17 @@ static bool signals_check(struct step_run *run, GError **error)
 
 static bool step_check(const struct step_run *run, GError **error)
 {
-    const Attendance *latest = attendant_latest(run->attendant);
+    const SessionUpdate *latest = client_session_latest(run->client_session);
     bool is_stopping = latest && latest->step && latest->step->stopping;
-    return !(is_stopping || attendant_is_over(run->attendant)) ||
+    return !(is_stopping || client_session_is_over(run->client_session)) ||
            fault_set(error, FAULT__CODE__ALREADY_DONE, "step %s has been ended", run->name);
 }
 
 static bool opening_await(struct step_run *run, const struct opening *opening, GError **error)
 {
     enum { DONE, SIGNALS, STEP, JOB, COUNT };
-    struct attendant *own_job = run->srun->own_job;
-    int64_t telling_time = g_get_monotonic_time() + UNTOLD_US;
+    struct client_session *own_job = run->srun->own_job;
+    int64_t report_time = g_get_monotonic_time() + UNTOLD_US;
     for (;;) {
         struct pollfd entries[COUNT] = {
             [DONE] = { .fd = opening->done, .events = POLLIN },
@@ -64,24 +64,25 @@ static bool opening_await(struct step_run *run, const struct opening *opening, G
             [JOB] = { .fd = -1 },
         };
         int timeout_ms = -1;
-        attendant_prepare(run->attendant, &entries[STEP], &timeout_ms);
+        client_session_prepare(run->client_session, &entries[STEP], &timeout_ms);
         if (own_job)
-            attendant_prepare(own_job, &entries[JOB], &timeout_ms);
-        if (telling_time)
-            timeout_shorten(&timeout_ms, telling_time);
+            client_session_prepare(own_job, &entries[JOB], &timeout_ms);
+        if (report_time)
+            poll_timeout_shorten(&timeout_ms, report_time);
         poll(entries, COUNT, timeout_ms);
         if (entries[DONE].revents)
             return true;
         if (own_job)
-            attendant_advance(own_job, &entries[JOB], NULL);
+            client_session_advance(own_job, &entries[JOB], NULL);
         if (!signals_check(run, error) ||
-            !attendant_advance(run->attendant, &entries[STEP], error) || !step_check(run, error))
+            !client_session_advance(run->client_session, &entries[STEP], error) ||
+            !step_check(run, error))
             return false;
-        if (telling_time && g_get_monotonic_time() >= telling_time) {
+        if (report_time && g_get_monotonic_time() >= report_time) {
             tool_say("waiting to open %s: it is a FIFO with nobody at its other end, or its file "
                      "system does not answer",
                      opening->path);
-            telling_time = 0;
+            report_time = 0;
         }
     }
 }

@@ -1,4 +1,4 @@
-/* From srun's variables and options to a request that is whole and agrees with itself. */
+/* Turns srun's variables and options into a complete and consistent request. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -17,14 +17,14 @@
 #include "tools/terminal.h"
 #include "tools/tool.h"
 
-/* Those whose variables describe the job that srun runs in, and so no other job. */
+/* Options whose variables describe the enclosing job, and so do not apply to another job. */
 static const char *const job_described_by[] = {
     "nodes",         "ntasks",      "ntasks-per-node", "ntasks-per-core",  "ntasks-per-socket",
     "cpus-per-task", "mem",         "mem-per-cpu",     "threads-per-core", "overcommit",
     "distribution",  "mem-per-gpu", "gpu-bind",        "tres-bind",        NULL,
 };
 
-/* Those that only a new job can heed. */
+/* Options that apply only when srun makes a new job. */
 static const char *const only_for_jobs[] = {
     "account",   "begin",  "comment",  "contiguous", "deadline",  "dependency",
     "extra",     "hold",   "licenses", "mail-type",  "mail-user", "nice",
@@ -54,7 +54,7 @@ static bool any_is_used(const GArray *uses, const char *const *names)
     return *names;
 }
 
-/* A step that asks for no GPUs takes the job's, and one that asks sets aside how the job asked. */
+/* A step that asks for no GPUs takes the job's. One that does ignores the job's GPU variables. */
 static void inherited_gres_prune(GArray *inherited, const GArray *given, bool other_job)
 {
     static const char *const counts[] = {
@@ -103,7 +103,7 @@ static void inherited_prune(GArray *inherited, const GArray *given)
 
 static bool job_choose(struct srun *srun, const GArray *given, GError **error)
 {
-    const struct step_choices *step = &srun->request->step;
+    const struct step_options *step = &srun->request->step;
     if (!step->job)
         return (!step->has_relative && step->kind != STEP__KIND__INTERACTIVE) ||
                fault_set(error, FAULT__CODE__BAD_INPUT, "--%s works only within a job",
@@ -120,7 +120,7 @@ static bool job_choose(struct srun *srun, const GArray *given, GError **error)
     return true;
 }
 
-static bool mpi_check(struct step_choices *step, GError **error)
+static bool mpi_check(struct step_options *step, GError **error)
 {
     if (!step->mpi)
         return true;
@@ -140,7 +140,7 @@ static bool mpi_check(struct step_choices *step, GError **error)
 
 static bool conflicts_check(const struct job_request *request, const GArray *given, GError **error)
 {
-    const struct step_choices *step = &request->step;
+    const struct step_options *step = &request->step;
     if (step->has_relative && (*request->shape.required_nodes || *request->shape.excluded_nodes))
         return fault_set(error, FAULT__CODE__BAD_INPUT,
                          "--relative cannot be given with --nodelist or --exclude");
@@ -216,7 +216,7 @@ static char *hosts_keep(struct job_request *request, const GPtrArray *hosts)
 }
 
 /* The list has a node for each rank. A new job gets room on every node for the fullest one's. */
-static bool arbitrary_settle(struct srun *srun, GPtrArray *hosts, bool tasks_given, GError **error)
+static bool arbitrary_resolve(struct srun *srun, GPtrArray *hosts, bool tasks_given, GError **error)
 {
     Shape *shape = &srun->request->shape;
     if (tasks_given && shape->tasks > hosts->len)
@@ -245,7 +245,7 @@ static bool arbitrary_settle(struct srun *srun, GPtrArray *hosts, bool tasks_giv
     return true;
 }
 
-static bool hosts_settle(struct srun *srun, const GArray *given, GError **error)
+static bool hosts_resolve(struct srun *srun, const GArray *given, GError **error)
 {
     struct job_request *request = srun->request;
     Shape *shape = &request->shape;
@@ -265,15 +265,15 @@ static bool hosts_settle(struct srun *srun, const GArray *given, GError **error)
     if (!hosts)
         return false;
     if (is_arbitrary)
-        return arbitrary_settle(srun, hosts, option_use_find(given, "ntasks"), error);
+        return arbitrary_resolve(srun, hosts, option_use_find(given, "ntasks"), error);
     if (shape->tasks && hosts->len > shape->tasks && !option_use_find(given, "nodes"))
         g_ptr_array_set_size(hosts, (int)shape->tasks);
     shape->required_nodes = hosts_keep(request, hosts);
     return true;
 }
 
-/* The job's counts give way, without a word, to those that the command line has. */
-static void counts_settle(struct job_request *request, const GArray *given)
+/* Counts on the command line silently override those inherited from the job. */
+static void counts_resolve(struct job_request *request, const GArray *given)
 {
     Shape *shape = &request->shape;
     request->step.inherits_nodes = !option_use_find(given, "nodes");
@@ -288,7 +288,7 @@ static void counts_settle(struct job_request *request, const GArray *given)
         shape->tasks_per_node = 0;
 }
 
-static void terminal_settle(struct step_choices *step)
+static void pty_resolve(struct step_options *step)
 {
     WindowSize size;
     if (step->pty && !terminal_size_get(&size)) {
@@ -311,9 +311,9 @@ int srun_options_gather(struct srun *srun, const GArray *given, GError **error)
     srun->is_named = option_use_find(given, "job-name");
     if (!mpi_check(&request->step, error) || !conflicts_check(request, given, error) ||
         !job_choose(srun, given, error) || !programs_gather(srun, error) ||
-        !hosts_settle(srun, given, error))
+        !hosts_resolve(srun, given, error))
         return failure_status();
-    counts_settle(request, given);
-    terminal_settle(&request->step);
-    return job_request_settle(request, error) ? EXIT_SUCCESS : failure_status();
+    counts_resolve(request, given);
+    pty_resolve(&request->step);
+    return job_request_finalize(request, error) ? EXIT_SUCCESS : failure_status();
 }

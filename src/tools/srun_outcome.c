@@ -1,3 +1,4 @@
+/* The tasks' exits: reporting failures, ending the other tasks, and choosing srun's exit status. */
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -9,8 +10,8 @@
 #include "tools/srun_loop.h"
 #include "tools/tool.h"
 
-/* How long a failure waits for its neighbours', so that one line names them all. */
-#define GATHERING_US (100 * G_TIME_SPAN_MILLISECOND)
+/* How long a task's failure is held back, so that one line can name several tasks. */
+#define REPORT_DELAY_US (100 * G_TIME_SPAN_MILLISECOND)
 
 void tasks_signal(struct step_run *run, int number)
 {
@@ -42,7 +43,7 @@ static const char *node_of(const struct step_run *run, uint32_t rank)
     return run->node_names->pdata[run->layout->nodes[rank]];
 }
 
-static char *fate_describe(uint32_t wait_status, bool out_of_memory)
+static char *outcome_describe(uint32_t wait_status, bool out_of_memory)
 {
     if (out_of_memory)
         return g_strdup("Out Of Memory");
@@ -67,7 +68,7 @@ static char *ranks_describe(const struct task_set *ranks)
 }
 
 /* Orders ranks so that those that one line can name are neighbours. */
-static int fate_compare(const void *first, const void *second, void *context)
+static int outcome_compare(const void *first, const void *second, void *context)
 {
     const struct step_run *run = context;
     int64_t keys[2];
@@ -79,22 +80,23 @@ static int fate_compare(const void *first, const void *second, void *context)
     return (keys[0] > keys[1]) - (keys[0] < keys[1]);
 }
 
-void outcome_failures_tell(struct step_run *run)
+void outcome_failures_report(struct step_run *run)
 {
-    g_array_sort_with_data(run->untold, fate_compare, run);
-    const uint32_t *untold = (const uint32_t *)run->untold->data;
-    for (guint first = 0, next = 0; first < run->untold->len; first = next) {
+    g_array_sort_with_data(run->unreported, outcome_compare, run);
+    const uint32_t *unreported = (const uint32_t *)run->unreported->data;
+    for (guint first = 0, next = 0; first < run->unreported->len; first = next) {
         g_autoptr(TaskSet) ranks = task_set_new();
-        while (next < run->untold->len && fate_compare(&untold[first], &untold[next], run) == 0)
-            task_set_add(ranks, untold[next++]);
-        const struct task_state *task = &run->tasks[untold[first]];
+        while (next < run->unreported->len &&
+               outcome_compare(&unreported[first], &unreported[next], run) == 0)
+            task_set_add(ranks, unreported[next++]);
+        const struct task_state *task = &run->tasks[unreported[first]];
         g_autofree char *who = ranks_describe(ranks);
-        g_autofree char *fate = fate_describe(task->wait_status, task->out_of_memory);
-        task_output_say(run->output, "srun: error: %s: %s: %s", node_of(run, untold[first]), who,
-                        fate);
+        g_autofree char *outcome = outcome_describe(task->wait_status, task->out_of_memory);
+        task_output_say(run->output, "srun: error: %s: %s: %s", node_of(run, unreported[first]),
+                        who, outcome);
     }
-    g_array_set_size(run->untold, 0);
-    run->telling_time = 0;
+    g_array_set_size(run->unreported, 0);
+    run->report_time = 0;
 }
 
 void outcome_tasks_list(struct step_run *run)
@@ -117,12 +119,12 @@ static bool rank_is_on(const struct step_run *run, uint32_t rank, uint32_t node)
 }
 
 /* The other ranks would wait for this one for ever, and their deaths must not hide its status. */
-static void mpi_end(struct step_run *run, uint32_t rank, uint32_t wait_status, const char *deed)
+static void mpi_end(struct step_run *run, uint32_t rank, uint32_t wait_status, const char *what)
 {
     if (run->ending)
         return;
     task_output_say(run->output, "srun: error: rank %u on %s %s, so step %s is ending", rank,
-                    node_of(run, rank), deed, run->name);
+                    node_of(run, rank), what, run->name);
     run->worst_status = wait_status;
     run->status_is_final = true;
     /* SIGTERM has most likely reached the others too, who may be saving their work. */
@@ -136,16 +138,16 @@ void outcome_abort_add(struct step_run *run, uint32_t node, const MpiAbort *abor
 {
     if (!rank_is_on(run, abort->task, node))
         return;
-    g_autoptr(GString) deed = g_string_new(NULL);
-    g_string_printf(deed, "aborted with code %d", abort->code);
+    g_autoptr(GString) what = g_string_new(NULL);
+    g_string_printf(what, "aborted with code %d", abort->code);
     if (*abort->message) {
-        text_append_safe(g_string_append(deed, " ("), abort->message);
-        g_string_append_c(deed, ')');
+        text_append_safe(g_string_append(what, " ("), abort->message);
+        g_string_append_c(what, ')');
     }
-    mpi_end(run, abort->task, W_EXITCODE(mpi_abort_exit_code(abort->code), 0), deed->str);
+    mpi_end(run, abort->task, W_EXITCODE(mpi_abort_exit_code(abort->code), 0), what->str);
 }
 
-void outcome_exit_foresee(struct step_run *run, uint32_t node, const TaskExit *exit)
+void outcome_early_exit_handle(struct step_run *run, uint32_t node, const TaskExit *exit)
 {
     if (!rank_is_on(run, exit->task, node) || run->ending)
         return;
@@ -157,9 +159,9 @@ void outcome_exit_foresee(struct step_run *run, uint32_t node, const TaskExit *e
 
     bool is_mpi = mpi_is_wanted(run->step->mpi);
     if (exit->left_mpi_unfinished || (is_mpi && (WIFSIGNALED(exit->wait_status) || *exit->cause))) {
-        g_autofree char *fate = fate_describe(exit->wait_status, exit->out_of_memory);
-        g_autofree char *deed = g_strdup_printf("ended before MPI_Finalize (%s)", fate);
-        mpi_end(run, exit->task, exit->wait_status, deed);
+        g_autofree char *outcome = outcome_describe(exit->wait_status, exit->out_of_memory);
+        g_autofree char *what = g_strdup_printf("ended before MPI_Finalize (%s)", outcome);
+        mpi_end(run, exit->task, exit->wait_status, what);
     } else if (run->choices->kill_on_bad_exit == TERMS__CHOICE__YES) {
         task_output_say(run->output, "srun: Terminating StepId=%s, since task %u failed", run->name,
                         exit->task);
@@ -173,7 +175,7 @@ static uint32_t severity(uint32_t wait_status)
     return WIFSIGNALED(wait_status) ? 256U + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
-static void cause_tell(struct step_run *run, uint32_t node, const char *cause)
+static void cause_report(struct step_run *run, uint32_t node, const char *cause)
 {
     char **last = &run->nodes[node].last_cause;
     if (!*cause || g_strcmp0(*last, cause) == 0)
@@ -190,7 +192,7 @@ void outcome_exit_add(struct step_run *run, uint32_t node, const TaskExit *exit)
         return;
     run->tasks[exit->task] = (struct task_state){ exit->wait_status, true, exit->out_of_memory };
     run->ended_tasks++;
-    outcome_exit_foresee(run, node, exit);
+    outcome_early_exit_handle(run, node, exit);
     if (!exit->wait_status && !exit->out_of_memory)
         return;
 
@@ -200,9 +202,9 @@ void outcome_exit_add(struct step_run *run, uint32_t node, const TaskExit *exit)
         run->worst_status = status;
     if (run->reader_gone && WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE)
         return;
-    cause_tell(run, node, exit->cause);
-    g_array_append_val(run->untold, exit->task);
-    run->telling_time = run->telling_time ?: g_get_monotonic_time() + GATHERING_US;
+    cause_report(run, node, exit->cause);
+    g_array_append_val(run->unreported, exit->task);
+    run->report_time = run->report_time ?: g_get_monotonic_time() + REPORT_DELAY_US;
 }
 
 static bool wait_is_timed(const struct step_run *run)
@@ -212,17 +214,17 @@ static bool wait_is_timed(const struct step_run *run)
 
 void outcome_prepare(const struct step_run *run, int *timeout_ms)
 {
-    if (run->telling_time)
-        timeout_shorten(timeout_ms, run->telling_time);
+    if (run->report_time)
+        poll_timeout_shorten(timeout_ms, run->report_time);
     if (wait_is_timed(run))
-        timeout_shorten(timeout_ms, run->wait_deadline);
+        poll_timeout_shorten(timeout_ms, run->wait_deadline);
 }
 
 void outcome_advance(struct step_run *run)
 {
     int64_t now = g_get_monotonic_time();
-    if (run->telling_time && now >= run->telling_time)
-        outcome_failures_tell(run);
+    if (run->report_time && now >= run->report_time)
+        outcome_failures_report(run);
     if (wait_is_timed(run) && now >= run->wait_deadline) {
         task_output_say(run->output, "srun: First task exited %us ago", run->choices->wait_seconds);
         outcome_tasks_list(run);

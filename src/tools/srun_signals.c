@@ -17,21 +17,21 @@ static void window_send(struct step_run *run)
         stream_client_send(run->stream, &message);
 }
 
-void terminal_follow(struct step_run *run)
+void pty_raw_mode_update(struct step_run *run)
 {
     if (run->choices->pty)
-        task_output_raw_set(run->output, terminal_claim() && isatty(STDERR_FILENO));
+        task_output_raw_set(run->output, terminal_make_raw() && isatty(STDERR_FILENO));
 }
 
 /*
- * Asked again, srun leaves without waiting, and its hanging up still ends the step. `timeout` sends
- * its signal twice in a row, which is not asking again.
+ * On a second signal srun exits without waiting, and closing its session still ends the step.
+ * timeout(1) sends its signal twice in a row, which counts as one.
  */
-static void end_force(struct step_run *run, int number)
+static void termination_force(struct step_run *run, int number)
 {
     if (run->forced_by) {
-        bool is_echo = g_get_monotonic_time() - run->interrupt_time < G_TIME_SPAN_SECOND;
-        run->abandoned |= number == SIGINT || !is_echo;
+        bool is_duplicate = g_get_monotonic_time() - run->interrupt_time < G_TIME_SPAN_SECOND;
+        run->abandoned |= number == SIGINT || !is_duplicate;
         return;
     }
     run->forced_by = number;
@@ -49,7 +49,7 @@ static void interrupt_handle(struct step_run *run)
     bool is_second = run->interrupt_time && now - run->interrupt_time < G_TIME_SPAN_SECOND;
     bool ends = is_second || run->choices->quit_on_interrupt;
     if (run->forced_by) {
-        end_force(run, SIGINT);
+        termination_force(run, SIGINT);
         return;
     }
     run->interrupt_time = now;
@@ -61,7 +61,7 @@ static void interrupt_handle(struct step_run *run)
     task_output_say(run->output, "srun: sending Ctrl-C to StepId=%s", run->name);
     tasks_signal(run, SIGINT);
     if (ends)
-        end_force(run, SIGINT);
+        termination_force(run, SIGINT);
 }
 
 void signal_handle(struct step_run *run, int number)
@@ -73,11 +73,11 @@ void signal_handle(struct step_run *run, int number)
     case SIGQUIT:
     case SIGTERM:
     case SIGHUP:
-        end_force(run, number);
+        termination_force(run, number);
         break;
     case SIGCONT:
     case SIGWINCH:
-        terminal_follow(run);
+        pty_raw_mode_update(run);
         window_send(run);
         break;
     default:

@@ -24,7 +24,7 @@ static Shape shape_for_step(const struct srun *srun)
     shape.partitions = "";
     shape.sharing = SHAPE__SHARING__DEFAULT;
     if (srun->own_job) {
-        uint32_t nodes = (uint32_t)attendant_latest(srun->own_job)->job->run->n_shares;
+        uint32_t nodes = (uint32_t)client_session_latest(srun->own_job)->job->run->n_allocs;
         shape.min_nodes = shape.max_nodes = MIN(nodes, shape.tasks ?: nodes);
         shape.required_nodes = shape.excluded_nodes = shape.constraint = shape.prefer = "";
         shape.min_cpus_per_node = 0;
@@ -46,15 +46,15 @@ static bool step_is_exact(const struct srun *srun)
 static ProtobufCBinaryData setup_pack(struct srun *srun)
 {
     const struct job_request *request = srun->request;
-    const struct step_choices *step = &request->step;
+    const struct step_options *step = &request->step;
     TaskSetup setup = TASK_SETUP__INIT;
     setup.programs = (TaskProgram **)srun->programs->pdata;
     setup.n_programs = srun->programs->len;
     setup.multi_prog = step->multi_prog;
     setup.work_dir = request->details.work_dir;
-    setup.input = &srun->relays[STREAM_INPUT].route;
-    setup.output = &srun->relays[STREAM_OUTPUT].route;
-    setup.error = &srun->relays[STREAM_ERROR].route;
+    setup.input = &srun->stdio[STREAM_INPUT].route;
+    setup.output = &srun->stdio[STREAM_OUTPUT].route;
+    setup.error = &srun->stdio[STREAM_ERROR].route;
     setup.open_mode = request->details.open_mode;
     setup.label = step->label;
     setup.x11 = x11_nodes(step->x11);
@@ -92,7 +92,7 @@ static const char *mpi_needed(const struct srun *srun)
     return kind ?: "none";
 }
 
-static bool address_is_outward(const struct ifaddrs *entry)
+static bool address_is_external(const struct ifaddrs *entry)
 {
     enum { LINK_LOCAL = 169 << 8 | 254 };
     return entry->ifa_addr && entry->ifa_addr->sa_family == AF_INET &&
@@ -109,7 +109,7 @@ static void own_address_add(GString *environment)
     if (getifaddrs(&all) < 0)
         return;
     const struct ifaddrs *entry = all;
-    while (entry && !address_is_outward(entry))
+    while (entry && !address_is_external(entry))
         entry = entry->ifa_next;
     if (entry)
         inet_ntop(AF_INET, &((const struct sockaddr_in *)entry->ifa_addr)->sin_addr, address,
@@ -121,7 +121,7 @@ static void own_address_add(GString *environment)
 
 bool srun_step_prepare(struct srun *srun, GError **error)
 {
-    struct step_choices *step = &srun->request->step;
+    struct step_options *step = &srun->request->step;
     if (!(srun->environment = environment_export(srun->request, environ, error)))
         return false;
     /* `sbatch --export=NONE` reaches its steps, which must still find the script's programs. */
@@ -135,11 +135,11 @@ bool srun_step_prepare(struct srun *srun, GError **error)
     return true;
 }
 
-static Attendance *step_request(struct srun *srun, JobRef *job, Shape *shape, bool owes_prolog,
-                                GError **error)
+static SessionUpdate *step_request(struct srun *srun, JobRef *job, Shape *shape, bool owes_prolog,
+                                   GError **error)
 {
     const struct job_request *request = srun->request;
-    const struct step_choices *step = &request->step;
+    const struct step_options *step = &request->step;
     Payload payload = PAYLOAD__INIT;
     payload.script = setup_pack(srun);
     payload.environment = environment_of(srun);
@@ -164,7 +164,7 @@ static Attendance *step_request(struct srun *srun, JobRef *job, Shape *shape, bo
     create.detected_mpi = (char *)(step->detected_mpi ?: "");
     create.owes_prolog = owes_prolog;
     create.payload = &payload;
-    return step_create(&create, request->quiet, &srun->attendant, error);
+    return step_create(&create, request->quiet, &srun->client_session, error);
 }
 
 static int refusal_report(const JobRef *job, const GError *error)
@@ -184,7 +184,7 @@ static int refusal_report(const JobRef *job, const GError *error)
     return refusal_status(error);
 }
 
-static void site_defaults_take(struct job_request *request, const Attendance *site)
+static void site_defaults_take(struct job_request *request, const SessionUpdate *site)
 {
     if (!request->step.kill_on_bad_exit && site->kill_on_bad_exit)
         request->step.kill_on_bad_exit = TERMS__CHOICE__YES;
@@ -197,23 +197,23 @@ static void site_defaults_take(struct job_request *request, const Attendance *si
 int srun_step_create(struct srun *srun)
 {
     Shape shape = shape_for_step(srun);
-    srun_relays_plan(srun, shape.tasks ?: shape.max_nodes * MAX(shape.tasks_per_node, 1));
+    srun_stdio_plan(srun, shape.tasks ?: shape.max_nodes * MAX(shape.tasks_per_node, 1));
     g_autoptr(GError) error = NULL;
-    if (!srun_relays_check(srun, &error)) {
+    if (!srun_stdio_check(srun, &error)) {
         tool_error("%s", error->message);
         return failure_status();
     }
     JobRef own = JOB_REF__INIT;
     if (srun->own_job)
-        own.id = attendant_latest(srun->own_job)->job->id;
+        own.id = client_session_latest(srun->own_job)->job->id;
     /* Without a job of its own or --prolog, srun learns from the controller if it has a prolog. */
-    const Attendance *known = srun->own_job ? attendant_latest(srun->own_job) : NULL;
+    const SessionUpdate *known = srun->own_job ? client_session_latest(srun->own_job) : NULL;
     bool must_ask = !known && !srun->request->step.prolog;
     if (!srun_prolog_run(srun, known) || !srun_program_broadcast(srun, srun->job ?: &own))
         return failure_status();
     srun->created = step_request(srun, srun->job ?: &own, &shape, must_ask, &error);
     if (srun->created && !srun->created->step) {
-        AUTO_MESSAGE Attendance *demand = g_steal_pointer(&srun->created);
+        AUTO_MESSAGE SessionUpdate *demand = g_steal_pointer(&srun->created);
         if (!srun_prolog_run(srun, demand))
             return failure_status();
         srun->created = step_request(srun, srun->job, &shape, false, &error);

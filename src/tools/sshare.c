@@ -32,16 +32,16 @@ struct sshare {
 
 struct line {
     const struct sshare *sshare;
-    const Standing *row;
+    const AssocUsage *row;
     int indent;
 };
 
-static bool is_user(const Standing *row)
+static bool is_user(const AssocUsage *row)
 {
     return row->entity->kind == ENTITY__KIND__ASSOCIATION;
 }
 
-static const char *account_of(const Standing *row)
+static const char *account_of(const AssocUsage *row)
 {
     return is_user(row) ? row->entity->account : row->entity->name;
 }
@@ -51,7 +51,7 @@ static struct cell real_cell(bool is_shown, double value)
     return is_shown ? cell_printf("%f", value) : cell_absent();
 }
 
-static struct cell shares_cell(const Standing *row)
+static struct cell shares_cell(const AssocUsage *row)
 {
     if (row->entity->shares == SHARES_OF_PARENT)
         return cell_text("parent");
@@ -88,7 +88,7 @@ static struct cell minutes_cell(const Tres *tres)
     static struct cell name(const void *any)                                                       \
     {                                                                                              \
         const struct line *line = any;                                                             \
-        G_GNUC_UNUSED const Standing *row = line->row;                                             \
+        G_GNUC_UNUSED const AssocUsage *row = line->row;                                           \
         return value;                                                                              \
     }
 
@@ -127,7 +127,7 @@ static const struct field fields[] = {
 };
 static const struct field_set field_set = { "sshare fields", fields, G_N_ELEMENTS(fields) };
 
-/* Defines the writer of a fraction in a Standing. */
+/* Defines the writer of a fraction in an AssocUsage. */
 #define FRACTION(name, figure)                                                                     \
     static void name(GString *out, const struct json_member *member, const void *line)             \
     {                                                                                              \
@@ -205,9 +205,9 @@ static char *default_format(const struct sshare *sshare)
                        is_long ? ",GrpTRESMins,TRESRunMins" : "", NULL);
 }
 
-static bool standings_print(struct sshare *sshare, GError **error)
+static bool assoc_usages_print(struct sshare *sshare, GError **error)
 {
-    StandingQuery query = STANDING_QUERY__INIT;
+    AssocUsageQuery query = ASSOC_USAGE_QUERY__INIT;
     query.accounts = (char *)sshare->accounts;
     query.users = sshare->all_users ? NULL : (char *)(sshare->users ?: user_name(getuid()));
     query.only_users = sshare->only_users;
@@ -218,7 +218,7 @@ static bool standings_print(struct sshare *sshare, GError **error)
     if (!reply)
         return false;
     sshare->cluster = reply->cluster;
-    sshare->is_fair_tree = reply->standings->is_fair_tree;
+    sshare->is_fair_tree = reply->assoc_usages->is_fair_tree;
     g_autofree char *format = g_strdup(sshare->format) ?: default_format(sshare);
     g_autoptr(Table) table =
         table_parse(&field_set, TABLE_ACCOUNTING, format, &sshare->layout, error);
@@ -231,8 +231,8 @@ static bool standings_print(struct sshare *sshare, GError **error)
         table_append_heading(table, out);
     /* A line is indented only beneath an account that is shown. */
     g_autoptr(GHashTable) indents = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < reply->standings->n_rows; i++) {
-        const Standing *row = reply->standings->rows[i];
+    for (size_t i = 0; i < reply->assoc_usages->n_rows; i++) {
+        const AssocUsage *row = reply->assoc_usages->rows[i];
         int indent = GPOINTER_TO_INT(g_hash_table_lookup(indents, row->entity->account));
         if (!is_user(row))
             g_hash_table_insert(indents, row->entity->name, GINT_TO_POINTER(indent + 1));
@@ -241,7 +241,7 @@ static bool standings_print(struct sshare *sshare, GError **error)
             json_record_append(out, members, &line);
         else
             table_append_row(table, out, &line);
-        output_spill(out);
+        output_flush_if_full(out);
     }
     output_flush(out);
     if (sshare->json)
@@ -256,6 +256,6 @@ int sshare_main(int argc, char **argv)
     for (size_t i = 0; sshare.lists_fields && i < G_N_ELEMENTS(fields); i++)
         printf(i % 4 == 3 || i + 1 == G_N_ELEMENTS(fields) ? "%-17s\n" : "%-18s", fields[i].name);
     GError *error = NULL;
-    bool is_done = sshare.lists_fields || standings_print(&sshare, &error);
+    bool is_done = sshare.lists_fields || assoc_usages_print(&sshare, &error);
     return is_done || tool_failure(error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -13,7 +13,7 @@
 #include "tools/table.h"
 #include "tools/tool.h"
 
-#define USUAL_FIELDS                                                                               \
+#define DEFAULT_FIELDS                                                                             \
     "JobID,MaxVMSize,MaxVMSizeNode,MaxVMSizeTask,AveVMSize,MaxRSS,MaxRSSNode,MaxRSSTask,AveRSS,"   \
     "MaxPages,MaxPagesNode,MaxPagesTask,AvePages,MinCPU,MinCPUNode,MinCPUTask,AveCPU,NTasks,"      \
     "AveCPUFreq,ReqCPUFreqMin,ReqCPUFreqMax,ReqCPUFreqGov,ConsumedEnergy,MaxDiskRead,"             \
@@ -61,7 +61,8 @@ static const struct field_set *fields_get(void)
         return &set;
     GArray *fields = g_array_new(false, false, sizeof(struct field));
     for (size_t i = 0; i < sacct_fields.count; i++)
-        if (list_holds(USUAL_FIELDS ",ConsumedEnergyRaw,ReqCPUFreq", sacct_fields.fields[i].name))
+        if (list_contains(DEFAULT_FIELDS ",ConsumedEnergyRaw,ReqCPUFreq",
+                          sacct_fields.fields[i].name))
             g_array_append_val(fields, sacct_fields.fields[i]);
     const struct field own[] = { { "Nodelist", .get = nodes_cell, .width = 20 },
                                  { "Pids", .get = pids_cell, .width = 20 } };
@@ -128,58 +129,58 @@ static void answer_clear(void *data)
         g_string_free(answer->pids, true);
 }
 
-struct survey {
+struct step_query {
     struct sstat *sstat;
     const char *id;
-    struct step_line *line;
+    struct step_follower *follower;
     GArray *answers; /* By node. */
 };
 
 static void usage_take(void *context, uint32_t node, const Upward *message)
 {
-    struct survey *survey = context;
+    struct step_query *step_query = context;
     if (message->body_case != UPWARD__BODY_USAGE)
         return;
     const Usage *part = message->usage;
-    g_array_set_size(survey->answers, MAX(survey->answers->len, node + 1));
-    struct answer *answer = &g_array_index(survey->answers, struct answer, node);
+    g_array_set_size(step_query->answers, MAX(step_query->answers->len, node + 1));
+    struct answer *answer = &g_array_index(step_query->answers, struct answer, node);
     answer_clear(answer);
     *answer = (struct answer){ message_copy(part), g_string_new(NULL) };
     for (size_t i = 0; i < message->n_pids; i++)
         g_string_append_printf(answer->pids, "%s%u", i ? "," : "", message->pids[i]);
-    if (survey->sstat->verbose)
+    if (step_query->sstat->verbose)
         fprintf(stderr, "sstat: %s on %s: %" PRIu64 " us of CPU, and %" PRIu64 " bytes at most\n",
-                survey->id, step_line_node_name(survey->line, node),
+                step_query->id, step_follower_node_name(step_query->follower, node),
                 part->user_cpu_us + part->system_cpu_us, part->peak_memory_bytes);
-    step_line_node_leave(survey->line, node);
+    step_follower_node_leave(step_query->follower, node);
 }
 
 static void node_ended(void *context, uint32_t node, const char *failure)
 {
-    struct survey *survey = context;
+    struct step_query *step_query = context;
     if (!failure)
         return;
-    tool_error("StepId=%s is counted without %s: %s", survey->id,
-               step_line_node_name(survey->line, node), failure);
-    survey->sstat->failed = true;
+    tool_error("StepId=%s is counted without %s: %s", step_query->id,
+               step_follower_node_name(step_query->follower, node), failure);
+    step_query->sstat->failed = true;
 }
 
 /* One row, for the answers of the nodes from `first` to before `end`. */
-static void answers_print(const struct survey *survey, struct job_row row, const char *nodes,
-                          guint first, guint end)
+static void answers_print(const struct step_query *step_query, struct job_row row,
+                          const char *nodes, guint first, guint end)
 {
     AUTO_MESSAGE Usage *total = NULL;
     g_autoptr(GString) pids = g_string_new(NULL);
     for (guint node = first; node < end; node++) {
-        const struct answer *answer = &g_array_index(survey->answers, struct answer, node);
-        usage_add(&total, answer->usage, step_line_node_name(survey->line, node));
+        const struct answer *answer = &g_array_index(step_query->answers, struct answer, node);
+        usage_add(&total, answer->usage, step_follower_node_name(step_query->follower, node));
         if (answer->pids && answer->pids->len)
             g_string_append_printf(pids, "%s%s", pids->len ? "," : "", answer->pids->str);
     }
     Step step = *row.step;
     step.usage = total;
     row.step = &step;
-    const struct sstat *sstat = survey->sstat;
+    const struct sstat *sstat = step_query->sstat;
     table_append_partial_row(sstat->table, sstat->out,
                              &(struct measured_row){ row, nodes, pids->str },
                              total ? 0 : JOB_USAGE);
@@ -191,33 +192,33 @@ static void step_measure(struct sstat *sstat, const Job *job, const Step *step)
     g_autofree char *id = g_strdup(job_cell_id(&row).text);
     g_autoptr(GArray) answers = g_array_new(false, true, sizeof(struct answer));
     g_array_set_clear_func(answers, answer_clear);
-    struct survey survey = { sstat, id, .answers = answers };
-    struct step_line_plan plan = {
+    struct step_query step_query = { sstat, id, .answers = answers };
+    struct step_follower_config config = {
         step,
         STREAM_OBSERVER,
-        .patience_seconds = ANSWER_SECONDS,
+        .timeout_seconds = ANSWER_SECONDS,
         .received = usage_take,
         .ended = node_ended,
-        .context = &survey,
+        .context = &step_query,
     };
     g_autoptr(GError) error = NULL;
-    g_autoptr(StepLine) line = survey.line = step_line_new(&plan, &error);
-    while (!error && !step_line_is_over(line))
-        step_line_turn(line, NULL, &error);
+    g_autoptr(StepFollower) follower = step_query.follower = step_follower_new(&config, &error);
+    while (!error && !step_follower_is_over(follower))
+        step_follower_poll(follower, NULL, &error);
     if (error) {
         tool_error("StepId=%s: %s", id, error->message);
         sstat->failed = true;
         return;
     }
     if (!sstat->by_node)
-        answers_print(&survey, row, step->nodes, 0, answers->len);
+        answers_print(&step_query, row, step->nodes, 0, answers->len);
     for (guint node = 0; sstat->by_node && node < answers->len; node++)
-        answers_print(&survey, row, step_line_node_name(line, node), node, node + 1);
+        answers_print(&step_query, row, step_follower_node_name(follower, node), node, node + 1);
     output_flush(sstat->out);
 }
 
 /* Copies, since the nodes are asked only after the controller's listing has been read. */
-struct findings {
+struct found_steps {
     bool named_or_all;
     GPtrArray *jobs;
     GPtrArray *steps;
@@ -226,7 +227,7 @@ struct findings {
 /* By default a job stands for its first numbered step. */
 static void step_keep(const struct job_row *row, void *context)
 {
-    const struct findings *found = context;
+    const struct found_steps *found = context;
     const Job *last = found->jobs->len ? found->jobs->pdata[found->jobs->len - 1] : NULL;
     if (!found->named_or_all &&
         (row->step->id >= STEP_INTERACTIVE || (last && last->id == row->job->id)))
@@ -243,7 +244,7 @@ static bool ref_measure(struct sstat *sstat, JobRef *ref, GError **error)
     filter.n_jobs = 1;
     g_autoptr(GPtrArray) jobs = messages_new();
     g_autoptr(GPtrArray) steps = messages_new();
-    struct findings found = { ref->has_step || sstat->all_steps, jobs, steps };
+    struct found_steps found = { ref->has_step || sstat->all_steps, jobs, steps };
     g_autoptr(GError) refusal = NULL;
     if (!running_steps_query(&filter, true, &sstat->view, step_keep, &found, &refusal) &&
         fault_code(refusal) != FAULT__CODE__INVALID_JOB) {
@@ -276,7 +277,7 @@ static bool sstat_run(struct sstat *sstat, char **operands, GError **error)
     sstat->layout.style = sstat->view.style;
     g_autofree char *format = sstat->by_node
                                   ? g_strjoin(",", "JobID,Nodelist,Pids", sstat->format, NULL)
-                                  : g_strdup(sstat->format ?: USUAL_FIELDS);
+                                  : g_strdup(sstat->format ?: DEFAULT_FIELDS);
     g_autoptr(Table) table = sstat->table =
         table_parse(fields_get(), TABLE_ACCOUNTING, format, &sstat->layout, error);
     if (!table)

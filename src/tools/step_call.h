@@ -7,33 +7,38 @@
 
 #include "proto/call.pb-c.h"
 
-/* An Attend call on a connection of its own, made again whenever it breaks. */
-struct attendant;
-typedef struct attendant Attendant;
+/* A SessionOpen call on a connection of its own, made again whenever it breaks. */
+struct client_session;
+typedef struct client_session ClientSession;
 
 /*
  * Fills in the token and the submitting host, and returns once the tasks are being launched. While
  * the step must wait, it says why on standard error, unless `quiet`. The result has its job, that
- * job's run and the step. Caller frees it, and the attendant that keeps the step alive.
+ * job's run and the step. Caller frees it, and the client session that keeps the step alive.
  */
-Attendance *step_create(StepCreate *create, bool quiet, struct attendant **attendant,
-                        GError **error);
+SessionUpdate *step_create(StepCreate *create, bool quiet, struct client_session **client_session,
+                           GError **error);
 
-struct attendant *attendant_new_watcher(const Step *step); /* Its going does not end the step. */
-struct attendant *attendant_new_submitter(const Reply *receipt); /* Carries on its call. */
-void attendant_free(struct attendant *attendant);                /* Hangs up. Accepts NULL. */
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attendant, attendant_free)
+struct client_session *
+client_session_new_watcher(const Step *step); /* Closing it does not end the step. */
+struct client_session *
+client_session_new_submitter(const Reply *submit_reply);         /* Carries on its call. */
+void client_session_free(struct client_session *client_session); /* Hangs up. Accepts NULL. */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ClientSession, client_session_free)
 
 /* Before poll(): fills the entry, and may shorten the timeout, where -1 stands for none. */
-void attendant_prepare(const struct attendant *attendant, struct pollfd *entry, int *timeout_ms);
+void client_session_prepare(const struct client_session *client_session, struct pollfd *entry,
+                            int *timeout_ms);
 /* After every poll(). Fails only when the controller refuses the call, which is then over. */
-bool attendant_advance(struct attendant *attendant, const struct pollfd *entry, GError **error);
+bool client_session_advance(struct client_session *client_session, const struct pollfd *entry,
+                            GError **error);
 
 /* NULL before the first answer. It has its job, and any step. Borrowed until the next advance. */
-const Attendance *attendant_latest(const struct attendant *attendant);
-bool attendant_is_over(const struct attendant *attendant); /* No answer follows the latest. */
+const SessionUpdate *client_session_latest(const struct client_session *client_session);
+bool client_session_is_over(
+    const struct client_session *client_session); /* No answer follows the latest. */
 /* Why the controller cannot be reached, or NULL if it can. Borrowed until the next advance. */
-const GError *attendant_outage(const struct attendant *attendant);
+const GError *client_session_outage(const struct client_session *client_session);
 
-/* How long a node must be out of reach before its agent's absence no longer explains that. */
-uint32_t node_patience_seconds(const Attendance *attendance);
+/* How long to keep trying a node before an agent's outage no longer explains its silence. */
+uint32_t node_connect_timeout_seconds(const SessionUpdate *session_update);

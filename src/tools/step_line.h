@@ -4,17 +4,17 @@
 #include "tools/step_call.h"
 #include "tools/stream_client.h"
 
-struct step_line;
-typedef struct step_line StepLine;
+struct step_follower;
+typedef struct step_follower StepFollower;
 
-struct step_line_plan {
+struct step_follower_config {
     const Step *step;
     enum stream_role role;
-    /* To learn of the step's end from the controller too, as an owner must. The line takes it. */
-    struct attendant *attendant;
-    /* The nodes that are left are given up when nothing has moved for this long. 0 means never. */
-    uint32_t patience_seconds;
-    bool waits_aloud; /* The first node that cannot be reached is named on standard error. */
+    /* Reports the end of the step. An owner must have one. The follower takes it. */
+    struct client_session *client_session;
+    /* The remaining nodes are given up after this long with no activity. 0 means never. */
+    uint32_t timeout_seconds;
+    bool reports_unreachable; /* Names the first unreachable node on standard error. */
     /* A node is an index in Step.nodes. Any `done` comes as a call of `ended` instead. */
     void (*received)(void *context, uint32_t node, const Upward *message);
     /* At most once for each node. `failure` is NULL if all went well. */
@@ -22,18 +22,20 @@ struct step_line_plan {
     void *context;
 };
 
-struct step_line *step_line_new(const struct step_line_plan *plan, GError **error);
-void step_line_free(struct step_line *line); /* Accepts NULL. */
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(StepLine, step_line_free)
+struct step_follower *step_follower_new(const struct step_follower_config *config, GError **error);
+void step_follower_free(struct step_follower *follower); /* Accepts NULL. */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StepFollower, step_follower_free)
 
 /* Waits once, also for `other` unless it is NULL, and hands over what came. Fails if refused. */
-bool step_line_turn(struct step_line *line, struct pollfd *other, GError **error);
-bool step_line_is_over(const struct step_line *line);
+bool step_follower_poll(struct step_follower *follower, struct pollfd *other, GError **error);
+bool step_follower_is_over(const struct step_follower *follower);
 
-const char *step_line_node_name(const struct step_line *line, uint32_t node); /* Borrowed. */
-void step_line_node_leave(struct step_line *line, uint32_t node); /* With no call of `ended`. */
+/* The name is borrowed, and lasts as long as the follower. */
+const char *step_follower_node_name(const struct step_follower *follower, uint32_t node);
+/* Stops following the node, with no call of `ended`. */
+void step_follower_node_leave(struct step_follower *follower, uint32_t node);
 
-/* As stream_client's. Sending counts as movement, and patience does not run out while held. */
-void step_line_hold(struct step_line *line, bool held);
-bool step_line_has_room(const struct step_line *line);
-void step_line_send(struct step_line *line, const Downward *message);
+/* As stream_client's. Sending counts as activity, and the timeout does not run while held. */
+void step_follower_hold(struct step_follower *follower, bool held);
+bool step_follower_has_room(const struct step_follower *follower);
+void step_follower_send(struct step_follower *follower, const Downward *message);

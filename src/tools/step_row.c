@@ -13,7 +13,7 @@ Job__State step_state(const struct job_row *row)
     return frozen ? JOB__STATE__SUSPENDED : row->step->state;
 }
 
-/* Suspensions are recorded for the job alone, so all that is known is that it ran no longer. */
+/* Only the job records its suspensions, so a step's time is capped at the job's run time. */
 uint64_t step_run_seconds(const struct job_row *row)
 {
     const Step *step = row->step;
@@ -24,13 +24,13 @@ uint64_t step_run_seconds(const struct job_row *row)
     return MIN(seconds, job_run_seconds(row->job, row->view->now));
 }
 
-Share step_total(const Step *step)
+NodeAlloc step_total(const Step *step)
 {
-    Share total = SHARE__INIT;
-    for (size_t i = 0; i < step->n_shares; i++) {
-        total.cpus += step->shares[i]->cpus;
-        total.tasks += step->shares[i]->tasks;
-        total.memory_mib += step->shares[i]->memory_mib;
+    NodeAlloc total = NODE_ALLOC__INIT;
+    for (size_t i = 0; i < step->n_allocs; i++) {
+        total.cpus += step->allocs[i]->cpus;
+        total.tasks += step->allocs[i]->tasks;
+        total.memory_mib += step->allocs[i]->memory_mib;
     }
     return total;
 }
@@ -91,7 +91,7 @@ static Meter meter_of(const struct job_row *row, Meter__Kind kind)
 static const char *peak_node(const struct job_row *row)
 {
     const char *node = usage_of(row).peak_memory_node;
-    return *node ? node : row->step->n_shares == 1 ? row->step->nodes : "";
+    return *node ? node : row->step->n_allocs == 1 ? row->step->nodes : "";
 }
 
 /* Version 0.1.0 measured whole nodes. As in Slurm, -1 says that a figure is not one task's. */

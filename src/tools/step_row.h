@@ -5,7 +5,7 @@
 
 Job__State step_state(const struct job_row *row);
 uint64_t step_run_seconds(const struct job_row *row);
-Share step_total(const Step *step);        /* Its CPUs, tasks and memory on all nodes together. */
+NodeAlloc step_total(const Step *step);    /* Its CPUs, tasks and memory on all nodes together. */
 Usage usage_of(const struct job_row *row); /* That of the step, or of all of the job's steps. */
 
 field_getter step_cell_id_order, step_cell_time_limit, step_cell_layout;

@@ -12,9 +12,9 @@ enum {
     ALL_WINDOWS_BYTES = 32 << 20, /* What a wide step's nodes share. */
     FIRST_PAUSE_US = 2000,
     LONGEST_PAUSE_US = 200000,
-    OUTAGE_GRACE_US = 500000, /* The local agent may be away for this long without a word. */
+    OUTAGE_GRACE_US = 500000, /* A shorter outage of the local agent is not reported. */
     STRAGGLER_US = 50000,     /* How long nodes that have joined wait for the others. */
-    FAREWELL_MS = 1000,
+    CLOSE_TIMEOUT_MS = 1000,
 };
 
 struct node {
@@ -24,7 +24,7 @@ struct node {
     char *over;       /* Why it will send no more. */
     bool joined;      /* On the present connection. */
     bool reported;    /* As unreachable, in this outage. */
-    bool done;        /* It delivers no more, but is answered until it knows that. */
+    bool done;        /* It delivers no more, but its packets are still acknowledged. */
     bool given_up;
 };
 
@@ -87,7 +87,7 @@ static void node_join(struct stream_client *client, struct node *node, uint64_t 
     client->resend_at = MIN(client->resend_at, g_get_monotonic_time() + STRAGGLER_US);
 }
 
-static void node_hear(struct stream_client *client, struct node *node, StreamFrame *frame)
+static void node_frame_handle(struct stream_client *client, struct node *node, StreamFrame *frame)
 {
     switch (frame->body_case) {
     case STREAM_FRAME__BODY_PACKET:
@@ -124,7 +124,7 @@ static void frame_take(void *context, StreamFrame *frame)
     client->pause_us = FIRST_PAUSE_US;
     struct node *node = &client->nodes[frame->node];
     if (!node->given_up)
-        node_hear(client, node, frame);
+        node_frame_handle(client, node, frame);
     else if (frame->body_case == STREAM_FRAME__BODY_JOINED ||
              frame->body_case == STREAM_FRAME__BODY_TROUBLE)
         give_up_put(client, frame->node);
@@ -224,7 +224,7 @@ static void messages_deliver(struct stream_client *client)
 }
 
 /* A broadcast is kept until every node has it, and resent once for nodes that join together. */
-static void broadcast_review(struct stream_client *client)
+static void broadcast_update(struct stream_client *client)
 {
     Ack least = ACK__INIT;
     least.urgent = least.data = UINT64_MAX;
@@ -296,13 +296,13 @@ struct stream_client *stream_client_new(const Step *step, enum stream_role role,
     return client;
 }
 
-static void farewell_send(struct stream_client *client)
+static void final_acks_send(struct stream_client *client)
 {
     client->broadcasting = false;
     if (client->attach.observer)
         wire_put(client->wire, &STREAM_FRAME(LEAVE, leave, &(Nothing)NOTHING__INIT));
     struct pollfd room = { .fd = wire_socket(client->wire), .events = POLLOUT };
-    while (!connection_write(client) && poll(&room, 1, FAREWELL_MS) > 0)
+    while (!connection_write(client) && poll(&room, 1, CLOSE_TIMEOUT_MS) > 0)
         continue;
 }
 
@@ -311,7 +311,7 @@ void stream_client_free(struct stream_client *client)
     if (!client)
         return;
     if (client->wire)
-        farewell_send(client);
+        final_acks_send(client);
     wire_free(client->wire);
     for (uint32_t i = 0; i < client->names->len; i++) {
         receiver_clear(&client->nodes[i].receiver);
@@ -355,10 +355,10 @@ void stream_client_serve(struct stream_client *client, short revents)
     else if (!client->wire && g_get_monotonic_time() >= client->connect_at)
         connection_open(client);
     client->work_due = false;
-    /* What has come is the caller's even so, and there is no later time to give it. */
+    /* After a refusal this is the last chance to deliver, so ignore any hold. */
     client->held &= !refusal;
     messages_deliver(client);
-    broadcast_review(client);
+    broadcast_update(client);
     client->refused = refusal != NULL;
     if (refusal && !nodes_are_done(client))
         client->handler->refused(client->context, refusal);
@@ -395,7 +395,7 @@ bool stream_client_lacks_agent(const struct stream_client *client)
 void stream_client_node_give_up(struct stream_client *client, uint32_t index)
 {
     struct node *node = &client->nodes[index];
-    /* One that is done still needs to hear that it was heard. */
+    /* A node that is done still needs its last packets acknowledged. */
     if (node->done)
         return;
     node->done = node->given_up = true;

@@ -80,5 +80,5 @@ bool stream_client_node_is_reached(const struct stream_client *client, uint32_t 
 /* Whether this host has never had an agent, as opposed to one that is away. */
 bool stream_client_lacks_agent(const struct stream_client *client);
 
-/* Stops reaching for the node, hearing it, and keeping anything for it. `done` does this too. */
+/* Stops connecting to the node, reading from it and buffering for it. `done` does this too. */
 void stream_client_node_give_up(struct stream_client *client, uint32_t index);

@@ -200,7 +200,7 @@ void banner_append(GString *out, bool dated, const char *cluster)
         g_string_append_printf(out, "CLUSTER: %s\n", cluster);
 }
 
-void output_spill(GString *out)
+void output_flush_if_full(GString *out)
 {
     if (out->len >= OUTPUT_BLOCK_SIZE)
         output_flush(out);

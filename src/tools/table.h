@@ -3,7 +3,7 @@
  *
  *     g_autoptr(Table) table = table_parse(&fields, TABLE_LETTERS, "%.5a %N", &layout, &error);
  *     table_append_heading(table, out);
- *     for each row: table_append_row(table, out, row); output_spill(out);
+ *     for each row: table_append_row(table, out, row); output_flush_if_full(out);
  *     output_flush(out);
  *
  * A cell never forges a line, a column or a terminal command, and is never cut within a character.
@@ -61,5 +61,5 @@ void table_append_partial_row(const struct table *table, GString *out, const voi
 void banner_append(GString *out, bool dated, const char *cluster);
 
 /* Standard output, in large blocks. Each empties `out` when it writes, and exits if it cannot. */
-void output_spill(GString *out); /* Writes only once a block has gathered. */
+void output_flush_if_full(GString *out); /* Writes only once a block has gathered. */
 void output_flush(GString *out);

@@ -26,7 +26,7 @@ static size_t chunk_read(struct pump *pump)
         if (errno == EAGAIN)
             poll(&(struct pollfd){ .fd = pump->from, .events = POLLIN }, 1, -1);
         else if (errno == EIO && pump->from == STDIN_FILENO && tcgetpgrp(pump->from) > 0)
-            g_usleep(BACKGROUND_PAUSE_US); /* Nothing tells a running job of its return by `fg`. */
+            g_usleep(BACKGROUND_PAUSE_US); /* No signal says that `fg` has been run. */
         else
             return 0;
     }
@@ -36,7 +36,7 @@ static void *pump_run(void *context)
 {
     g_autofree struct pump *pump = context;
     for (size_t size; (size = chunk_read(pump));)
-        if (write_whole(pump->to, pump->chunk, size) != 0)
+        if (write_all(pump->to, pump->chunk, size) != 0)
             break;
     fd_close(&pump->to);
     return NULL;
@@ -51,7 +51,7 @@ static int pump_start(int fd)
     struct pump *pump = g_new(struct pump, 1);
     pump->from = fd;
     pump->to = ends[1];
-    g_thread_unref(thread_start_unsignalled("input", pump_run, pump));
+    g_thread_unref(thread_start_signals_blocked("input", pump_run, pump));
     return ends[0];
 }
 

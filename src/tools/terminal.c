@@ -67,7 +67,7 @@ static void signals_guard(void)
     }
 }
 
-bool terminal_claim(void)
+bool terminal_make_raw(void)
 {
     if (is_raw || !terminal_is_foreground() || tcgetattr(STDIN_FILENO, &original) < 0)
         return is_raw;

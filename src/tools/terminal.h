@@ -12,5 +12,5 @@ ProtobufCBinaryData terminal_modes_get(void); /* A struct termios, valid until t
  * Makes the terminal raw, unless it is already or this process is in the background, and returns
  * whether it is. From then on any signal that ends or stops the process restores it first.
  */
-bool terminal_claim(void);
+bool terminal_make_raw(void);
 void terminal_restore(void);

@@ -124,7 +124,7 @@ bool output_file_write(const char *path, const void *bytes, size_t size, GError 
            fault_set_errno(error, "cannot write %s", path);
 }
 
-void timeout_shorten(int *timeout_ms, int64_t deadline)
+void poll_timeout_shorten(int *timeout_ms, int64_t deadline)
 {
     int64_t left_ms = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND + 1;
     if (*timeout_ms < 0 || left_ms < *timeout_ms)

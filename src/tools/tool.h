@@ -22,7 +22,7 @@ void tool_say(const char *format, ...) G_GNUC_PRINTF(1, 2); /* The same without 
  * standard error is a terminal, since tools that merge the streams parse what a success prints.
  */
 void tool_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
-void tool_suggest(const char *typed, const GPtrArray *words); /* Notes the nearest, if one is. */
+void tool_suggest(const char *typed, const GPtrArray *words); /* Notes "did you mean ...". */
 GPtrArray *tool_notes(void);                                  /* Borrowed. */
 void tool_notes_show(bool failed); /* For a command that is about to wait. main() also calls it. */
 
@@ -40,9 +40,9 @@ void tool_version_print(void);
 bool output_file_write(const char *path, const void *bytes, size_t size, GError **error);
 
 /* Shortens a timeout for poll(), where -1 stands for none, to end at this monotonic time. */
-void timeout_shorten(int *timeout_ms, int64_t deadline);
+void poll_timeout_shorten(int *timeout_ms, int64_t deadline);
 
-/* Remembered, and borrowed. A number when there is no such name. */
+/* Cached, and borrowed. A number when there is no such name. */
 const char *user_name(uid_t uid);
 const char *job_user_name(const Job *job); /* The name that its owner had when it was submitted. */
 const char *group_name(gid_t gid);

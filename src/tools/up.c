@@ -43,7 +43,7 @@ static const struct option_table table = {
 };
 
 /* Links in the last part are kept, since cgroup.conf is looked for beside the name as given. */
-static char *path_anchor(const char *path, GError **error)
+static char *path_make_absolute(const char *path, GError **error)
 {
     g_autofree char *dir = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(path);
@@ -87,7 +87,7 @@ static bool config_choose(struct local_cluster *cluster, const char *given, GErr
             return former_config_check(cluster, error);
         cluster->config_path = g_build_filename(cluster->dir, "slurm.conf", NULL);
         return (access(cluster->config_path, F_OK) == 0 ||
-                first_config_write(cluster->config_path, FIRST_CONFIG_LOCAL, error)) &&
+                initial_config_write(cluster->config_path, INITIAL_CONFIG_LOCAL, error)) &&
                config_check(cluster->config_path, error);
     }
     if (g_strcmp0(given, cluster->config_path) != 0 && local_daemon_is_running(cluster->controller))
@@ -124,7 +124,7 @@ static bool port_choose(struct local_cluster *cluster, GError **error)
     return cluster->port || fault_set_errno(error, "cannot find a free port on 127.0.0.1");
 }
 
-static bool folder_prepare(struct local_cluster *cluster, const char *config, GError **error)
+static bool dir_prepare(struct local_cluster *cluster, const char *config, GError **error)
 {
     g_autofree char *key = g_build_filename(cluster->dir, LOCAL_KEY_FILE, NULL);
     return config_choose(cluster, config, error) && port_choose(cluster, error) &&
@@ -180,9 +180,9 @@ static bool nodes_await(struct local_cluster *cluster, GError **error)
 
 static bool is_open_to_all(const char *path)
 {
-    struct stat folder;
+    struct stat status;
     g_autofree char *parent = g_path_get_dirname(path);
-    return stat(path, &folder) == 0 && folder.st_mode & S_IXOTH &&
+    return stat(path, &status) == 0 && status.st_mode & S_IXOTH &&
            (strcmp(path, "/") == 0 || is_open_to_all(parent));
 }
 
@@ -213,11 +213,11 @@ static bool store_has_loss(struct local_cluster *cluster)
 static bool cluster_up(const struct up_options *chosen)
 {
     GError *error = NULL;
-    g_autofree char *config = chosen->config ? path_anchor(chosen->config, &error) : NULL;
+    g_autofree char *config = chosen->config ? path_make_absolute(chosen->config, &error) : NULL;
     if (error || (config && !config_check(config, &error)))
         return tool_failure(error);
     g_autoptr(LocalCluster) cluster = local_cluster_open(chosen->dir, true, &error);
-    if (!cluster || !folder_prepare(cluster, config, &error))
+    if (!cluster || !dir_prepare(cluster, config, &error))
         return tool_failure(error);
 
     bool may_have_jobs = !local_cluster_was_stopped(cluster);

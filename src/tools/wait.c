@@ -1,4 +1,4 @@
-/* drover wait: returns when jobs have ended, told by the controller instead of asking again. */
+/* drover wait: returns when jobs have ended. The controller notifies it, so it does not poll. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,13 +125,13 @@ static bool ref_await(const JobRef *ref, bool until_started)
     if (!tasks)
         return job_await(&wait);
     wait.has_task = true;
-    bool all_well = true;
+    bool all_ok = true;
     for (; task_set_next(tasks, 0, &wait.task); task_set_remove(tasks, wait.task))
-        all_well &= job_await(&wait);
-    return all_well;
+        all_ok &= job_await(&wait);
+    return all_ok;
 }
 
-/* All are read first, so that a slip is told at once and not after hours. */
+/* All are parsed first, so that a typo is reported at once and not after hours. */
 static bool refs_parse(char **words, GPtrArray *refs, GError **error)
 {
     for (; *words; words++)
@@ -153,8 +153,8 @@ int wait_main(int argc, char **argv)
         tool_error("%s", error->message);
         return table.usage_status;
     }
-    bool all_well = true;
+    bool all_ok = true;
     for (guint i = 0; i < refs->len; i++)
-        all_well &= ref_await(refs->pdata[i], chosen.until_started);
-    return all_well ? EXIT_SUCCESS : EXIT_FAILURE;
+        all_ok &= ref_await(refs->pdata[i], chosen.until_started);
+    return all_ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

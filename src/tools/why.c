@@ -1,4 +1,4 @@
-/* drover why: what a job waits for or ended of, and what keeps a node out of service. */
+/* drover why: explains why a job is pending or has ended, and why a node is out of service. */
 #include "tools/why.h"
 
 #include <stdio.h>
@@ -134,12 +134,12 @@ int why_main(int argc, char **argv)
         tool_error("name a job or a node");
         return table.usage_status;
     }
-    bool all_told = true;
+    bool all_ok = true;
     for (int i = first; i < argc; i++) {
         if (i > first)
             putchar('\n');
         GError *error = NULL;
-        all_told &= subject_explain(argv[i], &error) || tool_failure(error);
+        all_ok &= subject_explain(argv[i], &error) || tool_failure(error);
     }
-    return all_told ? EXIT_SUCCESS : EXIT_FAILURE;
+    return all_ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -5,7 +5,7 @@
 #include "tools/job_listing.h"
 
 /* How many of the jobs or nodes that are in the way are named. */
-enum { WHY_MOST_NAMED = 5 };
+enum { WHY_MAX_LISTED = 5 };
 
 /* Prints "  Label:   text", made safe. An empty label continues the last, and NULL is a heading. */
 void why_line(const char *label, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -34,26 +34,26 @@ void why_queue_visit_all(JobFilter *filter, job_row_handler *each, void *context
 
 /* why_job.c */
 bool why_job(JobRef *ref, GError **error);
-/* Those with nodes. With `gres`, only those that hold some of it. */
+/* Lists the matching jobs that hold nodes. With `gres`, only those that hold some of it. */
 void why_holders_print(const char *label, struct job_selection selection, const char *gres);
 
 /* why_waiting.c */
 const char *why_waiting_words(const Job *job);
 void why_waiting_print(const Job *job, const Shape *shape);
-bool why_waits_in_vain(const Job *job); /* For a cause of its own, and not for another job's. */
+bool why_job_is_stuck(const Job *job); /* It can never start, for a cause of its own. */
 
 /*
  * why_dependency.c. The job, however far up, that keeps this one's dependency from ever being met,
  * or NULL. It is this job itself if its dependency is at fault. Caller frees.
  */
-Job *why_dependency_culprit(const Job *job);
+Job *why_dependency_blocker(const Job *job);
 
 /* why_resources.c */
 const char *why_needs_text(const Job *job, const Shape *shape); /* "2 CPUs, 1G, gpu:1" */
-const char *why_holdings_text(const Job *job);
+const char *why_allocation_text(const Job *job);
 bool why_job_holds(const Job *job, const char *gres);
 /* Returns the name of a generic resource, if that is all that the job lacks on these nodes. */
-const char *why_lacks_print(const Job *job, const Shape *shape, const char *nodes);
+const char *why_shortages_print(const Job *job, const Shape *shape, const char *nodes);
 void why_node_gres_print(const NodeInfo *node);
 
 /* why_reserved.c */

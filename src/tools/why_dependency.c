@@ -1,4 +1,4 @@
-/* Follows a job's dependencies through the queue, to a job that no wait will bring to its end. */
+/* Follows a job's dependencies through the queue, to find a job that blocks it for ever. */
 #include "model/dependency.h"
 #include "model/job.h"
 #include "tools/why.h"
@@ -6,20 +6,20 @@
 enum { MAX_QUERIES = 10000 }; /* It also bounds the depth of the search. */
 
 struct search {
-    GHashTable *culprits; /* By dependency. NULL for one that can be met, or is being followed. */
+    GHashTable *blockers; /* By dependency. NULL for one that can be met, or is being followed. */
     GPtrArray *records;   /* Every Job that was fetched. */
     unsigned queries;
 };
 
-static const Job *job_culprit(struct search *search, const Job *job);
+static const Job *job_blocker(struct search *search, const Job *job);
 
 static void record_keep(const struct job_row *row, Job *job, void *records)
 {
     g_ptr_array_add(records, message_copy(job));
 }
 
-/* The first culprit among the jobs that match, and that have ids below `before`. */
-static const Job *jobs_culprit(struct search *search, JobFilter *filter, uint64_t before,
+/* The first blocker among the jobs that match, and that have ids below `before`. */
+static const Job *jobs_blocker(struct search *search, JobFilter *filter, uint64_t before,
                                bool must_complete)
 {
     guint first = search->records->len;
@@ -34,23 +34,23 @@ static const Job *jobs_culprit(struct search *search, JobFilter *filter, uint64_
         /* At its deadline it ends without having run, which is enough for the other kinds. */
         if (job->state != JOB__STATE__PENDING || (job->terms->deadline && !must_complete))
             continue;
-        const Job *culprit = why_waits_in_vain(job) ? job : job_culprit(search, job);
-        if (culprit)
-            return culprit;
+        const Job *blocker = why_job_is_stuck(job) ? job : job_blocker(search, job);
+        if (blocker)
+            return blocker;
     }
     return NULL;
 }
 
-static const Job *namesakes_culprit(struct search *search, const Job *job)
+static const Job *singleton_blocker(struct search *search, const Job *job)
 {
     JobFilter filter = JOB_FILTER__INIT;
     filter.users = &(uint32_t){ job->uid };
     filter.names = &job->terms->name;
     filter.n_users = filter.n_names = 1;
-    return jobs_culprit(search, &filter, job->id, false);
+    return jobs_blocker(search, &filter, job->id, false);
 }
 
-static const Job *target_culprit(struct search *search, const struct dependency *item)
+static const Job *target_blocker(struct search *search, const struct dependency *item)
 {
     g_autofree char *task = g_strdup_printf("%u", item->task);
     JobRef ref = JOB_REF__INIT;
@@ -59,13 +59,13 @@ static const Job *target_culprit(struct search *search, const struct dependency 
     JobFilter filter = JOB_FILTER__INIT;
     filter.jobs = &(JobRef *){ &ref };
     filter.n_jobs = 1;
-    return jobs_culprit(
+    return jobs_blocker(
         search, &filter, UINT64_MAX,
         item->kind == DEPEND_AFTER_OK ||
             (item->kind == DEPEND_AFTER_CORRESPONDING && item->target == TARGET_TASK));
 }
 
-static const Job *item_culprit(struct search *search, const Job *job, struct dependency item)
+static const Job *item_blocker(struct search *search, const Job *job, struct dependency item)
 {
     if (item.state == DEPENDENCY_FAILED)
         return job;
@@ -79,16 +79,16 @@ static const Job *item_culprit(struct search *search, const Job *job, struct dep
     if (item.kind == DEPEND_SINGLETON)
         g_string_append_printf(key, " %u %s", job->uid, job->terms->name);
     void *known;
-    if (g_hash_table_lookup_extended(search->culprits, key->str, NULL, &known))
+    if (g_hash_table_lookup_extended(search->blockers, key->str, NULL, &known))
         return known;
-    g_hash_table_insert(search->culprits, g_strdup(key->str), NULL);
-    const Job *culprit = item.kind == DEPEND_SINGLETON ? namesakes_culprit(search, job)
-                                                       : target_culprit(search, &item);
+    g_hash_table_insert(search->blockers, g_strdup(key->str), NULL);
+    const Job *blocker = item.kind == DEPEND_SINGLETON ? singleton_blocker(search, job)
+                                                       : target_blocker(search, &item);
     if (item.kind == DEPEND_SINGLETON) /* The answer depends on which of them asks. */
-        g_hash_table_remove(search->culprits, key->str);
+        g_hash_table_remove(search->blockers, key->str);
     else
-        g_hash_table_insert(search->culprits, g_strdup(key->str), (void *)culprit);
-    return culprit;
+        g_hash_table_insert(search->blockers, g_strdup(key->str), (void *)blocker);
+    return blocker;
 }
 
 static bool items_conflict(const struct dependency *ok, const struct dependency *not_ok)
@@ -106,25 +106,25 @@ static bool list_contradicts_itself(const struct dependency_list *list)
     return false;
 }
 
-static const Job *job_culprit(struct search *search, const Job *job)
+static const Job *job_blocker(struct search *search, const Job *job)
 {
     g_autoptr(DependencyList) list = dependency_list_parse(job->terms->dependency, NULL);
     if (list && list_contradicts_itself(list))
         return job;
-    const Job *culprit = NULL;
+    const Job *blocker = NULL;
     for (size_t i = 0; list && i < list->count; i++) {
-        const Job *found = item_culprit(search, job, list->items[i]);
+        const Job *found = item_blocker(search, job, list->items[i]);
         if (list->any ? !found : found != NULL)
             return found;
-        culprit = found && found != job ? found : culprit ?: found;
+        blocker = found && found != job ? found : blocker ?: found;
     }
-    return culprit;
+    return blocker;
 }
 
-Job *why_dependency_culprit(const Job *job)
+Job *why_dependency_blocker(const Job *job)
 {
-    g_autoptr(GHashTable) culprits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) blockers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) records = g_ptr_array_new_with_free_func(message_free);
-    const Job *culprit = job_culprit(&(struct search){ culprits, records }, job);
-    return culprit ? message_copy(culprit) : NULL;
+    const Job *blocker = job_blocker(&(struct search){ blockers, records }, job);
+    return blocker ? message_copy(blocker) : NULL;
 }

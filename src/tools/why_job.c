@@ -1,4 +1,4 @@
-/* The story of a job, from the queue while it is there and from history for the rest. */
+/* Explains a job, from the queue while it is there and from history otherwise. */
 #include <sys/wait.h>
 #include <time.h>
 
@@ -22,20 +22,20 @@ enum rank {
     RANKS,
 };
 
-/* Tasks of an array that have the same to tell. */
-struct cohort {
-    const char *verdict;
+/* Tasks of an array that have the same summary. */
+struct task_group {
+    const char *summary;
     struct task_set *tasks;
 };
 
-struct story {
-    GHashTable *live; /* The attempt, plus one, of each job that the queue told of. By id. */
+struct explanation {
+    GHashTable *live; /* The attempt, plus one, of each job found in the queue. By id. */
     bool is_in_history;
     Job *latest;
     Shape *shape; /* Of that one. */
     uint64_t records;
-    GArray *cohorts;
-    GHashTable *cohort_places; /* By verdict, which is interned. */
+    GArray *groups;
+    GHashTable *group_indexes; /* By summary, which is interned. */
     GArray *timeline;          /* NULL while the records are only being counted. */
     bool has_entries;
 };
@@ -97,7 +97,7 @@ static const char *state_words(const Job *job)
 }
 
 /* "is PENDING (Priority)" or "ended FAILED" */
-static const char *standing_of(const Job *job)
+static const char *state_text(const Job *job)
 {
     Job__State state = job_state_shown(job);
     if (state == JOB__STATE__PENDING)
@@ -115,7 +115,7 @@ static const char *resources_text(uint32_t nodes, uint32_t cpus, uint64_t mib, c
     return why_text("%s%s%s", text->str, *gres ? ", " : "", gres);
 }
 
-static void steps_tell(GArray *timeline, const struct job_row *row, int rank)
+static void step_events_add(GArray *timeline, const struct job_row *row, int rank)
 {
     for (size_t i = 0; i < row->step_count; i++) {
         const Step *step = row->steps[i];
@@ -139,7 +139,7 @@ static int attempt_rank(uint32_t attempt)
     return (int)MIN(attempt, INT_MAX / RANKS - 1) * RANKS;
 }
 
-static void entry_tell(GArray *timeline, const TimelineEntry *entry)
+static void entry_event_add(GArray *timeline, const TimelineEntry *entry)
 {
     enum rank rank = entry->phase == TIMELINE_ENTRY__PHASE__BEFORE_START ? RANK_BEFORE_START
                      : entry->phase == TIMELINE_ENTRY__PHASE__BEFORE_END ? RANK_BEFORE_END
@@ -147,7 +147,7 @@ static void entry_tell(GArray *timeline, const TimelineEntry *entry)
     why_event_add(timeline, entry->time, attempt_rank(entry->attempt) + (int)rank, entry->text);
 }
 
-static void attempt_tell(GArray *timeline, const struct job_row *row)
+static void attempt_events_add(GArray *timeline, const struct job_row *row)
 {
     const Job *job = row->job;
     const Run *run = job->run;
@@ -160,23 +160,23 @@ static void attempt_tell(GArray *timeline, const struct job_row *row)
             timeline, run->start_time, rank + RANK_START,
             why_text("started on %s, with %s", run->nodes,
                      resources_text(job->node_count, job->cpu_count, run->memory_mib, run->gres)));
-    steps_tell(timeline, row, rank + RANK_STEP);
+    step_events_add(timeline, row, rank + RANK_STEP);
     Job__State state = job->state == JOB__STATE__PENDING ? JOB__STATE__REQUEUED : job->state;
     why_event_add(timeline, job->end_time, rank + RANK_END,
                   why_text("ended %s", job_state_name(state)));
 }
 
-static void cohort_join(struct story *story, const Job *job)
+static void group_add(struct explanation *explanation, const Job *job)
 {
-    const char *verdict = why_text("%s: %s%s%s", standing_of(job), state_words(job),
+    const char *summary = why_text("%s: %s%s%s", state_text(job), state_words(job),
                                    *job->cause ? "; " : "", job->cause);
-    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(story->cohort_places, verdict));
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(explanation->group_indexes, summary));
     if (!place) {
-        struct cohort cohort = { verdict, task_set_new() };
-        place = g_array_append_val(story->cohorts, cohort)->len;
-        g_hash_table_insert(story->cohort_places, (char *)verdict, GUINT_TO_POINTER(place));
+        struct task_group group = { summary, task_set_new() };
+        place = g_array_append_val(explanation->groups, group)->len;
+        g_hash_table_insert(explanation->group_indexes, (char *)summary, GUINT_TO_POINTER(place));
     }
-    struct task_set *tasks = g_array_index(story->cohorts, struct cohort, place - 1).tasks;
+    struct task_set *tasks = g_array_index(explanation->groups, struct task_group, place - 1).tasks;
     g_autoptr(TaskSet) range =
         *job->array->tasks ? task_set_parse(job->array->tasks, NULL, NULL) : NULL;
     if (range)
@@ -187,58 +187,59 @@ static void cohort_join(struct story *story, const Job *job)
 
 static void record_take(const struct job_row *row, Job *job, void *context)
 {
-    struct story *story = context;
-    uint32_t live = GPOINTER_TO_UINT(g_hash_table_lookup(story->live, &job->id));
-    if (live && (!story->timeline || job->attempt + 1 >= live))
+    struct explanation *explanation = context;
+    uint32_t live = GPOINTER_TO_UINT(g_hash_table_lookup(explanation->live, &job->id));
+    if (live && (!explanation->timeline || job->attempt + 1 >= live))
         return;
-    if (!story->is_in_history) {
+    if (!explanation->is_in_history) {
         uint64_t *id = g_new(uint64_t, 1);
         *id = job->id;
-        g_hash_table_insert(story->live, id, GUINT_TO_POINTER(job->attempt + 1));
+        g_hash_table_insert(explanation->live, id, GUINT_TO_POINTER(job->attempt + 1));
     }
-    if (!story->timeline) {
-        story->records++;
+    if (!explanation->timeline) {
+        explanation->records++;
         if (job->array)
-            cohort_join(story, job);
+            group_add(explanation, job);
         return;
     }
-    if (!story->latest || job->attempt > story->latest->attempt) {
-        message_free(story->latest);
-        message_free(story->shape);
-        story->latest = message_copy(job);
-        story->shape = message_copy(row->shape);
+    if (!explanation->latest || job->attempt > explanation->latest->attempt) {
+        message_free(explanation->latest);
+        message_free(explanation->shape);
+        explanation->latest = message_copy(job);
+        explanation->shape = message_copy(row->shape);
     }
-    attempt_tell(story->timeline, row);
-    for (size_t i = 0; !story->has_entries && i < row->timeline_count; i++)
-        entry_tell(story->timeline, row->timeline[i]);
-    story->has_entries |= row->timeline_count > 0;
+    attempt_events_add(explanation->timeline, row);
+    for (size_t i = 0; !explanation->has_entries && i < row->timeline_count; i++)
+        entry_event_add(explanation->timeline, row->timeline[i]);
+    explanation->has_entries |= row->timeline_count > 0;
 }
 
 /* Only the queue knows why a job waits, so what it says is preferred. */
-static bool records_read(struct story *story, JobRef *ref, GError **error)
+static bool records_read(struct explanation *explanation, JobRef *ref, GError **error)
 {
     JobFilter filter = JOB_FILTER__INIT;
     filter.jobs = &ref;
     filter.n_jobs = 1;
-    unsigned needs = story->timeline ? JOB_SHAPE | JOB_STEPS | JOB_TIMELINE : 0;
-    g_hash_table_remove_all(story->live);
-    story->is_in_history = false;
+    unsigned needs = explanation->timeline ? JOB_SHAPE | JOB_STEPS | JOB_TIMELINE : 0;
+    g_hash_table_remove_all(explanation->live);
+    explanation->is_in_history = false;
     g_autoptr(GError) failure = NULL;
-    if (!why_queue_visit(&filter, needs, record_take, story, &failure) &&
+    if (!why_queue_visit(&filter, needs, record_take, explanation, &failure) &&
         fault_code(failure) != FAULT__CODE__INVALID_JOB) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }
 
-    story->is_in_history = true;
+    explanation->is_in_history = true;
     HistoryQuery history = HISTORY_QUERY__INIT;
     history.filter = &filter;
-    history.every_attempt = story->timeline != NULL;
+    history.every_attempt = explanation->timeline != NULL;
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_HISTORY_QUERY;
     request.history_query = &history;
     struct job_view view = { 0 };
-    return job_query_run(&(struct job_query){ &request, needs, &view, record_take, story }, error);
+    return job_query_run(&(struct job_query){ &request, needs, &view, record_take, explanation },
+                         error);
 }
 
 static const char *end_text(const Job *job)
@@ -265,9 +266,9 @@ static void holder_print(const struct job_row *row, Job *job, void *context)
     struct holders *holders = context;
     if (!job->run || (holders->gres && !why_job_holds(job, holders->gres)))
         return;
-    if (holders->count++ < WHY_MOST_NAMED)
+    if (holders->count++ < WHY_MAX_LISTED)
         why_line(holders->count == 1 ? holders->label : "", "job %s of %s has %s on %s, and %s",
-                 why_job_id(job), job_user_name(job), why_holdings_text(job), job->run->nodes,
+                 why_job_id(job), job_user_name(job), why_allocation_text(job), job->run->nodes,
                  end_text(job));
 }
 
@@ -277,16 +278,16 @@ void why_holders_print(const char *label, struct job_selection selection, const 
     AUTO_MESSAGE JobFilter *filter = job_selection_parse(&selection, NULL);
     struct holders holders = { label, gres };
     if (filter && why_queue_visit(filter, 0, holder_print, &holders, NULL) &&
-        holders.count > WHY_MOST_NAMED)
-        why_line("", "and %s", why_count(holders.count - WHY_MOST_NAMED, "other job"));
+        holders.count > WHY_MAX_LISTED)
+        why_line("", "and %s", why_count(holders.count - WHY_MAX_LISTED, "other job"));
 }
 
 static void unreleased_print(const Job *job)
 {
     g_autoptr(GPtrArray) nodes = hostlist_parse(job->run->nodes, NULL);
     g_autoptr(GPtrArray) held = g_ptr_array_new();
-    for (size_t i = 0; nodes && i < MIN(nodes->len, job->run->n_shares); i++)
-        if (!job->run->shares[i]->released)
+    for (size_t i = 0; nodes && i < MIN(nodes->len, job->run->n_allocs); i++)
+        if (!job->run->allocs[i]->released)
             g_ptr_array_add(held, nodes->pdata[i]);
     if (held->len == 0 && job->run->owes_epilog)
         why_line("Awaits", "the end of EpilogSlurmctld");
@@ -302,7 +303,7 @@ static void unreleased_print(const Job *job)
 static void job_print(const Job *job, const Shape *shape)
 {
     why_line(NULL, "Job %s (%s) of %s %s.", why_job_id(job), job->terms->name, job_user_name(job),
-             standing_of(job));
+             state_text(job));
     if (job_waits(job)) {
         why_line("Asks for", "%s, %s", why_count(job->node_count, "node"),
                  why_needs_text(job, shape));
@@ -322,45 +323,45 @@ static void job_print(const Job *job, const Shape *shape)
         unreleased_print(job);
 }
 
-static void array_print(const struct story *story, uint64_t id)
+static void array_print(const struct explanation *explanation, uint64_t id)
 {
     why_line(NULL, "Job %" PRIu64 " is an array. For one task's story: drover why %" PRIu64 "_TASK",
              id, id);
-    for (guint i = 0; i < story->cohorts->len; i++) {
-        const struct cohort *cohort = &g_array_index(story->cohorts, struct cohort, i);
+    for (guint i = 0; i < explanation->groups->len; i++) {
+        const struct task_group *group = &g_array_index(explanation->groups, struct task_group, i);
         g_autoptr(GString) tasks = g_string_new(NULL);
-        task_set_format(tasks, cohort->tasks);
+        task_set_format(tasks, group->tasks);
         g_string_truncate(tasks, task_text_readable_length(tasks->str));
-        why_line(NULL, "  %" PRIu64 "_[%s] %s", id, tasks->str, cohort->verdict);
+        why_line(NULL, "  %" PRIu64 "_[%s] %s", id, tasks->str, group->summary);
     }
 }
 
-static bool story_tell(struct story *story, JobRef *ref, GError **error)
+static bool explanation_print(struct explanation *explanation, JobRef *ref, GError **error)
 {
-    if (!records_read(story, ref, error))
+    if (!records_read(explanation, ref, error))
         return false;
-    if (story->records > 1) {
-        array_print(story, ref->id);
+    if (explanation->records > 1) {
+        array_print(explanation, ref->id);
         return true;
     }
-    g_autoptr(GArray) timeline = story->timeline = why_timeline_new();
-    if (story->records && !records_read(story, ref, error))
+    g_autoptr(GArray) timeline = explanation->timeline = why_timeline_new();
+    if (explanation->records && !records_read(explanation, ref, error))
         return false;
-    if (!story->latest) {
+    if (!explanation->latest) {
         g_autoptr(GString) id = g_string_new(NULL);
         job_ref_format(id, ref);
         return fault_set(error, FAULT__CODE__INVALID_JOB,
                          "there is no job %s that you may see, in the queue or in history",
                          id->str);
     }
-    job_print(story->latest, story->shape);
+    job_print(explanation->latest, explanation->shape);
     why_timeline_print(timeline);
     return true;
 }
 
-static void cohort_clear(void *cohort)
+static void group_clear(void *group)
 {
-    task_set_free(((struct cohort *)cohort)->tasks);
+    task_set_free(((struct task_group *)group)->tasks);
 }
 
 bool why_job(JobRef *ref, GError **error)
@@ -368,11 +369,11 @@ bool why_job(JobRef *ref, GError **error)
     ref->has_step = false; /* Its steps are in the job's timeline. */
     g_autoptr(GHashTable) live = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) cohorts = g_array_new(false, false, sizeof(struct cohort));
-    g_array_set_clear_func(cohorts, cohort_clear);
-    struct story story = { .live = live, .cohorts = cohorts, .cohort_places = places };
-    bool told = story_tell(&story, ref, error);
-    message_free(story.latest);
-    message_free(story.shape);
-    return told;
+    g_autoptr(GArray) groups = g_array_new(false, false, sizeof(struct task_group));
+    g_array_set_clear_func(groups, group_clear);
+    struct explanation explanation = { .live = live, .groups = groups, .group_indexes = places };
+    bool ok = explanation_print(&explanation, ref, error);
+    message_free(explanation.latest);
+    message_free(explanation.shape);
+    return ok;
 }

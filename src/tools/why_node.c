@@ -35,9 +35,9 @@ const char *why_node_return(const NodeInfo *node)
         record->reboot->next_state != REBOOT__NEXT_STATE__DOWN)
         return record->reboot->issue_time ? "by itself, once it has rebooted"
                                           : "by itself, once its jobs are over and it has rebooted";
-    if (record->drain && record->cure == NODE_RECORD__CURE__BY_TRIAL)
+    if (record->drain && record->undrain == NODE_RECORD__UNDRAIN__BY_TRIAL)
         return "by itself, once the fault is mended and its agent restarted";
-    if (record->drain && record->cure == NODE_RECORD__CURE__BY_REBOOT)
+    if (record->drain && record->undrain == NODE_RECORD__UNDRAIN__BY_REBOOT)
         return why_text("once it has rebooted without the fault, or %s", resume);
     if (record->return_time && !record->drain && !record->fail)
         return why_text("by itself at %s, if it stays up", why_date(record->return_time));
@@ -116,10 +116,10 @@ void why_nodes_summarise(const char *label, const char *nodes)
     g_autoptr(Arena) arena = arena_new();
     const Reply *reply = cluster_info_fetch_nodes(nodes, true, arena, NULL);
     size_t count = reply ? reply->cluster_info->n_nodes : 0; /* PrivateData may hide them. */
-    for (size_t i = 0; i < MIN(count, WHY_MOST_NAMED); i++) {
+    for (size_t i = 0; i < MIN(count, WHY_MAX_LISTED); i++) {
         const NodeInfo *node = reply->cluster_info->nodes[i];
         why_line(i ? "" : label, "node %s is %s", node->record->name, why_node_summary(node));
     }
-    if (count > WHY_MOST_NAMED)
-        why_line("", "and %s", why_count(count - WHY_MOST_NAMED, "other node"));
+    if (count > WHY_MAX_LISTED)
+        why_line("", "and %s", why_count(count - WHY_MAX_LISTED, "other node"));
 }

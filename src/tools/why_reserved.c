@@ -33,11 +33,11 @@ void why_reservations_print(const Job *job, const Shape *shape)
     size_t count = 0; /* PrivateData may hide them. */
     for (size_t i = 0; reply && i < reply->cluster_info->n_reservations; i++) {
         const Reservation *reservation = reply->cluster_info->reservations[i];
-        if (reservation_matters(reservation, job, own) && count++ < WHY_MOST_NAMED)
+        if (reservation_matters(reservation, job, own) && count++ < WHY_MAX_LISTED)
             reservation_print(count == 1 ? label : "", reservation);
     }
-    if (count > WHY_MOST_NAMED)
-        why_line("", "and %s", why_count(count - WHY_MOST_NAMED, "other reservation"));
+    if (count > WHY_MAX_LISTED)
+        why_line("", "and %s", why_count(count - WHY_MAX_LISTED, "other reservation"));
 }
 
 void why_licenses_print(const Shape *shape)

@@ -11,21 +11,21 @@ static const char *memory_text(uint64_t mib)
     return g_intern_string(text->str);
 }
 
-static const char *grants_text(const Share *sum)
+static const char *grants_text(const NodeAlloc *sum)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     grants_format(text, sum->gres, sum->n_gres, false);
     return g_intern_string(text->str);
 }
 
-static const char *amounts_text(const Share *sum)
+static const char *amounts_text(const NodeAlloc *sum)
 {
     return why_text("%s%s%s%s%s", why_count(sum->cpus, "CPU"), sum->memory_mib ? ", " : "",
                     sum->memory_mib ? memory_text(sum->memory_mib) : "", sum->n_gres ? ", " : "",
                     grants_text(sum));
 }
 
-static uint64_t ask_total(const struct gres_ask *ask, const Job *job, const Shape *shape)
+static uint64_t ask_total(const struct gres_request *ask, const Job *job, const Shape *shape)
 {
     uint64_t tasks = MAX(shape->tasks, MAX(shape->tasks_per_node, 1) * (uint64_t)job->node_count);
     if (ask->tasks_per_unit)
@@ -34,45 +34,45 @@ static uint64_t ask_total(const struct gres_ask *ask, const Job *job, const Shap
 }
 
 /* Over all of its nodes. Caller frees. */
-static Share *needs_sum(const Job *job, const Shape *shape)
+static NodeAlloc *needs_sum(const Job *job, const Shape *shape)
 {
-    Share *sum = message_new(&share__descriptor);
+    NodeAlloc *sum = message_new(&node_alloc__descriptor);
     sum->cpus = job->cpu_count;
     sum->memory_mib = job->requested_memory_mib;
     Shape implied = *shape;
-    g_autoptr(GArray) asks = gres_asks_read(&implied, NULL);
+    g_autoptr(GArray) asks = gres_requests_read(&implied, NULL);
     for (guint i = 0; asks && i < asks->len; i++) {
-        const struct gres_ask *ask = &g_array_index(asks, struct gres_ask, i);
-        share_grant_add(sum, ask->what.name, ask->what.type, ask_total(ask, job, &implied));
+        const struct gres_request *ask = &g_array_index(asks, struct gres_request, i);
+        alloc_grant_add(sum, ask->what.name, ask->what.type, ask_total(ask, job, &implied));
     }
     return sum;
 }
 
 const char *why_needs_text(const Job *job, const Shape *shape)
 {
-    AUTO_MESSAGE Share *sum = needs_sum(job, shape);
+    AUTO_MESSAGE NodeAlloc *sum = needs_sum(job, shape);
     return why_text("%s%s%s", amounts_text(sum), *shape->licenses ? ", licences " : "",
                     shape->licenses);
 }
 
-const char *why_holdings_text(const Job *job)
+const char *why_allocation_text(const Job *job)
 {
-    AUTO_MESSAGE Share *sum = message_new(&share__descriptor);
+    AUTO_MESSAGE NodeAlloc *sum = message_new(&node_alloc__descriptor);
     sum->cpus = job->cpu_count;
     sum->memory_mib = job->run->memory_mib;
-    for (size_t i = 0; i < job->run->n_shares; i++)
-        for (size_t g = 0; g < job->run->shares[i]->n_gres; g++) {
-            const Grant *grant = job->run->shares[i]->gres[g];
-            share_grant_add(sum, grant->name, grant->type, grant->count);
+    for (size_t i = 0; i < job->run->n_allocs; i++)
+        for (size_t g = 0; g < job->run->allocs[i]->n_gres; g++) {
+            const Grant *grant = job->run->allocs[i]->gres[g];
+            alloc_grant_add(sum, grant->name, grant->type, grant->count);
         }
     return amounts_text(sum);
 }
 
 bool why_job_holds(const Job *job, const char *gres)
 {
-    for (size_t i = 0; i < job->run->n_shares; i++)
-        for (size_t g = 0; g < job->run->shares[i]->n_gres; g++) {
-            const char *name = job->run->shares[i]->gres[g]->name;
+    for (size_t i = 0; i < job->run->n_allocs; i++)
+        for (size_t g = 0; g < job->run->allocs[i]->n_gres; g++) {
+            const char *name = job->run->allocs[i]->gres[g]->name;
             /* A GPU and its shards exclude each other. */
             if (g_str_equal(name, gres) || (gres_is_shard(name) && g_str_equal(gres, GRES_GPU)) ||
                 (gres_is_shard(gres) && g_str_equal(name, GRES_GPU)))
@@ -158,9 +158,10 @@ static size_t most_nodes_of(const Job *job, const Shape *shape)
     return *shape->gres_per_job ? SIZE_MAX : MAX(shape->tasks, job->node_count);
 }
 
-static void lack_print(unsigned *lacks, const char *what, const char *needed, const char *found)
+static void shortage_print(unsigned *shortages, const char *what, const char *needed,
+                           const char *found)
 {
-    why_line((*lacks)++ ? "" : "Lacks", "%s: it needs %s, and can have %s now", what, needed,
+    why_line((*shortages)++ ? "" : "Lacks", "%s: it needs %s, and can have %s now", what, needed,
              found);
 }
 
@@ -169,16 +170,16 @@ static const char *number_text(uint64_t number)
     return why_text("%" PRIu64, number);
 }
 
-const char *why_lacks_print(const Job *job, const Shape *shape, const char *nodes)
+const char *why_shortages_print(const Job *job, const Shape *shape, const char *nodes)
 {
     g_autoptr(Arena) arena = arena_new();
     const Reply *reply = cluster_info_fetch_nodes(nodes, true, arena, NULL);
     if (!reply || !reply->cluster_info->n_nodes) /* PrivateData may hide them. */
         return NULL;
     const ClusterInfo *info = reply->cluster_info;
-    AUTO_MESSAGE Share *needs = needs_sum(job, shape);
+    AUTO_MESSAGE NodeAlloc *needs = needs_sum(job, shape);
     size_t most = most_nodes_of(job, shape);
-    unsigned lacks = 0;
+    unsigned shortages = 0;
     const char *gres = NULL;
     for (size_t i = 0; i < needs->n_gres; i++) {
         const Grant *kind = needs->gres[i];
@@ -186,18 +187,19 @@ const char *why_lacks_print(const Job *job, const Shape *shape, const char *node
         if (found >= kind->count)
             continue;
         gres = g_intern_string(kind->name);
-        lack_print(&lacks,
-                   why_text("%s%s%s", g_str_equal(gres, GRES_GPU) ? "GPUs" : gres,
-                            *kind->type ? " of type " : "", kind->type),
-                   number_text(kind->count), number_text(found));
+        shortage_print(&shortages,
+                       why_text("%s%s%s", g_str_equal(gres, GRES_GPU) ? "GPUs" : gres,
+                                *kind->type ? " of type " : "", kind->type),
+                       number_text(kind->count), number_text(found));
     }
     uint64_t cpus = free_sum(info, most, cpus_free, NULL);
     if (cpus < needs->cpus)
-        lack_print(&lacks, "CPUs", number_text(needs->cpus), number_text(cpus));
+        shortage_print(&shortages, "CPUs", number_text(needs->cpus), number_text(cpus));
     uint64_t mib = free_sum(info, most, memory_free, NULL);
     if (mib < needs->memory_mib)
-        lack_print(&lacks, "memory", memory_text(needs->memory_mib), mib ? memory_text(mib) : "0");
-    return lacks == 1 ? gres : NULL;
+        shortage_print(&shortages, "memory", memory_text(needs->memory_mib),
+                       mib ? memory_text(mib) : "0");
+    return shortages == 1 ? gres : NULL;
 }
 
 void why_node_gres_print(const NodeInfo *node)

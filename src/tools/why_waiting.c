@@ -90,11 +90,14 @@ static const struct meaning *reason_meaning(Job__Reason reason)
 
 static const struct meaning *meaning_of(const Job *job)
 {
-    static const struct meaning heir = { "", "it has preempted other jobs, which are yet to go",
-                                         LATER "when their grace time is over" };
-    static const struct meaning bereft = { "", "what it asks for has been withdrawn",
-                                           NEVER "that is restored, or its request is changed" };
-    static const struct meaning barred = { "", "a limit does not allow what it asks for", CHANGED };
+    static const struct meaning waiting_preemptor = {
+        "", "it has preempted other jobs, which are yet to go",
+        LATER "when their grace time is over"
+    };
+    static const struct meaning withdrawn = { "", "what it asks for has been withdrawn",
+                                              NEVER "that is restored, or its request is changed" };
+    static const struct meaning over_limit = { "", "a limit does not allow what it asks for",
+                                               CHANGED };
     const struct meaning *meaning = reason_meaning(job->reason);
     bool is_budget = g_str_equal(meaning->words, USED_UP);
     if (is_budget && job_outlook(job)->awaits_bookings && !*job_outlook(job)->barrier)
@@ -102,13 +105,13 @@ static const struct meaning *meaning_of(const Job *job)
     if (is_budget && job_outlook(job)->minutes_allowed)
         return &too_long;
     if (g_str_has_suffix(job->cause, CAUSE_EVEN_ALONE))
-        return &barred;
+        return &over_limit;
     if (job->awaits_victims)
-        return &heir;
+        return &waiting_preemptor;
     /* These two have a cause only when no wait would help. */
     if (*job->cause &&
         (job->reason == JOB__REASON__Licenses || job->reason == JOB__REASON__Reservation))
-        return &bereft;
+        return &withdrawn;
     return meaning;
 }
 
@@ -117,7 +120,7 @@ static bool reason_is_final(const Job *job)
     return g_str_has_prefix(meaning_of(job)->outlook, NEVER);
 }
 
-bool why_waits_in_vain(const Job *job)
+bool why_job_is_stuck(const Job *job)
 {
     return reason_is_final(job) || *job_outlook(job)->barrier;
 }
@@ -127,15 +130,15 @@ const char *why_waiting_words(const Job *job)
     return meaning_of(job)->words;
 }
 
-struct line {
+struct queue_position {
     const Job *job;
     uint64_t ahead;
 };
 
-static void rival_count(const struct job_row *row, Job *other, void *context)
+static void jobs_ahead_count(const struct job_row *row, Job *other, void *context)
 {
-    struct line *line = context;
-    const Job *job = line->job;
+    struct queue_position *queue_position = context;
+    const Job *job = queue_position->job;
     bool contends =
         other->reason == JOB__REASON__Resources || other->reason == JOB__REASON__Priority;
     bool precedes = other->priority == job->priority
@@ -146,22 +149,23 @@ static void rival_count(const struct job_row *row, Job *other, void *context)
     g_autoptr(TaskSet) tasks = other->array && *other->array->tasks
                                    ? task_set_parse(other->array->tasks, NULL, NULL)
                                    : NULL;
-    line->ahead += tasks ? task_set_count(tasks) : 1;
+    queue_position->ahead += tasks ? task_set_count(tasks) : 1;
 }
 
 /* PrivateData may hide some or all of them. */
-static void rivals_print(const Job *job)
+static void jobs_ahead_print(const Job *job)
 {
     AUTO_MESSAGE JobFilter *filter = job_selection_parse(
         &(struct job_selection){ .partitions = job->partitions, .states = "PENDING" }, NULL);
-    struct line line = { job };
-    if (filter && why_queue_visit(filter, 0, rival_count, &line, NULL) && line.ahead)
-        why_line("Ahead", "%s in %s, where its priority is %u", why_count(line.ahead, "job"),
-                 job->partitions, job->priority);
+    struct queue_position queue_position = { job };
+    if (filter && why_queue_visit(filter, 0, jobs_ahead_count, &queue_position, NULL) &&
+        queue_position.ahead)
+        why_line("Ahead", "%s in %s, where its priority is %u",
+                 why_count(queue_position.ahead, "job"), job->partitions, job->priority);
 }
 
 /* The nodes that it may get. Jobs of other partitions may hold them too. */
-static const char *prospects_of(const Job *job)
+static const char *candidate_nodes(const Job *job)
 {
     if (*job_outlook(job)->expected_nodes)
         return job_outlook(job)->expected_nodes;
@@ -184,12 +188,12 @@ static void blockers_print(const Job *job, const Shape *shape)
     if (*job_outlook(job)->unavailable_nodes)
         why_nodes_summarise("Blocker", job_outlook(job)->unavailable_nodes);
     if (job->reason == JOB__REASON__Priority)
-        rivals_print(job);
+        jobs_ahead_print(job);
     bool contends = job->reason == JOB__REASON__Priority || job->reason == JOB__REASON__Resources;
-    const char *nodes = contends ? prospects_of(job) : "";
+    const char *nodes = contends ? candidate_nodes(job) : "";
     if (*nodes)
         why_holders_print("Blocker", (struct job_selection){ .nodes = nodes },
-                          why_lacks_print(job, shape, nodes));
+                          why_shortages_print(job, shape, nodes));
     if (job->reason == JOB__REASON__Licenses)
         why_licenses_print(shape);
     if (job->reason == JOB__REASON__Licenses || job->reason == JOB__REASON__Reservation ||
@@ -198,31 +202,31 @@ static void blockers_print(const Job *job, const Shape *shape)
         why_reservations_print(job, shape);
 }
 
-static const char *culprit_words(const Job *culprit)
+static const char *blocker_words(const Job *blocker)
 {
-    if (job_state_is_final(culprit->state))
-        return why_text("ended %s", job_state_name(culprit->state));
-    if (reason_is_final(culprit))
-        return why_text("cannot start: %s", why_waiting_words(culprit));
-    return why_text("cannot start: %s", *job_outlook(culprit)->barrier
-                                            ? job_outlook(culprit)->barrier
+    if (job_state_is_final(blocker->state))
+        return why_text("ended %s", job_state_name(blocker->state));
+    if (reason_is_final(blocker))
+        return why_text("cannot start: %s", why_waiting_words(blocker));
+    return why_text("cannot start: %s", *job_outlook(blocker)->barrier
+                                            ? job_outlook(blocker)->barrier
                                             : "its dependencies cannot be met");
 }
 
 /* False if the dependency may yet be met. */
-static bool dead_end_print(const Job *job)
+static bool stuck_dependency_print(const Job *job)
 {
-    AUTO_MESSAGE Job *culprit = why_dependency_culprit(job);
-    if (!culprit)
+    AUTO_MESSAGE Job *blocker = why_dependency_blocker(job);
+    if (!blocker)
         return false;
-    if (culprit->id == job->id) {
+    if (blocker->id == job->id) {
         why_line("Starts", NEVER "its dependencies are changed, since they cannot all be met");
         return true;
     }
-    why_line("Blocker", "it waits for job %s, which %s", why_job_id(culprit),
-             culprit_words(culprit));
+    why_line("Blocker", "it waits for job %s, which %s", why_job_id(blocker),
+             blocker_words(blocker));
     why_line("Starts", NEVER "job %s is made to run, or the dependency is changed",
-             why_job_id(culprit));
+             why_job_id(blocker));
     return true;
 }
 
@@ -242,7 +246,7 @@ static void start_print(const Job *job)
     if (!needs_change && *outlook->barrier) {
         why_line("Blocker", "%s", outlook->barrier);
         why_line("Starts", NEVER "that or its request is changed");
-    } else if (!needs_change && dead_end_print(job)) {
+    } else if (!needs_change && stuck_dependency_print(job)) {
         return;
     } else if (misses_deadline(job)) {
         why_line("Starts", NEVER "jobs ahead of it end early: at %s it would miss its deadline",

@@ -22,7 +22,7 @@ struct writer {
     int failure;
 };
 
-GThread *thread_start_unsignalled(const char *name, GThreadFunc run, void *context)
+GThread *thread_start_signals_blocked(const char *name, GThreadFunc run, void *context)
 {
     sigset_t all;
     sigset_t before;
@@ -33,7 +33,7 @@ GThread *thread_start_unsignalled(const char *name, GThreadFunc run, void *conte
     return thread;
 }
 
-int write_whole(int fd, const char *data, size_t size)
+int write_all(int fd, const char *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t written = TEMP_FAILURE_RETRY(write(fd, data + done, size - done));
@@ -66,7 +66,7 @@ static void *writer_run(void *context)
     g_autoptr(GString) text = g_string_new(NULL);
     int failure = 0;
     while (!failure && (text = waiting_take(writer, g_string_truncate(text, 0)))->len > 0)
-        failure = write_whole(writer->fd, text->str, text->len);
+        failure = write_all(writer->fd, text->str, text->len);
     if (!failure)
         return NULL;
 
@@ -117,7 +117,7 @@ void writer_append(struct writer *writer, const void *data, size_t size)
     if (writer->thread)
         g_cond_signal(&writer->changed);
     else
-        writer->thread = thread_start_unsignalled("writer", writer_run, writer);
+        writer->thread = thread_start_signals_blocked("writer", writer_run, writer);
 }
 
 bool writer_is_full(struct writer *writer)

@@ -16,6 +16,6 @@ bool writer_is_full(struct writer *writer);
 int writer_failure_take(struct writer *writer); /* An errno, once. Nothing is written after it. */
 
 /* Starts a thread that takes no signals: a closed pipe gives it EPIPE, a foreign terminal EIO. */
-GThread *thread_start_unsignalled(const char *name, GThreadFunc run, void *context);
+GThread *thread_start_signals_blocked(const char *name, GThreadFunc run, void *context);
 /* Writes all of it, even where another process has made the descriptor non-blocking. 0 or errno. */
-int write_whole(int fd, const char *data, size_t size);
+int write_all(int fd, const char *data, size_t size);

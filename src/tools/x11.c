@@ -105,9 +105,9 @@ static int unix_connect(unsigned number, bool is_abstract)
 static int tcp_connect(const struct addrinfo *address)
 {
     AUTO_FD int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const struct timeval patience = { CONNECT_SECONDS };
+    const struct timeval timeout = { CONNECT_SECONDS };
     bool is_connected = fd >= 0 &&
-                        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
+                        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0 &&
                         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) == 0 &&
                         connect(fd, address->ai_addr, address->ai_addrlen) == 0;
     return is_connected ? fd_take(&fd) : -1;

@@ -12,7 +12,7 @@
 static void request_finish(struct job_request *request, int status, GError **error)
 {
     if (verdict_check(status == 0, error) &&
-        verdict_check(job_request_settle(request, error), error))
+        verdict_check(job_request_finalize(request, error), error))
         g_assert_true(protobuf_c_message_check(&request->spec.base));
     g_ptr_array_set_size(tool_notes(), 0);
 }

@@ -53,7 +53,7 @@ static void skim_take(const char *bytes, size_t size)
     g_autoptr(GBytes) exact = g_bytes_new(bytes, size); /* So that ASan sees one byte too many. */
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
         g_autoptr(Arena) arena = arena_new();
-        const void *skimmed = message_skim(types[i], binary_borrow(exact), arena);
+        const void *skimmed = message_unpack_fast(types[i], binary_borrow(exact), arena);
         if (!skimmed)
             continue;
         g_assert_true(protobuf_c_message_check(skimmed));
@@ -78,16 +78,16 @@ static void fence_keep(void *fences, const MpiReport *report)
 /* The ranks of one node speak by turns, each up to the next NUL. */
 static void pmi_take(const char *bytes, size_t size)
 {
-    Share share = SHARE__INIT;
-    share.tasks = RANKS;
+    NodeAlloc alloc = NODE_ALLOC__INIT;
+    alloc.tasks = RANKS;
     Step step = STEP__INIT;
-    step.shares = &(Share *){ &share };
-    step.n_shares = 1;
+    step.allocs = &(NodeAlloc *){ &alloc };
+    step.n_allocs = 1;
     g_autofree struct task_layout *layout = task_layout_new(&step, NULL);
     const struct mpi_host host = { &(MpiSetup)MPI_SETUP__INIT, layout, "kvs" };
     GQueue fences = G_QUEUE_INIT;
     g_autoptr(PmiServer) server =
-        pmi_server_new(&host, (struct pmi_outlet){ reply_check, fence_keep, &fences });
+        pmi_server_new(&host, (struct pmi_handler){ reply_check, fence_keep, &fences });
     for (size_t at = 0, turn = 0; at < size; at += strlen(bytes + at) + 1) {
         pmi_server_receive(server, turn++ % RANKS, bytes + at, strlen(bytes + at));
         for (Fence *fence; (fence = g_queue_pop_head(&fences)); message_free(fence))

@@ -22,12 +22,12 @@ static void srun_cut_off(struct sim *sim, const char *relay, uint32_t pid)
     Caller caller = CALLER__INIT;
     caller.uid = ADA;
     caller.pid = pid;
-    Attend attend = ATTEND__INIT;
+    SessionOpen attend = SESSION_OPEN__INIT;
     attend.job_id = 1;
     attend.has_step = true;
-    struct visit *visit = cluster_attend(sim->cluster, &(struct actor){ &caller, .relay = relay },
-                                         &attend, sim, NULL);
-    cluster_visit_end(sim->cluster, visit, false);
+    struct session *session = cluster_session_open(
+        sim->cluster, &(struct actor){ &caller, .relay = relay }, &attend, sim, NULL);
+    cluster_session_end(sim->cluster, session, false);
     cluster_relay_set(sim->cluster, relay, false);
     sim_settle(sim);
 }
@@ -49,7 +49,7 @@ static void test_agent_never_returns(void)
 {
     g_autoptr(Sim) sim = sim_with_step();
     srun_cut_off(sim, "login", 0);
-    assert_step_lasts(sim, NODE_TIMEOUT + UNATTENDED_SECONDS);
+    assert_step_lasts(sim, NODE_TIMEOUT + SESSION_TIMEOUT_SECONDS);
 }
 
 static void test_agent_returns_without_srun(void)
@@ -58,7 +58,7 @@ static void test_agent_returns_without_srun(void)
     srun_cut_off(sim, "login", 0);
     sim_sleep(sim, NODE_TIMEOUT - 1);
     cluster_relay_set(sim->cluster, "login", true);
-    assert_step_lasts(sim, UNATTENDED_SECONDS);
+    assert_step_lasts(sim, SESSION_TIMEOUT_SECONDS);
 }
 
 static void test_agent_is_away_over_a_restart(void)
@@ -67,23 +67,23 @@ static void test_agent_is_away_over_a_restart(void)
     srun_cut_off(sim, "login", 0);
     sim_restart(sim);
     sim_connect_all(sim);
-    assert_step_lasts(sim, NODE_TIMEOUT + UNATTENDED_SECONDS);
+    assert_step_lasts(sim, NODE_TIMEOUT + SESSION_TIMEOUT_SECONDS);
 }
 
 static void test_allocation_outlasts_agent_and_restart(void)
 {
     g_autoptr(Sim) sim = sim_new("SlurmdTimeout=300");
     sim_submit(sim, ADA, "kind=ATTENDED");
-    Attend attend = ATTEND__INIT;
+    SessionOpen attend = SESSION_OPEN__INIT;
     attend.job_id = 1;
     ACTOR(direct, ADA);
     struct actor actor = { direct.caller, .relay = "login" };
-    cluster_visit_end(sim->cluster, cluster_attend(sim->cluster, &actor, &attend, sim, NULL),
-                      false);
+    cluster_session_end(sim->cluster,
+                        cluster_session_open(sim->cluster, &actor, &attend, sim, NULL), false);
     sim_settle(sim);
     sim_restart(sim);
     sim_connect_all(sim);
-    sim_sleep(sim, NODE_TIMEOUT + UNATTENDED_SECONDS - 1);
+    sim_sleep(sim, NODE_TIMEOUT + SESSION_TIMEOUT_SECONDS - 1);
     assert_queue(sim, "", "1:R@n1");
     sim_sleep(sim, 1);
     assert_queue(sim, "1", "1:CA");
@@ -93,9 +93,9 @@ static void test_srun_is_suspended_with_its_job(void)
 {
     g_autoptr(Sim) sim = sim_with_step();
     assert_act(sim, ROOT, SUSPEND, "1", "", UNSPECIFIED);
-    sim_sleep(sim, 10 * UNATTENDED_SECONDS - 1);
+    sim_sleep(sim, 10 * SESSION_TIMEOUT_SECONDS - 1);
     assert_act(sim, ROOT, RESUME, "1", "", UNSPECIFIED);
-    assert_step_lasts(sim, UNATTENDED_SECONDS);
+    assert_step_lasts(sim, SESSION_TIMEOUT_SECONDS);
 }
 
 static void test_srun_is_stopped(void)
@@ -104,14 +104,14 @@ static void test_srun_is_stopped(void)
     srun_cut_off(sim, "login", 4242);
     cluster_relay_set(sim->cluster, "login", true);
     for (int i = 0; i < 3; i++) {
-        sim_sleep(sim, UNATTENDED_SECONDS);
+        sim_sleep(sim, SESSION_TIMEOUT_SECONDS);
         const char *relay;
         AUTO_MESSAGE SilentCommand *command = cluster_silent_command_next(sim->cluster, &relay);
         g_assert_cmpstr(relay, ==, "login");
         g_assert_cmpuint(command->pid, ==, 4242);
         cluster_command_stopped(sim->cluster, command);
     }
-    sim_sleep(sim, UNATTENDED_SECONDS);
+    sim_sleep(sim, SESSION_TIMEOUT_SECONDS);
     assert_step_lasts(sim, 10);
 }
 

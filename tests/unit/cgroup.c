@@ -63,7 +63,7 @@ static void test_kill_at_once(struct fixture *fixture)
 {
     job_create(fixture, unlimited);
     struct launch_plan plan = SHELL_PLAN(fixture, "sleep 600");
-    g_autoptr(Launching) launch = launch_start(&plan, NULL);
+    g_autoptr(LaunchHandle) launch = launch_start(&plan, NULL);
     cgroup_kill(fixture->job);
     g_assert_cmpint(status_await(launch_pid(launch)), ==, SIGKILL);
 }
@@ -204,7 +204,7 @@ static void test_cpuset_shrinks(struct fixture *fixture)
         return;
     size_t first = bitmap_next(cpus, 0);
     size_t second = bitmap_next(cpus, first + 1);
-    const struct cgroup_dir *cpuset = cgroup_dir_for(fixture->root, DUTY(CPUSET));
+    const struct cgroup_dir *cpuset = cgroup_dir_for(fixture->root, ROLE(CPUSET));
     g_assert_true(cgroup_dir_write_number(cpuset, "cpuset.cpus", second, NULL));
     g_autoptr(Bitmap) lost = bitmap_new(MAX_KERNEL_CPUS);
     bitmap_set(lost, first);
@@ -221,7 +221,7 @@ static void test_closed_to_users(struct fixture *fixture)
     job_create(fixture, unlimited);
     fixture->user->uid = fixture->user->gid = 4101;
     fixture->user->n_groups = 0;
-    for (size_t i = 0; i < fixture->root->layout->n_trees; i++) {
+    for (size_t i = 0; i < fixture->root->layout->n_hierarchies; i++) {
         char *find[] = { "find",  fixture->root->dirs[i].path, "-writable", "!",
                          "-name", "cgroup.event_control",      NULL };
         g_assert_cmpint(plan_run(plan_for(fixture, find)), ==, 0);
@@ -285,7 +285,7 @@ static void test_two_spools(struct fixture *fixture)
     g_assert_cmpuint(names->len, ==, 0);
     g_assert_cmpuint(unenforced->len, ==, 0);
     g_assert_true(cgroup_root_remove(other, NULL));
-    for (size_t i = 0; i < other->layout->n_trees; i++) {
+    for (size_t i = 0; i < other->layout->n_hierarchies; i++) {
         g_assert_false(g_file_test(other->dirs[i].path, G_FILE_TEST_EXISTS));
         g_assert_true(g_file_test(fixture->root->dirs[i].path, G_FILE_TEST_EXISTS));
     }

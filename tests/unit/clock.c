@@ -155,7 +155,7 @@ static struct sim *attended_sim_new(void)
 {
     struct sim *sim = sim_new("");
     sim_submit(sim, ADA, "kind=ATTENDED terms.time_limit=1");
-    sim_attend(sim, ADA, "job_id=1");
+    sim_session_open(sim, ADA, "job_id=1");
     sim_submit(sim, ADA, "terms.dependency=afterok:1");
     return sim;
 }

@@ -148,7 +148,7 @@ static void test_outcomes(void)
     }
 }
 
-static void test_shares_are_released_one_by_one(void)
+static void test_allocs_are_released_one_by_one(void)
 {
     g_autoptr(Sim) sim = sim_new("");
     sim->agents[3].slow = true;
@@ -338,7 +338,7 @@ int main(int argc, char **argv)
                     test_long_queue_is_not_saved_again);
     g_test_add_func("/cluster/jobs/outcomes", test_outcomes);
     g_test_add_func("/cluster/jobs/shares-are-released-one-by-one",
-                    test_shares_are_released_one_by_one);
+                    test_allocs_are_released_one_by_one);
     g_test_add_func("/cluster/jobs/rights", test_rights);
     g_test_add_func("/cluster/jobs/updates", test_updates);
     g_test_add_func("/cluster/jobs/timers", test_timers);

@@ -130,7 +130,7 @@ static void test_restart(void)
     sim_connect_all(sim);
     assert_step(sim, 0, COMPLETED);
     g_assert_cmpuint(sim_stored_step(sim, 1, 0)->usage->user_cpu_us, ==, 2000);
-    g_assert_nonnull(sim_attend(sim, ADA, "job_id=1 has_step=1 step=0"));
+    g_assert_nonnull(sim_session_open(sim, ADA, "job_id=1 has_step=1 step=0"));
 }
 
 static void test_lost_launch(void)
@@ -147,10 +147,10 @@ static void test_lost_launch(void)
     sim_restart(sim);
     sim_connect_all(sim);
     const struct sim_attempt *attempt = sim_running(&sim->agents[1], 1);
-    sim_attend(sim, ROOT, "job_id=1 has_step=1 step=1");
+    sim_session_open(sim, ROOT, "job_id=1 has_step=1 step=1");
     sim_settle(sim);
     g_assert_null(sim_step_find(attempt, 1));
-    sim_attend(sim, ADA, "job_id=1 has_step=1 step=1");
+    sim_session_open(sim, ADA, "job_id=1 has_step=1 step=1");
     sim_settle(sim);
     sim_tasks_exit(sim, 1, 1, 0);
     assert_step(sim, 1, COMPLETED);
@@ -171,14 +171,14 @@ static void test_node_failure(void)
     g_assert_error(sim->fault, FAULT_DOMAIN, FAULT__CODE__NODE_CONFIG);
 }
 
-static void test_unattended_steps(void)
+static void test_step_session_timeouts(void)
 {
     g_autoptr(Sim) sim = sim_with_job("", "");
     sim_leave(sim, sim_srun(sim, 1, ""), false);
-    sim_sleep(sim, UNATTENDED_SECONDS - 1);
-    struct sim_command *srun = sim_attend(sim, ADA, "job_id=1 has_step=1");
-    sim_sleep(sim, 2 * UNATTENDED_SECONDS);
-    sim_leave(sim, sim_attend(sim, ADA, "job_id=1 has_step=1 only_watch=1"), true);
+    sim_sleep(sim, SESSION_TIMEOUT_SECONDS - 1);
+    struct sim_command *srun = sim_session_open(sim, ADA, "job_id=1 has_step=1");
+    sim_sleep(sim, 2 * SESSION_TIMEOUT_SECONDS);
+    sim_leave(sim, sim_session_open(sim, ADA, "job_id=1 has_step=1 only_watch=1"), true);
     sim_settle(sim);
     assert_step(sim, 0, RUNNING);
     sim_leave(sim, srun, true);
@@ -186,32 +186,32 @@ static void test_unattended_steps(void)
     assert_step(sim, 0, CANCELLED);
 
     sim_leave(sim, sim_srun(sim, 1, ""), false);
-    sim_sleep(sim, UNATTENDED_SECONDS);
+    sim_sleep(sim, SESSION_TIMEOUT_SECONDS);
     assert_step(sim, 1, CANCELLED);
     assert_queue(sim, "", "1:R@n1");
 }
 
-static void test_attended_jobs(void)
+static void test_jobs_with_sessions(void)
 {
     g_autoptr(Sim) sim = sim_with_job("", "kind=ATTENDED");
     g_assert_false(sim_running(&sim->agents[0], 1)->has_payload);
-    g_assert_null(sim_attend(sim, BOB, "job_id=1"));
+    g_assert_null(sim_session_open(sim, BOB, "job_id=1"));
     assert_act(sim, ADA, REQUEUE, "1", "", DISABLED);
     g_assert_false(sim_finish(sim, BOB, 1, 0));
     g_assert_true(sim_finish(sim, ADA, 1, W_EXITCODE(6, 0)));
     assert_queue(sim, "1", "1:F(NonZeroExitCode)");
 
     sim_submit(sim, ADA, "kind=ATTENDED");
-    sim_leave(sim, sim_attend(sim, ADA, "job_id=2"), true);
+    sim_leave(sim, sim_session_open(sim, ADA, "job_id=2"), true);
     sim_settle(sim);
     assert_queue(sim, "2", "2:CA");
 
     sim_submit(sim, ADA, "kind=ATTENDED");
     sim_submit(sim, ADA, "kind=DETACHED");
-    sim_sleep(sim, UNATTENDED_SECONDS - 1);
+    sim_sleep(sim, SESSION_TIMEOUT_SECONDS - 1);
     sim_restart(sim);
     sim_connect_all(sim);
-    sim_sleep(sim, UNATTENDED_SECONDS - 1);
+    sim_sleep(sim, SESSION_TIMEOUT_SECONDS - 1);
     assert_queue(sim, "", "3:R@n1 4:R@n1");
     sim_sleep(sim, 1);
     assert_queue(sim, "", "4:R@n1");
@@ -259,8 +259,8 @@ int main(int argc, char **argv)
     g_test_add_func("/cluster/steps/restart", test_restart);
     g_test_add_func("/cluster/steps/lost-launch", test_lost_launch);
     g_test_add_func("/cluster/steps/node-failure", test_node_failure);
-    g_test_add_func("/cluster/steps/unattended", test_unattended_steps);
-    g_test_add_func("/cluster/attended/life", test_attended_jobs);
+    g_test_add_func("/cluster/steps/unattended", test_step_session_timeouts);
+    g_test_add_func("/cluster/attended/life", test_jobs_with_sessions);
     g_test_add_func("/cluster/attended/time-limit", test_finish_at_time_limit);
     g_test_add_func("/cluster/attended/immediate", test_immediate);
     g_test_add_func("/cluster/steps/after-its-jobs-launch",

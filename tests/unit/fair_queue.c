@@ -15,9 +15,9 @@ static void test_turns(void)
 {
     static const char items[] = "aAaAbBcC";
     struct fair_queue queue = { 0 };
-    struct fair_place places[sizeof(items)];
+    struct fair_queue_entry places[sizeof(items)];
     for (size_t i = 0; items[i]; i++) {
-        places[i] = (struct fair_place){ .bytes = 10 };
+        places[i] = (struct fair_queue_entry){ .bytes = 10 };
         fair_queue_push(&queue, g_ascii_tolower(items[i]), &places[i], (char *)&items[i]);
     }
     g_assert_true(fair_queue_leave(&queue, &places[6]));
@@ -54,13 +54,13 @@ static void test_threads(void)
     permits = g_async_queue_new();
     struct task *first = workers_run_for(workers, ADA, letter_work, letter_done, "a");
     g_assert_cmpstr(g_async_queue_pop(begun), ==, "a");
-    g_assert_false(task_withdraw(first));
+    g_assert_false(task_cancel(first));
 
     struct task *abandoned = workers_run_for(workers, ADA, letter_work, letter_done, "abandoned");
     for (int i = 0; i < 3; i++)
         workers_run_for(workers, ADA, letter_work, letter_done, "a");
     workers_run_for(workers, BOB, letter_work, letter_done, "b");
-    g_assert_true(task_withdraw(abandoned));
+    g_assert_true(task_cancel(abandoned));
     for (const char *letter = "abaa"; *letter; letter++) {
         g_async_queue_push(permits, &workers);
         g_assert_cmpint(((const char *)g_async_queue_pop(begun))[0], ==, *letter);

@@ -55,16 +55,16 @@ static void test_absentees(void)
     g_autoptr(FenceHub) early = fence_hub_new(3, whole_keep, NULL);
     fence_hub_node_leave(early, 2);
     part_add(early, 0, "f", "01", "");
-    g_assert_cmpint(fence_hub_absentee(early), ==, -1);
+    g_assert_cmpint(fence_hub_missing_node(early), ==, -1);
     part_add(early, 0, "f", "", "");
-    g_assert_cmpint(fence_hub_absentee(early), ==, 2);
+    g_assert_cmpint(fence_hub_missing_node(early), ==, 2);
 
     g_autoptr(FenceHub) late = fence_hub_new(3, whole_keep, NULL);
     part_add(late, 0, "f", "", "");
     fence_hub_node_leave(late, 0);
-    g_assert_cmpint(fence_hub_absentee(late), ==, -1);
+    g_assert_cmpint(fence_hub_missing_node(late), ==, -1);
     fence_hub_node_leave(late, 1);
-    g_assert_cmpint(fence_hub_absentee(late), ==, 1);
+    g_assert_cmpint(fence_hub_missing_node(late), ==, 1);
 }
 
 static void test_large_parts(void)

@@ -98,11 +98,11 @@ static void test_holds(void)
     g_autofree char *longer = g_strconcat(list, ",z[1-1000000]", NULL);
     g_autoptr(HostSet) set = host_set_new(longer, NULL);
     for (guint i = 0; i < names->len; i++)
-        g_assert_true(host_set_holds(set, names->pdata[i]));
+        g_assert_true(host_set_contains(set, names->pdata[i]));
     static const char *const others[] = { "",    "log",  "login1", "n",     "n0",     "n01", "n13",
                                           "n98", "n101", "r1x8",   "r3x08", "r1x08y", "a12", "a1" };
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
-        g_assert_false(host_set_holds(set, others[i]));
+        g_assert_false(host_set_contains(set, others[i]));
 }
 
 int main(int argc, char **argv)

@@ -4,15 +4,15 @@
 
 static char **batch_variables(const Shape *shape, ArrayPart *array)
 {
-    Share shares[] = { { .cpus = 6, .tasks = 2 },
-                       { .cpus = 6, .tasks = 2 },
-                       { .cpus = 4, .tasks = 1 } };
+    NodeAlloc allocs[] = { { .cpus = 6, .tasks = 2 },
+                           { .cpus = 6, .tasks = 2 },
+                           { .cpus = 4, .tasks = 1 } };
     Run run = RUN__INIT;
     run.nodes = "n[2-4]";
     run.partition = "main";
     run.start_time = 1000;
-    run.shares = (Share *[]){ &shares[0], &shares[1], &shares[2] };
-    run.n_shares = G_N_ELEMENTS(shares);
+    run.allocs = (NodeAlloc *[]){ &allocs[0], &allocs[1], &allocs[2] };
+    run.n_allocs = G_N_ELEMENTS(allocs);
     Terms terms = TERMS__INIT;
     terms.name = "a=b";
     terms.time_limit = 2;
@@ -66,7 +66,8 @@ static void test_everything_asked(void)
     EXPECT(variables, "SLURM_ARRAY_TASK_ID", "0");
     EXPECT(variables, "SLURM_ARRAY_TASK_STEP", "4");
     for (char **variable = variables; *variable; variable++)
-        g_assert_cmpint(job_variable_is_made(*variable), ==, g_str_has_prefix(*variable, "SLURM"));
+        g_assert_cmpint(job_variable_is_generated(*variable), ==,
+                        g_str_has_prefix(*variable, "SLURM"));
 }
 
 static void test_users_variables(void)
@@ -75,7 +76,7 @@ static void test_users_variables(void)
                                         "SLURM_JOBIDS=1", "SBATCH_ACCOUNT=a",
                                         "SLURM_",         "" };
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
-        g_assert_false(job_variable_is_made(kept[i]));
+        g_assert_false(job_variable_is_generated(kept[i]));
 }
 
 static void test_merge(void)

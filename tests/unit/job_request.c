@@ -166,7 +166,7 @@ static void test_values(void)
     g_autoptr(JobRequest) request = script_read(
         SHEBANG "#SBATCH -N 2-1k -t 0 --mem=1.5G --nice --signal=B:USR1 -o none -B '*:2'\n"
                 "#SBATCH --mail-type=begin --mail-type=FAIL --exclusive=user --open-mode=a\n");
-    g_assert_true(job_request_settle(request, NULL));
+    g_assert_true(job_request_finalize(request, NULL));
     g_assert_cmpuint(request->shape.min_nodes, ==, 2);
     g_assert_cmpuint(request->shape.max_nodes, ==, 1024);
     g_assert_cmpuint(request->shape.tasks, ==, 4);
@@ -185,11 +185,11 @@ static void test_memory_precedence(void)
 {
     g_autoptr(JobRequest) request =
         script_read(SHEBANG "#SBATCH --mem=1G\n#SBATCH --mem-per-cpu=2\n");
-    g_assert_false(job_request_settle(request, NULL));
+    g_assert_false(job_request_finalize(request, NULL));
 
     option_give(request, SOURCE_ENVIRONMENT, "mem-per-cpu", "200");
     option_give(request, SOURCE_COMMAND_LINE, "mem", "4GiB");
-    g_assert_true(job_request_settle(request, NULL));
+    g_assert_true(job_request_finalize(request, NULL));
     g_assert_cmpint(request->shape.memory_scope, ==, SHAPE__MEMORY_SCOPE__PER_NODE);
     g_assert_cmpuint(request->shape.memory_mib, ==, 4096);
 }

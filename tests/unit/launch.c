@@ -30,7 +30,7 @@ static void output_expect(const struct fixture *fixture, struct launch_plan plan
 
 static void failure_expect(struct launch_plan plan, enum launch_outcome blame, const char *cause)
 {
-    g_autoptr(Launching) launch = launch_start(&plan, NULL);
+    g_autoptr(LaunchHandle) launch = launch_start(&plan, NULL);
     int code = plan.search_path && g_str_has_prefix(cause, "cannot run") ? ENOENT : 1;
     g_assert_cmpint(status_await(launch_pid(launch)), ==, W_EXITCODE(code, 0));
     g_autoptr(GError) error = NULL;
@@ -184,7 +184,7 @@ static void test_stuck_path(struct fixture *fixture)
     g_assert_cmpint(pipe2(ends, O_CLOEXEC), ==, 0);
     AUTO_FD int reader = ends[0];
     struct launch_plan plan = SHELL_PLAN(fixture, ":");
-    g_autoptr(Launching) launch = launch_start(&plan, NULL);
+    g_autoptr(LaunchHandle) launch = launch_start(&plan, NULL);
     close(ends[1]);
     readable_await(reader); /* The stuck process holds none of the caller's descriptors. */
     g_assert_cmpint(launch_outcome(launch, NULL), ==, LAUNCH_UNDER_WAY);

@@ -95,7 +95,7 @@ static inline int status_await(pid_t pid)
 static inline pid_t plan_start(struct launch_plan plan)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Launching) launch = launch_start(&plan, &error);
+    g_autoptr(LaunchHandle) launch = launch_start(&plan, &error);
     g_assert_no_error(error);
     readable_await(launch_fd(launch));
     enum launch_outcome outcome = launch_outcome(launch, &error);

@@ -104,7 +104,7 @@ static void test_a_reboot_times_out(void)
     assert_node(sim, false, false, "");
 }
 
-static void test_a_remnant_lasts_until_a_reboot(void)
+static void test_an_unkillable_alloc_lasts_until_a_reboot(void)
 {
     g_autoptr(Sim) sim = sim_new("");
     sim_submit(sim, ADA, "shape.cpus_per_task=3");
@@ -217,7 +217,7 @@ int main(int argc, char **argv)
     g_test_add_func("/node-life/drains", test_which_drains_a_reboot_ends);
     g_test_add_func("/node-life/cap-on-requeues", test_the_cap_on_requeues_survives_restarts);
     g_test_add_func("/node-life/reboot-timeout", test_a_reboot_times_out);
-    g_test_add_func("/node-life/remnant", test_a_remnant_lasts_until_a_reboot);
+    g_test_add_func("/node-life/remnant", test_an_unkillable_alloc_lasts_until_a_reboot);
     g_test_add_func("/node-life/lost-cpus", test_a_job_on_lost_cpus_is_placed_again);
     g_test_add_func("/node-life/elsewhere", test_a_failed_launch_tries_each_other_node);
     g_test_add_func("/node-life/clock", test_a_wrong_clock_is_only_noted);

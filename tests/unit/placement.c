@@ -62,15 +62,15 @@ static char *outcome(Shape *shape, bool claim)
     g_autoptr(Placement) placement = placement_find(inventory, demand, uid, NULL);
     GString *text = g_string_new(placement ? "" : "waits");
     for (size_t i = 0; placement && i < placement->count; i++) {
-        const Share *share = placement->shares[i];
-        g_autoptr(Bitmap) cpus = bitmap_unpack(share->cpu_ids, 64);
+        const NodeAlloc *alloc = placement->allocs[i];
+        g_autoptr(Bitmap) cpus = bitmap_unpack(alloc->cpu_ids, 64);
         g_string_append_printf(text, "%sn%u:%u@", i ? " " : "", placement->nodes[i] + 1,
-                               share->tasks);
+                               alloc->tasks);
         bitmap_format(text, cpus);
-        g_string_append_printf(text, "/%" G_GUINT64_FORMAT, share->memory_mib);
+        g_string_append_printf(text, "/%" G_GUINT64_FORMAT, alloc->memory_mib);
         struct tenant tenant = { uid, demand->excludes_other_users };
         if (claim)
-            inventory_claim(inventory, placement->nodes[i], share, tenant, CLAIM_ALL);
+            inventory_claim(inventory, placement->nodes[i], alloc, tenant, CLAIM_ALL);
     }
     return g_string_free(text, false);
 }
@@ -216,14 +216,14 @@ static void test_resuming_onto_used_cpus(void)
 {
     site_open(CORES NODES, "");
     uint8_t all = 0xff;
-    Share share = { .cpus = 8, .memory_mib = 3000, .cpu_ids = { 1, &all } };
+    NodeAlloc alloc = { .cpus = 8, .memory_mib = 3000, .cpu_ids = { 1, &all } };
     struct tenant tenant = { .uid = uid };
-    inventory_claim(inventory, 0, &share, tenant, CLAIM_ALL);
-    inventory_release(inventory, 0, &share, tenant, CLAIM_CPUS);
+    inventory_claim(inventory, 0, &alloc, tenant, CLAIM_ALL);
+    inventory_release(inventory, 0, &alloc, tenant, CLAIM_CPUS);
     WOULD_GET("waits", .required_nodes = "n1", PER_NODE(1001));
     TAKES("n1:1@0/100", .required_nodes = "n1");
-    inventory_claim(inventory, 0, &share, tenant, CLAIM_CPUS);
-    inventory_release(inventory, 0, &share, tenant, CLAIM_ALL);
+    inventory_claim(inventory, 0, &alloc, tenant, CLAIM_CPUS);
+    inventory_release(inventory, 0, &alloc, tenant, CLAIM_ALL);
     g_assert_cmpuint(inventory_cpus_used(inventory, 0), ==, 1);
     g_assert_cmpuint(inventory_memory_used(inventory, 0), ==, 100);
 }

@@ -90,7 +90,7 @@ static void site_make(struct site *site)
     }
 }
 
-static void gres_ask(struct site *site, Shape *shape)
+static void gres_request(struct site *site, Shape *shape)
 {
     char *lists[] = { "gpu:1", "gpu:2", "gpu:a:1", "gpu:b:2", "gpu:6" };
     char **places[] = { &shape->gres_per_job, &shape->gres_per_node, &shape->gres_per_task };
@@ -128,7 +128,7 @@ static Shape shape_make(struct site *site)
     shape.overcommit = sometimes(site, 12, 1);
     shape.spread = sometimes(site, 12, 1);
     if (sometimes(site, 2, 1))
-        gres_ask(site, &shape);
+        gres_request(site, &shape);
     /* Figures that no cluster can meet must not wrap into ones that it can. */
     uint32_t *counts[] = { &shape.tasks,          &shape.cpus_per_task,
                            &shape.tasks_per_node, &shape.tasks_per_socket,
@@ -138,16 +138,16 @@ static Shape shape_make(struct site *site)
     return shape;
 }
 
-/* How many of the GPUs that a list asks for are in the share, and how many it asks for. */
-static uint64_t gpus_held(const Share *share, const char *list, uint64_t *asked)
+/* How many of the GPUs that a list asks for are in the allocation, and how many it asks for. */
+static uint64_t gpus_held(const NodeAlloc *alloc, const char *list, uint64_t *asked)
 {
     g_autoptr(GArray) items = gres_list_parse(list, NULL, NULL);
     const struct gres_item *item = &g_array_index(items, struct gres_item, 0);
     uint64_t held = 0;
-    for (size_t i = 0; i < share->n_gres; i++)
-        if (g_str_equal(share->gres[i]->name, item->name) &&
-            (!*item->type || g_str_equal(share->gres[i]->type, item->type)))
-            held += share->gres[i]->count;
+    for (size_t i = 0; i < alloc->n_gres; i++)
+        if (g_str_equal(alloc->gres[i]->name, item->name) &&
+            (!*item->type || g_str_equal(alloc->gres[i]->type, item->type)))
+            held += alloc->gres[i]->count;
     *asked = item->count;
     return held;
 }
@@ -157,54 +157,54 @@ static void gres_check(const Shape *shape, const struct placement *placement)
     bool whole = shape->sharing == SHAPE__SHARING__EXCLUSIVE;
     uint64_t asked = 0, total = 0;
     for (size_t i = 0; i < placement->count && !whole; i++) {
-        const Share *share = placement->shares[i];
-        uint64_t gpus = gpus_held(share, "gpu", &asked), held;
-        g_assert_cmpuint(share->cpus, >=, gpus * shape->cpus_per_gpu);
+        const NodeAlloc *alloc = placement->allocs[i];
+        uint64_t gpus = gpus_held(alloc, "gpu", &asked), held;
+        g_assert_cmpuint(alloc->cpus, >=, gpus * shape->cpus_per_gpu);
         if (shape->memory_scope == SHAPE__MEMORY_SCOPE__PER_GPU)
-            g_assert_cmpuint(share->memory_mib, ==, gpus * shape->memory_mib);
+            g_assert_cmpuint(alloc->memory_mib, ==, gpus * shape->memory_mib);
         if (shape->tasks_per_gpu)
-            g_assert_cmpuint(share->tasks, <=, gpus * shape->tasks_per_gpu);
+            g_assert_cmpuint(alloc->tasks, <=, gpus * shape->tasks_per_gpu);
         if (*shape->gres_per_node) {
-            held = gpus_held(share, shape->gres_per_node, &asked);
+            held = gpus_held(alloc, shape->gres_per_node, &asked);
             g_assert_cmpuint(held, ==, asked);
         }
         if (*shape->gres_per_task) {
-            held = gpus_held(share, shape->gres_per_task, &asked);
-            g_assert_cmpuint(held, ==, asked * share->tasks);
+            held = gpus_held(alloc, shape->gres_per_task, &asked);
+            g_assert_cmpuint(held, ==, asked * alloc->tasks);
         }
         if (*shape->gres_per_job)
-            total += gpus_held(share, shape->gres_per_job, &asked);
+            total += gpus_held(alloc, shape->gres_per_job, &asked);
     }
     if (*shape->gres_per_job && !whole)
         g_assert_cmpuint(total, ==, asked);
 }
 
-static void share_check(const struct site *site, const Shape *shape, size_t node,
-                        const Share *share)
+static void alloc_check(const struct site *site, const Shape *shape, size_t node,
+                        const NodeAlloc *alloc)
 {
     const Hardware *size = &node_line(site, node)->size;
-    g_autoptr(Bitmap) cpus = bitmap_unpack(share->cpu_ids, size->cpus);
+    g_autoptr(Bitmap) cpus = bitmap_unpack(alloc->cpu_ids, size->cpus);
     g_autoptr(Bitmap) reserved = config_reserved_cpus(node_line(site, node), size);
     g_assert_true(site->open[node]);
     g_assert_false(reserved && bitmap_intersects(cpus, reserved));
-    g_assert_cmpuint(bitmap_count(cpus), ==, share->cpus);
-    g_assert_cmpuint(share->cpus, >=, shape->min_cpus_per_node);
-    g_assert_cmpuint(share->tasks, >=, 1);
-    uint64_t at_once = shape->overcommit ? 1 : share->tasks;
-    g_assert_cmpuint(share->cpus, >=, at_once * MAX(shape->cpus_per_task, 1));
+    g_assert_cmpuint(bitmap_count(cpus), ==, alloc->cpus);
+    g_assert_cmpuint(alloc->cpus, >=, shape->min_cpus_per_node);
+    g_assert_cmpuint(alloc->tasks, >=, 1);
+    uint64_t at_once = shape->overcommit ? 1 : alloc->tasks;
+    g_assert_cmpuint(alloc->cpus, >=, at_once * MAX(shape->cpus_per_task, 1));
     if (shape->tasks_per_node)
-        g_assert_cmpuint(share->tasks, <=, shape->tasks_per_node);
+        g_assert_cmpuint(alloc->tasks, <=, shape->tasks_per_node);
     bool counts_tasks = shape->tasks || (shape->tasks_per_gpu && *shape->gres_per_job);
     if (shape->tasks_per_node && !counts_tasks)
-        g_assert_cmpuint(share->tasks, ==, shape->tasks_per_node);
+        g_assert_cmpuint(alloc->tasks, ==, shape->tasks_per_node);
     if (shape->tasks_per_socket)
-        g_assert_cmpuint(share->tasks, <=, (uint64_t)shape->tasks_per_socket * size->sockets);
+        g_assert_cmpuint(alloc->tasks, <=, (uint64_t)shape->tasks_per_socket * size->sockets);
     if (shape->sharing == SHAPE__SHARING__EXCLUSIVE)
-        g_assert_cmpuint(share->cpus, ==, size->cpus - (reserved ? bitmap_count(reserved) : 0));
+        g_assert_cmpuint(alloc->cpus, ==, size->cpus - (reserved ? bitmap_count(reserved) : 0));
     if (shape->memory_scope == SHAPE__MEMORY_SCOPE__PER_NODE)
-        g_assert_cmpuint(share->memory_mib, ==, shape->memory_mib);
+        g_assert_cmpuint(alloc->memory_mib, ==, shape->memory_mib);
     if (shape->memory_scope == SHAPE__MEMORY_SCOPE__PER_CPU && !shape->threads_per_core)
-        g_assert_cmpuint(share->memory_mib, ==, shape->memory_mib * share->cpus);
+        g_assert_cmpuint(alloc->memory_mib, ==, shape->memory_mib * alloc->cpus);
     if (site->config->select_unit != SELECT_CPU && !node_line(site, node)->reserved_cpus)
         BITMAP_FOREACH(cpu, cpus)
             g_assert_true(bitmap_test(cpus, cpu ^ (size->threads_per_core - 1)));
@@ -218,11 +218,11 @@ static void placement_check(const struct site *site, const Shape *shape,
     uint64_t tasks = 0;
     uint32_t nodes = 0;
     for (size_t i = 0; i < count; i++) {
-        share_check(site, shape, placement->nodes[i], placement->shares[i]);
+        alloc_check(site, shape, placement->nodes[i], placement->allocs[i]);
         g_assert_cmpuint(nodes, <, 1U << placement->nodes[i]);
         nodes |= 1U << placement->nodes[i];
         odd += placement->nodes[i] % 2;
-        tasks += placement->shares[i]->tasks;
+        tasks += placement->allocs[i]->tasks;
     }
     g_assert_cmpuint(count, >=, shape->min_nodes);
     g_assert_true(!shape->max_nodes || count <= shape->max_nodes);
@@ -246,10 +246,10 @@ static void neighbours_check(const struct site *site, const struct job *job, siz
     }
 }
 
-static void grants_enter(struct site *site, size_t node, const Share *share, bool holds)
+static void grants_enter(struct site *site, size_t node, const NodeAlloc *alloc, bool holds)
 {
-    for (size_t i = 0; i < share->n_gres; i++) {
-        const Grant *grant = share->gres[i];
+    for (size_t i = 0; i < alloc->n_gres; i++) {
+        const Grant *grant = alloc->gres[i];
         for (size_t k = 0; k < grant->n_devices; k++) {
             g_assert_true((site->gpus[node] >> grant->devices[k] & 1) != holds);
             site->gpus[node] ^= 1U << grant->devices[k];
@@ -264,18 +264,18 @@ static void ledger_enter(struct site *site, const struct job *job, bool holds)
 {
     for (size_t i = 0; i < job->placement->count; i++) {
         size_t node = job->placement->nodes[i];
-        const Share *share = job->placement->shares[i];
-        g_autoptr(Bitmap) cpus = bitmap_unpack(share->cpu_ids, MAX_CPUS);
+        const NodeAlloc *alloc = job->placement->allocs[i];
+        g_autoptr(Bitmap) cpus = bitmap_unpack(alloc->cpu_ids, MAX_CPUS);
         BITMAP_FOREACH(cpu, cpus) {
             g_assert_true(site->held[node][cpu] != holds);
             site->held[node][cpu] = holds;
         }
-        site->memory[node] += holds ? share->memory_mib : -share->memory_mib;
+        site->memory[node] += holds ? alloc->memory_mib : -alloc->memory_mib;
         if (site->config->node_settings->memory_is_scheduled)
             g_assert_cmpuint(site->memory[node], <=, node_line(site, node)->size.memory_mib);
-        grants_enter(site, node, share, holds);
+        grants_enter(site, node, alloc, holds);
         neighbours_check(site, job, node);
-        (holds ? inventory_claim : inventory_release)(site->inventory, node, share, job->tenant,
+        (holds ? inventory_claim : inventory_release)(site->inventory, node, alloc, job->tenant,
                                                       CLAIM_ALL);
         g_assert_cmpuint(inventory_memory_used(site->inventory, node), ==, site->memory[node]);
     }

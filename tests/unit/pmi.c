@@ -23,14 +23,14 @@ struct world {
 
 static struct task_layout *layout_make(uint32_t node_count, uint32_t each, const char *distribution)
 {
-    Share share = SHARE__INIT;
-    share.tasks = each;
-    g_autofree Share **shares = g_new(Share *, node_count);
+    NodeAlloc alloc = NODE_ALLOC__INIT;
+    alloc.tasks = each;
+    g_autofree NodeAlloc **allocs = g_new(NodeAlloc *, node_count);
     for (uint32_t i = 0; i < node_count; i++)
-        shares[i] = &share;
+        allocs[i] = &alloc;
     Step step = STEP__INIT;
-    step.shares = shares;
-    step.n_shares = node_count;
+    step.allocs = allocs;
+    step.n_allocs = node_count;
     step.distribution = (char *)distribution;
     return task_layout_new(&step, NULL);
 }
@@ -74,7 +74,7 @@ static void world_open(struct world *world, const void *unused)
         struct node *node = &world->nodes[i];
         *node = (struct node){ world, { .node = i }, { &node->setup, world->layout, "kvs" } };
         node->server =
-            pmi_server_new(&node->host, (struct pmi_outlet){ reply_keep, report_keep, node });
+            pmi_server_new(&node->host, (struct pmi_handler){ reply_keep, report_keep, node });
     }
 }
 

@@ -49,12 +49,12 @@ static void occupancy_check(struct world *world)
     uint64_t memory_mib[MAX_NODES] = { 0 };
     uint32_t holders[MAX_NODES][MAX_CPUS] = { 0 }, room[MAX_NODES][MAX_CPUS] = { 0 };
     HOLDER_FOREACH(job, world)
-        for (guint i = 0; i < job->trial.nodes->len; i++) {
-            const struct trial_share *share =
-                &g_array_index(job->trial.nodes, struct trial_share, i);
-            uint32_t node = share_node(share), sharers = world->classes[job->class].sharers;
-            g_assert_cmpuint(memory_mib[node] += share->memory_mib, <=, NODE_MEMORY);
-            g_assert_cmpuint(__builtin_popcount(job->cpu_masks[i]), ==, share->cpus);
+        for (guint i = 0; i < job->testbed_job.nodes->len; i++) {
+            const struct testbed_alloc *alloc =
+                &g_array_index(job->testbed_job.nodes, struct testbed_alloc, i);
+            uint32_t node = alloc_node(alloc), sharers = world->classes[job->class].sharers;
+            g_assert_cmpuint(memory_mib[node] += alloc->memory_mib, <=, NODE_MEMORY);
+            g_assert_cmpuint(__builtin_popcount(job->cpu_masks[i]), ==, alloc->cpus);
             g_assert_cmpuint(job->cpu_masks[i] >> world->node_cpus, ==, 0);
             for (uint32_t cpu = 0; cpu < MAX_CPUS && !job->is_suspended; cpu++) {
                 if (!(job->cpu_masks[i] >> cpu & 1))
@@ -73,7 +73,7 @@ static void victims_check(struct world *world)
         g_assert_true(!job->is_suspended ||
                       g_str_equal(world->classes[job->class].preempt_mode, "SUSPEND"));
         world->seen |= job->is_suspended ? SAW_SUSPENSION : 0;
-        world->seen |= job->trial.attempt ? SAW_REQUEUE : 0;
+        world->seen |= job->testbed_job.attempt ? SAW_REQUEUE : 0;
     }
 }
 
@@ -114,7 +114,7 @@ static bool promise_is_void(const struct world *world, const struct specimen *pr
     HOLDER_FOREACH(job, world) {
         bool is_better =
             precedes(world, job, promised) || (preempts && job->class > promised->class);
-        if (job->preemptor || (job->trial.start_time == world->now && is_better))
+        if (job->preemptor || (job->testbed_job.start_time == world->now && is_better))
             return true;
     }
     return false;
@@ -141,7 +141,8 @@ static bool has_overtaker(const struct world *world)
 {
     SPECIMEN_FOREACH(job, world)
         for (const struct specimen *earlier = world->jobs; earlier < job; earlier++)
-            if (earlier->class == job->class && job->trial.start_time < earlier->trial.start_time)
+            if (earlier->class == job->class &&
+                job->testbed_job.start_time < earlier->testbed_job.start_time)
                 return true;
     return false;
 }

@@ -9,7 +9,7 @@ enum { HOUR = 3600, DAY = 24 * HOUR };
 
 struct lab {
     struct testbed *testbed;
-    struct trial trials[16];
+    struct testbed_job jobs[16];
     size_t count;
 };
 
@@ -35,17 +35,18 @@ static void lab_open(struct lab *lab, const char *settings)
     LOAD(lab, USER, "Name=u3 Account=b");
 }
 
-static const struct trial *submit(struct lab *lab, uint32_t uid, uint32_t cpus, uint32_t minutes)
+static const struct testbed_job *submit(struct lab *lab, uint32_t uid, uint32_t cpus,
+                                        uint32_t minutes)
 {
     Shape shape = SHAPE__INIT;
     shape.cpus_per_task = cpus;
     Terms terms = TERMS__INIT;
     terms.time_limit = minutes;
-    struct trial *trial = &lab->trials[lab->count++];
-    *trial = (struct trial){ uid, INT32_MAX };
-    g_assert_true(testbed_submit(lab->testbed, trial, &shape, &terms, NULL));
+    struct testbed_job *testbed_job = &lab->jobs[lab->count++];
+    *testbed_job = (struct testbed_job){ uid, INT32_MAX };
+    g_assert_true(testbed_submit(lab->testbed, testbed_job, &shape, &terms, NULL));
     testbed_settle(lab->testbed);
-    return trial;
+    return testbed_job;
 }
 
 static void run_until(struct lab *lab, int64_t seconds)
@@ -58,19 +59,19 @@ static void run_until(struct lab *lab, int64_t seconds)
 }
 
 /* Only its numbers may be read. */
-static Standing standing(struct lab *lab, const char *name)
+static AssocUsage assoc_usage(struct lab *lab, const char *name)
 {
-    struct standings_cursor *cursor = standings_cursor_new(testbed_cluster(lab->testbed), &root,
-                                                           &(StandingQuery)STANDING_QUERY__INIT);
-    AUTO_MESSAGE Standings *all = standings_cursor_step(cursor);
-    standings_cursor_free(cursor);
+    struct assoc_usages_cursor *cursor = assoc_usages_cursor_new(
+        testbed_cluster(lab->testbed), &root, &(AssocUsageQuery)ASSOC_USAGE_QUERY__INIT);
+    AUTO_MESSAGE AssocUsages *all = assoc_usages_cursor_step(cursor);
+    assoc_usages_cursor_free(cursor);
     size_t i = 0;
     while (!g_str_equal(all->rows[i]->entity->name, name))
         i++;
     return *all->rows[i];
 }
 
-static Job listed(struct lab *lab, const struct trial *trial)
+static Job listed(struct lab *lab, const struct testbed_job *testbed_job)
 {
     QueueQuery query = QUEUE_QUERY__INIT;
     struct queue_cursor *cursor =
@@ -78,7 +79,7 @@ static Job listed(struct lab *lab, const struct trial *trial)
     struct job_record record;
     do
         g_assert_cmpint(queue_cursor_next(cursor, &record), ==, CURSOR_RECORD);
-    while (record.job->id != trial->id);
+    while (record.job->id != testbed_job->id);
     Job job = *record.job;
     queue_cursor_free(cursor);
     return job;
@@ -89,11 +90,11 @@ static void test_usage_decays(struct lab *lab, const void *unused)
     lab_open(lab, "PriorityDecayHalfLife=1-0");
     submit(lab, 1, 2, 24 * 60);
     run_until(lab, DAY);
-    assert_near(standing(lab, "u1").raw_usage, DAY / G_LN2);
+    assert_near(assoc_usage(lab, "u1").raw_usage, DAY / G_LN2);
     run_until(lab, 2 * DAY);
-    assert_near(standing(lab, "a").raw_usage, DAY / G_LN2 / 2);
+    assert_near(assoc_usage(lab, "a").raw_usage, DAY / G_LN2 / 2);
     LOAD(lab, ACCOUNT, "Name=a RawUsage=0");
-    assert_near(standing(lab, "u1").raw_usage, 0);
+    assert_near(assoc_usage(lab, "u1").raw_usage, 0);
 }
 
 static void test_usage_is_reset(struct lab *lab, const void *unused)
@@ -102,9 +103,9 @@ static void test_usage_is_reset(struct lab *lab, const void *unused)
     LOAD(lab, QOS, "Name=normal UsageFactor=3");
     submit(lab, 1, 1, 2 * 24 * 60);
     run_until(lab, HOUR);
-    assert_near(standing(lab, "u1").raw_usage, 3 * HOUR);
+    assert_near(assoc_usage(lab, "u1").raw_usage, 3 * HOUR);
     run_until(lab, DAY);
-    assert_near(standing(lab, "u1").raw_usage, 3 * (TESTBED_EPOCH % DAY));
+    assert_near(assoc_usage(lab, "u1").raw_usage, 3 * (TESTBED_EPOCH % DAY));
 }
 
 static void test_fair_tree(struct lab *lab, const void *unused)
@@ -112,10 +113,10 @@ static void test_fair_tree(struct lab *lab, const void *unused)
     lab_open(lab, "PriorityWeightFairshare=1000\nPriorityDecayHalfLife=0");
     submit(lab, 1, 3, 60);
     submit(lab, 3, 1, 60);
-    const struct trial *first = submit(lab, 1, 4, 60), *second = submit(lab, 2, 4, 60),
-                       *third = submit(lab, 3, 4, 60);
+    const struct testbed_job *first = submit(lab, 1, 4, 60), *second = submit(lab, 2, 4, 60),
+                             *third = submit(lab, 3, 4, 60);
     run_until(lab, HOUR / 2);
-    assert_near(standing(lab, "a").level_fair_share, (1.0 / 3) / 0.75);
+    assert_near(assoc_usage(lab, "a").level_fair_share, (1.0 / 3) / 0.75);
     g_assert_cmpuint(listed(lab, first).priority, ==, 250);
     g_assert_cmpuint(listed(lab, second).priority, ==, 500); /* Idle, but in the busier account. */
     g_assert_cmpuint(listed(lab, third).priority, ==, 750);
@@ -129,9 +130,9 @@ static void test_classic_fair_share(struct lab *lab, const void *unused)
     lab_open(lab, "PriorityFlags=NO_FAIR_TREE");
     submit(lab, 1, 4, 60);
     run_until(lab, HOUR);
-    assert_near(standing(lab, "u1").fair_share, exp2(-6));
-    assert_near(standing(lab, "u2").fair_share, exp2(-3));
-    assert_near(standing(lab, "u3").fair_share, 1);
+    assert_near(assoc_usage(lab, "u1").fair_share, exp2(-6));
+    assert_near(assoc_usage(lab, "u2").fair_share, exp2(-3));
+    assert_near(assoc_usage(lab, "u3").fair_share, 1);
 }
 
 /* Account a has had 3 times its due. Within it, u1 has had 1.5 times and u2 half of theirs. */
@@ -141,9 +142,10 @@ static void test_depth_oblivious(struct lab *lab, const void *unused)
     submit(lab, 1, 3, 60);
     submit(lab, 2, 1, 60);
     run_until(lab, HOUR);
-    assert_near(standing(lab, "u1").fair_share, exp2(-3 * 1.5));
-    assert_near(standing(lab, "u2").fair_share, exp2(-3 * pow(0.5, 1 / (1 + pow(5 * log(3), 2)))));
-    assert_near(standing(lab, "u3").fair_share, 1);
+    assert_near(assoc_usage(lab, "u1").fair_share, exp2(-3 * 1.5));
+    assert_near(assoc_usage(lab, "u2").fair_share,
+                exp2(-3 * pow(0.5, 1 / (1 + pow(5 * log(3), 2)))));
+    assert_near(assoc_usage(lab, "u3").fair_share, 1);
 }
 
 static void test_size_by_time(struct lab *lab, const void *unused)
@@ -185,12 +187,12 @@ static void test_other_nodes_meet_the_limit(struct lab *lab, const void *unused)
         Shape shape = SHAPE__INIT;
         shape.partitions = i ? "mixed" : "whole";
         shape.tasks = 2;
-        lab->trials[i] = (struct trial){ 1, HOUR };
+        lab->jobs[i] = (struct testbed_job){ 1, HOUR };
         g_assert_true(
-            testbed_submit(lab->testbed, &lab->trials[i], &shape, &(Terms)TERMS__INIT, NULL));
+            testbed_submit(lab->testbed, &lab->jobs[i], &shape, &(Terms)TERMS__INIT, NULL));
         testbed_settle(lab->testbed);
-        g_assert_nonnull(lab->trials[i].nodes);
-        g_assert_cmpstr(g_array_index(lab->trials[i].nodes, struct trial_share, 0).node, ==,
+        g_assert_nonnull(lab->jobs[i].nodes);
+        g_assert_cmpstr(g_array_index(lab->jobs[i].nodes, struct testbed_alloc, 0).node, ==,
                         i ? "big" : "last");
     }
 }
@@ -200,7 +202,7 @@ static void test_few_jobs_age(struct lab *lab, const void *unused)
     lab_open(lab, "PriorityWeightAge=1200\nPriorityMaxAge=120\nAccountingStorageEnforce=limits");
     LOAD(lab, USER, "Name=u1 Account=a MaxJobsAccrue=1");
     submit(lab, 3, 4, 90);
-    const struct trial *first = submit(lab, 1, 4, 600), *second = submit(lab, 1, 4, 60);
+    const struct testbed_job *first = submit(lab, 1, 4, 600), *second = submit(lab, 1, 4, 60);
     run_until(lab, HOUR);
     g_assert_cmpuint(listed(lab, first).priority, ==, 600);
     g_assert_cmpuint(listed(lab, second).priority, ==, 1);
@@ -214,7 +216,7 @@ static void test_safe_rule(struct lab *lab, const void *unused)
     lab_open(lab, "AccountingStorageEnforce=safe\nPriorityDecayHalfLife=1-0");
     LOAD(lab, ACCOUNT, "Name=a GrpTRESMins=cpu=100");
     submit(lab, 1, 1, 60);
-    const struct trial *second = submit(lab, 2, 1, 60);
+    const struct testbed_job *second = submit(lab, 2, 1, 60);
     run_until(lab, 2 * HOUR);
     g_assert_cmpint(listed(lab, second).reason, ==, JOB__REASON__AssocGrpCPUMinutesLimit);
     run_until(lab, DAY);
@@ -225,7 +227,7 @@ static void test_overdrawn_job_ends(struct lab *lab, const void *unused)
 {
     lab_open(lab, "AccountingStorageEnforce=limits");
     LOAD(lab, ACCOUNT, "Name=a GrpWall=30");
-    const struct trial *spender = submit(lab, 1, 1, 600), *other = submit(lab, 3, 1, 600);
+    const struct testbed_job *spender = submit(lab, 1, 1, 600), *other = submit(lab, 3, 1, 600);
     run_until(lab, HOUR);
     g_assert_cmpint(listed(lab, spender).state, ==, JOB__STATE__TIMEOUT);
     g_assert_cmpint(listed(lab, other).state, ==, JOB__STATE__RUNNING);
@@ -237,7 +239,7 @@ static void test_overdrawn_job_ends_at_once(struct lab *lab, const void *unused)
     lab_open(lab, "AccountingStorageEnforce=limits\nPriorityDecayHalfLife=0\n"
                   "PriorityUsageResetPeriod=NONE");
     LOAD(lab, ACCOUNT, "Name=a GrpTRESMins=cpu=2");
-    const struct trial *spender = submit(lab, 1, 4, 600);
+    const struct testbed_job *spender = submit(lab, 1, 4, 600);
     run_until(lab, 29);
     g_assert_cmpint(listed(lab, spender).state, ==, JOB__STATE__RUNNING);
     run_until(lab, 32);
@@ -248,7 +250,7 @@ static void test_precedence(struct lab *lab, const void *unused)
 {
     lab_open(lab, "AccountingStorageEnforce=limits\nPartitionName=DEFAULT QOS=local");
     LOAD(lab, ACCOUNT, "Name=a MaxTRES=cpu=1 MaxWall=10");
-    const struct trial *job = submit(lab, 1, 3, 5);
+    const struct testbed_job *job = submit(lab, 1, 3, 5);
     g_assert_cmpint(listed(lab, job).reason, ==, JOB__REASON__AssocMaxCpuPerJobLimit);
     LOAD(lab, QOS, "Name=local MaxTRES=cpu=2");
     LOAD(lab, QOS, "Name=normal MaxTRES=cpu=3");

@@ -4,7 +4,7 @@
 #include "accounts/ledger.h"
 #include "proto/message.h"
 
-static const struct asker root = { .level = ENTITY__LEVEL__Administrator, .cluster = "test" };
+static const struct requester root = { .level = ENTITY__LEVEL__Administrator, .cluster = "test" };
 
 /* `words` is as in "Name=a Parent=b set MaxJobs=1". */
 static bool edit(struct registry *registry, AccountEdit__Verb verb, Selector__Subject subject,
@@ -45,7 +45,8 @@ static void test_inheritance(void)
     g_assert_true(EDIT(ADD, ACCOUNT, "Name=a MaxJobs=5 GrpJobs=9 QOS=+long,+fast"));
     g_assert_true(EDIT(ADD, USER, "Name=ada Account=a QOS=-normal"));
     g_assert_true(EDIT(DELETE, QOS, "Name=fast"));
-    const Entity *ada = registry_settled(registry, registry_association(registry, "ada", "a", "p"));
+    const Entity *ada =
+        registry_effective(registry, registry_association(registry, "ada", "a", "p"));
     g_assert_cmpstr(ada->qos, ==, "long");
     g_assert_cmpuint(entity_limit(ada, LIMIT__KIND__MAX_JOBS)->count, ==, 5);
     g_assert_null(entity_limit(ada, LIMIT__KIND__GRP_JOBS));
@@ -56,28 +57,28 @@ static void test_late_uid(void)
     g_autoptr(Registry) registry = registry_new();
     g_assert_true(EDIT(ADD, USER, "Name=ada Account=root"));
     g_assert_false(registry_find(registry, ENTITY__KIND__USER, "ada")->has_uid);
-    registry_uid_learn(registry, "ada", 7);
+    registry_uid_set(registry, "ada", 7);
     g_assert_cmpstr(registry_user(registry, 7)->name, ==, "ada");
     g_assert_true(EDIT(DELETE, USER, "Name=ada"));
     g_assert_null(registry_user(registry, 7));
-    g_assert_true(registry_is_pristine(registry));
+    g_assert_true(registry_is_default(registry));
 }
 
 static void test_a_uid_changes_hands(void)
 {
     g_autoptr(Registry) registry = registry_new();
     g_assert_true(EDIT(ADD, USER, "Name=ada,bob Account=root"));
-    registry_uid_learn(registry, "ada", 7);
-    registry_uid_learn(registry, "ada", 8);
+    registry_uid_set(registry, "ada", 7);
+    registry_uid_set(registry, "ada", 8);
     g_assert_null(registry_user(registry, 7));
-    registry_uid_learn(registry, "bob", 8);
+    registry_uid_set(registry, "bob", 8);
     g_assert_false(registry_find(registry, ENTITY__KIND__USER, "ada")->has_uid);
-    g_assert_true(registry_uid_doubt(registry, 8));
+    g_assert_true(registry_uid_invalidate(registry, 8));
     g_assert_null(registry_user(registry, 8));
     g_assert_null(registry_user(registry_with_deleted(registry), 8));
-    registry_uid_learn(registry, "bob", 8);
+    registry_uid_set(registry, "bob", 8);
     g_assert_cmpstr(registry_user(registry, 8)->name, ==, "bob");
-    registry_uid_learn(registry, "root", 9);
+    registry_uid_set(registry, "root", 9);
     g_assert_null(registry_user(registry, 9));
 }
 
@@ -137,7 +138,7 @@ static void test_no_edit_loses_usage(void)
         for (int edits = g_test_rand_int_range(1, 4); edits > 0; edits--)
             random_edit(registry);
         ledger_reopen(ledger, registry, &config);
-        ledger_shares_judge(ledger, &config.priority);
+        ledger_fair_share_compute(ledger, &config.priority);
         g_assert_cmpfloat(ledger_root(ledger)->usage, ==, spent);
         g_autoptr(GPtrArray) accounts = registry_all(registry, ENTITY__KIND__ACCOUNT);
         for (guint i = 0; i < accounts->len; i++) {

@@ -13,13 +13,14 @@ static struct testbed *cluster_make(bool has_switches, uint32_t nodes)
     return testbed_make(text, has_switches ? nodes : 0);
 }
 
-static void submit(struct testbed *testbed, struct trial *trial, Shape shape, uint32_t minutes)
+static void submit(struct testbed *testbed, struct testbed_job *testbed_job, Shape shape,
+                   uint32_t minutes)
 {
     Terms terms = TERMS__INIT;
     terms.time_limit = minutes;
     shape.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&shape__descriptor);
-    *trial = (struct trial){ 1, 60L * minutes };
-    g_assert_true(testbed_submit(testbed, trial, &shape, &terms, NULL));
+    *testbed_job = (struct testbed_job){ 1, 60L * minutes };
+    g_assert_true(testbed_submit(testbed, testbed_job, &shape, &terms, NULL));
     testbed_settle(testbed);
 }
 
@@ -42,7 +43,7 @@ static void time_pass(struct testbed *testbed, int64_t until)
 static void licenses_are_booked_across_partitions(void)
 {
     g_autoptr(Testbed) testbed = cluster_make(false, 4);
-    struct trial running, greedy, lasting, brief;
+    struct testbed_job running, greedy, lasting, brief;
     submit(testbed, &running, shape_of(1, "x", "q"), 10);
     submit(testbed, &greedy, shape_of(1, "x:5", "q"), 10);
     submit(testbed, &lasting, shape_of(1, "x", "p"), 11);
@@ -57,7 +58,7 @@ static void a_job_is_booked_beyond_a_reservation(void)
 {
     g_autoptr(Testbed) testbed = cluster_make(false, 2);
     g_assert_true(reserve(testbed, "r", "Users=9 Nodes=n1 StartTime=1000000300 Duration=5"));
-    struct trial wide, lasting, brief;
+    struct testbed_job wide, lasting, brief;
     submit(testbed, &wide, shape_of(2, "", ""), 10);
     submit(testbed, &lasting, shape_of(1, "", ""), 11);
     submit(testbed, &brief, shape_of(1, "", ""), 10);
@@ -94,7 +95,7 @@ static void an_unused_reservation_is_purged(void)
     g_autoptr(Testbed) testbed = cluster_make(false, 1);
     g_assert_true(reserve(testbed, "r",
                           "Users=1 Nodes=n1 StartTime=1000000000 Duration=60 Flags=PURGE_COMP"));
-    struct trial inside, outside;
+    struct testbed_job inside, outside;
     Shape shape = shape_of(1, "", "");
     submit(testbed, &outside, shape, 1);
     shape.reservation = "r";
@@ -111,22 +112,22 @@ static void jobs_take_the_fewest_leaves(void)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < 60; round++) {
         g_autoptr(Testbed) testbed = cluster_make(true, NODES);
-        struct trial trials[NODES + 1];
+        struct testbed_job jobs[NODES + 1];
         uint32_t idle[NODES / LEAF_NODES] = { 0 }, all_idle = 0;
         for (uint32_t node = 0; node < NODES; node++) {
             Shape shape = shape_of(1, "", "");
             shape.required_nodes = (char[]){ 'n', (char)('1' + node), '\0' };
             bool is_busy = node > 0 && g_rand_int_range(random, 0, 3) == 0;
             if (is_busy)
-                submit(testbed, &trials[node], shape, 10);
+                submit(testbed, &jobs[node], shape, 10);
             idle[node / LEAF_NODES] += !is_busy;
             all_idle += !is_busy;
         }
         uint32_t wanted = g_rand_int_range(random, 1, (int)all_idle + 1);
-        submit(testbed, &trials[NODES], shape_of(wanted, "", ""), 10);
+        submit(testbed, &jobs[NODES], shape_of(wanted, "", ""), 10);
         uint32_t most = MAX(idle[0], MAX(idle[1], idle[2]));
         uint32_t least = MIN(idle[0], MIN(idle[1], idle[2]));
-        uint32_t nodes = trial_nodes(&trials[NODES]);
+        uint32_t nodes = testbed_job_nodes(&jobs[NODES]);
         g_assert_cmpint(!!(nodes & LEAF) + !!(nodes & LEAF << 3) + !!(nodes & LEAF << 6), ==,
                         1 + (wanted > most) + (wanted > all_idle - least));
         time_pass(testbed, TESTBED_EPOCH + 600);
@@ -137,7 +138,7 @@ static void a_job_is_not_suspended_into_a_reservation(void)
 {
     g_autoptr(Testbed) testbed = cluster_make(false, 1);
     g_assert_true(reserve(testbed, "r", "Users=9 Nodes=n1 StartTime=1000001200 Duration=5"));
-    struct trial victim, lasting, brief;
+    struct testbed_job victim, lasting, brief;
     submit(testbed, &victim, shape_of(1, "", "p"), 15);
     submit(testbed, &brief, shape_of(1, "", "urgent"), 5);
     submit(testbed, &lasting, shape_of(1, "", "urgent"), 6);
@@ -152,7 +153,7 @@ static void a_job_overruns_by_what_is_allowed(void)
     g_autoptr(Testbed) testbed =
         testbed_make("ResvOverRun=3\nNodeName=n1\nPartitionName=p Nodes=ALL Default=YES", 0);
     g_assert_true(reserve(testbed, "r", "Users=1 Nodes=n1 StartTime=1000000000 Duration=5"));
-    struct trial inside;
+    struct testbed_job inside;
     Shape shape = shape_of(1, "", "");
     shape.reservation = "r";
     submit(testbed, &inside, shape, 60);

@@ -123,7 +123,7 @@ static void path_finish(struct path *path)
     path_settle(path, true);
     for (size_t i = 0; i < LANE_COUNT; i++)
         g_assert_cmpuint(path->expected[i].length, ==, 0);
-    g_assert_true(sender_is_settled(&path->sender));
+    g_assert_true(sender_is_all_acked(&path->sender));
     g_assert_true(sender_has_room(&path->sender));
     sender_clear(&path->sender);
     receiver_clear(&path->receiver);
@@ -214,7 +214,7 @@ static void test_an_ack_covers_only_what_exists(void)
     ack.urgent = ack.data = UINT64_MAX;
     sender_acknowledge(&path.sender, &ack);
     message_send(&path, PACKET__LANE__DATA, 10);
-    g_assert_false(sender_is_settled(&path.sender));
+    g_assert_false(sender_is_all_acked(&path.sender));
     path_finish(&path);
 }
 

@@ -32,7 +32,7 @@ static void bench_open(struct bench *bench, const void *unused)
 
     int ends[2];
     g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), ==, 0);
-    int mark = spool_mark_create(&bench->spool, &bench->id, NULL);
+    int mark = spool_job_dir_create(&bench->spool, &bench->id, NULL);
     g_assert_cmpint(mark, >=, 0);
     bench->shepherd = fork();
     if (bench->shepherd == 0) {
@@ -48,7 +48,7 @@ static void bench_open(struct bench *bench, const void *unused)
 
 static void bench_close(struct bench *bench, const void *unused)
 {
-    g_assert_true(spool_mark_remove(&bench->spool, &bench->id, NULL));
+    g_assert_true(spool_job_dir_remove(&bench->spool, &bench->id, NULL));
     close(bench->socket);
     int status;
     g_assert_cmpint(waitpid(bench->shepherd, &status, 0), ==, bench->shepherd);
@@ -71,12 +71,12 @@ static Countdown countdown_of(uint32_t seconds_left, uint32_t grace_seconds)
 
 static ProtobufCBinaryData job_pack(struct arena *arena)
 {
-    Share share = SHARE__INIT;
-    share.cpus = share.tasks = 1;
+    NodeAlloc alloc = NODE_ALLOC__INIT;
+    alloc.cpus = alloc.tasks = 1;
     Run run = RUN__INIT;
     run.nodes = "n2";
-    run.n_shares = 1;
-    run.shares = (Share *[]){ &share };
+    run.n_allocs = 1;
+    run.allocs = (NodeAlloc *[]){ &alloc };
     Job job = JOB__INIT;
     job.id = 7;
     job.terms = &(Terms)TERMS__INIT;

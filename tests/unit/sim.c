@@ -157,7 +157,7 @@ void sim_round(struct sim *sim)
         order_send,      job_progress,     mail_send,        .context = sim
     };
     sim->wait_us = cluster_advance(sim->cluster);
-    for (struct sim_command *command; (command = cluster_news_next(sim->cluster));)
+    for (struct sim_command *command; (command = cluster_session_changed_next(sim->cluster));)
         command->news++;
     cluster_effects_take(sim->cluster, &sink);
     for (int i = 0; i < SIM_NODES; i++)
@@ -256,10 +256,10 @@ static void launch_obey(struct sim *sim, struct sim_agent *agent, const Order *o
     g_assert_nonnull(sim_stored(sim, order->id->job_id, (int)order->id->attempt)->run);
     AUTO_MESSAGE Job *job =
         message_unpack(&job__descriptor, launch->job.data, launch->job.len, NULL);
-    const Share *share = launch->share ?: job->run->shares[launch->node_index];
+    const NodeAlloc *alloc = launch->alloc ?: job->run->allocs[launch->node_index];
     struct sim_attempt *attempt = attempt_add(agent, order->id);
-    attempt->cpus = share->cpu_ids.data[0];
-    attempt->memory_mib = share->memory_mib;
+    attempt->cpus = alloc->cpu_ids.data[0];
+    attempt->memory_mib = alloc->memory_mib;
     attempt->seconds_left = launch->countdown->seconds_left;
     attempt->has_payload = launch->payload;
 }
@@ -279,15 +279,15 @@ enum attempt_phase sim_phase(const struct sim_attempt *attempt)
     return !attempt ? ATTEMPT_UNKNOWN : attempt->ending ? ATTEMPT_ENDED : ATTEMPT_LIVE;
 }
 
-static struct allegiance allegiance_of(const struct sim_agent *agent)
+static struct fencing_token fencing_token_of(const struct sim_agent *agent)
 {
-    return (struct allegiance){ agent->generation, agent->epoch, agent->incarnation };
+    return (struct fencing_token){ agent->generation, agent->epoch, agent->incarnation };
 }
 
-static enum duty duty_of(const struct sim_agent *agent, const Order *order)
+static enum decision decision_of(const struct sim_agent *agent, const Order *order)
 {
-    return order_duty(allegiance_of(agent), order, sim_phase(attempt_find(agent, order->id)),
-                      false);
+    return order_decision(fencing_token_of(agent), order, sim_phase(attempt_find(agent, order->id)),
+                          false);
 }
 
 static void shepherd_obey(struct sim_agent *agent, struct sim_attempt *attempt, const Order *order)
@@ -305,28 +305,28 @@ static void shepherd_obey(struct sim_agent *agent, struct sim_attempt *attempt, 
     }
 }
 
-static enum duty order_obey(struct sim *sim, struct sim_agent *agent, const Order *order)
+static enum decision order_obey(struct sim *sim, struct sim_agent *agent, const Order *order)
 {
     struct sim_attempt *attempt = attempt_find(agent, order->id);
-    enum duty duty = duty_of(agent, order);
-    if (duty == DUTY_LAUNCH)
+    enum decision decision = decision_of(agent, order);
+    if (decision == DECISION_LAUNCH)
         launch_obey(sim, agent, order);
-    else if (duty == DUTY_PRECLUDE)
+    else if (decision == DECISION_CANCEL_EARLY)
         sim_attempt_end(agent, attempt_add(agent, order->id), ENDING__KIND__ORDERED, 0);
-    else if (duty == DUTY_PASS_ON)
+    else if (decision == DECISION_FORWARD)
         shepherd_obey(agent, attempt, order);
-    else if (duty == DUTY_FORGET)
+    else if (decision == DECISION_FORGET)
         g_ptr_array_remove(agent->attempts, attempt);
-    else if (duty == DUTY_STEP)
+    else if (decision == DECISION_STEP)
         sim_step_obey(agent, attempt, order);
-    return duty;
+    return decision;
 }
 
 void sim_strays_deliver(struct sim *sim, struct sim_agent *agent)
 {
     while (agent->connected && agent->strays.length) {
         AUTO_MESSAGE Order *order = g_queue_pop_head(&agent->strays);
-        g_assert_cmpint(order_obey(sim, agent, order), ==, DUTY_DISOWN);
+        g_assert_cmpint(order_obey(sim, agent, order), ==, DECISION_REJECT);
     }
 }
 
@@ -335,7 +335,7 @@ bool sim_deliver(struct sim *sim, struct sim_agent *agent)
     AUTO_MESSAGE Order *order = g_queue_pop_head(&agent->orders);
     AUTO_MESSAGE ProtobufCMessage *ending = g_queue_pop_head(&agent->endings);
     if (order)
-        g_assert_cmpint(order_obey(sim, agent, order), !=, DUTY_DISOWN);
+        g_assert_cmpint(order_obey(sim, agent, order), !=, DECISION_REJECT);
     if (ending && ending->descriptor == &ending__descriptor)
         cluster_attempt_end(sim->cluster, agent->name, (Ending *)ending);
     else if (ending)
@@ -430,15 +430,15 @@ static void welcome_take(const struct sim *sim, struct sim_agent *agent)
     Welcome welcome = WELCOME__INIT;
     welcome.generation = GENERATION;
     welcome.epoch = sim->epoch;
-    enum welcome_duty duty = welcome_duty(allegiance_of(agent), &welcome);
-    g_assert_cmpint(duty, !=, WELCOME_REFUSE);
-    if (duty == WELCOME_PURGE)
+    enum welcome_decision decision = welcome_decision(fencing_token_of(agent), &welcome);
+    g_assert_cmpint(decision, !=, WELCOME_REFUSE);
+    if (decision == WELCOME_PURGE)
         g_ptr_array_set_size(agent->attempts, 0);
     agent->generation = welcome.generation;
     agent->epoch = welcome.epoch;
 
     welcome.epoch--;
-    g_assert_cmpint(welcome_duty(allegiance_of(agent), &welcome), ==, WELCOME_REFUSE);
+    g_assert_cmpint(welcome_decision(fencing_token_of(agent), &welcome), ==, WELCOME_REFUSE);
 }
 
 /* Caller frees. */
@@ -516,9 +516,10 @@ static void marks_recover(struct sim_agent *agent, bool rebooted)
     for (guint i = agent->attempts->len; i-- > 0;) {
         const struct sim_attempt *attempt = g_ptr_array_index(agent->attempts, i);
         bool is_locked = !rebooted && !attempt->is_only_marked && !attempt->ending;
-        enum mark_duty duty =
-            mark_duty((struct mark_state){ is_locked, attempt->ending != NULL, rebooted });
-        if (duty == MARK_REMOVE || (duty == MARK_WITHDRAW && attempt->is_only_marked))
+        enum job_dir_decision decision = job_dir_decision(
+            (struct job_dir_state){ is_locked, attempt->ending != NULL, rebooted });
+        if (decision == JOB_DIR_REMOVE ||
+            (decision == JOB_DIR_REMOVE_UNSTARTED && attempt->is_only_marked))
             g_ptr_array_remove_index(agent->attempts, i);
         else
             g_assert_true(is_locked || attempt->ending);
@@ -529,7 +530,7 @@ static void marks_recover(struct sim_agent *agent, bool rebooted)
 void sim_agent_crash(struct sim *sim, struct sim_agent *agent)
 {
     const Order *order = g_queue_peek_head(&agent->orders);
-    if (order && duty_of(agent, order) == DUTY_LAUNCH)
+    if (order && decision_of(agent, order) == DECISION_LAUNCH)
         attempt_add(agent, order->id)->is_only_marked = true;
     sim_disconnect(sim, agent);
     marks_recover(agent, false);

@@ -4,9 +4,9 @@
 
 static struct sim_command *command_keep(struct sim *sim, struct sim_command *command)
 {
-    g_assert_true(!command->visit != !sim->fault);
+    g_assert_true(!command->session != !sim->fault);
     g_ptr_array_add(sim->commands, command);
-    if (command->visit)
+    if (command->session)
         return command;
     sim_leave(sim, command, false);
     return NULL;
@@ -27,7 +27,7 @@ struct sim_command *sim_try_srun(struct sim *sim, uint32_t uid, uint64_t job_id,
         *create->submit_host ? g_strdup(create->submit_host) : g_strdup_printf("%u", ++tokens);
     create->token = (ProtobufCBinaryData){ strlen(token), (uint8_t *)token };
     g_clear_error(&sim->fault);
-    command->visit =
+    command->session =
         cluster_step_request(sim->cluster, &actor, create, command, &command->wait, &sim->fault);
     return command_keep(sim, command);
 }
@@ -40,16 +40,16 @@ struct sim_command *sim_srun(struct sim *sim, uint64_t job_id, const char *words
     return command;
 }
 
-struct sim_command *sim_attend(struct sim *sim, uint32_t uid, const char *words)
+struct sim_command *sim_session_open(struct sim *sim, uint32_t uid, const char *words)
 {
     ACTOR(actor, uid);
-    Attend attend = ATTEND__INIT;
+    SessionOpen attend = SESSION_OPEN__INIT;
     g_ptr_array_unref(sim_words_read(words, &attend, &attend));
     Payload payload = PAYLOAD__INIT;
     attend.payload = attend.has_step && !attend.only_watch ? &payload : NULL;
     struct sim_command *command = g_new0(struct sim_command, 1);
     g_clear_error(&sim->fault);
-    command->visit = cluster_attend(sim->cluster, &actor, &attend, command, &sim->fault);
+    command->session = cluster_session_open(sim->cluster, &actor, &attend, command, &sim->fault);
     return command_keep(sim, command);
 }
 
@@ -66,8 +66,8 @@ bool sim_finish(struct sim *sim, uint32_t uid, uint64_t job_id, uint32_t wait_st
 
 void sim_leave(struct sim *sim, struct sim_command *command, bool hung_up)
 {
-    if (command->visit)
-        cluster_visit_end(sim->cluster, command->visit, hung_up);
+    if (command->session)
+        cluster_session_end(sim->cluster, command->session, hung_up);
     g_ptr_array_remove(sim->commands, command);
     message_free(command->create);
     g_free(command->wait);
@@ -82,10 +82,10 @@ void sim_commands_cut(struct sim *sim)
 
 const Step *sim_step_of(struct sim *sim, const struct sim_command *command)
 {
-    struct visit_report report;
+    struct session_report report;
     g_clear_error(&sim->fault);
-    return cluster_visit_read(sim->cluster, command->visit, &report, &sim->fault) ? report.step
-                                                                                  : NULL;
+    return cluster_session_read(sim->cluster, command->session, &report, &sim->fault) ? report.step
+                                                                                      : NULL;
 }
 
 void sim_step_free(void *step)
@@ -122,19 +122,19 @@ static void step_launch_obey(struct sim_agent *agent, const struct sim_attempt *
 {
     AUTO_MESSAGE Step *record =
         message_unpack(&step__descriptor, launch->step.data, launch->step.len, NULL);
-    const Share *share = launch->share ?: record->shares[launch->node_index];
-    g_assert_cmphex(share->cpu_ids.data[0] & ~attempt->cpus, ==, 0);
+    const NodeAlloc *alloc = launch->alloc ?: record->allocs[launch->node_index];
+    g_assert_cmphex(alloc->cpu_ids.data[0] & ~attempt->cpus, ==, 0);
     if (record->overlaps)
         return;
-    uint64_t memory_mib = share->memory_mib;
+    uint64_t memory_mib = alloc->memory_mib;
     for (guint i = 0; i < attempt->steps->len; i++) {
         const struct sim_step *other = g_ptr_array_index(attempt->steps, i);
-        g_assert_true(other->ending || !(other->cpus & share->cpu_ids.data[0]));
+        g_assert_true(other->ending || !(other->cpus & alloc->cpu_ids.data[0]));
         memory_mib += other->ending ? 0 : other->memory_mib;
     }
     g_assert_cmpuint(memory_mib, <=, attempt->memory_mib);
-    step->cpus = share->cpu_ids.data[0];
-    step->memory_mib = share->memory_mib;
+    step->cpus = alloc->cpu_ids.data[0];
+    step->memory_mib = alloc->memory_mib;
 }
 
 static void shepherd_obey(struct sim_agent *agent, struct sim_attempt *attempt,
@@ -159,14 +159,14 @@ void sim_step_obey(struct sim_agent *agent, struct sim_attempt *attempt, const O
     struct sim_step *step = sim_step_find(attempt, order->step);
     if (step && order->body_case == ORDER__BODY_FORGET)
         step->forgotten = step->ending;
-    enum step_duty duty =
-        step_duty(order, sim_phase(attempt), step && step->ending && !step->forgotten);
-    if (duty == STEP_DUTY_PASS_ON) {
+    enum step_decision decision =
+        step_decision(order, sim_phase(attempt), step && step->ending && !step->forgotten);
+    if (decision == STEP_DECISION_FORWARD) {
         shepherd_obey(agent, attempt, step, order);
-    } else if (duty == STEP_DUTY_REPEAT) {
+    } else if (decision == STEP_DECISION_REPEAT) {
         g_assert(step);
         g_queue_push_tail(&agent->endings, message_copy(step->ending));
-    } else if (duty == STEP_DUTY_DENY) {
+    } else if (decision == STEP_DECISION_DENY) {
         StepEnding *denial = message_new(&step_ending__descriptor);
         denial->step = order->step;
         denial->ending =

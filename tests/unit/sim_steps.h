@@ -15,7 +15,7 @@ struct sim_step {
 
 /* An srun or salloc. It lasts until it leaves, or the controller restarts. */
 struct sim_command {
-    struct visit *visit;
+    struct session *session;
     StepCreate *create;
     char *wait;
     unsigned news;
@@ -24,7 +24,8 @@ struct sim_command {
 /* Words set the fields of a StepCreate, as in "exact=1 shape.tasks=2". NULL if refused. */
 struct sim_command *sim_try_srun(struct sim *sim, uint32_t uid, uint64_t job_id, const char *words);
 struct sim_command *sim_srun(struct sim *sim, uint64_t job_id, const char *words); /* Settles. */
-struct sim_command *sim_attend(struct sim *sim, uint32_t uid, const char *words);  /* An Attend. */
+struct sim_command *sim_session_open(struct sim *sim, uint32_t uid,
+                                     const char *words); /* A SessionOpen. */
 bool sim_finish(struct sim *sim, uint32_t uid, uint64_t job_id, uint32_t wait_status);
 void sim_leave(struct sim *sim, struct sim_command *command, bool hung_up);
 void sim_commands_cut(struct sim *sim);

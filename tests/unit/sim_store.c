@@ -105,7 +105,7 @@ static bool is_latest(const struct sim *sim, const Job *job)
 static void outcome_teach(struct sim *sim, const Job *job)
 {
     g_autofree char *task = g_strdup_printf("%u", job->array ? job->array->task : 0);
-    struct outcome outcome = {
+    struct stored_outcome outcome = {
         .job_id = job->id,
         .array_job_id = job->array ? job->array->job_id : 0,
         .tasks = job->array && *job->array->tasks ? job->array->tasks : task,
@@ -115,7 +115,7 @@ static void outcome_teach(struct sim *sim, const Job *job)
         .end_time = job->end_time,
         .owner = job_owner(job),
     };
-    cluster_outcome_learn(sim->cluster, &outcome);
+    cluster_outcome_cache(sim->cluster, &outcome);
 }
 
 void stored_outcomes_teach(struct sim *sim, GArray *ids)

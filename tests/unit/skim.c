@@ -9,7 +9,7 @@ enum { ROUNDS = 3000, MAX_DEPTH = 5 };
 static const ProtobufCMessageDescriptor *const types[] = {
     &job__descriptor,      &shape__descriptor,        &details__descriptor,
     &reply__descriptor,    &request__descriptor,      &cluster_info__descriptor,
-    &job_page__descriptor, &account_rows__descriptor, &standings__descriptor,
+    &job_page__descriptor, &account_rows__descriptor, &assoc_usages__descriptor,
 };
 
 static void varint_append(GString *out, uint64_t number)
@@ -68,7 +68,8 @@ static void test_agrees_with_protobuf_c(void)
         const ProtobufCMessageDescriptor *type = types[round % G_N_ELEMENTS(types)];
         g_autoptr(Arena) arena = arena_new();
         g_autoptr(GBytes) packed = packed_invent(type);
-        g_autoptr(GBytes) again = message_pack(message_skim(type, binary_borrow(packed), arena));
+        g_autoptr(GBytes) again =
+            message_pack(message_unpack_fast(type, binary_borrow(packed), arena));
         g_assert_true(g_bytes_equal(packed, again));
     }
 }
@@ -80,7 +81,7 @@ static void test_packing_agrees_with_protobuf_c(void)
         g_autoptr(GBytes) packed = packed_invent(type);
         AUTO_MESSAGE void *message = message_unpack_bytes(type, packed, NULL);
         g_autoptr(GString) ours = g_string_new(NULL);
-        message_pack_over(ours, message);
+        message_pack_fast(ours, message);
         ProtobufCBinaryData theirs = binary_borrow(packed);
         g_assert_cmpmem(ours->str, ours->len, theirs.data, theirs.len);
     }
@@ -121,7 +122,7 @@ static void test_damage_is_refused_or_leaves_a_whole_message(void)
         if (bytes.len == 0)
             continue;
         bytes.data[g_test_rand_int_range(0, (int)bytes.len)] = (uint8_t)g_test_rand_int();
-        const void *message = message_skim(type, bytes, arena);
+        const void *message = message_unpack_fast(type, bytes, arena);
         g_assert_true(!message || protobuf_c_message_check(message));
     }
 }
@@ -131,9 +132,9 @@ static void test_unknown_fields_are_dropped(void)
     uint8_t bytes[] = { 0xFA, 0x7F, 2, 'h', 'i', 0x08, 7 };
     g_autoptr(Arena) arena = arena_new();
     const Job *job =
-        message_skim(&job__descriptor, (ProtobufCBinaryData){ sizeof(bytes), bytes }, arena);
+        message_unpack_fast(&job__descriptor, (ProtobufCBinaryData){ sizeof(bytes), bytes }, arena);
     g_assert_cmpuint(job->id, ==, 7);
-    g_assert_null(message_skim(&job__descriptor, (ProtobufCBinaryData){ 4, bytes }, arena));
+    g_assert_null(message_unpack_fast(&job__descriptor, (ProtobufCBinaryData){ 4, bytes }, arena));
 }
 
 int main(int argc, char **argv)

@@ -22,21 +22,21 @@ static void fixture_set_up(struct fixture *fixture, const void *unused)
     static const char *const cpus[NODES] = { "0-7", "0-7", "4-7" };
     Run *run = fixture->run = message_new(&run__descriptor);
     message_text_set(&run->nodes, "n[1-3]");
-    run->shares = g_new(Share *, run->n_shares = NODES);
+    run->allocs = g_new(NodeAlloc *, run->n_allocs = NODES);
     for (size_t i = 0; i < NODES; i++) {
         g_autoptr(Bitmap) ids = bitmap_parse(cpus[i], 8, NULL);
-        Share *share = run->shares[i] = message_new(&share__descriptor);
-        share->cpus = (uint32_t)bitmap_count(ids);
-        share->cpu_ids = bitmap_pack(ids);
-        share->memory_mib = MEMORY_MIB;
-        Grant *gpus = share_grant_add(share, "gpu", "a100", GPUS);
+        NodeAlloc *alloc = run->allocs[i] = message_new(&node_alloc__descriptor);
+        alloc->cpus = (uint32_t)bitmap_count(ids);
+        alloc->cpu_ids = bitmap_pack(ids);
+        alloc->memory_mib = MEMORY_MIB;
+        Grant *gpus = alloc_grant_add(alloc, "gpu", "a100", GPUS);
         gpus->devices = g_new(uint32_t, gpus->n_devices = GPUS);
         for (uint32_t k = 0; k < GPUS; k++)
             gpus->devices[k] = 2 * k;
     }
     fixture->pool = step_pool_new(run);
     for (size_t i = 0; i < NODES; i++)
-        fixture->pool->allotments[i].core_cpus = CORE_CPUS;
+        fixture->pool->pool_nodes[i].core_cpus = CORE_CPUS;
 }
 
 static void fixture_tear_down(struct fixture *fixture, const void *unused)
@@ -84,7 +84,7 @@ static void assert_layout(struct step_pool *pool, const char *words, const char 
         g_string_append_printf(text, "%u", g_array_index(placed.places, uint32_t, node) + 1);
     }
     for (uint32_t node = 0; layout && node < layout->node_count; node++)
-        g_string_append_printf(text, " %02x", placed.step->shares[node]->cpu_ids.data[0]);
+        g_string_append_printf(text, " %02x", placed.step->allocs[node]->cpu_ids.data[0]);
     g_test_message("%s", words);
     g_assert_cmpstr(text->str, ==, expected);
     placed_release(pool, placed);
@@ -176,17 +176,17 @@ static void assert_nothing_is_shared(const Run *run, const GArray *running)
         const struct placed *placed = &g_array_index(running, struct placed, i);
         for (guint j = 0; j < placed->places->len && !placed->step->overlaps; j++) {
             uint32_t node = g_array_index(placed->places, uint32_t, j);
-            const Share *share = placed->step->shares[j];
-            g_assert_true(share->tasks && share->cpus);
-            g_assert_cmphex(share->cpu_ids.data[0] & ~run->shares[node]->cpu_ids.data[0], ==, 0);
-            g_assert_cmphex(share->cpu_ids.data[0] & cpus[node], ==, 0);
-            cpus[node] |= share->cpu_ids.data[0];
-            for (size_t k = 0; share->n_gres && k < share->gres[0]->n_devices; k++) {
-                uint8_t gpu = 1 << share->gres[0]->devices[k];
+            const NodeAlloc *alloc = placed->step->allocs[j];
+            g_assert_true(alloc->tasks && alloc->cpus);
+            g_assert_cmphex(alloc->cpu_ids.data[0] & ~run->allocs[node]->cpu_ids.data[0], ==, 0);
+            g_assert_cmphex(alloc->cpu_ids.data[0] & cpus[node], ==, 0);
+            cpus[node] |= alloc->cpu_ids.data[0];
+            for (size_t k = 0; alloc->n_gres && k < alloc->gres[0]->n_devices; k++) {
+                uint8_t gpu = 1 << alloc->gres[0]->devices[k];
                 g_assert_cmphex(gpu & (gpus[node] | ~0x15), ==, 0);
                 gpus[node] |= gpu;
             }
-            memory[node] += share->memory_mib;
+            memory[node] += alloc->memory_mib;
             g_assert_cmpuint(memory[node], <=, MEMORY_MIB);
         }
     }

@@ -302,14 +302,14 @@ static void test_restart(struct lab *lab, const void *unused)
 static void test_outcomes(struct lab *lab, const void *unused)
 {
     story_put(lab);
-    g_autoptr(GArray) outcomes = g_array_new(false, false, sizeof(struct outcome));
+    g_autoptr(GArray) outcomes = g_array_new(false, false, sizeof(struct stored_outcome));
     g_autoptr(Arena) arena = arena_new();
     const uint64_t ids[] = { 3, 6, 100, 12345 };
     for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
         g_assert_true(store_outcomes_read(lab->store, ids[i], outcomes, arena, NULL));
     g_autoptr(GString) found = g_string_new(NULL);
     for (guint i = 0; i < outcomes->len; i++) {
-        const struct outcome *outcome = &g_array_index(outcomes, struct outcome, i);
+        const struct stored_outcome *outcome = &g_array_index(outcomes, struct stored_outcome, i);
         g_string_append_printf(found, "%d[%s]%s ", (int)outcome->job_id, outcome->tasks,
                                job_state_code(outcome->state));
     }
@@ -521,10 +521,10 @@ static void test_steps_in_parts(struct lab *lab, const void *unused)
     page_parts_allow(page);
     g_autoptr(GString) shape = g_string_new(NULL);
     uint32_t next_ids[4] = { 0 };
-    for (; !history_is_over(history) || page_steps_go_on(page); page_clear(page)) {
+    for (; !history_is_over(history) || page_has_more_steps(page); page_clear(page)) {
         g_assert_true(history_read(history, lab->store, page, NULL));
         JobPage message = page_message(page);
-        g_string_append_printf(shape, "%zu%s", message.n_jobs, message.steps_go_on ? "+" : " ");
+        g_string_append_printf(shape, "%zu%s", message.n_jobs, message.has_more_steps ? "+" : " ");
         for (size_t i = 0; i < message.n_steps; i++) {
             AUTO_MESSAGE Step *each =
                 step__unpack(NULL, message.steps[i].len, message.steps[i].data);
@@ -568,17 +568,17 @@ static void test_purge(struct lab *lab, const void *unused)
     submission_put(lab, 2, 100, "young");
     job_put(lab, (struct sketch){ 1, 0, ADA, JOB__STATE__COMPLETED, 100, 100, 200 });
     job_put(lab, (struct sketch){ 2, 0, BOB, JOB__STATE__COMPLETED, 100, 100, 900 });
-    batch_room_demand(lab->batch);
+    batch_free_space_require(lab->batch);
     commit(lab);
 
-    g_autoptr(GArray) relics = g_array_new(false, false, sizeof(struct relic));
-    g_assert_true(store_old_jobs_find(lab->store, 500, relics, NULL));
-    g_assert_cmpuint(relics->len, ==, 1);
-    batch_job_purge(lab->batch, &g_array_index(relics, struct relic, 0));
+    g_autoptr(GArray) purge_items = g_array_new(false, false, sizeof(struct purge_item));
+    g_assert_true(store_old_jobs_find(lab->store, 500, purge_items, NULL));
+    g_assert_cmpuint(purge_items->len, ==, 1);
+    batch_job_purge(lab->batch, &g_array_index(purge_items, struct purge_item, 0));
     commit(lab);
-    g_assert_true(store_idle_contents_find(lab->store, relics, NULL));
-    g_assert_cmpuint(relics->len, ==, 2);
-    batch_content_purge(lab->batch, &g_array_index(relics, struct relic, 1));
+    g_assert_true(store_unused_contents_find(lab->store, purge_items, NULL));
+    g_assert_cmpuint(purge_items->len, ==, 2);
+    batch_content_purge(lab->batch, &g_array_index(purge_items, struct purge_item, 1));
     commit(lab);
     history_expect(lab, &(HistoryQuery)HISTORY_QUERY__INIT, "2");
     g_assert_cmpint(number_get(lab, "SELECT count(*) FROM content"), ==, 3);
@@ -817,7 +817,7 @@ static void test_submit_lines(struct lab *unused, const void *nothing)
         Details details = DETAILS__INIT;
         details.command = "/home/job.sh";
         details.submit_line = (char *)lines[i][0];
-        g_autofree char *censored = submit_line_censor(&details);
+        g_autofree char *censored = submit_line_redact(&details);
         g_assert_cmpstr(censored, ==, lines[i][1]);
     }
 }

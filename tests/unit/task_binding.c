@@ -12,7 +12,7 @@ struct example {
     const char *distribution;
     const char *cpus;
     uint32_t scheduled_cpus;
-    bool deals_in_blocks;
+    bool default_dist_block;
 };
 
 static const struct example examples[] = {
@@ -25,9 +25,9 @@ static const struct example examples[] = {
     { "auto-oversubscribed", "- - - -", 4, .scheduled_cpus = 32 },
     { "none", "- - - -", 4, "none" },
     { "block", "0,4 1,5 2,6", 3, "cores", .distribution = "block:block" },
-    { "site-block", "0,4 1,5 2,6", 3, "cores", .deals_in_blocks = true },
+    { "site-block", "0,4 1,5 2,6", 3, "cores", .default_dist_block = true },
     { "site-block-overruled", "0,4 2,6 1,5", 3, "cores", .distribution = "block:cyclic",
-      .deals_in_blocks = true },
+      .default_dist_block = true },
     { "fcyclic", "0,2,4,6 1,3,5,7", 2, "cores", .cpus_per_task = 2, .distribution = "*:fcyclic" },
     { "overcommitted", "0,4 0,4 0,4", 3, "cores", .cpus = "0,4" },
     { "one-thread", "0 2 1 3", 4, .threads_per_core = 1 },
@@ -93,7 +93,7 @@ static void test_example(const void *data)
         .cpus_per_task = example->cpus_per_task,
         .threads_per_core = example->threads_per_core,
         .distribution = example->distribution ?: "",
-        .deals_in_blocks = example->deals_in_blocks,
+        .default_dist_block = example->default_dist_block,
         .cpu = cpu,
         .memory = memory,
     };

@@ -171,7 +171,7 @@ static void test_crossing_strides_agree_with_a_bitmap(void)
             g_autoptr(TaskSet) stride = random_stride(random, base, bits);
             if (i < 4) {
                 task_set_merge(left, stride);
-                bitmap_add(left_bits, bits);
+                bitmap_or(left_bits, bits);
                 continue;
             }
             uint32_t single = g_rand_int_range(random, 0, BIG_SPAN);
@@ -182,9 +182,9 @@ static void test_crossing_strides_agree_with_a_bitmap(void)
 
             g_autoptr(TaskSet) taken = task_set_extract(left, stride);
             task_set_merge(gone, taken);
-            bitmap_keep(bits, left_bits);
-            bitmap_remove(left_bits, bits);
-            bitmap_add(gone_bits, bits);
+            bitmap_and(bits, left_bits);
+            bitmap_and_not(left_bits, bits);
+            bitmap_or(gone_bits, bits);
             assert_holds_bits(taken, bits, base);
             assert_holds_bits(left, left_bits, base);
             assert_holds_bits(gone, gone_bits, base);

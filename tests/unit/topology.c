@@ -68,7 +68,7 @@ static void cpus_expect(const struct bitmap *cpus, const char *wanted)
     g_assert_cmpstr(text->str, ==, wanted);
 }
 
-static void test_share_cpus(void)
+static void test_alloc_cpus(void)
 {
     /* Two sockets of two cores, whose second threads the kernel numbers last. */
     Hardware real = { .sockets = 2, .cores_per_socket = 2, .threads_per_core = 2, .cpus = 8 };
@@ -90,12 +90,12 @@ static void test_share_cpus(void)
                           .threads_per_core = cases[i].threads,
                           .cpus = cases[i].cpus };
         g_autoptr(Bitmap) ids = bitmap_parse(cases[i].ids, size.cpus, NULL);
-        Share share = { .cpu_ids = bitmap_pack(ids) };
-        g_autoptr(Bitmap) cpus = topology_share_cpus(&topology, &size, &share);
+        NodeAlloc alloc = { .cpu_ids = bitmap_pack(ids) };
+        g_autoptr(Bitmap) cpus = topology_alloc_cpus(&topology, &size, &alloc);
         cpus_expect(cpus, cases[i].kernel);
-        g_free(share.cpu_ids.data);
+        g_free(alloc.cpu_ids.data);
     }
-    g_assert_null(topology_share_cpus(&topology, &real, &(Share){ 0 }));
+    g_assert_null(topology_alloc_cpus(&topology, &real, &(NodeAlloc){ 0 }));
 }
 
 static void test_fit(void)
@@ -119,7 +119,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/topology/probe", test_probe);
     g_test_add_func("/topology/probe-failures", test_probe_failures);
-    g_test_add_func("/topology/share-cpus", test_share_cpus);
+    g_test_add_func("/topology/share-cpus", test_alloc_cpus);
     g_test_add_func("/topology/fit", test_fit);
     return g_test_run();
 }

@@ -32,16 +32,16 @@ struct testbed *testbed_make(const char *settings, uint32_t switched_nodes)
     return testbed_new(config);
 }
 
-uint32_t share_node(const struct trial_share *share)
+uint32_t alloc_node(const struct testbed_alloc *alloc)
 {
-    return (uint32_t)(share->node[1] - '1');
+    return (uint32_t)(alloc->node[1] - '1');
 }
 
-uint32_t trial_nodes(const struct trial *trial)
+uint32_t testbed_job_nodes(const struct testbed_job *testbed_job)
 {
     uint32_t mask = 0;
-    for (guint i = 0; i < trial->nodes->len; i++)
-        mask |= 1U << share_node(&g_array_index(trial->nodes, struct trial_share, i));
+    for (guint i = 0; i < testbed_job->nodes->len; i++)
+        mask |= 1U << alloc_node(&g_array_index(testbed_job->nodes, struct testbed_alloc, i));
     return mask;
 }
 
@@ -140,9 +140,9 @@ static void job_submit(struct world *world)
                            .names_reservation = *shape.reservation,
                            .least = { 1, cpus, shape.min_nodes, licenses_count(shape.licenses, "x"),
                                       cpus * (terms.time_min ?: terms.time_limit) } };
-    job->trial.uid = between(world, 1, USERS);
-    job->trial.run_seconds = between(world, 1, 90 * terms.time_limit);
-    bool is_taken = testbed_submit(world->testbed, &job->trial, &shape, &terms, NULL);
+    job->testbed_job.uid = between(world, 1, USERS);
+    job->testbed_job.run_seconds = between(world, 1, 90 * terms.time_limit);
+    bool is_taken = testbed_submit(world->testbed, &job->testbed_job, &shape, &terms, NULL);
     g_assert_true(is_taken || *shape.reservation);
     world->count += is_taken;
 }
@@ -150,15 +150,15 @@ static void job_submit(struct world *world)
 static void run_note(const struct world *world, struct specimen *job, const Job *listed)
 {
     const Run *run = listed->run;
-    const Privileges *privileges = run->privileges ?: &(Privileges)PRIVILEGES__INIT;
+    const Entitlements *entitlements = run->entitlements ?: &(Entitlements)ENTITLEMENTS__INIT;
     job->preemptor = run->preemptor;
     job->seconds_left =
-        60 * (int64_t)job->trial.minutes - (int64_t)job_run_seconds(listed, world->now);
-    job->licenses = licenses_count(privileges->licenses, "x");
+        60 * (int64_t)job->testbed_job.minutes - (int64_t)job_run_seconds(listed, world->now);
+    job->licenses = licenses_count(entitlements->licenses, "x");
     job->booking =
-        *privileges->reservation ? &world->bookings[privileges->reservation[1] - '0'] : NULL;
-    for (size_t i = 0; i < run->n_shares; i++)
-        job->cpu_masks[i] = run->shares[i]->cpu_ids.data[0];
+        *entitlements->reservation ? &world->bookings[entitlements->reservation[1] - '0'] : NULL;
+    for (size_t i = 0; i < run->n_allocs; i++)
+        job->cpu_masks[i] = run->allocs[i]->cpu_ids.data[0];
 }
 
 static void jobs_list(struct world *world)
@@ -191,7 +191,7 @@ static void jobs_list(struct world *world)
 static bool world_is_done(const struct world *world)
 {
     SPECIMEN_FOREACH(job, world)
-        if (job->trial.nodes || (job->is_waiting && limits_allow_alone(world, job)))
+        if (job->testbed_job.nodes || (job->is_waiting && limits_allow_alone(world, job)))
             return false;
     return world->count == JOBS;
 }

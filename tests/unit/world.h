@@ -52,7 +52,7 @@ struct class
 };
 
 struct specimen {
-    struct trial trial;
+    struct testbed_job testbed_job;
     uint32_t class;
     struct load least; /* That it could start with. */
 
@@ -91,7 +91,7 @@ typedef struct world World;
          (each)++)
 #define HOLDER_FOREACH(each, world)                                                                \
     SPECIMEN_FOREACH(each, world)                                                                  \
-        if ((each)->trial.nodes)
+        if ((each)->testbed_job.nodes)
 
 static inline uint32_t between(const struct world *world, uint32_t least, uint32_t most)
 {
@@ -105,8 +105,8 @@ static inline bool one_in(const struct world *world, uint32_t count)
 
 /* With nodes n1 and up under switches, LEAF_NODES to a leaf, unless `switched_nodes` is 0. */
 struct testbed *testbed_make(const char *settings, uint32_t switched_nodes);
-uint32_t share_node(const struct trial_share *share); /* From 0. */
-uint32_t trial_nodes(const struct trial *trial);      /* A mask. */
+uint32_t alloc_node(const struct testbed_alloc *alloc);            /* From 0. */
+uint32_t testbed_job_nodes(const struct testbed_job *testbed_job); /* A mask. */
 
 struct world *world_new(uint32_t seed, unsigned features, const char *settings);
 void world_free(struct world *world);

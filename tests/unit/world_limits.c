@@ -46,13 +46,13 @@ static struct load load_of(const struct world *world, uint32_t uid, uint32_t div
     struct load load = { 0 };
     uint64_t nodes = 0, seconds = 0;
     HOLDER_FOREACH(job, world) {
-        if (job->trial.uid % divisor != uid % divisor)
+        if (job->testbed_job.uid % divisor != uid % divisor)
             continue;
         load.jobs++;
-        load.cpus += job->trial.cpus;
+        load.cpus += job->testbed_job.cpus;
         load.licenses += job->licenses;
-        seconds += job->trial.cpus * job->seconds_left;
-        nodes |= trial_nodes(&job->trial);
+        seconds += job->testbed_job.cpus * job->seconds_left;
+        nodes |= testbed_job_nodes(&job->testbed_job);
     }
     load.nodes = (uint64_t)__builtin_popcountll(nodes);
     load.run_minutes = (seconds + 59) / 60;
@@ -70,7 +70,7 @@ bool limits_allow_alone(const struct world *world, const struct specimen *job)
     struct load least = job->least;
     return !(world->features & WITH_LIMITS) ||
            (is_within(least, world->all) && is_within(least, world->each_user) &&
-            is_within(least, world->accounts[job->trial.uid % ACCOUNTS]) &&
+            is_within(least, world->accounts[job->testbed_job.uid % ACCOUNTS]) &&
             least.run_minutes <= least.cpus * world->most_minutes);
 }
 
@@ -84,7 +84,7 @@ void limits_check(struct world *world)
         g_assert_true(is_within(load_of(world, uid, USERS), world->each_user));
     bool could_start = !all.jobs && !(world->features & (WITH_RESERVATIONS | WITH_SWITCHES));
     SPECIMEN_FOREACH(job, world) {
-        g_assert_cmpuint(job->trial.minutes, <=, world->most_minutes);
+        g_assert_cmpuint(job->testbed_job.minutes, <=, world->most_minutes);
         g_assert_false(could_start && job->is_waiting && limits_allow_alone(world, job));
         world->seen |=
             job->is_waiting && job->reason > JOB__REASON__QOSUsageThreshold ? SAW_LIMIT : 0;

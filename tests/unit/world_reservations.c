@@ -72,13 +72,13 @@ void reservations_check(struct world *world)
         const struct booking *booking = &world->bookings[i];
         uint64_t licenses = 0;
         HOLDER_FOREACH(job, world) {
-            uint32_t nodes = trial_nodes(&job->trial);
+            uint32_t nodes = testbed_job_nodes(&job->testbed_job);
             if (job->booking != booking) {
                 g_assert_false(is_in_force(world, booking) && nodes & booking->nodes);
                 continue;
             }
             g_assert_true(is_in_force(world, booking));
-            g_assert_cmpuint(job->trial.uid, ==, booking->uid);
+            g_assert_cmpuint(job->testbed_job.uid, ==, booking->uid);
             g_assert_cmphex(nodes & ~booking->nodes, ==, 0);
             licenses += job->licenses;
             world->seen |= SAW_INSIDER;
