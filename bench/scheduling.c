@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "simulate/testbed.h"
+#include "cmd/simulate/testbed.h"
 
 enum {
     NODES = 10000,

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <sys/statvfs.h>
 
-#include "model/bounds.h"
-#include "model/fd.h"
-#include "model/units.h"
+#include "base/fd.h"
+#include "base/input_limits.h"
+#include "base/units.h"
 #include "scale.h"
 #include "store/store.h"
 

@@ -5,7 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "link/daemon.h"
+#include "daemon/daemon.h"
 #include "scale.h"
 
 enum { PATIENCE_SECONDS = 120, USAGE_STATUS = 2 };

@@ -15,7 +15,7 @@ scale = executable(
   'sample.c',
   'soak.c',
   c_args: '-DFAST_CLOCK_PATH="@0@"'.format(fast_clock.full_path()),
-  dependencies: [link, store, threads],
+  dependencies: [daemon, store, threads],
   build_by_default: false,
 )
 alias_target('bench-scale', scale, fast_clock)

@@ -6,12 +6,12 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "link/address.h"
-#include "link/frame.h"
-#include "link/key.h"
-#include "link/local.h"
-#include "link/tls.h"
-#include "model/fd.h"
+#include "base/fd.h"
+#include "daemon/address.h"
+#include "daemon/key.h"
+#include "daemon/tls.h"
+#include "ipc/frame.h"
+#include "ipc/local.h"
 #include "scale.h"
 
 enum { CONNECT_PAUSE_US = 2000, OPEN_FOLDERS = 8 };

@@ -8,7 +8,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "link/channel.h"
+#include "daemon/channel.h"
 #include "proto/agent.pb-c.h"
 #include "proto/message.h"
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "model/fd.h"
+#include "base/fd.h"
 #include "scale.h"
 
 enum { JOBS = 500000, NODES = 100, WAVES = 500, WAVE_SECONDS = 15, WARMING_WAVES = 200 };

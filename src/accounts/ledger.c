@@ -5,8 +5,8 @@
 #include <time.h>
 
 #include "accounts/private.h"
+#include "base/units.h"
 #include "model/tres.h"
-#include "model/units.h"
 
 struct ledger {
     GHashTable *tallies; /* By label. */

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "accounts/registry.h"
-#include "model/config.h"
+#include "config/config.h"
 
 /* Two gauges that are not of resources: each job's time on the clock, and fair share's usage. */
 #define GAUGE_JOBS "jobs"

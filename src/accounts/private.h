@@ -2,15 +2,15 @@
 #pragma once
 
 #include "accounts/registry.h"
-#include "model/fault.h"
-#include "model/names.h"
+#include "base/fault.h"
+#include "base/names.h"
 #include "proto/message.h"
 
 /* registry.c. Both can be rolled back, and what they replace lasts until then. */
 void registry_put(struct registry *registry, Entity *entity); /* Takes it. */
 void registry_drop(struct registry *registry, const Entity *entity);
 
-/* choice.c: which entities some clauses speak of. */
+/* selector.c: which entities some clauses speak of. */
 enum naming { BY_ACCOUNT, BY_USER, BY_QOS, BY_PARTITION, BY_PARENT, BY_CLUSTER, NAMING_COUNT };
 
 struct choice {

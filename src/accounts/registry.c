@@ -1,6 +1,6 @@
 /* The tables of accounts, users, associations and QOS, with commit and rollback. */
 #include "accounts/private.h"
-#include "model/text.h"
+#include "base/text.h"
 
 /* One step of a change. Either may be NULL. */
 struct swap {

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "base/names.h"
 #include "model/entity.h"
-#include "model/names.h"
 
 struct registry;
 typedef struct registry Registry;

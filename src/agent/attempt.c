@@ -5,12 +5,12 @@
 #include <sys/sysinfo.h>
 
 #include "agent/hooks.h"
-#include "link/channel.h"
-#include "model/bounds.h"
-#include "model/fault.h"
-#include "model/fd.h"
-#include "node/governor.h"
-#include "node/postmortem.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "base/input_limits.h"
+#include "daemon/channel.h"
+#include "node/cpufreq.h"
+#include "node/kill_report.h"
 #include "node/user.h"
 #include "proto/message.h"
 #include "proto/shepherd.pb-c.h"

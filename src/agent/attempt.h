@@ -1,10 +1,10 @@
 /* One attempt of a job on this node, from its first order until the controller has its Ending. */
 #pragma once
 
-#include "agent/conduct.h"
+#include "agent/decisions.h"
 #include "agent/fork_server.h"
 #include "agent/user_cache.h"
-#include "node/cgroup.h"
+#include "node/cgroup/cgroup.h"
 #include "node/spool.h"
 #include "proto/shepherd.pb-c.h"
 

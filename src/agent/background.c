@@ -2,8 +2,8 @@
 
 #include <sys/eventfd.h>
 
-#include "model/fault.h"
-#include "model/fd.h"
+#include "base/fault.h"
+#include "base/fd.h"
 
 struct background_task {
     background_step *work;

@@ -2,8 +2,8 @@
 
 #include "agent/background.h"
 #include "agent/host.h"
-#include "node/probe.h"
 #include "node/topology.h"
+#include "process/probe.h"
 
 /* The kernel announces neither a change of the effective cpuset nor a memory error. */
 enum { CHECK_SECONDS = 2 };

@@ -1,7 +1,7 @@
 /* A connection to one controller, which is made again whenever it fails. */
 #pragma once
 
-#include "link/channel.h"
+#include "daemon/channel.h"
 
 struct dialer;
 

@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "model/fault.h"
-#include "model/fd.h"
-#include "node/cgroup_place.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "node/cgroup/base.h"
 
 struct fork_server {
     struct event_base *loop;

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "link/local.h"
+#include "ipc/local.h"
 #include "model/job_environment.h"
-#include "node/hook.h"
+#include "process/hook.h"
 
 #define HEALTH_CHECK "HealthCheckProgram"
 

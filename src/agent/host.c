@@ -6,9 +6,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "link/local.h"
+#include "ipc/local.h"
 #include "model/mpi_kind.h"
-#include "node/probe.h"
+#include "process/probe.h"
 
 NodeLoad host_load(void)
 {

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "link/pid_file.h"
-#include "model/fault.h"
+#include "base/fault.h"
 #include "model/store_mark.h"
+#include "process/pid_file.h"
 
 enum { BOOT_ID, INCARNATION, GENERATION, INODE, WORD_COUNT };
 

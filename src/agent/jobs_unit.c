@@ -1,8 +1,8 @@
 #include "agent/jobs_unit.h"
 
-#include "model/fault.h"
-#include "node/cgroup_place.h"
-#include "node/probe.h"
+#include "base/fault.h"
+#include "node/cgroup/base.h"
+#include "process/probe.h"
 
 enum { SYSTEMCTL_SECONDS = 60 };
 

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <sys/socket.h>
 
-#include "link/channel.h"
-#include "link/daemon.h"
-#include "link/local.h"
-#include "link/login.h"
+#include "daemon/channel.h"
+#include "daemon/daemon.h"
+#include "ipc/local.h"
+#include "ipc/login.h"
 
 struct logins {
     const struct runtime *runtime;

@@ -1,32 +1,35 @@
-conduct = declare_dependency(
-  link_with: static_library('conduct', 'conduct.c', dependencies: proto),
+decisions = declare_dependency(
+  link_with: static_library('decisions', 'decisions.c', dependencies: proto),
   dependencies: proto,
 )
 
-executable(
-  'drover-agent',
+agent_sources = files(
   'attempt.c',
   'background.c',
   'condition.c',
+  'device_scan.c',
   'dialer.c',
   'fork_server.c',
   'hooks.c',
-  'hop.c',
   'host.c',
   'identity.c',
   'jobs_unit.c',
   'logins.c',
   'main.c',
-  'peer_link.c',
-  'peers.c',
   'relay.c',
-  'streams.c',
-  'summons.c',
-  'survey.c',
-  'tree.c',
   'uplink.c',
   'user_cache.c',
   'worker.c',
-  dependencies: [conduct, link, spool, threads],
+  'streams/connector.c',
+  'streams/hop.c',
+  'streams/peer_link.c',
+  'streams/peers.c',
+  'streams/streams.c',
+  'streams/tree.c',
+)
+
+executable(
+  'drover-agent', agent_sources,
+  dependencies: [decisions, daemon, node, threads],
   install: true,
 )

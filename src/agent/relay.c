@@ -1,11 +1,11 @@
 #include "agent/relay.h"
 
-#include "link/daemon.h"
-#include "link/local.h"
-#include "link/request_kind.h"
-#include "model/bounds.h"
-#include "model/fault.h"
-#include "model/fd.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "base/input_limits.h"
+#include "daemon/daemon.h"
+#include "daemon/request_kind.h"
+#include "ipc/local.h"
 
 enum { ENVELOPE_BYTES = 1 << 20 }; /* Room in a frame for the caller, with any number of groups. */
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/uplink.h"
-#include "link/quota.h"
+#include "daemon/quota.h"
 
 struct relay;
 

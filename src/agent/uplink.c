@@ -6,11 +6,11 @@
 
 #include "agent/dialer.h"
 #include "agent/host.h"
-#include "link/address.h"
-#include "link/protocol.h"
-#include "link/tls.h"
-#include "model/bounds.h"
-#include "model/fault.h"
+#include "base/fault.h"
+#include "base/input_limits.h"
+#include "daemon/address.h"
+#include "daemon/protocol.h"
+#include "daemon/tls.h"
 
 enum {
     DEFAULT_PORT = 6817,

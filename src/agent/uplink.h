@@ -1,7 +1,7 @@
 /* The agent's link to the leading controller, with reconnection and heartbeats. */
 #pragma once
 
-#include "link/channel.h"
+#include "daemon/channel.h"
 #include "proto/agent.pb-c.h"
 #include "proto/message.h"
 

@@ -1,10 +1,10 @@
 #include "agent/user_cache.h"
 
 #include "agent/background.h"
-#include "link/local.h"
-#include "model/fault.h"
-#include "node/probe.h"
+#include "base/fault.h"
+#include "ipc/local.h"
 #include "node/user.h"
+#include "process/probe.h"
 #include "proto/message.h"
 
 enum { PAM_SECONDS = 20 };

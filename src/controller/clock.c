@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "link/awake.h"
+#include "daemon/awake_clock.h"
 #include "proto/message.h"
 #include "store/document.h"
 

@@ -1,14 +1,14 @@
 #include "controller/configuration.h"
 
-#include "cluster/config_audit.h"
-#include "controller/agents.h"
+#include "base/fault.h"
+#include "config/source.h"
+#include "controller/agents/agents.h"
 #include "controller/leadership.h"
 #include "controller/outages.h"
-#include "controller/people.h"
 #include "controller/resizes.h"
-#include "controller/waits.h"
-#include "model/config_source.h"
-#include "model/fault.h"
+#include "controller/rpc/nss.h"
+#include "controller/rpc/waits.h"
+#include "core/config_audit.h"
 #include "store/document.h"
 
 enum { KEPT_DIGESTS = 64 };

@@ -10,7 +10,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "cluster/cluster.h"
+#include "core/cluster.h"
 
 /* A message with one member of its body set, as in TO_AGENT_OF(LEAD, .lead = &lead). */
 #define TO_AGENT_OF(body, member)                                                                  \

@@ -1,17 +1,17 @@
 #include "controller/effects.h"
 
-#include "controller/agents.h"
-#include "controller/completions.h"
+#include "controller/agents/agents.h"
 #include "controller/configuration.h"
-#include "controller/environments.h"
-#include "controller/feed.h"
-#include "controller/job_log.h"
-#include "controller/mail.h"
+#include "controller/environment_purge.h"
 #include "controller/outages.h"
 #include "controller/restore.h"
 #include "controller/rounds.h"
-#include "controller/transactions.h"
-#include "controller/waits.h"
+#include "controller/rpc/feed.h"
+#include "controller/rpc/transactions.h"
+#include "controller/rpc/waits.h"
+#include "controller/site/job_log.h"
+#include "controller/site/jobcomp.h"
+#include "controller/site/mail.h"
 
 static void job_save(void *controller, const struct job_record *record)
 {

@@ -5,12 +5,12 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "controller/agents.h"
+#include "base/fault.h"
+#include "controller/agents/agents.h"
 #include "controller/clock.h"
-#include "controller/complaint.h"
+#include "controller/log_ratelimit.h"
 #include "controller/workers.h"
-#include "link/local.h"
-#include "model/fault.h"
+#include "ipc/local.h"
 #include "store/lease.h"
 
 #define STARTUP_VARIABLE "DROVER_STARTUP" /* "PORT URL" */

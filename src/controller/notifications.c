@@ -2,9 +2,9 @@
 
 #include <time.h>
 
-#include "controller/completions.h"
-#include "controller/mail.h"
 #include "controller/rounds.h"
+#include "controller/site/jobcomp.h"
+#include "controller/site/mail.h"
 
 struct posting {
     struct controller *controller;

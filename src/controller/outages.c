@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "controller/requests.h"
+#include "controller/rpc/requests.h"
 #include "store/outages.h"
 
 static uint32_t state_of(const NodeRecord *record)

@@ -1,7 +1,7 @@
 /* The history of nodes that were out of service. */
 #pragma once
 
-#include "controller/call.h"
+#include "controller/rpc/call.h"
 
 void outage_record(struct controller *controller, const NodeRecord *record);
 /* Ends the outages of those of the named nodes that have left the configuration. */

@@ -1,8 +1,8 @@
 #include "controller/reconfigure.h"
 
-#include "controller/requests.h"
-#include "model/config_source.h"
-#include "model/fault.h"
+#include "base/fault.h"
+#include "config/source.h"
+#include "controller/rpc/requests.h"
 
 enum { READ_SECONDS = 45 };
 

@@ -1,8 +1,8 @@
 /* Reading the files again while the controller serves, on a thread, since that can hang. */
 #pragma once
 
-#include "controller/call.h"
 #include "controller/configuration.h"
+#include "controller/rpc/call.h"
 
 void reconfigure_serve(struct call *call);
 /* The outcome is only logged. */

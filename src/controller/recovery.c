@@ -2,15 +2,15 @@
 
 #include <inttypes.h>
 
-#include "cluster/audit.h"
-#include "cluster/loss.h"
-#include "cluster/twins.h"
-#include "controller/agents.h"
-#include "controller/mark_files.h"
-#include "controller/requests.h"
-#include "controller/waits.h"
-#include "link/awake.h"
-#include "model/fault.h"
+#include "base/fault.h"
+#include "controller/agents/agents.h"
+#include "controller/rpc/requests.h"
+#include "controller/rpc/waits.h"
+#include "controller/store_marks.h"
+#include "core/audit.h"
+#include "core/loss.h"
+#include "core/node/duplicate_agent.h"
+#include "daemon/awake_clock.h"
 #include "store/document.h"
 
 /* How long a store that nothing vouches for waits for the nodes, whose agents call again each

@@ -1,11 +1,11 @@
 /*
- * Handles a store that has lost acknowledged commits: see cluster/loss.h. From the first evidence
+ * Handles a store that has lost acknowledged commits: see core/loss.h. From the first evidence
  * on, the core is paused and nodes and commands are refused, so that running jobs continue and no
  * job id is reused. That state is stored, and lasts until an administrator runs `drover recover`.
  */
 #pragma once
 
-#include "controller/call.h"
+#include "controller/rpc/call.h"
 
 /* `mark_dirs` is as for mark_files_open(). */
 struct recovery *recovery_new(const char *const *mark_dirs);

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "controller/requests.h"
+#include "controller/rpc/requests.h"
 #include "store/resizes.h"
 
 static void size_add(GHashTable *sizes, const char *node, const Hardware *size, const char *others)

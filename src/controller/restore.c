@@ -1,12 +1,12 @@
 #include "controller/restore.h"
 
+#include "base/input_limits.h"
 #include "controller/clock.h"
 #include "controller/configuration.h"
-#include "controller/diagnostics.h"
 #include "controller/recovery.h"
-#include "controller/tokens.h"
-#include "link/awake.h"
-#include "model/bounds.h"
+#include "controller/rpc/diagnostics.h"
+#include "controller/rpc/tokens.h"
+#include "daemon/awake_clock.h"
 
 struct outcome_batch *outcome_batch_new(GArray *ids)
 {

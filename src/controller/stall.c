@@ -1,8 +1,8 @@
 #include "controller/stall.h"
 
+#include "base/fault.h"
 #include "controller/rounds.h"
 #include "controller/workers.h"
-#include "model/fault.h"
 
 /* Counts ticks and not seconds, so that a pause of the controller is not taken for a stall. */
 enum { TICKS_PER_SECOND = 2, PROBE_SECONDS = 3, STALL_SECONDS = 4 };

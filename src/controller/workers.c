@@ -2,8 +2,8 @@
 
 #include <sys/eventfd.h>
 
-#include "link/fair_queue.h"
-#include "model/fault.h"
+#include "base/fault.h"
+#include "daemon/fair_queue.h"
 
 #define NO_USER UINT32_MAX
 

@@ -15,9 +15,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "model/fault.h"
-#include "model/fd.h"
-#include "model/units.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "base/units.h"
 
 enum { BLOCK_BYTES = 256 << 10, PIPE_BYTES = 1 << 20, NS_PER_SECOND = 1000000000 };
 enum { DESTINATION = 1, NAME, SIZE, MODE, EXISTING, ACCESSED, MODIFIED };

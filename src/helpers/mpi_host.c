@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "link/frame.h"
+#include "ipc/frame.h"
 #include "model/mpi_kind.h"
 
 static struct mpi_host host;

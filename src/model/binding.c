@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "model/fault.h"
-#include "model/units.h"
+#include "base/fault.h"
+#include "base/units.h"
 
 #define GPU_TYPES "closest, map_gpu:LIST, mask_gpu:LIST, none, per_task:COUNT or single:COUNT"
 

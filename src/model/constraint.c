@@ -8,8 +8,8 @@
  */
 #include "model/constraint.h"
 
-#include "model/fault.h"
-#include "model/units.h"
+#include "base/fault.h"
+#include "base/units.h"
 
 #define MAX_DEPTH 32
 #define MAX_BRACKETED 1024U /* Each alternative or count can cost a search of its own. */

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "model/bitmap.h"
+#include "base/bitmap.h"
 
 struct constraint_quota {
     struct bitmap *nodes;

@@ -1,9 +1,9 @@
 #include "model/dependency.h"
 
-#include "model/bounds.h"
-#include "model/fault.h"
-#include "model/task_set.h"
-#include "model/units.h"
+#include "base/fault.h"
+#include "base/input_limits.h"
+#include "base/units.h"
+#include "model/tasks/set.h"
 
 /* Each task in brackets becomes an item, so a few bytes could otherwise ask for millions. */
 enum { MAX_EXPANDED_ITEMS = 10000 };

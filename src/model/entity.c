@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "model/bounds.h"
-#include "model/fault.h"
-#include "model/names.h"
+#include "base/fault.h"
+#include "base/input_limits.h"
+#include "base/names.h"
+#include "base/units.h"
 #include "model/tres.h"
-#include "model/units.h"
 #include "proto/message.h"
 
 /* One key of one entity. */

@@ -3,9 +3,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "model/bounds.h"
+#include "base/input_limits.h"
+#include "base/units.h"
 #include "model/job.h"
-#include "model/units.h"
 
 enum { WIDEST_PADDING = 10 };
 /* What Slurm writes for %a when there is no task. */

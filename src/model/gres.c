@@ -1,10 +1,10 @@
 /* The syntax of lists of generic resources. */
 #include "model/gres.h"
 
-#include "model/bitmap.h"
-#include "model/fault.h"
-#include "model/names.h"
-#include "model/units.h"
+#include "base/bitmap.h"
+#include "base/fault.h"
+#include "base/names.h"
+#include "base/units.h"
 #include "proto/message.h"
 
 static const char multipliers[] = "KMGTP";

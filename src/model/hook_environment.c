@@ -2,7 +2,7 @@
 
 #include <sys/wait.h>
 
-#include "model/bounds.h"
+#include "base/input_limits.h"
 #include "model/file_pattern.h"
 
 static void streams_add(GString *packed, const struct job_facts *facts)

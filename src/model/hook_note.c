@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "model/text.h"
+#include "base/text.h"
 
 #define FOR_JOB "For job "
 #define AFTER_FAILURE "; it"

@@ -2,12 +2,12 @@
 
 #include <sys/wait.h>
 
-#include "model/bounds.h"
-#include "model/fault.h"
-#include "model/hostlist.h"
-#include "model/task_set.h"
-#include "model/text.h"
-#include "model/units.h"
+#include "base/fault.h"
+#include "base/hostlist.h"
+#include "base/input_limits.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "model/tasks/set.h"
 
 static const char *const state_codes[] = {
     [JOB__STATE__PENDING] = "PD",       [JOB__STATE__RUNNING] = "R",

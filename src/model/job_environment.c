@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "model/bounds.h"
+#include "base/input_limits.h"
+#include "base/units.h"
 #include "model/entity.h"
 #include "model/gres.h"
 #include "model/job.h"
-#include "model/units.h"
 
 /* Each follows "SLURM_". A star stands for any ending. Steps' variables are here too. */
 static const char *const generated_variables[] = {

@@ -1,13 +1,13 @@
 #include "model/job_filter.h"
 
+#include "base/fault.h"
+#include "base/hostlist.h"
+#include "base/names.h"
+#include "base/units.h"
 #include "model/entity.h"
-#include "model/fault.h"
-#include "model/hostlist.h"
 #include "model/job.h"
 #include "model/license.h"
-#include "model/names.h"
-#include "model/task_set.h"
-#include "model/units.h"
+#include "model/tasks/set.h"
 #include "proto/message.h"
 
 enum { MAX_TASK_LIST_BYTES = 8 << 20 }; /* Of all the lists of tasks in a filter, in memory. */

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "model/task_set.h"
+#include "model/tasks/set.h"
 #include "proto/call.pb-c.h"
 
 struct job_matcher;

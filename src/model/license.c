@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "model/fault.h"
-#include "model/names.h"
-#include "model/units.h"
+#include "base/fault.h"
+#include "base/names.h"
+#include "base/units.h"
 
 enum { MAX_LIST_BYTES = 8192 };
 

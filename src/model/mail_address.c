@@ -1,6 +1,6 @@
 #include "model/mail_address.h"
 
-#include "model/fault.h"
+#include "base/fault.h"
 
 enum { MAX_LIST_BYTES = 1024 };
 

@@ -1,6 +1,6 @@
 #include "model/outline.h"
 
-#include "model/bounds.h"
+#include "base/input_limits.h"
 
 Outline *outline_of(NodeAlloc *const *allocs, size_t count, struct arena *arena)
 {

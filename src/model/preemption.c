@@ -1,7 +1,7 @@
 #include "model/preemption.h"
 
-#include "model/fault.h"
-#include "model/names.h"
+#include "base/fault.h"
+#include "base/names.h"
 
 /* In the order of the bits. */
 static const char *const mode_names[] = { "off",    "gang",    "priority", "within",

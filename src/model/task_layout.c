@@ -1,7 +1,7 @@
 #include "model/task_layout.h"
 
-#include "model/bounds.h"
-#include "model/fault.h"
+#include "base/fault.h"
+#include "base/input_limits.h"
 
 struct spread spread_parse(const char *distribution)
 {

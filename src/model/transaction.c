@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/names.h"
+#include "base/units.h"
 #include "model/entity.h"
-#include "model/names.h"
-#include "model/units.h"
 #include "proto/message.h"
 
 #define ADD_COORDINATORS "Add Account Coord"

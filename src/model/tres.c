@@ -1,8 +1,8 @@
 #include "model/tres.h"
 
-#include "model/fault.h"
-#include "model/names.h"
-#include "model/units.h"
+#include "base/fault.h"
+#include "base/names.h"
+#include "base/units.h"
 #include "proto/message.h"
 
 enum { MAX_ITEMS = 256 };

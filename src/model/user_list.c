@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/names.h"
+#include "base/names.h"
 #include "proto/message.h"
 
 bool user_id_equal(struct user_id a, struct user_id b)

@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "model/fault.h"
+#include "base/fault.h"
+#include "base/units.h"
 #include "model/gres.h"
 #include "model/job_environment.h"
-#include "model/units.h"
-#include "node/device_filter.h"
+#include "node/cgroup/device_filter.h"
 
 static bool alloc_holds(const NodeAlloc *alloc, const Device *device)
 {

@@ -1,7 +1,7 @@
 /* What a job or a step may do with its node's devices, and how its programs come to know them. */
 #pragma once
 
-#include "model/bitmap.h"
+#include "base/bitmap.h"
 #include "proto/agent.pb-c.h"
 
 struct held_gpu {

@@ -2,8 +2,8 @@
 
 #include <glib.h>
 
-#include "link/descriptors.h"
-#include "model/fd.h"
+#include "base/fd.h"
+#include "ipc/fd_passing.h"
 
 bool fork_request_send(int server, const struct fork_request *request)
 {

@@ -1,6 +1,6 @@
 #include "node/gpu_binding.h"
 
-#include "model/fault.h"
+#include "base/fault.h"
 #include "model/gres.h"
 
 struct candidate {

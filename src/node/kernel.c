@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "model/fd.h"
-#include "model/units.h"
+#include "base/fd.h"
+#include "base/units.h"
 
 /* Older headers lack these, which are the same on every architecture that clusters use. */
 enum {

@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <string.h>
 
-#include "model/fault.h"
-#include "model/fd.h"
-#include "model/text.h"
-#include "node/cgroup_private.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "node/cgroup/private.h"
 #include "node/kernel.h"
 #include "node/launch_stages.h"
 

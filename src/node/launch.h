@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "node/cgroup.h"
+#include "node/cgroup/cgroup.h"
 #include "proto/host.pb-c.h"
 
 /* Any other TMPDIR in a plan's environment is made if need be, or else replaced by this. */

@@ -16,9 +16,9 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "model/fd.h"
-#include "model/process_limits.h"
-#include "node/cgroup_private.h"
+#include "base/fd.h"
+#include "model/rlimits.h"
+#include "node/cgroup/private.h"
 #include "node/kernel.h"
 
 #define STREAM_COUNT 3

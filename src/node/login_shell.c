@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "model/bounds.h"
-#include "model/fault.h"
-#include "model/fd.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "base/input_limits.h"
 #include "node/launch.h"
 
 /* Login scripts print things too. The command is the same in sh, csh and fish. */

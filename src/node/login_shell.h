@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "node/cgroup.h"
+#include "node/cgroup/cgroup.h"
 #include "proto/host.pb-c.h"
 
 struct login;

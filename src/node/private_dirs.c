@@ -7,8 +7,8 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include "model/fault.h"
-#include "model/fd.h"
+#include "base/fault.h"
+#include "base/fd.h"
 #include "node/scratch.h"
 
 #define SHARED_MEMORY "/dev/shm"

@@ -12,8 +12,8 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
-#include "model/fault.h"
-#include "model/fd.h"
+#include "base/fault.h"
+#include "base/fd.h"
 
 /* A directory gets this name once it is locked. Shepherds of 0.1.0 never lock theirs. */
 #define LOCKED_PREFIX SCRATCH_PREFIX "locked."

@@ -7,11 +7,11 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "link/local.h"
-#include "model/fault.h"
-#include "model/fd.h"
-#include "model/units.h"
-#include "node/file_loan.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "base/units.h"
+#include "ipc/local.h"
+#include "node/file_acl.h"
 #include "proto/message.h"
 
 #define JOB_DIR_PREFIX "job"

@@ -5,7 +5,7 @@
  * from then until its shepherd is gone. job7.0/slurm_script  Written before anything runs, and
  * empty on all nodes but the first. job7.0/ending        Written only when no shepherd stays to
  * hold the Ending for an agent. job7.0/cpufreq       How to put back the CPUs that the shepherd has
- * set: see governor.h. spare12/             A job directory kept for reuse: rename() costs far less
+ * set: see cpufreq.h. spare12/             A job directory kept for reuse: rename() costs far less
  * than mkdir(). sockets/job7.0       Where a shepherd that has lost its agent waits for the next.
  *   sockets/streams      Where a shepherd calls the agent, once for each attached command.
  *   sockets/logins       Where pam_drover calls the agent.

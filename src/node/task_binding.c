@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/fault.h"
+#include "base/fault.h"
 
 #define MAX_DOMAINS 1024 /* The kernel's own limit. */
 

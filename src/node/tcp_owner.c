@@ -8,7 +8,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "model/fd.h"
+#include "base/fd.h"
 
 struct diag_request {
     struct nlmsghdr header;

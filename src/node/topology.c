@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "model/fault.h"
-#include "node/probe.h"
+#include "base/fault.h"
+#include "process/probe.h"
 #include "proto/message.h"
 
 static bool topology_is_valid(const Topology *topology)

@@ -1,7 +1,7 @@
 /* The node's processors, and how the scheduler's CPU numbers map onto the kernel's. */
 #pragma once
 
-#include "model/bitmap.h"
+#include "base/bitmap.h"
 #include "proto/host.pb-c.h"
 #include "proto/job.pb-c.h"
 

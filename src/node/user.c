@@ -4,7 +4,7 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include "model/fault.h"
+#include "base/fault.h"
 #include "proto/message.h"
 
 static void groups_find(User *user, gid_t primary)

@@ -18,8 +18,8 @@
 #include <sys/un.h>
 #include <syslog.h>
 
-#include "link/login.h"
-#include "model/fd.h"
+#include "base/fd.h"
+#include "ipc/login.h"
 
 #define SPOOL_OPTION "spool_dir="
 

@@ -31,7 +31,7 @@ endforeach
 
 proto = declare_dependency(
   link_with: static_library(
-    'proto', 'copy.c', 'message.c', 'packer.c', 'skim.c', generated,
+    'proto', 'copy.c', 'message.c', 'pack_fast.c', 'unpack_fast.c', generated,
     include_directories: source_root,
     dependencies: [glib, protobuf],
   ),

@@ -1,11 +1,11 @@
 /* Resolves a Shape against a partition: defaults, candidate nodes and least counts. */
 #include "sched/demand.h"
 
-#include "model/fault.h"
-#include "model/names.h"
+#include "base/fault.h"
+#include "base/names.h"
 #include "proto/message.h"
+#include "sched/node_resources.h"
 #include "sched/offer.h"
-#include "sched/stock.h"
 #include "sched/verdict.h"
 
 static void memory_default(Shape *shape, const PartitionInfo *info)

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "sched/shelf.h"
-#include "sched/stock.h"
+#include "sched/gres_pool.h"
+#include "sched/node_resources.h"
 
 #define ASK_FOREACH(ask, demand)                                                                   \
     for (const struct gres_request *(ask) = (demand)->asks ? (void *)(demand)->asks->data : NULL;  \

@@ -1,6 +1,6 @@
 /* Counts the CPUs, memory and devices that each node has, and those in use. */
-#include "sched/shelf.h"
-#include "sched/stock.h"
+#include "sched/gres_pool.h"
+#include "sched/node_resources.h"
 
 /* Far above any machine. It bounds what a false announcement can make the controller allocate. */
 #define MAX_NODE_CPUS 65536U

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "model/config.h"
+#include "config/config.h"
 #include "model/constraint.h"
 
 struct inventory;

@@ -1,15 +1,14 @@
 sched_sources = files(
   'demand.c',
+  'distribute.c',
   'gres_demand.c',
-  'hands.c',
-  'heap.c',
+  'gres_pool.c',
   'inventory.c',
   'offer.c',
   'opening.c',
   'placement.c',
   'plan.c',
   'selection.c',
-  'shelf.c',
   'step_demand.c',
   'step_placement.c',
   'step_pool.c',
@@ -18,6 +17,6 @@ sched_sources = files(
 )
 
 sched = declare_dependency(
-  link_with: static_library('sched', sched_sources, dependencies: model),
-  dependencies: model,
+  link_with: static_library('sched', sched_sources, dependencies: config),
+  dependencies: config,
 )

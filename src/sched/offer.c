@@ -2,8 +2,8 @@
 #include "sched/offer.h"
 
 #include "proto/message.h"
-#include "sched/shelf.h"
-#include "sched/stock.h"
+#include "sched/gres_pool.h"
+#include "sched/node_resources.h"
 
 static const struct node_resources *node_resources_of(const struct view *view,
                                                       const struct offer *offer)

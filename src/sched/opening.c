@@ -4,9 +4,9 @@
  */
 #include "sched/opening.h"
 
-#include "sched/heap.h"
+#include "base/heap.h"
+#include "sched/node_resources.h"
 #include "sched/offer.h"
-#include "sched/stock.h"
 
 enum { PREFETCHED_NODES = 8 };
 

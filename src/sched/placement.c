@@ -2,8 +2,8 @@
 #include "sched/placement.h"
 
 #include "proto/message.h"
-#include "sched/hands.h"
-#include "sched/stock.h"
+#include "sched/distribute.h"
+#include "sched/node_resources.h"
 #include "sched/switches.h"
 
 /* Spreads --gpus evenly. In the result, `tasks` is each node's number of GPUs. Caller frees. */

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "sched/shelf.h"
-#include "sched/stock.h"
+#include "sched/gres_pool.h"
+#include "sched/node_resources.h"
 
 /* More CPUs than any node has. */
 #define WHOLE_NODE (1 << 20)

@@ -5,7 +5,7 @@
  */
 #include "sched/selection.h"
 
-#include "sched/stock.h"
+#include "sched/node_resources.h"
 
 /* A job that one node can hold looks no further once it has this many to choose from. */
 #define ENOUGH_OFFERS 32

@@ -3,10 +3,10 @@
 
 #include <inttypes.h>
 
-#include "model/bounds.h"
-#include "model/fault.h"
-#include "model/hostlist.h"
-#include "sched/stock.h"
+#include "base/fault.h"
+#include "base/hostlist.h"
+#include "base/input_limits.h"
+#include "sched/node_resources.h"
 
 /* The steps that are not a user's tasks have one task on each node, and hold nothing. */
 static Shape shape_of(const StepCreate *create)

@@ -1,13 +1,13 @@
 /* Chooses a step's nodes among its job's, deals its tasks out over them, and picks its CPUs. */
 #include <stdlib.h>
 
-#include "model/bounds.h"
-#include "model/hostlist.h"
+#include "base/hostlist.h"
+#include "base/input_limits.h"
 #include "proto/message.h"
-#include "sched/hands.h"
-#include "sched/shelf.h"
+#include "sched/distribute.h"
+#include "sched/gres_pool.h"
+#include "sched/node_resources.h"
 #include "sched/step_demand.h"
-#include "sched/stock.h"
 
 struct search {
     const struct step_pool *pool;

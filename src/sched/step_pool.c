@@ -1,9 +1,9 @@
 /* Tracks what a job's steps hold of its allocation on each node. */
 #include "sched/step_pool.h"
 
-#include "model/fault.h"
-#include "model/hostlist.h"
-#include "sched/shelf.h"
+#include "base/fault.h"
+#include "base/hostlist.h"
+#include "sched/gres_pool.h"
 
 struct step_pool *step_pool_new(const Run *run)
 {

@@ -1,7 +1,7 @@
 /* What a running job has on each of its nodes, and how much of that its steps hold. */
 #pragma once
 
-#include "model/bitmap.h"
+#include "base/bitmap.h"
 #include "proto/call.pb-c.h"
 
 struct pool_node {

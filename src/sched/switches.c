@@ -4,8 +4,8 @@
  */
 #include "sched/switches.h"
 
+#include "sched/node_resources.h"
 #include "sched/selection.h"
-#include "sched/stock.h"
 
 struct room {
     uint64_t nodes;

@@ -1,11 +1,11 @@
 /* Decides whether a demand can ever be met, and words the reason if not. */
 #include "sched/verdict.h"
 
-#include "model/fault.h"
-#include "model/units.h"
+#include "base/fault.h"
+#include "base/units.h"
 #include "proto/message.h"
-#include "sched/shelf.h"
-#include "sched/stock.h"
+#include "sched/gres_pool.h"
+#include "sched/node_resources.h"
 #include "sched/switches.h"
 
 /* The part of a cause that lists nodes is cut after this many bytes. */

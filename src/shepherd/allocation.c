@@ -1,10 +1,10 @@
 #include "shepherd/allocation.h"
 
-#include "link/local.h"
-#include "model/bounds.h"
-#include "model/fault.h"
+#include "base/fault.h"
+#include "base/input_limits.h"
+#include "ipc/local.h"
 #include "model/outline.h"
-#include "node/governor.h"
+#include "node/cpufreq.h"
 #include "node/private_dirs.h"
 #include "node/topology.h"
 

@@ -3,8 +3,8 @@
 
 #include "model/file_pattern.h"
 #include "model/job_environment.h"
-#include "model/process_limits.h"
-#include "node/cgroup.h"
+#include "model/rlimits.h"
+#include "node/cgroup/cgroup.h"
 #include "node/device_access.h"
 #include "node/spool.h"
 #include "proto/message.h"

@@ -1,14 +1,14 @@
 #include "shepherd/batch.h"
-#include "shepherd/mpi.h"
+#include "shepherd/mpi/mpi.h"
 
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "link/local.h"
+#include "ipc/local.h"
 #include "node/launch.h"
 #include "node/login_shell.h"
-#include "shepherd/loop.h"
-#include "shepherd/task_hooks.h"
+#include "process/loop.h"
+#include "shepherd/task/hooks.h"
 
 struct batch {
     batch_ended *ended;

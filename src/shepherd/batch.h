@@ -2,7 +2,7 @@
 #pragma once
 
 #include "shepherd/allocation.h"
-#include "shepherd/task_meters.h"
+#include "shepherd/meters/tasks.h"
 
 struct batch;
 

@@ -1,8 +1,8 @@
 /* Waiting in the loop for a cgroup to change. */
 #pragma once
 
-#include "node/cgroup.h"
-#include "shepherd/loop.h"
+#include "node/cgroup/cgroup.h"
+#include "process/loop.h"
 
 #define CGROUP_WATCH_DELAY_US 100000 /* Shorter jobs skip the cost of a watch. */
 

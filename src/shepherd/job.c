@@ -3,24 +3,24 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "link/frame.h"
-#include "model/bounds.h"
-#include "model/fault.h"
-#include "node/governor.h"
-#include "node/postmortem.h"
+#include "base/fault.h"
+#include "base/input_limits.h"
+#include "ipc/frame.h"
+#include "node/cpufreq.h"
+#include "node/kill_report.h"
+#include "shepherd/agent_link.h"
 #include "shepherd/batch.h"
 #include "shepherd/cgroup_wait.h"
-#include "shepherd/energy_meter.h"
-#include "shepherd/gpu_meter.h"
 #include "shepherd/job_hooks.h"
+#include "shepherd/meters/energy.h"
+#include "shepherd/meters/gpu.h"
+#include "shepherd/meters/traffic.h"
 #include "shepherd/notice.h"
 #include "shepherd/process_limit.h"
-#include "shepherd/roster.h"
 #include "shepherd/stall.h"
+#include "shepherd/step_table.h"
 #include "shepherd/stream.h"
-#include "shepherd/tether.h"
 #include "shepherd/time_limit.h"
-#include "shepherd/traffic_meter.h"
 
 enum {
     NOTICE_SECONDS = 2,

@@ -1,7 +1,7 @@
 /* One attempt of a job on this node: its steps, its time limit and its end. */
 #pragma once
 
-#include "node/cgroup.h"
+#include "node/cgroup/cgroup.h"
 #include "node/spool.h"
 
 /* A shepherd's whole life. Takes the socket, on which an Assignment comes first. */

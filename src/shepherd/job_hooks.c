@@ -1,6 +1,6 @@
 #include "shepherd/job_hooks.h"
 
-#include "link/local.h"
+#include "ipc/local.h"
 #include "model/hook_environment.h"
 #include "node/private_dirs.h"
 

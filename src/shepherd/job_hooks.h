@@ -1,9 +1,9 @@
 /* A job's Prolog and Epilog on this node, one at a time, and the reports of all of its hooks. */
 #pragma once
 
-#include "node/hook.h"
+#include "process/hook.h"
+#include "process/loop.h"
 #include "shepherd/allocation.h"
-#include "shepherd/loop.h"
 
 /* The owner sets the first two fields, and zeroes the rest. */
 struct job_hooks {

@@ -8,15 +8,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "link/log.h"
-#include "model/fault.h"
-#include "model/fd.h"
-#include "node/cgroup_root.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "node/cgroup/root.h"
 #include "node/fork_request.h"
+#include "process/log.h"
+#include "process/loop.h"
+#include "shepherd/agent_link.h"
 #include "shepherd/allocation.h"
 #include "shepherd/job.h"
-#include "shepherd/loop.h"
-#include "shepherd/tether.h"
 #include "shepherd/trial.h"
 
 enum { EXIT_USAGE = 2 };

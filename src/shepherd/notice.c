@@ -4,12 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "model/bounds.h"
-#include "model/text.h"
-#include "model/units.h"
+#include "base/input_limits.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "node/kernel.h"
+#include "node/kill_report.h"
 #include "node/launch.h"
-#include "node/postmortem.h"
 
 static const char *const stop_causes[] = {
     [TERMINATE__WHY__CANCELLED] = "",

@@ -1,6 +1,6 @@
 #include "shepherd/process_limit.h"
 
-#include "model/bounds.h"
+#include "base/input_limits.h"
 
 enum { CHECK_SECONDS = 2 };
 

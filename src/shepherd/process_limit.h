@@ -1,8 +1,8 @@
 /* Reports to the job's timeline, once, that a fork failed at the job's pids limit. */
 #pragma once
 
+#include "shepherd/agent_link.h"
 #include "shepherd/allocation.h"
-#include "shepherd/tether.h"
 
 /* The owner sets the first two fields, and zeroes the rest. */
 struct process_limit {

@@ -1,6 +1,6 @@
 #include "shepherd/stall.h"
 
-#include "model/bounds.h"
+#include "base/input_limits.h"
 #include "model/job.h"
 
 static struct {

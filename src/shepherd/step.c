@@ -6,16 +6,16 @@
 
 #include "model/job.h"
 #include "model/mpi_kind.h"
-#include "node/postmortem.h"
+#include "node/kill_report.h"
 #include "shepherd/cgroup_wait.h"
-#include "shepherd/display.h"
-#include "shepherd/energy_meter.h"
-#include "shepherd/gpu_meter.h"
+#include "shepherd/meters/energy.h"
+#include "shepherd/meters/gpu.h"
 #include "shepherd/notice.h"
 #include "shepherd/stall.h"
 #include "shepherd/step_frequency.h"
-#include "shepherd/task.h"
+#include "shepherd/task/task.h"
 #include "shepherd/time_limit.h"
+#include "shepherd/x11.h"
 
 /* How long a terminating step waits for its output to make progress. The amount is bounded. */
 enum { OUTPUT_TIMEOUT_SECONDS = 2 };

@@ -1,8 +1,8 @@
 #include "shepherd/step_frequency.h"
 
-#include "model/fault.h"
-#include "model/names.h"
-#include "shepherd/task_output.h"
+#include "base/fault.h"
+#include "base/names.h"
+#include "shepherd/task/output.h"
 
 static const char *request_find(ProtobufCBinaryData variables)
 {

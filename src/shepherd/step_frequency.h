@@ -1,7 +1,7 @@
 /* --cpu-freq, which reaches a step as a variable of its tasks. */
 #pragma once
 
-#include "node/governor.h"
+#include "node/cpufreq.h"
 #include "shepherd/step_plan.h"
 #include "shepherd/stream.h"
 

@@ -1,9 +1,9 @@
 #include "shepherd/step_plan.h"
 
-#include "link/local.h"
-#include "model/fault.h"
+#include "base/fault.h"
+#include "base/units.h"
+#include "ipc/local.h"
 #include "model/outline.h"
-#include "model/units.h"
 #include "node/gpu_binding.h"
 
 static bool launch_unpack(struct step_plan *plan, const StepLaunch *launch, GError **error)

@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "link/wire.h"
-#include "model/bounds.h"
-#include "model/fault.h"
+#include "base/fault.h"
+#include "base/input_limits.h"
+#include "ipc/wire.h"
+#include "process/loop.h"
 #include "proto/message.h"
-#include "shepherd/loop.h"
-#include "shepherd/task_meters.h"
+#include "shepherd/meters/tasks.h"
 
 enum { MAX_OBSERVERS = 64, MAX_EARLY_REQUESTS = 4096, LINGER_SECONDS = 3 };
 enum { BACKLOG_BYTES = 4096 };

@@ -1,8 +1,8 @@
 /* A job's time limit and the warning before it, on a clock that stops while it is suspended. */
 #pragma once
 
+#include "process/loop.h"
 #include "proto/agent.pb-c.h"
-#include "shepherd/loop.h"
 
 /* The owner sets the first four fields, and zeroes the rest. */
 struct time_limit {

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
-#include "model/fault.h"
-#include "model/fd.h"
-#include "node/cgroup_root.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "node/cgroup/root.h"
 #include "node/launch.h"
 
 #define TRIAL "trial"

@@ -1,7 +1,7 @@
 /* Writing. A batch is a list of statements with their arguments, gathered on the loop. */
 #include <openssl/sha.h>
 
-#include "model/fault.h"
+#include "base/fault.h"
 #include "model/job.h"
 #include "store/backend.h"
 #include "store/document.h"

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "model/fault.h"
+#include "base/fault.h"
 #include "store/backend.h"
 #include "store/document.h"
 #include "store/lease.h"

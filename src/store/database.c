@@ -1,7 +1,7 @@
 /* Connections and transactions, whichever database is behind them. */
 #include <inttypes.h>
 
-#include "model/fault.h"
+#include "base/fault.h"
 #include "store/backend.h"
 #include "store/schema.h"
 

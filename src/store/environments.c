@@ -1,6 +1,6 @@
 #include "store/environments.h"
 
-#include "model/fault.h"
+#include "base/fault.h"
 #include "store/database.h"
 #include "store/submit_line.h"
 

@@ -5,11 +5,11 @@
  */
 #include "store/history.h"
 
-#include "model/bounds.h"
-#include "model/fault.h"
+#include "base/fault.h"
+#include "base/input_limits.h"
 #include "model/job.h"
 #include "model/job_filter.h"
-#include "model/task_coverage.h"
+#include "model/tasks/coverage.h"
 #include "store/database.h"
 #include "store/owners.h"
 

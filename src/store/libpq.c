@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "model/fault.h"
+#include "base/fault.h"
 
 struct libpq pq;
 

@@ -1,8 +1,8 @@
 /* Reading what a controller needs to start, to launch a job and to resolve a dependency. */
 #include <inttypes.h>
 
-#include "model/fault.h"
-#include "proto/skim.h"
+#include "base/fault.h"
+#include "proto/unpack_fast.h"
 #include "store/database.h"
 #include "store/store.h"
 

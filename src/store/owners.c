@@ -1,6 +1,6 @@
 #include "store/owners.h"
 
-#include "proto/skim.h"
+#include "proto/unpack_fast.h"
 #include "store/database.h"
 
 enum { JOB_USER_FIELD = 210 }; /* Job.user. Field numbers are permanent. */

@@ -1,8 +1,8 @@
 #include "store/page.h"
 
-#include "model/bounds.h"
+#include "base/input_limits.h"
 #include "model/hook_note.h"
-#include "proto/packer.h"
+#include "proto/pack_fast.h"
 #include "store/database.h"
 #include "store/owners.h"
 

@@ -4,7 +4,7 @@
  * Within a transaction, statements that return nothing are sent ahead without waiting, so a commit
  * costs a few round trips however many rows it has. Rows are taken one at a time.
  */
-#include "model/fault.h"
+#include "base/fault.h"
 #include "store/backend.h"
 #include "store/libpq.h"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "model/fault.h"
+#include "base/fault.h"
 #include "store/backend.h"
 
 /* clang-format off */

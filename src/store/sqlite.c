@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
-#include "model/fault.h"
-#include "model/fd.h"
-#include "model/filesystem.h"
+#include "base/fault.h"
+#include "base/fd.h"
+#include "base/filesystem.h"
 #include "store/backend.h"
 
 enum { BUSY_MILLISECONDS = 5000, WIPE_MILLISECONDS = 50 };

@@ -7,7 +7,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "cluster/cluster.h"
+#include "core/cluster.h"
 #include "proto/message.h"
 
 #define STORE_FILE "drover.db"

@@ -1,7 +1,7 @@
 # Faults fall on real processes during a mixed load. This builds the cluster, for storm.py.
 # CHAOS_OPTIONS are its options, and its report goes to the descriptor CHAOS_REPORT.
-# shellcheck source=tests/cluster/standbys.bash
-. "$TESTS/cluster/standbys.bash"
+# shellcheck source=tests/harness/standbys.bash
+. "$TESTS/harness/standbys.bash"
 
 host_address+=([n3]=192.0.2.13 [n4]=192.0.2.14 [login]=192.0.2.20 [twin]=192.0.2.21)
 agents=(login n1 n2 n3 n4)
@@ -35,7 +35,7 @@ database_copy() (
 
 # daemon_start HOST: its wall clock lags by the number in $LAB/HOST/lag.
 daemon_start() (
-    export LD_PRELOAD=${SLOW_CLOCK:-$TESTS/../build/release/tests/cluster/libslow-clock.so}
+    export LD_PRELOAD=${SLOW_CLOCK:-$TESTS/../build/release/tests/harness/libslow-clock.so}
     export CLOCK_LAG_FILE=$LAB/$1/lag ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0
     case $1 in
     head | spare) controller_start "$1" ;;

@@ -1,13 +1,13 @@
 /* What users give to commands: scripts, options, format strings and the patterns of file names. */
+#include "cli/tool.h"
+#include "cmd/sacct/sacct.h"
+#include "cmd/squeue/squeue.h"
+#include "format/ordering.h"
+#include "format/table.h"
 #include "fuzz.h"
 #include "model/file_pattern.h"
-#include "tools/job_row.h"
-#include "tools/ordering.h"
-#include "tools/sacct.h"
-#include "tools/script.h"
-#include "tools/squeue.h"
-#include "tools/table.h"
-#include "tools/tool.h"
+#include "submit/script.h"
+#include "views/job_row.h"
 
 static void request_finish(struct job_request *request, int status, GError **error)
 {

@@ -1,6 +1,6 @@
 fuzzers = declare_dependency(
   sources: files('commands.c', 'fuzz.c', 'model.c', 'wire.c'),
-  dependencies: [pmi, tools],
+  dependencies: [pmi, commands],
   link_args: '-Wl,--wrap=getopt_long,--wrap=glob,--wrap=glob64,--wrap=host_file_read',
 )
 test(

@@ -1,16 +1,16 @@
 /* slurm.conf and the small languages. What is parsed and printed must parse to the same again. */
+#include "base/hostlist.h"
+#include "base/units.h"
+#include "config/config.h"
 #include "fuzz.h"
 #include "model/binding.h"
-#include "model/config.h"
 #include "model/constraint.h"
 #include "model/dependency.h"
 #include "model/gres.h"
-#include "model/hostlist.h"
 #include "model/job.h"
 #include "model/license.h"
-#include "model/task_set.h"
+#include "model/tasks/set.h"
 #include "model/tres.h"
-#include "model/units.h"
 #include "proto/message.h"
 
 enum { NOW = 1800000000, NODES = 70 };

@@ -1,13 +1,13 @@
 /* What comes from other processes: frames, packed messages and PMI. */
 #include <sys/socket.h>
 
+#include "base/fd.h"
 #include "fuzz.h"
-#include "helpers/pmi_server.h"
-#include "link/frame.h"
-#include "link/wire.h"
-#include "model/fd.h"
+#include "helpers/pmi/server.h"
+#include "ipc/frame.h"
+#include "ipc/wire.h"
 #include "proto/agent.pb-c.h"
-#include "proto/skim.h"
+#include "proto/unpack_fast.h"
 
 enum { RANKS = 2, SOCKET_BYTES = 16384 };
 

@@ -12,10 +12,10 @@ if [[ ! ${LAB:-} ]]; then
     LAB=$LAB unshare --mount --uts --pid --fork --kill-child --mount-proc "$0" "$@"
     exit
 fi
-# shellcheck source=tests/cluster/helpers.bash
-. "$here/../cluster/helpers.bash"
-# shellcheck source=tests/steps.bash
-. "$here/../steps.bash"
+# shellcheck source=tests/harness/helpers.bash
+. "$here/../harness/helpers.bash"
+# shellcheck source=tests/harness/steps.bash
+. "$here/../harness/steps.bash"
 
 # In memory, dpkg's syncs cost nothing.
 mount -t tmpfs -o mode=755 lab "$LAB" || exit

@@ -1,6 +1,6 @@
 # Keeps a store of today's schema here, as version-N.sql, and its report as version-N.txt:
 #
-#   tests/cluster/run tests/stores/keep.sh
+#   tests/harness/run tests/stores/keep.sh
 #
 # shellcheck source=tests/stores/sample.bash
 . "$TESTS/stores/sample.bash"

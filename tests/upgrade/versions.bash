@@ -1,7 +1,7 @@
 # Hosts that each have the last release ("old") or this build ("new") installed, in $LAB/HOST/bin.
 # Each test starts a cluster of the release on a store of its own. Commands go through "login".
-# shellcheck source=tests/cluster/standbys.bash
-. "$TESTS/cluster/standbys.bash"
+# shellcheck source=tests/harness/standbys.bash
+. "$TESTS/harness/standbys.bash"
 
 RELEASED_BIN=${RELEASED_BIN:-$TESTS/../build/released/bin}
 host_address+=([login]=192.0.2.20)

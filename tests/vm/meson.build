@@ -3,9 +3,9 @@ foreach layout : ['v2', 'container', 'v1']
   test(
     'cgroup-' + layout, files('run'),
     args: [
-      layout, unit_programs['cgroup'], unit_programs['launch'],
-      files('../cluster/containment.sh', '../cluster/binding.sh', '../cluster/devices.sh'),
-      files('../cluster/process-limit.sh'),
+      layout, unit_programs['node/cgroup'], unit_programs['node/launch'],
+      files('../node/containment.sh', '../node/binding.sh', '../node/devices.sh'),
+      files('../shepherd/process-limit.sh'),
     ],
     protocol: 'tap', suite: 'vm', timeout: 900, is_parallel: false,
   )

@@ -1,8 +1,0 @@
-/* Stores and lists the record of who changed what. To record a change, call audit_record(). */
-#pragma once
-
-#include "cluster/audit.h"
-#include "controller/call.h"
-
-void transactions_save(struct controller *controller); /* This round's, in its batch. */
-void transaction_query_serve(struct call *call);

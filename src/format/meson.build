@@ -1,0 +1,14 @@
+format_sources = files(
+  'cell.c',
+  'field.c',
+  'json_record.c',
+  'ordering.c',
+  'record.c',
+  'table.c',
+  'table_parse.c',
+)
+
+format = declare_dependency(
+  link_with: static_library('format', format_sources, dependencies: client),
+  dependencies: client,
+)
