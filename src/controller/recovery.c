@@ -11,6 +11,7 @@
 #include "core/loss.h"
 #include "core/node/duplicate_agent.h"
 #include "daemon/awake_clock.h"
+#include "ipc/request_table.h"
 #include "store/document.h"
 
 /* How long a store that nothing vouches for waits for the nodes, whose agents call again each
@@ -202,26 +203,11 @@ static bool nodes_are_awaited(struct controller *controller)
     return recovery->node_wait_end_us != 0;
 }
 
-static bool is_about_jobs(Request__BodyCase request)
-{
-    return request == REQUEST__BODY_SUBMIT || request == REQUEST__BODY_ATTEND ||
-           request == REQUEST__BODY_JOB_WAIT || request == REQUEST__BODY_STEP_CREATE ||
-           request == REQUEST__BODY_JOB_FINISH || request == REQUEST__BODY_QUEUE_QUERY ||
-           request == REQUEST__BODY_HISTORY_QUERY;
-}
-
-/* Partitions may be closed first, so that what is pending can be reviewed before it runs. */
-static bool is_served_after_loss(Request__BodyCase request)
-{
-    return request == REQUEST__BODY_PING || request == REQUEST__BODY_RECOVER ||
-           request == REQUEST__BODY_PARTITION_UPDATE;
-}
-
 bool recovery_call_check(const struct call *call, GError **error)
 {
     const char *refusal = recovery_refusal(call->controller);
     /* With this code, commands that wait for a job go on waiting. */
-    return !refusal || is_served_after_loss(call->request->body_case) ||
+    return !refusal || request_rules_find(call->request->body_case)->flags & REQUEST_AFTER_LOSS ||
            fault_set(error, FAULT__CODE__UNREACHABLE, "%s", refusal);
 }
 
@@ -229,7 +215,7 @@ bool recovery_call_must_wait(const struct call *call)
 {
     Request__BodyCase request = call->request->body_case;
     bool needs_witnesses = call->controller->recovery->began_blank
-                               ? is_about_jobs(request)
+                               ? request_rules_find(request)->flags & REQUEST_ABOUT_JOBS
                                : request == REQUEST__BODY_SUBMIT;
     return needs_witnesses && nodes_are_awaited(call->controller);
 }

@@ -1,7 +1,7 @@
 #include "daemon/request_kind.h"
 
 #include "base/fault.h"
-#include "proto/call.pb-c.h"
+#include "ipc/request_table.h"
 #include "proto/unpack_fast.h"
 
 enum { MAX_FILTERED_BYTES = 2 * MAX_SPEC_BYTES }; /* Room for an update beside its filter. */
@@ -32,14 +32,8 @@ enum claim_kind request_claim_kind(ProtobufCBinaryData request)
 
 bool request_size_check(ProtobufCBinaryData request, GError **error)
 {
-    static const Request__BodyCase filtered[] = { REQUEST__BODY_JOB_ACTION,
-                                                  REQUEST__BODY_QUEUE_QUERY,
-                                                  REQUEST__BODY_HISTORY_QUERY,
-                                                  REQUEST__BODY_PRIORITY_QUERY };
-    for (size_t i = 0; request.len > MAX_FILTERED_BYTES && i < G_N_ELEMENTS(filtered); i++)
-        if (request_is(request, filtered[i]))
-            return fault_set(error, FAULT__CODE__TOO_LARGE,
-                             "a request about jobs of %zu bytes is over the limit of %d",
-                             request.len, MAX_FILTERED_BYTES);
-    return true;
+    return request.len <= MAX_FILTERED_BYTES || !request_packed_has(request, REQUEST_HAS_FILTER) ||
+           fault_set(error, FAULT__CODE__TOO_LARGE,
+                     "a request about jobs of %zu bytes is over the limit of %d", request.len,
+                     MAX_FILTERED_BYTES);
 }

@@ -3,6 +3,7 @@ ipc_sources = files(
   'flow.c',
   'frame.c',
   'local.c',
+  'request_table.c',
   'tunnels.c',
   'wire.c',
 )

@@ -12,19 +12,10 @@
 #include "controller/rpc/name_cache.h"
 #include "controller/rpc/transactions.h"
 #include "controller/rpc/waits.h"
+#include "ipc/request_table.h"
 
 /* How long a request waits for its caller's name, before it goes on without. */
 enum { QUERY_LOOKUP_SECONDS = 2, CHANGE_LOOKUP_SECONDS = 8 };
-
-/* Rights over one job or account are checked where it is found. */
-enum role { ROLE_NOBODY, ROLE_ADMIN, ROLE_ANYONE };
-
-struct request_def {
-    enum role allow;
-    call_step *serve;
-    const char *action; /* For a refusal. */
-    bool is_change; /* Dropped if its command has hung up, so that it is never applied unseen. */
-};
 
 static void cluster_query_serve(struct call *call)
 {
@@ -56,41 +47,38 @@ static void config_query_serve(struct call *call)
     call_reply(call, REPLY_OF(CONFIG, .config = settings));
 }
 
-static const struct request_def requests[] = {
-    [REQUEST__BODY_PING] = { ROLE_ANYONE, ping_serve },
-    [REQUEST__BODY_ACCOUNT_CHANGE] = { ROLE_ANYONE, account_change_serve, .is_change = true },
-    [REQUEST__BODY_ACCOUNT_QUERY] = { ROLE_ANYONE, account_query_serve },
-    [REQUEST__BODY_STANDING_QUERY] = { ROLE_ANYONE, standing_query_serve },
-    [REQUEST__BODY_PRIORITY_QUERY] = { ROLE_ANYONE, priority_query_serve },
-    [REQUEST__BODY_SUBMIT] = { ROLE_ANYONE, submit_serve, .is_change = true },
-    [REQUEST__BODY_JOB_ACTION] = { ROLE_ANYONE, job_action_serve, .is_change = true },
-    [REQUEST__BODY_QUEUE_QUERY] = { ROLE_ANYONE, queue_query_serve },
-    [REQUEST__BODY_HISTORY_QUERY] = { ROLE_ANYONE, history_query_serve },
-    [REQUEST__BODY_JOB_WAIT] = { ROLE_ANYONE, job_wait_serve },
-    [REQUEST__BODY_SCRIPT_QUERY] = { ROLE_ANYONE, script_query_serve },
-    [REQUEST__BODY_CLUSTER_QUERY] = { ROLE_ANYONE, cluster_query_serve },
-    [REQUEST__BODY_OUTAGE_QUERY] = { ROLE_ANYONE, outage_query_serve },
-    [REQUEST__BODY_MAINTENANCE_QUERY] = { ROLE_ANYONE, outage_query_serve },
-    [REQUEST__BODY_RESIZE_QUERY] = { ROLE_ANYONE, resize_query_serve },
-    [REQUEST__BODY_TRANSACTION_QUERY] = { ROLE_ANYONE, transaction_query_serve },
-    [REQUEST__BODY_NODE_UPDATE] = { ROLE_ADMIN, node_update_serve, "change a node", true },
-    [REQUEST__BODY_PARTITION_UPDATE] = { ROLE_ADMIN, partition_update_serve, "change a partition",
-                                         true },
-    [REQUEST__BODY_RESERVATION_UPDATE] = { ROLE_ANYONE, reservation_update_serve,
-                                           .is_change = true },
-    [REQUEST__BODY_CONFIG_QUERY] = { ROLE_ANYONE, config_query_serve },
-    [REQUEST__BODY_RECONFIGURE] = { ROLE_ADMIN, reconfigure_serve, "reconfigure", true },
-    [REQUEST__BODY_RECOVER] = { ROLE_ADMIN, recover_serve, "recover the store", true },
-    [REQUEST__BODY_BACKUP] = { ROLE_ADMIN, backup_serve, "back up the store" },
-    [REQUEST__BODY_TAKEOVER] = { ROLE_ADMIN, takeover_serve, "order a takeover", true },
-    [REQUEST__BODY_DIAGNOSTICS_QUERY] = { ROLE_ANYONE, diagnostics_query_serve },
-    [REQUEST__BODY_DIAGNOSTICS_RESET] = { ROLE_ADMIN, diagnostics_reset_serve, "reset the figures",
-                                          true },
-    [REQUEST__BODY_NODES_WAIT] = { ROLE_ANYONE, nodes_wait_serve },
-    [REQUEST__BODY_SUBSCRIBE] = { ROLE_ANYONE, subscribe_serve },
-    [REQUEST__BODY_ATTEND] = { ROLE_ANYONE, session_open_serve },
-    [REQUEST__BODY_JOB_FINISH] = { ROLE_ANYONE, job_finish_serve },
-    [REQUEST__BODY_STEP_CREATE] = { ROLE_ANYONE, step_create_serve, .is_change = true },
+static call_step *const handlers[] = {
+    [REQUEST__BODY_PING] = ping_serve,
+    [REQUEST__BODY_ACCOUNT_CHANGE] = account_change_serve,
+    [REQUEST__BODY_ACCOUNT_QUERY] = account_query_serve,
+    [REQUEST__BODY_STANDING_QUERY] = standing_query_serve,
+    [REQUEST__BODY_PRIORITY_QUERY] = priority_query_serve,
+    [REQUEST__BODY_SUBMIT] = submit_serve,
+    [REQUEST__BODY_JOB_ACTION] = job_action_serve,
+    [REQUEST__BODY_QUEUE_QUERY] = queue_query_serve,
+    [REQUEST__BODY_HISTORY_QUERY] = history_query_serve,
+    [REQUEST__BODY_JOB_WAIT] = job_wait_serve,
+    [REQUEST__BODY_SCRIPT_QUERY] = script_query_serve,
+    [REQUEST__BODY_CLUSTER_QUERY] = cluster_query_serve,
+    [REQUEST__BODY_OUTAGE_QUERY] = outage_query_serve,
+    [REQUEST__BODY_MAINTENANCE_QUERY] = outage_query_serve,
+    [REQUEST__BODY_RESIZE_QUERY] = resize_query_serve,
+    [REQUEST__BODY_TRANSACTION_QUERY] = transaction_query_serve,
+    [REQUEST__BODY_NODE_UPDATE] = node_update_serve,
+    [REQUEST__BODY_PARTITION_UPDATE] = partition_update_serve,
+    [REQUEST__BODY_RESERVATION_UPDATE] = reservation_update_serve,
+    [REQUEST__BODY_CONFIG_QUERY] = config_query_serve,
+    [REQUEST__BODY_RECONFIGURE] = reconfigure_serve,
+    [REQUEST__BODY_RECOVER] = recover_serve,
+    [REQUEST__BODY_BACKUP] = backup_serve,
+    [REQUEST__BODY_TAKEOVER] = takeover_serve,
+    [REQUEST__BODY_DIAGNOSTICS_QUERY] = diagnostics_query_serve,
+    [REQUEST__BODY_DIAGNOSTICS_RESET] = diagnostics_reset_serve,
+    [REQUEST__BODY_NODES_WAIT] = nodes_wait_serve,
+    [REQUEST__BODY_SUBSCRIBE] = subscribe_serve,
+    [REQUEST__BODY_ATTEND] = session_open_serve,
+    [REQUEST__BODY_JOB_FINISH] = job_finish_serve,
+    [REQUEST__BODY_STEP_CREATE] = step_create_serve,
 };
 
 static bool request_check(const struct call *call, GError **error)
@@ -99,8 +87,8 @@ static bool request_check(const struct call *call, GError **error)
     if (!request)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE,
                          "the request is not a valid message, or has too many parts");
-    if ((size_t)request->body_case >= G_N_ELEMENTS(requests) ||
-        requests[request->body_case].allow == ROLE_NOBODY)
+    if (!request_rules_find(request->body_case) ||
+        (size_t)request->body_case >= G_N_ELEMENTS(handlers) || !handlers[request->body_case])
         return fault_set(error, FAULT__CODE__UNSUPPORTED,
                          "the controller, Drover " DROVER_VERSION ", does not know this request");
 
@@ -113,18 +101,20 @@ static bool request_check(const struct call *call, GError **error)
 
 static void request_admit(struct call *call)
 {
-    const struct request_def *def = &requests[call->request->body_case];
-    if (def->is_change && !call_names_resolve(call, request_admit))
+    const struct request_rules *rules = request_rules_find(call->request->body_case);
+    call_step *serve = handlers[call->request->body_case];
+    bool is_change = rules->flags & REQUEST_CHANGES;
+    if (is_change && !call_names_resolve(call, request_admit))
         return;
-    call->change_us = def->is_change ? g_get_monotonic_time() : 0;
-    if (def->allow == ROLE_ADMIN && !call->actor.is_admin)
+    call->change_us = is_change ? g_get_monotonic_time() : 0;
+    if (rules->role == ROLE_ADMIN && !call->actor.is_admin)
         call_refuse(call, FAULT__CODE__INVALID_USER,
                     "only root, SlurmUser and administrators may %s, and uid %u is none of them",
-                    def->action, call->actor.caller->uid);
-    else if (def->is_change)
-        call_after_input(call, def->serve);
+                    rules->admin_action, call->actor.caller->uid);
+    else if (is_change)
+        call_after_input(call, serve);
     else
-        def->serve(call);
+        serve(call);
 }
 
 void request_dispatch(struct call *call)
@@ -138,6 +128,6 @@ void request_dispatch(struct call *call)
         call_after_pause(call, 1, request_dispatch);
         return;
     }
-    bool is_change = requests[call->request->body_case].is_change;
+    bool is_change = request_rules_find(call->request->body_case)->flags & REQUEST_CHANGES;
     caller_identify(call, is_change ? CHANGE_LOOKUP_SECONDS : QUERY_LOOKUP_SECONDS, request_admit);
 }
