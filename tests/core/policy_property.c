@@ -49,15 +49,16 @@ static void occupancy_check(struct world *world)
     uint64_t memory_mib[MAX_NODES] = { 0 };
     uint32_t holders[MAX_NODES][MAX_CPUS] = { 0 }, room[MAX_NODES][MAX_CPUS] = { 0 };
     HOLDER_FOREACH(job, world)
-        for (guint i = 0; i < job->testbed_job.nodes->len; i++) {
-            const struct testbed_alloc *alloc =
-                &g_array_index(job->testbed_job.nodes, struct testbed_alloc, i);
-            uint32_t node = alloc_node(alloc), sharers = world->classes[job->class].sharers;
+        for (uint32_t node = 0, i = 0; node < world->nodes; node++) {
+            if (!(job->timed.nodes >> node & 1))
+                continue;
+            const NodeAlloc *alloc = job->timed.run->allocs[i++];
+            uint32_t cpus = alloc->cpu_ids.data[0], sharers = world->classes[job->class].sharers;
             g_assert_cmpuint(memory_mib[node] += alloc->memory_mib, <=, NODE_MEMORY);
-            g_assert_cmpuint(__builtin_popcount(job->cpu_masks[i]), ==, alloc->cpus);
-            g_assert_cmpuint(job->cpu_masks[i] >> world->node_cpus, ==, 0);
+            g_assert_cmpuint(__builtin_popcount(cpus), ==, alloc->cpus);
+            g_assert_cmpuint(cpus >> world->node_cpus, ==, 0);
             for (uint32_t cpu = 0; cpu < MAX_CPUS && !job->is_suspended; cpu++) {
-                if (!(job->cpu_masks[i] >> cpu & 1))
+                if (!(cpus >> cpu & 1))
                     continue;
                 room[node][cpu] = MIN(room[node][cpu] ?: sharers, sharers);
                 g_assert_cmpuint(++holders[node][cpu], <=, room[node][cpu]);
@@ -73,7 +74,7 @@ static void victims_check(struct world *world)
         g_assert_true(!job->is_suspended ||
                       g_str_equal(world->classes[job->class].preempt_mode, "SUSPEND"));
         world->seen |= job->is_suspended ? SAW_SUSPENSION : 0;
-        world->seen |= job->testbed_job.attempt ? SAW_REQUEUE : 0;
+        world->seen |= job->timed.attempt ? SAW_REQUEUE : 0;
     }
 }
 
@@ -114,7 +115,7 @@ static bool promise_is_void(const struct world *world, const struct specimen *pr
     HOLDER_FOREACH(job, world) {
         bool is_better =
             precedes(world, job, promised) || (preempts && job->class > promised->class);
-        if (job->preemptor || (job->testbed_job.start_time == world->now && is_better))
+        if (job->preemptor || (job->timed.start_time == world->now && is_better))
             return true;
     }
     return false;
@@ -141,8 +142,7 @@ static bool has_overtaker(const struct world *world)
 {
     SPECIMEN_FOREACH(job, world)
         for (const struct specimen *earlier = world->jobs; earlier < job; earlier++)
-            if (earlier->class == job->class &&
-                job->testbed_job.start_time < earlier->testbed_job.start_time)
+            if (earlier->class == job->class && job->timed.start_time < earlier->timed.start_time)
                 return true;
     return false;
 }

@@ -2,10 +2,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "harness/world.h"
-#include "proto/message.h"
-
-enum { DAY = 24 * 3600 };
+#include "harness/sim_jobs.h"
 
 /* These need no files of zones. Greenland's clocks skip the last hour of a Saturday. */
 #define BERLIN "CET-1CEST,M3.5.0,M10.5.0/3"
@@ -18,36 +15,36 @@ static int64_t date_of(const char *text)
     return date;
 }
 
-static struct testbed *reserved(const char *zone, const char *start, const char *flag)
+static struct sim *reserved(const char *zone, const char *start, const char *flag)
 {
     g_setenv("TZ", zone, true);
     tzset();
-    struct testbed *testbed =
-        testbed_make("NodeName=n1 CPUs=1 RealMemory=9\nPartitionName=p Nodes=ALL Default=YES", 0);
+    struct sim *sim =
+        sim_site_new("NodeName=n1 CPUs=1 RealMemory=9\nPartitionName=p Nodes=ALL Default=YES", 0);
     g_autofree char *text = g_strdup_printf(
         "Users=9 Nodes=n1 StartTime=%" PRId64 " Duration=20 Flags=%s", date_of(start), flag);
-    g_assert_true(reserve(testbed, "r", text));
-    return testbed;
+    g_assert_true(sim_reserve(sim, "r", text));
+    return sim;
 }
 
-static int64_t next_start(struct testbed *testbed)
+static int64_t next_start(struct sim *sim)
 {
-    testbed_settle(testbed);
+    sim_settle(sim);
     ClusterQuery query = CLUSTER_QUERY__INIT;
     query.with_reservations = true;
-    AUTO_MESSAGE ClusterInfo *info = cluster_describe(testbed_cluster(testbed), &query);
+    AUTO_MESSAGE ClusterInfo *info = cluster_describe(sim->cluster, &query);
     return info->reservations[0]->start_time;
 }
 
 static void assert_starts(const char *zone, const char *flag, const char *expected)
 {
     g_auto(GStrv) starts = g_strsplit(expected, " ", -1);
-    g_autoptr(Testbed) testbed = reserved(zone, starts[0], flag);
+    g_autoptr(Sim) sim = reserved(zone, starts[0], flag);
     for (char **start = starts; *start; start++) {
         g_autoptr(GString) shown = g_string_new(NULL);
-        date_format(shown, next_start(testbed));
+        date_format(shown, next_start(sim));
         g_assert_cmpstr(g_string_truncate(shown, strlen(*start))->str, ==, *start);
-        testbed_time_set(testbed, next_start(testbed) + 20 * 60);
+        sim_date_set(sim, next_start(sim) + 20 * 60);
     }
 }
 
@@ -68,22 +65,19 @@ static void test_a_repeated_hour(void)
     g_assert_cmpint(date_of("2037-10-25T02:30") - date_of("2037-10-24T02:30"), ==, DAY);
 }
 
-static void clock_set(struct testbed *testbed, int64_t date)
+static void clock_set(struct sim *sim, int64_t date)
 {
-    const int64_t boot_us = TESTBED_EPOCH * G_TIME_SPAN_SECOND;
-    cluster_time_set(testbed_cluster(testbed),
-                     (struct instant){ date * G_USEC_PER_SEC, boot_us, boot_us });
-    cluster_advance(testbed_cluster(testbed));
+    sim_clock_step(sim, date - sim->now.wall_us / G_USEC_PER_SEC);
 }
 
 static void test_a_step_that_is_taken_back_loses_no_reservation(void)
 {
     const char *const flags[] = { "DAILY", "MAINT" };
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
-        g_autoptr(Testbed) testbed = reserved(BERLIN, "2037-03-28T02:30", flags[i]);
-        clock_set(testbed, date_of("2037-06-01"));
-        clock_set(testbed, TESTBED_EPOCH);
-        g_assert_cmpint(next_start(testbed), ==, date_of("2037-03-28T02:30"));
+        g_autoptr(Sim) sim = reserved(BERLIN, "2037-03-28T02:30", flags[i]);
+        clock_set(sim, date_of("2037-06-01"));
+        clock_set(sim, SIM_EPOCH);
+        g_assert_cmpint(next_start(sim), ==, date_of("2037-03-28T02:30"));
     }
 }
 

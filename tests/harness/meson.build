@@ -1,21 +1,14 @@
 runner = files('run')
 
 # A cluster's core and the agents' decisions, among fake shepherds and a fake store.
+# The world is a random cluster and workload in it.
 sim = declare_dependency(
   link_with: static_library(
-    'sim', 'sim.c', 'sim_requests.c', 'sim_steps.c', 'sim_store.c',
+    'sim', 'sim.c', 'sim_jobs.c', 'sim_requests.c', 'sim_steps.c', 'sim_store.c',
+    'world.c', 'world_limits.c', 'world_reservations.c',
     dependencies: [core, decisions, harness], build_by_default: false,
   ),
   dependencies: [core, decisions],
-)
-
-# Random clusters and workloads on the testbed.
-world = declare_dependency(
-  link_with: static_library(
-    'world', 'world.c', 'world_limits.c', 'world_reservations.c',
-    dependencies: [testbed, harness], build_by_default: false,
-  ),
-  dependencies: testbed,
 )
 
 raw_command = executable('raw-command', 'raw_command.c', dependencies: process)

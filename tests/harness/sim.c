@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "core/loss.h"
+#include "harness/sim_jobs.h"
 #include "harness/sim_steps.h"
 #include "harness/sim_store.h"
 #include "model/job.h"
@@ -26,30 +27,27 @@ static void attempt_free(void *attempt)
     g_free(attempt);
 }
 
-static void agent_init(struct sim_agent *agent, int number)
+static void agent_init(struct sim_agent *agent, const struct node_config *node)
 {
     *agent = (struct sim_agent){ .hardware = HARDWARE__INIT,
                                  .incarnation = 1,
                                  .generation = GENERATION,
                                  .attempts = g_ptr_array_new_with_free_func(attempt_free) };
-    g_snprintf(agent->name, sizeof(agent->name), "n%d", number);
+    g_strlcpy(agent->name, node->name, sizeof(agent->name));
     agent->hardware.sockets = agent->hardware.threads_per_core = 1;
-    agent->hardware.cpus = agent->hardware.cores_per_socket = SIM_CPUS;
-    agent->hardware.memory_mib = SIM_MEMORY;
+    agent->hardware.cpus = agent->hardware.cores_per_socket = node->size.cpus ?: 1;
+    agent->hardware.memory_mib = node->size.memory_mib ?: SIM_MEMORY;
 }
 
-struct sim *sim_new(const char *settings)
+struct sim *sim_open(struct config *config, int64_t date)
 {
     struct sim *sim = g_new(struct sim, 1);
     *sim = (struct sim){
-        .config = g_strdup_printf("ClusterName=sim\nSelectType=select/cons_tres\n"
-                                  "SelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=100\n"
-                                  "NodeName=n[1-%d] CPUs=%d RealMemory=%d\n"
-                                  "PartitionName=main Nodes=ALL Default=YES MaxTime=600\n"
-                                  "PartitionName=short Nodes=n[3-4] MaxTime=30\n%s\n",
-                                  SIM_NODES, SIM_CPUS, SIM_MEMORY, settings),
-        .now = { .wall_us = INT64_C(1800000000) * G_USEC_PER_SEC },
+        .now = { .wall_us = date * G_USEC_PER_SEC },
         .boot_id = "first",
+        .node_count = (int)config->nodes->len,
+        .stored_source = message_copy(config_source(config)),
+        .stored_partitions = config_partition_table(config),
         .stored_clock = message_new(&clock_record__descriptor),
         .stored_usage = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, message_free),
         .launched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -61,10 +59,25 @@ struct sim *sim_new(const char *settings)
         .notes = g_ptr_array_new_with_free_func(g_free),
         .text = g_string_new(NULL),
     };
-    for (int i = 0; i < SIM_NODES; i++)
-        agent_init(&sim->agents[i], i + 1);
+    g_assert_cmpint(sim->node_count, <=, SIM_MOST_NODES);
+    for (int i = 0; i < sim->node_count; i++)
+        agent_init(&sim->agents[i], &g_array_index(config->nodes, struct node_config, i));
+    config_free(config);
     sim_restart(sim);
     sim_connect_all(sim);
+    return sim;
+}
+
+struct sim *sim_new(const char *settings)
+{
+    char *text = g_strdup_printf("ClusterName=sim\nSelectType=select/cons_tres\n"
+                                 "SelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=100\n"
+                                 "NodeName=n[1-%d] CPUs=%d RealMemory=%d\n"
+                                 "PartitionName=main Nodes=ALL Default=YES MaxTime=600\n"
+                                 "PartitionName=short Nodes=n[3-4] MaxTime=30\n%s\n",
+                                 SIM_NODES, SIM_CPUS, SIM_MEMORY, settings);
+    struct sim *sim = sim_open(sim_config(text), 1800000000);
+    sim->config = text;
     return sim;
 }
 
@@ -90,13 +103,14 @@ static void orders_strand(struct sim_agent *agent)
 
 void sim_free(struct sim *sim)
 {
-    for (int i = 0; i < SIM_NODES; i++) {
+    for (int i = 0; i < sim->node_count; i++) {
         sim_cut(&sim->agents[i]);
         messages_drop(&sim->agents[i].strays);
         g_ptr_array_unref(sim->agents[i].attempts);
     }
     sim_commands_cut(sim);
     g_ptr_array_unref(sim->commands);
+    g_slist_free(sim->timed_jobs);
     cluster_free(sim->cluster);
     g_free(sim->config);
     g_hash_table_unref(sim->launched);
@@ -117,7 +131,9 @@ void sim_free(struct sim *sim)
 static void order_send(void *context, const char *node, const Order *order, uint64_t payload_id)
 {
     struct sim *sim = context;
-    struct sim_agent *agent = &sim->agents[node[1] - '1'];
+    struct sim_agent *agent = sim->agents;
+    while (!g_str_equal(agent->name, node))
+        g_assert_true(++agent < sim->agents + sim->node_count);
     if (!agent->connected)
         return;
     Order *copy = message_copy(order);
@@ -160,9 +176,10 @@ void sim_round(struct sim *sim)
     for (struct sim_command *command; (command = cluster_session_changed_next(sim->cluster));)
         command->news++;
     cluster_effects_take(sim->cluster, &sink);
-    for (int i = 0; i < SIM_NODES; i++)
+    for (int i = 0; i < sim->node_count; i++)
         sim->agents[i].is_arriving = false;
     stored_time_save(sim);
+    sim_jobs_update(sim);
     const struct config *config = cluster_config(sim->cluster);
     message_free(sim->stored_source);
     message_free(sim->stored_partitions);
@@ -175,12 +192,10 @@ void sim_restart(struct sim *sim)
 {
     sim_commands_cut(sim);
     cluster_free(sim->cluster);
-    for (int i = 0; i < SIM_NODES; i++)
+    for (int i = 0; i < sim->node_count; i++)
         orders_strand(&sim->agents[i]);
     sim->epoch++;
-    struct config *config = sim->stored_source
-                                ? config_restore(sim->stored_source, sim->stored_partitions, NULL)
-                                : sim_config(sim->config);
+    struct config *config = config_restore(sim->stored_source, sim->stored_partitions, NULL);
     sim->cluster = cluster_new(config, sim->last_job_id, sim->now);
     cluster_generation_set(sim->cluster, GENERATION);
     stored_restore(sim);
@@ -231,7 +246,7 @@ void sim_end(struct sim *sim, uint64_t job_id, Ending__Kind kind, int exit_code)
 {
     struct sim_agent *agent = sim->agents;
     while (!sim_running(agent, job_id))
-        g_assert_true(++agent < sim->agents + SIM_NODES);
+        g_assert_true(++agent < sim->agents + sim->node_count);
     sim_attempt_end(agent, sim_running(agent, job_id), kind, W_EXITCODE(exit_code, 0));
     sim_settle(sim);
 }
@@ -348,7 +363,7 @@ void sim_settle(struct sim *sim)
     for (bool busy = true; busy;) {
         sim_round(sim);
         busy = sim->wait_us == 0;
-        for (int i = 0; i < SIM_NODES; i++)
+        for (int i = 0; i < sim->node_count; i++)
             while (sim_deliver(sim, &sim->agents[i]))
                 busy = true;
     }
@@ -359,6 +374,13 @@ static void time_pass(struct sim *sim, int64_t microseconds)
     sim->now.wall_us += microseconds;
     sim->now.boot_us += microseconds;
     sim->true_us += microseconds;
+}
+
+void sim_time_pass(struct sim *sim, int64_t microseconds)
+{
+    time_pass(sim, microseconds);
+    sim->now.steady_us += microseconds;
+    cluster_time_set(sim->cluster, sim->now);
 }
 
 static int64_t heartbeat_us(const struct sim *sim)
@@ -391,10 +413,8 @@ void sim_sleep(struct sim *sim, int seconds)
     for (int64_t left = seconds * (int64_t)G_USEC_PER_SEC, step; left; left -= step) {
         step = MIN(left, heartbeat_us(sim));
         step = sim->wait_us < 0 ? step : MIN(sim->wait_us, step);
-        time_pass(sim, step);
-        sim->now.steady_us += step;
-        cluster_time_set(sim->cluster, sim->now);
-        for (int i = 0; i < SIM_NODES; i++)
+        sim_time_pass(sim, step);
+        for (int i = 0; i < sim->node_count; i++)
             if (sim->agents[i].connected)
                 heartbeat_send(sim, &sim->agents[i]);
         if (sim->wait_us > 0 && (sim->wait_us -= step) == 0)
@@ -497,7 +517,7 @@ void sim_connect(struct sim *sim, struct sim_agent *agent)
 
 void sim_connect_all(struct sim *sim)
 {
-    for (int i = 0; i < SIM_NODES; i++)
+    for (int i = 0; i < sim->node_count; i++)
         if (!sim->agents[i].connected)
             sim_connect(sim, &sim->agents[i]);
     sim_settle(sim);

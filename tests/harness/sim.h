@@ -11,7 +11,8 @@
 #include "proto/message.h"
 
 enum { ROOT = 0, ADA = 1001, BOB = 1002 };
-enum { SIM_NODES = 4, SIM_CPUS = 4, SIM_MEMORY = 4000 };
+enum { SIM_NODES = 4, SIM_CPUS = 4, SIM_MEMORY = 4000 }; /* Of sim_new(). */
+enum { SIM_MOST_NODES = 9 };
 
 #define ACTOR(name, user)                                                                          \
     Caller name##_caller = CALLER__INIT;                                                           \
@@ -52,20 +53,22 @@ struct sim_agent {
 
 struct sim {
     struct cluster *cluster;
-    char *config;
+    char *config; /* The text, from sim_new() only. */
     uint64_t epoch;
     struct instant now;
     char boot_id[24]; /* Of the controller's host. */
     int64_t true_us;  /* All the time that has passed. */
     int64_t wait_us;  /* From the last cluster_advance(). */
-    struct sim_agent agents[SIM_NODES];
+    struct sim_agent agents[SIM_MOST_NODES];
+    int node_count;
     GHashTable *launched;
     GPtrArray *commands;
+    GSList *timed_jobs; /* Each a sim_job. */
 
     GPtrArray *stored; /* Every attempt of every job. */
     GPtrArray *stored_steps;
     GHashTable *stored_nodes;
-    ConfigSource *stored_source; /* These two are NULL until the first round. */
+    ConfigSource *stored_source;
     PartitionTable *stored_partitions;
     GHashTable *stored_usage;
     ClockRecord *stored_clock;
@@ -82,6 +85,8 @@ typedef struct sim Sim;
 
 /* Nodes n1 to n4 in partition "main", and n3 and n4 in "short". `settings` are more lines. */
 struct sim *sim_new(const char *settings);
+/* Takes the config, and gives each of its nodes an agent. */
+struct sim *sim_open(struct config *config, int64_t date);
 void sim_free(struct sim *sim);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sim, sim_free)
 struct config *sim_config(const char *text);
@@ -89,6 +94,7 @@ struct config *sim_config(const char *text);
 void sim_round(struct sim *sim);                            /* Delivers nothing. */
 bool sim_deliver(struct sim *sim, struct sim_agent *agent); /* One message each way, if any. */
 void sim_settle(struct sim *sim);
+void sim_time_pass(struct sim *sim, int64_t microseconds); /* With no round and no heartbeat. */
 void sim_sleep(struct sim *sim, int seconds);
 /* Time passes for all but the controller, which then has a round before it hears anybody. */
 void sim_pause(struct sim *sim, int seconds);

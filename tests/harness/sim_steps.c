@@ -190,7 +190,7 @@ void sim_step_endings_repeat(struct sim_agent *agent)
 
 void sim_tasks_exit(struct sim *sim, uint64_t job_id, uint32_t id, int exit_code)
 {
-    for (struct sim_agent *agent = sim->agents; agent < sim->agents + SIM_NODES; agent++) {
+    for (struct sim_agent *agent = sim->agents; agent < sim->agents + sim->node_count; agent++) {
         const struct sim_attempt *attempt = sim_running(agent, job_id);
         struct sim_step *step = sim_step_find(attempt, id);
         if (step && !step->ending)

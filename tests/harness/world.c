@@ -1,49 +1,7 @@
 #include "harness/world.h"
 
-#include <glib/gstdio.h>
-
 #include "model/job.h"
 #include "model/license.h"
-
-static char *tree_describe(uint32_t nodes)
-{
-    GString *tree = g_string_new(NULL);
-    for (uint32_t first = 1; first <= nodes; first += LEAF_NODES)
-        g_string_append_printf(tree, "SwitchName=s%u Nodes=n[%u-%u]\n", first / LEAF_NODES, first,
-                               MIN(first + LEAF_NODES - 1, nodes));
-    g_string_append_printf(tree, "SwitchName=top Switches=s[0-%u]\n", (nodes - 1) / LEAF_NODES);
-    return g_string_free(tree, false);
-}
-
-struct testbed *testbed_make(const char *settings, uint32_t switched_nodes)
-{
-    g_autofree char *dir = g_dir_make_tmp(NULL, NULL);
-    g_autofree char *tree_path = g_build_filename(dir, "topology.conf", NULL);
-    g_autofree char *path = g_build_filename(dir, "slurm.conf", NULL);
-    g_autofree char *tree = switched_nodes ? tree_describe(switched_nodes) : NULL;
-    g_assert_true(!tree || g_file_set_contents(tree_path, tree, -1, NULL));
-    g_autofree char *text = g_strdup_printf("ClusterName=t\n%s\n%s\n", settings,
-                                            tree ? "TopologyPlugin=topology/tree" : "");
-    g_autoptr(GError) error = NULL;
-    struct config *config = config_parse(text, path, &error);
-    g_assert_no_error(error);
-    g_remove(tree_path);
-    g_remove(dir);
-    return testbed_new(config);
-}
-
-uint32_t alloc_node(const struct testbed_alloc *alloc)
-{
-    return (uint32_t)(alloc->node[1] - '1');
-}
-
-uint32_t testbed_job_nodes(const struct testbed_job *testbed_job)
-{
-    uint32_t mask = 0;
-    for (guint i = 0; i < testbed_job->nodes->len; i++)
-        mask |= 1U << alloc_node(&g_array_index(testbed_job->nodes, struct testbed_alloc, i));
-    return mask;
-}
 
 static void class_make(struct world *world, uint32_t index, GString *text)
 {
@@ -64,23 +22,22 @@ static void class_make(struct world *world, uint32_t index, GString *text)
 static void accounts_make(struct world *world)
 {
     static const char *const lower[CLASSES] = { "", " Preempt=q0", " Preempt=q0,q1" };
-    struct testbed *testbed = world->testbed;
+    struct sim *sim = world->sim;
     for (uint32_t i = 0; i < CLASSES; i++)
-        testbed_entity_load(testbed, SELECTOR__SUBJECT__QOS,
-                            "Name=q%u Priority=%u PreemptMode=%s GraceTime=%u%s", i, i,
-                            world->classes[i].preempt_mode, 50 * between(world, 0, 1), lower[i]);
-    testbed_entity_load(testbed, SELECTOR__SUBJECT__ACCOUNT, "Name=all QOS=normal,q0,q1,q2");
+        sim_entity_load(sim, SELECTOR__SUBJECT__QOS,
+                        "Name=q%u Priority=%u PreemptMode=%s GraceTime=%u%s", i, i,
+                        world->classes[i].preempt_mode, 50 * between(world, 0, 1), lower[i]);
+    sim_entity_load(sim, SELECTOR__SUBJECT__ACCOUNT, "Name=all QOS=normal,q0,q1,q2");
     for (uint32_t i = 0; i < ACCOUNTS; i++)
-        testbed_entity_load(testbed, SELECTOR__SUBJECT__ACCOUNT, "Name=a%u Parent=all", i);
+        sim_entity_load(sim, SELECTOR__SUBJECT__ACCOUNT, "Name=a%u Parent=all", i);
     for (uint32_t uid = 1; uid <= USERS; uid++)
-        testbed_entity_load(testbed, SELECTOR__SUBJECT__USER, "Name=u%u Account=a%u", uid,
-                            uid % ACCOUNTS);
+        sim_entity_load(sim, SELECTOR__SUBJECT__USER, "Name=u%u Account=a%u", uid, uid % ACCOUNTS);
 }
 
 struct world *world_new(uint32_t seed, unsigned features, const char *settings)
 {
     struct world *world = g_new(struct world, 1);
-    *world = (struct world){ features, .random = g_rand_new_with_seed(seed), .now = TESTBED_EPOCH };
+    *world = (struct world){ features, .random = g_rand_new_with_seed(seed), .now = SIM_EPOCH };
     world->nodes = between(world, 1, MAX_NODES);
     world->node_cpus = between(world, 1, MAX_CPUS);
     g_autoptr(GString) text = g_string_new(settings);
@@ -95,7 +52,7 @@ struct world *world_new(uint32_t seed, unsigned features, const char *settings)
         g_string_append(text, "PreemptType=preempt/qos\nPreemptMode=CANCEL\n");
     for (uint32_t i = 0; i < CLASSES; i++)
         class_make(world, i, text);
-    world->testbed = testbed_make(text->str, features & WITH_SWITCHES ? world->nodes : 0);
+    world->sim = sim_site_new(text->str, features & WITH_SWITCHES ? world->nodes : 0);
     accounts_make(world);
     if (features & WITH_LIMITS)
         limits_make(world);
@@ -106,7 +63,7 @@ struct world *world_new(uint32_t seed, unsigned features, const char *settings)
 
 void world_free(struct world *world)
 {
-    testbed_free(world->testbed);
+    sim_free(world->sim);
     g_rand_free(world->random);
     g_free(world);
 }
@@ -140,9 +97,9 @@ static void job_submit(struct world *world)
                            .names_reservation = *shape.reservation,
                            .least = { 1, cpus, shape.min_nodes, licenses_count(shape.licenses, "x"),
                                       cpus * (terms.time_min ?: terms.time_limit) } };
-    job->testbed_job.uid = between(world, 1, USERS);
-    job->testbed_job.run_seconds = between(world, 1, 90 * terms.time_limit);
-    bool is_taken = testbed_submit(world->testbed, &job->testbed_job, &shape, &terms, NULL);
+    job->timed.uid = between(world, 1, USERS);
+    job->timed.run_seconds = between(world, 1, 90 * terms.time_limit);
+    bool is_taken = sim_job_submit(world->sim, &job->timed, &shape, &terms);
     g_assert_true(is_taken || *shape.reservation);
     world->count += is_taken;
 }
@@ -153,12 +110,10 @@ static void run_note(const struct world *world, struct specimen *job, const Job 
     const Entitlements *entitlements = run->entitlements ?: &(Entitlements)ENTITLEMENTS__INIT;
     job->preemptor = run->preemptor;
     job->seconds_left =
-        60 * (int64_t)job->testbed_job.minutes - (int64_t)job_run_seconds(listed, world->now);
+        60 * (int64_t)job->timed.minutes - (int64_t)job_run_seconds(listed, world->now);
     job->licenses = licenses_count(entitlements->licenses, "x");
     job->booking =
         *entitlements->reservation ? &world->bookings[entitlements->reservation[1] - '0'] : NULL;
-    for (size_t i = 0; i < run->n_allocs; i++)
-        job->cpu_masks[i] = run->allocs[i]->cpu_ids.data[0];
 }
 
 static void jobs_list(struct world *world)
@@ -168,8 +123,8 @@ static void jobs_list(struct world *world)
     Caller root = CALLER__INIT;
     QueueQuery query = QUEUE_QUERY__INIT;
     query.unfinished_only = true;
-    struct queue_cursor *cursor = queue_cursor_new(testbed_cluster(world->testbed),
-                                                   &(struct actor){ &root, true }, &query, NULL);
+    struct queue_cursor *cursor =
+        queue_cursor_new(world->sim->cluster, &(struct actor){ &root, true }, &query, NULL);
     for (struct job_record record; queue_cursor_next(cursor, &record) == CURSOR_RECORD;) {
         struct specimen *job = &world->jobs[record.job->id - 1];
         job->is_waiting = record.job->state == JOB__STATE__PENDING;
@@ -191,7 +146,7 @@ static void jobs_list(struct world *world)
 static bool world_is_done(const struct world *world)
 {
     SPECIMEN_FOREACH(job, world)
-        if (job->testbed_job.nodes || (job->is_waiting && limits_allow_alone(world, job)))
+        if (job->timed.nodes || (job->is_waiting && limits_allow_alone(world, job)))
             return false;
     return world->count == JOBS;
 }
@@ -199,10 +154,10 @@ static bool world_is_done(const struct world *world)
 /* Time moves only to what the core asks to be woken for, or to what happens outside it. */
 static int64_t next_event(const struct world *world)
 {
-    int64_t wait_us = cluster_advance(testbed_cluster(world->testbed));
+    int64_t wait_us = cluster_advance(world->sim->cluster);
     int64_t next = world->count < JOBS ? world->now + between(world, 1, 400) : INT64_MAX;
     next = MIN(next, wait_us < 0 ? INT64_MAX : world->now + wait_us / G_USEC_PER_SEC);
-    return MIN(next, testbed_next_end(world->testbed));
+    return MIN(next, sim_next_end(world->sim));
 }
 
 bool world_step(struct world *world)
@@ -210,14 +165,14 @@ bool world_step(struct world *world)
     if (world_is_done(world))
         return false;
     world->now = next_event(world);
-    g_assert_cmpint(world->now, <, TESTBED_EPOCH + 3L * JOBS * HOUR); /* Or a job is starving. */
-    testbed_time_set(world->testbed, world->now);
+    g_assert_cmpint(world->now, <, SIM_EPOCH + 3L * JOBS * HOUR); /* Or a job is starving. */
+    sim_date_set(world->sim, world->now);
     for (uint32_t n = between(world, 0, 2); n && world->count < JOBS; n--)
         job_submit(world);
     if (one_in(world, 40)) /* Any change has every job counted afresh. */
-        testbed_entity_load(world->testbed, SELECTOR__SUBJECT__ACCOUNT, "Name=all Fairshare=%u",
-                            between(world, 1, 99));
-    testbed_settle(world->testbed);
+        sim_entity_load(world->sim, SELECTOR__SUBJECT__ACCOUNT, "Name=all Fairshare=%u",
+                        between(world, 1, 99));
+    sim_settle(world->sim);
     jobs_list(world);
     return true;
 }

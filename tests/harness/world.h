@@ -1,11 +1,11 @@
-/* A random cluster and workload on the testbed, and what an outsider can see of them. */
+/* A random cluster and workload in the simulation, and what an outsider can see of them. */
 #pragma once
 
 #include <inttypes.h>
 
-#include "cmd/simulate/testbed.h"
+#include "harness/sim_jobs.h"
 
-enum { MAX_NODES = 9, MAX_CPUS = 8, NODE_MEMORY = 4000, LEAF_NODES = 3, JOBS = 50, HOUR = 3600 };
+enum { MAX_NODES = 9, MAX_CPUS = 8, NODE_MEMORY = 4000, JOBS = 50 };
 enum { USERS = 4, ACCOUNTS = 2, RESERVATIONS = 4, LICENSES = 5, CLASSES = 3 };
 
 enum feature {
@@ -52,7 +52,7 @@ struct class
 };
 
 struct specimen {
-    struct testbed_job testbed_job;
+    struct sim_job timed;
     uint32_t class;
     struct load least; /* That it could start with. */
 
@@ -65,12 +65,11 @@ struct specimen {
     int64_t seconds_left;
     const struct booking *booking;
     uint64_t licenses;
-    uint8_t cpu_masks[MAX_NODES]; /* By share. */
 };
 
 struct world {
     unsigned features;
-    struct testbed *testbed;
+    struct sim *sim;
     GRand *random;
     int64_t now;
     uint32_t nodes, node_cpus;
@@ -91,7 +90,7 @@ typedef struct world World;
          (each)++)
 #define HOLDER_FOREACH(each, world)                                                                \
     SPECIMEN_FOREACH(each, world)                                                                  \
-        if ((each)->testbed_job.nodes)
+        if ((each)->timed.nodes)
 
 static inline uint32_t between(const struct world *world, uint32_t least, uint32_t most)
 {
@@ -102,11 +101,6 @@ static inline bool one_in(const struct world *world, uint32_t count)
 {
     return between(world, 1, count) == 1;
 }
-
-/* With nodes n1 and up under switches, LEAF_NODES to a leaf, unless `switched_nodes` is 0. */
-struct testbed *testbed_make(const char *settings, uint32_t switched_nodes);
-uint32_t alloc_node(const struct testbed_alloc *alloc);            /* From 0. */
-uint32_t testbed_job_nodes(const struct testbed_job *testbed_job); /* A mask. */
 
 struct world *world_new(uint32_t seed, unsigned features, const char *settings);
 void world_free(struct world *world);
@@ -120,8 +114,6 @@ bool limits_allow_alone(const struct world *world, const struct specimen *job);
 void limits_check(struct world *world);
 
 /* world_reservations.c */
-/* `text` is scontrol's words, with numbers for users and times. */
-bool reserve(struct testbed *testbed, const char *name, const char *text);
 void reservations_make(struct world *world);
 void reservations_ask(struct world *world, Shape *shape);
 void reservations_check(struct world *world);

@@ -19,11 +19,11 @@ static struct load bounds_make(struct world *world, Selector__Subject subject, c
     bounds.nodes = perhaps(world, 1, world->nodes);
     bounds.licenses = perhaps(world, 2, LICENSES);
     bounds.run_minutes = perhaps(world, 5 * cpus, 20 * cpus);
-    testbed_entity_load(world->testbed, subject,
-                        "Name=%s %s=%" PRIu64 " %s=cpu=%" PRIu64 ",node=%" PRIu64
-                        ",license/x=%" PRIu64 " %s=cpu=%" PRIu64,
-                        name, keys[0], bounds.jobs, keys[1], bounds.cpus, bounds.nodes,
-                        bounds.licenses, keys[2], bounds.run_minutes);
+    sim_entity_load(world->sim, subject,
+                    "Name=%s %s=%" PRIu64 " %s=cpu=%" PRIu64 ",node=%" PRIu64 ",license/x=%" PRIu64
+                    " %s=cpu=%" PRIu64,
+                    name, keys[0], bounds.jobs, keys[1], bounds.cpus, bounds.nodes, bounds.licenses,
+                    keys[2], bounds.run_minutes);
     return bounds;
 }
 
@@ -36,8 +36,8 @@ void limits_make(struct world *world)
     world->accounts[1] = bounds_make(world, SELECTOR__SUBJECT__ACCOUNT, "a1", of_group);
     world->each_user = bounds_make(world, SELECTOR__SUBJECT__QOS, "normal", of_user);
     world->most_minutes = perhaps(world, 10, 25);
-    testbed_entity_load(world->testbed, SELECTOR__SUBJECT__QOS, "Name=normal MaxWall=%" PRIu64,
-                        world->most_minutes);
+    sim_entity_load(world->sim, SELECTOR__SUBJECT__QOS, "Name=normal MaxWall=%" PRIu64,
+                    world->most_minutes);
 }
 
 /* Of the jobs whose uid leaves the same remainder as this one. */
@@ -46,13 +46,13 @@ static struct load load_of(const struct world *world, uint32_t uid, uint32_t div
     struct load load = { 0 };
     uint64_t nodes = 0, seconds = 0;
     HOLDER_FOREACH(job, world) {
-        if (job->testbed_job.uid % divisor != uid % divisor)
+        if (job->timed.uid % divisor != uid % divisor)
             continue;
         load.jobs++;
-        load.cpus += job->testbed_job.cpus;
+        load.cpus += job->timed.cpus;
         load.licenses += job->licenses;
-        seconds += job->testbed_job.cpus * job->seconds_left;
-        nodes |= testbed_job_nodes(&job->testbed_job);
+        seconds += job->timed.cpus * job->seconds_left;
+        nodes |= job->timed.nodes;
     }
     load.nodes = (uint64_t)__builtin_popcountll(nodes);
     load.run_minutes = (seconds + 59) / 60;
@@ -70,7 +70,7 @@ bool limits_allow_alone(const struct world *world, const struct specimen *job)
     struct load least = job->least;
     return !(world->features & WITH_LIMITS) ||
            (is_within(least, world->all) && is_within(least, world->each_user) &&
-            is_within(least, world->accounts[job->testbed_job.uid % ACCOUNTS]) &&
+            is_within(least, world->accounts[job->timed.uid % ACCOUNTS]) &&
             least.run_minutes <= least.cpus * world->most_minutes);
 }
 
@@ -84,7 +84,7 @@ void limits_check(struct world *world)
         g_assert_true(is_within(load_of(world, uid, USERS), world->each_user));
     bool could_start = !all.jobs && !(world->features & (WITH_RESERVATIONS | WITH_SWITCHES));
     SPECIMEN_FOREACH(job, world) {
-        g_assert_cmpuint(job->testbed_job.minutes, <=, world->most_minutes);
+        g_assert_cmpuint(job->timed.minutes, <=, world->most_minutes);
         g_assert_false(could_start && job->is_waiting && limits_allow_alone(world, job));
         world->seen |=
             job->is_waiting && job->reason > JOB__REASON__QOSUsageThreshold ? SAW_LIMIT : 0;

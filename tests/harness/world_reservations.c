@@ -1,25 +1,5 @@
 /* Random reservations and licences, which are checked from outside. */
 #include "harness/world.h"
-#include "proto/message.h"
-
-bool reserve(struct testbed *testbed, const char *name, const char *text)
-{
-    g_auto(GStrv) words = g_strsplit_set(text, " =", -1);
-    AUTO_MESSAGE ReservationUpdate *update = message_new(&reservation_update__descriptor);
-    update->action = PARTITION_UPDATE__ACTION__CREATE;
-    message_text_set(&update->name, name);
-    update->settings = g_new(Setting *, g_strv_length(words) / 2);
-    for (char **word = words; *word; word += 2) {
-        Setting *setting = update->settings[update->n_settings++] =
-            message_new(&setting__descriptor);
-        message_text_set(&setting->key, word[0]);
-        message_text_set(&setting->value, word[1]);
-    }
-    Caller root = CALLER__INIT;
-    g_autofree char *made = cluster_reservation_update(
-        testbed_cluster(testbed), &(struct actor){ &root, true }, update, NULL);
-    return made != NULL;
-}
 
 static void booking_try(struct world *world)
 {
@@ -28,7 +8,7 @@ static void booking_try(struct world *world)
     booking->nodes = (1U << last) - (1U << (first - 1));
     booking->uid = between(world, 1, USERS);
     booking->licenses = between(world, 0, 3);
-    booking->start = TESTBED_EPOCH + HOUR * between(world, 0, 3);
+    booking->start = SIM_EPOCH + HOUR * between(world, 0, 3);
     booking->start += between(world, 0, 900);
     booking->seconds = 60L * between(world, 1, 15);
     booking->is_hourly = between(world, 0, 2);
@@ -39,7 +19,7 @@ static void booking_try(struct world *world)
                                             booking->start + booking->seconds, booking->licenses,
                                             booking->is_hourly ? "HOURLY" : "NO_HOLD_JOBS_AFTER",
                                             one_in(world, 3) ? ",MAGNETIC" : "");
-    world->booking_count += reserve(world->testbed, booking->name, text);
+    world->booking_count += sim_reserve(world->sim, booking->name, text);
 }
 
 void reservations_make(struct world *world)
@@ -72,13 +52,13 @@ void reservations_check(struct world *world)
         const struct booking *booking = &world->bookings[i];
         uint64_t licenses = 0;
         HOLDER_FOREACH(job, world) {
-            uint32_t nodes = testbed_job_nodes(&job->testbed_job);
+            uint32_t nodes = job->timed.nodes;
             if (job->booking != booking) {
                 g_assert_false(is_in_force(world, booking) && nodes & booking->nodes);
                 continue;
             }
             g_assert_true(is_in_force(world, booking));
-            g_assert_cmpuint(job->testbed_job.uid, ==, booking->uid);
+            g_assert_cmpuint(job->timed.uid, ==, booking->uid);
             g_assert_cmphex(nodes & ~booking->nodes, ==, 0);
             licenses += job->licenses;
             world->seen |= SAW_INSIDER;
