@@ -31,6 +31,7 @@ ok     sees  sees   sees  sees  sees  account_query .selector.subject=ASSOCIATIO
 ok     sees  sees   sees  sees  sees  standing_query
 no     no    no     sees  sees  sees  cluster_query
 no     no    no     ok    ok    ok    outage_query
+no     no    no     ok    ok    ok    maintenance_query
 no     no    no     ok    ok    ok    resize_query
 ok     ok    ok     sees  sees  sees  transaction_query
 no     sees  no     no    sees  sees  script_query .job.id=@HELD
