@@ -163,6 +163,26 @@ cluster_tests = [
   'upgrade/daemons',
 ]
 
+# Each is a folder of cases, with Slurm's own answers.
+recorded_cases = [
+  'batch',
+  'gpus',
+  'policy',
+  'policy/with-hooks',
+  'preempt/by-partition',
+  'preempt/by-qos',
+  'preempt/by-suspending',
+  'reports',
+  'safety/hooks',
+  'safety/listing',
+  'safety/private',
+  'safety/rights',
+  'safety/usage',
+  'safety/why',
+  'shards',
+  'steps',
+]
+
 unit_programs = {}
 foreach name, libraries : unit_tests
   program = executable(
@@ -186,6 +206,13 @@ foreach name : cluster_tests
       'RAW_STREAM': raw_stream.full_path(),
       'STORE_TEST': unit_programs['store/store'].full_path(),
     },
+  )
+endforeach
+
+foreach folder : recorded_cases
+  test(
+    'cases/' + folder, runner, args: files('cases/cases.sh'),
+    protocol: 'tap', suite: 'cluster', timeout: 300, env: {'CASES': folder},
   )
 endforeach
 
