@@ -105,3 +105,20 @@ test_allocnodes_goes_by_the_host_that_the_daemon_knows() {
         expect head:0 field "$(DROVER_RUN_DIR=$run disguised sbatch --parsable -H -p near --wrap true)" AllocNode:Sid
     done
 }
+
+test_root_submits_for_another() {
+    needs_root
+    local job
+    chmod 777 .
+    lines '#!/bin/sh' 'id -un; id -gn' >private.sh
+    chmod 600 private.sh
+    sbatch -W -o own --uid=ada private.sh
+    sbatch -W -o other --uid=ada --gid=bob private.sh
+    expect 'ada ada ada bob' words cat own other
+    refused 1 'only root' as ada sbatch --uid=bob --wrap true
+    refused 1 'only root' as ada sbatch --gid=root --wrap true
+    refused 1 'no user with the id 54321' sbatch --uid=54321 --wrap true
+    job=$(as ada sbatch --parsable -H --uid=ada --wrap true)
+    refused 1 'Invalid user id' scontrol --uid=bob release "$job"
+    scontrol -u ada update job="$job" Comment=mine
+}

@@ -127,3 +127,8 @@ test_refusals() {
     refused 1 nobody-here sacct -u nobody-here
     refused 1 '--completion is not supported' sacct -c
 }
+
+test_user_minus_one_is_everyone() {
+    job=$(stay -H)
+    expect "$job" sacct -nXP -u -1 -j "$job" -o jobid
+}

@@ -100,3 +100,23 @@ test_memory_binding_is_the_default_of_the_steps() {
     expect none cat out
     refused 1 sideways sbatch --mem-bind=sideways --wrap true
 }
+
+test_the_default_command_of_salloc() {
+    config_apply 'SallocDefaultCommand="echo job $SLURM_JOB_ID"'
+    expect_match '^job [0-9]+$' salloc -Q
+}
+
+test_a_job_outlasts_its_command_by_the_inactive_limit() {
+    config_apply InactiveLimit=2
+    gate started
+    salloc -Q sh -c 'echo "$SLURM_JOB_ID" >job; echo >started' &
+    eventually test -s job
+    kill -STOP $!
+    crash controller
+    revive
+    eventually sinfo
+    await_end "$(<job)"
+    await_gate started
+    kill -KILL $!
+    expect_match 'started it for 2 s' drover why "$(<job)"
+}

@@ -155,3 +155,8 @@ test_nul_in_a_directive_is_refused() {
     printf '#!/bin/sh\n#SBATCH -t5\0\n#SBATCH -c2\ntrue\n' >script
     refused 1 '"#SBATCH -t5" has a NUL' sbatch script
 }
+
+test_options_for_what_the_site_lacks_are_noted() {
+    refused 0 'note: .*--core-spec is not needed.*--network is not needed.*--profile is not needed' \
+        sbatch -v -H -S0 --network=no_vni --profile=task --wrap true
+}

@@ -129,3 +129,9 @@ test_script_is_written_back() {
     cmp "slurm-$job.sh" job.sh
     refused 1 'Invalid job id specified' scontrol write batch_script 9999999
 }
+
+test_an_update_may_leave_out_the_equals_signs() {
+    job=$(stay -H)
+    scontrol update job "$job" comment 'a b' Nice=3 timelimit 7
+    expect 'a b 3 7:00' shown "$job" '%k %y %l'
+}

@@ -147,3 +147,20 @@ test_jobs_that_differ_in_a_few_bytes_keep_their_own() {
     scontrol update job "$first" Comment=zzz
     expect 'zzz aba abc abc' words squeue -hr -S i -o %k -j "$first,$second,$array"
 }
+
+test_an_empty_list_selects_nothing() {
+    job=$(stay -H)
+    for option in -u -j -n -p -A -q -t -w -R; do
+        expect '' squeue -h "$option" ''
+    done
+    expect "$job" squeue -h -o %i -j
+    expect '' sacct -nX -j "$job" --name ''
+    expect '' sinfo -h -p ''
+}
+
+test_nodes_sort_by_the_first_of_each_list() {
+    none=$(stay -H) last=$(stay -w n3) first=$(stay -w 'n[1-2]')
+    await_start "$last"
+    await_start "$first"
+    expect "$first $last $none" words squeue -h -j "$none,$last,$first" -S N -o %i
+}

@@ -183,3 +183,7 @@ test_bad_requests_are_refused_by_name() {
     refused 1 '^srun: error: the step asks for 2 nodes' srun --jobid="$(hold)" -N2 true
     SLURM_EXIT_ERROR=9 refused 9 'Invalid partition' srun -p none true
 }
+
+test_a_job_with_no_account_has_the_normal_qos() {
+    expect normal srun printenv SLURM_JOB_QOS
+}

@@ -94,3 +94,12 @@ test_bad_dependencies_are_refused() {
         refused 1 'submission failed: Job dependency problem' sbatch -d "$list" --wrap true
     done
 }
+
+test_a_dependency_names_a_range_of_tasks() {
+    array=$(stay -H -a 1-20000)
+    job=$(stay -d "afterok:${array}_[1-2,5]:${array}_2")
+    expect "afterok:${array}_1(unfulfilled),afterok:${array}_2(unfulfilled),afterok:${array}_5(unfulfilled)" \
+        squeue -h -t all -j "$job" -o %E
+    refused 1 'wait for the whole array' sbatch -d "afterok:${array}_[1-20000]" --wrap true
+    refused 1 'Job dependency problem' sbatch -d "afterok:${array}_[2-1]" --wrap true
+}

@@ -64,10 +64,12 @@ occupy() {
 manage() { sacctmgr -iQ "$@"; }
 
 # config_add LINE...: adds lines to slurm.conf until the test ends, but does not put them in force.
+# config_apply does both.
 config_add() {
     trap config_restore EXIT
     { config && lines "$@"; } >"$LAB/slurm.conf"
 }
+config_apply() { config_add "$@" && scontrol reconfigure; }
 config_restore() { config >"$LAB/slurm.conf" && scontrol reconfigure; }
 
 # expect TEXT COMMAND...: the command succeeds, and its whole standard output is TEXT.

@@ -73,3 +73,8 @@ test_steps_have_cgroups_of_their_own() {
     expect_match "step $job.2 exceeded its memory limit of 50M" cat errors
     (($(peak_mib "$job.1") >= 100 && $(peak_mib "$job.batch") < 50)) || fail "$(sacct -j "$job" -o jobid,maxrss)"
 }
+
+test_a_default_binding() {
+    config_apply TaskPluginParam=Cores,Verbose
+    eventually refused 0 'cpu-bind=MASK' srun true
+}

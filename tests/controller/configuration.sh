@@ -52,3 +52,10 @@ test_up_starts_the_agent_of_a_new_node() {
     drover up --dir "$CLUSTER"
     expect idle sinfo -h -n n5 -p new -o %T
 }
+
+test_a_partition_may_keep_its_state() {
+    config_apply ReconfigFlags=KeepPartState 'PartitionName=users Nodes=n1'
+    scontrol update PartitionName=users State=DRAIN MaxTime=5
+    scontrol reconfigure
+    expect 'drain infinite' sinfo -h -p users -o '%a %l'
+}

@@ -1,4 +1,5 @@
 # The store holds the configuration in force, with what scontrol has changed.
+# shellcheck disable=SC2016 # The dollars are sed's.
 
 restart() { crash controller && revive && eventually scontrol ping; }
 partitions() { sinfo -ah -o '%P %a %l %N' | sort; }

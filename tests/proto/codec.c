@@ -140,11 +140,11 @@ static void test_unknown_fields_are_dropped(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/skim/agrees-with-protobuf-c", test_agrees_with_protobuf_c);
-    g_test_add_func("/skim/pack", test_packing_agrees_with_protobuf_c);
-    g_test_add_func("/skim/copy", test_a_copy_outlives_its_original);
-    g_test_add_func("/skim/copy-null-text", test_a_copy_has_no_null_text);
-    g_test_add_func("/skim/damage", test_damage_is_refused_or_leaves_a_whole_message);
-    g_test_add_func("/skim/unknown-fields", test_unknown_fields_are_dropped);
+    g_test_add_func("/codec/agrees-with-protobuf-c", test_agrees_with_protobuf_c);
+    g_test_add_func("/codec/pack", test_packing_agrees_with_protobuf_c);
+    g_test_add_func("/codec/copy", test_a_copy_outlives_its_original);
+    g_test_add_func("/codec/copy-null-text", test_a_copy_has_no_null_text);
+    g_test_add_func("/codec/damage", test_damage_is_refused_or_leaves_a_whole_message);
+    g_test_add_func("/codec/unknown-fields", test_unknown_fields_are_dropped);
     return g_test_run();
 }
