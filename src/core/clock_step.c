@@ -1,16 +1,10 @@
-/* What moves with a step of the wall clock: see clock.h. */
-#include <inttypes.h>
-
-#include "core/clock.h"
+/* What moves with a step of the wall clock: see core/state/clock.c. */
+#include "core/node/node.h"
 #include "core/policy/policy.h"
-#include "core/reservation/reservations.h"
-#include "core/step/steps.h"
-
-static void date_move(int64_t *date, int64_t seconds)
-{
-    if (*date)
-        *date += seconds;
-}
+#include "core/private.h"
+#include "core/reservation/reservation.h"
+#include "core/step/step.h"
+#include <inttypes.h>
 
 static void run_dates_move(struct cluster *cluster, struct job *job, int64_t seconds)
 {
@@ -23,8 +17,7 @@ static void run_dates_move(struct cluster *cluster, struct job *job, int64_t sec
         date_move(&run->resizes[i]->time, seconds);
     if (run->entitlements)
         date_move(&run->entitlements->reservation_end, seconds);
-    for (GList *link = job->step_table ? job->step_table->running.head : NULL; link;
-         link = link->next) {
+    for (GList *link = running_steps(job); link; link = link->next) {
         struct step *step = link->data;
         date_move(&step->record->start_time, seconds);
         date_move(&step->record->end_time, seconds);
@@ -52,7 +45,7 @@ static void terms_dates_move(struct cluster *cluster, struct job *job, int64_t s
         job_terms_intern(cluster, job, &terms);
 }
 
-void job_dates_move(struct cluster *cluster, struct job *job, int64_t seconds)
+static void job_dates_move(struct cluster *cluster, struct job *job, int64_t seconds)
 {
     terms_dates_move(cluster, job, seconds);
     date_move(&job->record.submit_time, seconds);
@@ -64,16 +57,6 @@ void job_dates_move(struct cluster *cluster, struct job *job, int64_t seconds)
     job_touch(cluster, job);
 }
 
-static void node_dates_move(struct cluster *cluster, struct node *node, int64_t seconds)
-{
-    NodeRecord *record = node->record;
-    if (!record->outages && !record->return_time)
-        return;
-    date_move(&record->outage_time, seconds);
-    date_move(&record->return_time, seconds);
-    effect_node_save(cluster, node);
-}
-
 void dates_move(struct cluster *cluster, int64_t seconds)
 {
     reviews_run(cluster);
@@ -83,14 +66,17 @@ void dates_move(struct cluster *cluster, int64_t seconds)
         else
             job_dates_move(cluster, job, seconds);
     }
-    GHashTableIter arrays;
-    g_hash_table_iter_init(&arrays, cluster->arrays);
-    for (void *array; g_hash_table_iter_next(&arrays, NULL, &array);)
-        array_starts_recount(array, cluster->now + seconds);
-    for (guint i = 0; i < cluster->nodes->len; i++)
-        node_dates_move(cluster, cluster_node(cluster, i), seconds);
-    cluster->outage_check_us = 0;
+    arrays_starts_recount(cluster, cluster->now + seconds);
+    node_outages_dates_move(cluster, seconds);
     policy_dates_move(cluster, seconds);
     calendar_dates_move(cluster, seconds);
     schedule_want(cluster);
+}
+
+void new_jobs_dates_move(struct cluster *cluster, uint64_t last_restored, int64_t seconds)
+{
+    for (struct job *job = job_after(cluster, last_restored); job;
+         job = job_after(cluster, job->record.id))
+        if (!job_is_over(job))
+            job_dates_move(cluster, job, seconds);
 }

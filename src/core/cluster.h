@@ -20,7 +20,7 @@ struct cluster;
 typedef struct cluster Cluster;
 
 struct instant {
-    int64_t wall_us;   /* For dates that users see and give. It may be set: see clock.h. */
+    int64_t wall_us;   /* For dates that users see and give. It may be set: see state/clock.c. */
     int64_t steady_us; /* For measuring silence. It stands still while the driver cannot listen. */
     int64_t boot_us;   /* Since the host's boot, pauses and sleep included. */
 };

@@ -1,7 +1,6 @@
 /* Partitions, switches and the settings of a node, as commands and agents are told of them. */
-#include "core/node/life.h"
-#include "core/policy/policy.h"
-#include "core/reservation/reservations.h"
+#include "core/node/node.h"
+#include "core/reservation/reservation.h"
 #include "model/tres.h"
 
 NodeSettings *cluster_node_settings(const struct cluster *cluster, const char *name)

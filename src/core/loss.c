@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "core/job/job.h"
 #include "core/node/orphans.h"
 
 /* Takes the evidence. */

@@ -1,22 +1,14 @@
 /* Putting a configuration in force, under whatever jobs there are. */
 #include "base/names.h"
 #include "config/source.h"
-#include "core/node/life.h"
+#include "core/node/node.h"
 #include "core/node/overrides.h"
+#include "core/placement/placement.h"
 #include "core/policy/policy.h"
-#include "core/preempt/preemption.h"
-#include "core/reservation/reservations.h"
-
-void queue_reset(struct cluster *cluster)
-{
-    JOB_FOREACH(job, cluster) {
-        queue_leave(cluster, job);
-        job_review_want(cluster, job);
-    }
-    preemptors_invalidate(cluster);
-    cluster->policy->is_stale = true;
-    schedule_want(cluster);
-}
+#include "core/preempt/preempt.h"
+#include "core/private.h"
+#include "core/reservation/reservation.h"
+#include "core/schedule/schedule.h"
 
 /*
  * Groups and shape_parts point into the configuration, so every job queues afresh when it changes.
@@ -123,8 +115,7 @@ void config_install(struct cluster *cluster, struct config *config)
     cluster->config = config;
     cluster->nodes = nodes;
     cluster->single_user = bitmap_new(nodes->len);
-    cluster->silence_check_us = 0;
-    cluster->outage_check_us = 0;
+    node_timers_reset(cluster->node_timers);
     inventory_rebuild(cluster);
     calendar_nodes_resolve(cluster);
     for (guint i = 0; i < nodes->len; i++)
@@ -233,7 +224,7 @@ static void queue_adjust(struct cluster *cluster, uint32_t old_max_time, uint32_
         shapes_max_times_renew(cluster);
     }
     preemptors_invalidate(cluster);
-    cluster->policy->relax_count++;
+    policy_relax(cluster->policy);
     schedule_want(cluster);
 }
 

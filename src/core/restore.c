@@ -1,7 +1,8 @@
 /* Taking up the stored jobs and nodes when a controller starts. */
 #include "base/hostlist.h"
-#include "core/node/life.h"
+#include "core/node/node.h"
 #include "core/policy/policy.h"
+#include "core/step/step.h"
 
 void cluster_node_restore(struct cluster *cluster, const NodeRecord *record)
 {

@@ -1,26 +1,5 @@
 #include "core/user_change.h"
-
-#include "core/private.h"
-
-static bool is_held_for_user(const Job *job)
-{
-    return job->user_has_changed && job->terms->hold == TERMS__HOLD__BY_ADMIN;
-}
-
-struct owner job_owner(const Job *job)
-{
-    bool is_released = job->user_has_changed && !is_held_for_user(job);
-    return (struct owner){ { job->uid, is_released ? NULL : job->user }, job->terms->account };
-}
-
-char *user_change_cause(const Job *job)
-{
-    if (!is_held_for_user(job))
-        return NULL;
-    return g_strdup_printf("uid %u no longer belongs to %s: an administrator may cancel the job, "
-                           "or release it to run under that uid",
-                           job->uid, job->user);
-}
+#include "core/job/job.h"
 
 static void job_hold(struct cluster *cluster, struct job *job)
 {

@@ -14,5 +14,3 @@ void cluster_user_jobs_hold(struct cluster *cluster, struct user_id user);
  * Otherwise its job is back in the queue, and held.
  */
 bool cluster_launch_withdraw(struct cluster *cluster, const char *node_name, const AttemptId *id);
-
-char *user_change_cause(const Job *job); /* NULL unless it is held for this. Caller frees. */

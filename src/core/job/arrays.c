@@ -2,14 +2,14 @@
  * An array begins as one record for all of its tasks. A task that starts, and any tasks that are
  * treated apart from the rest, move to a record with a new id. The last to go keeps the old one.
  */
-#include "core/queue/scheduler.h"
+#include "core/job/private.h"
 
 /* A range is stored again whenever a task leaves it, so a bulky one gives tasks up in batches. */
 enum { BULKY_RANGE_BYTES = 64 << 10, TASKS_PER_BATCH = 1000 };
 
 struct array *array_find(const struct cluster *cluster, uint64_t id)
 {
-    return g_hash_table_lookup(cluster->arrays, &id);
+    return g_hash_table_lookup(cluster->job_table->arrays, &id);
 }
 
 struct array *array_obtain(struct cluster *cluster, uint64_t id)
@@ -28,7 +28,7 @@ struct array *array_obtain(struct cluster *cluster, uint64_t id)
         .failed = task_set_new(),
         .forgotten = { .state = JOB__STATE__COMPLETED, .least_exit = INT_MAX },
     };
-    g_hash_table_insert(cluster->arrays, &array->id, array);
+    g_hash_table_insert(cluster->job_table->arrays, &array->id, array);
     return array;
 }
 
@@ -109,7 +109,7 @@ void array_start_note(struct array *array, int64_t start_time, bool has_ended, i
     array->last_start = MAX(array->last_start, has_ended && start_time > now ? 1 : start_time);
 }
 
-void array_starts_recount(struct array *array, int64_t now)
+static void array_starts_recount(struct array *array, int64_t now)
 {
     array->last_start = MIN(array->last_start, 1);
     if (array->last_start)
@@ -196,7 +196,7 @@ static struct job *record_branch(struct cluster *cluster, struct job *range, str
 static struct job *task_detach(struct cluster *cluster, struct job *range, uint32_t task)
 {
     struct member *member = job_member(range);
-    queue_leave(cluster, range);
+    cluster->events->job_dequeue(cluster, range);
     if (task_set_count(member->tasks) == 1) {
         member_remove(range);
         member_tasks_changed(member);
@@ -229,7 +229,7 @@ struct job *array_split(struct cluster *cluster, struct job *job, const struct t
         return task_detach(cluster, job, first);
     if (task_set_count(tasks) == task_set_count(job_range(job)))
         return job;
-    queue_leave(cluster, job);
+    cluster->events->job_dequeue(cluster, job);
     job_counters_update(cluster, job, -1);
     return record_branch(cluster, job, task_set_extract(job_range(job), tasks), first);
 }
@@ -259,4 +259,12 @@ bool cluster_array_count(struct cluster *cluster, uint64_t id, JobWaited *answer
     answer->tasks_failed = task_set_count(array->failed);
     answer->tasks_over = answer->tasks_failed + task_set_count(array->succeeded);
     return true;
+}
+
+void arrays_starts_recount(struct cluster *cluster, int64_t now)
+{
+    GHashTableIter arrays;
+    g_hash_table_iter_init(&arrays, cluster->job_table->arrays);
+    for (void *array; g_hash_table_iter_next(&arrays, NULL, &array);)
+        array_starts_recount(array, now);
 }

@@ -2,17 +2,17 @@
  * Reviews that are put off to later rounds, since one event can call for any number of them: the
  * end of a job that all of a long queue waits for, or a new throttle on an array.
  */
-#include "core/private.h"
+#include "core/job/private.h"
 
 enum { REVIEWS_PER_ROUND = 2000 };
 
 void job_review_soon(struct cluster *cluster, struct job *job)
 {
-    if (cluster->unreviewed->len < REVIEWS_PER_ROUND) {
+    if (cluster->job_table->unreviewed->len < REVIEWS_PER_ROUND) {
         job_review_want(cluster, job);
     } else if (!job->is_in_backlog) {
         job->is_in_backlog = true;
-        g_queue_push_tail(&cluster->backlog, GSIZE_TO_POINTER(job->record.id));
+        g_queue_push_tail(&cluster->job_table->backlog, GSIZE_TO_POINTER(job->record.id));
     }
 }
 
@@ -27,9 +27,10 @@ void job_touch_soon(struct cluster *cluster, struct job *job)
 
 bool backlog_step(struct cluster *cluster)
 {
-    if (g_queue_is_empty(&cluster->backlog))
+    if (g_queue_is_empty(&cluster->job_table->backlog))
         return false;
-    struct job *job = job_find(cluster, GPOINTER_TO_SIZE(g_queue_pop_head(&cluster->backlog)));
+    struct job *job =
+        job_find(cluster, GPOINTER_TO_SIZE(g_queue_pop_head(&cluster->job_table->backlog)));
     if (!job)
         return true;
     if (job->owes_save)
@@ -44,4 +45,9 @@ void backlog_advance(struct cluster *cluster)
     for (int left = REVIEWS_PER_ROUND / 2; left > 0 && backlog_step(cluster);)
         left--;
     reviews_run(cluster);
+}
+
+bool backlog_is_empty(const struct cluster *cluster)
+{
+    return cluster->job_table->backlog.length == 0;
 }

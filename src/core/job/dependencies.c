@@ -2,9 +2,8 @@
  * Dependencies. What a job still awaits is the text in its terms, which each review reads and
  * rewrites. A job's start or end has those that watch it reviewed, so nothing is ever scanned.
  */
+#include "core/job/private.h"
 #include <inttypes.h>
-
-#include "core/private.h"
 
 /* The ids of the jobs that watch one job or array. Some may have stopped caring. */
 struct watch {
@@ -36,11 +35,11 @@ GHashTable *watches_new(void)
 
 static struct watch *watch_obtain(struct cluster *cluster, uint64_t id)
 {
-    struct watch *watch = g_hash_table_lookup(cluster->watches, &id);
+    struct watch *watch = g_hash_table_lookup(cluster->job_table->watches, &id);
     if (!watch) {
         watch = g_new(struct watch, 1);
         *watch = (struct watch){ .id = id, .whole = ids_new(), .each_task = ids_new() };
-        g_hash_table_insert(cluster->watches, &watch->id, watch);
+        g_hash_table_insert(cluster->job_table->watches, &watch->id, watch);
     }
     return watch;
 }
@@ -105,10 +104,10 @@ static void task_watchers_wake(struct cluster *cluster, const struct watch *watc
 void dependents_wake(struct cluster *cluster, const struct job *job)
 {
     const struct array *array = job_array(job);
-    const struct watch *watch = g_hash_table_lookup(cluster->watches, &job->record.id);
+    const struct watch *watch = g_hash_table_lookup(cluster->job_table->watches, &job->record.id);
     if (watch && !(array && array->id == job->record.id))
         watchers_wake(cluster, watch->whole);
-    watch = array ? g_hash_table_lookup(cluster->watches, &array->id) : NULL;
+    watch = array ? g_hash_table_lookup(cluster->job_table->watches, &array->id) : NULL;
     if (!watch)
         return;
     bool just_started = !job_is_over(job) || !job->record.run;
@@ -122,7 +121,7 @@ void dependents_wake(struct cluster *cluster, const struct job *job)
 
 int64_t dependents_need_until(const struct cluster *cluster, uint64_t id)
 {
-    const struct watch *watch = g_hash_table_lookup(cluster->watches, &id);
+    const struct watch *watch = g_hash_table_lookup(cluster->job_table->watches, &id);
     return watch ? watch->needed_until : 0;
 }
 

@@ -1,16 +1,12 @@
 /* What it means for a job when one of its nodes reports it gone, or is lost. */
 #include <sys/wait.h>
 
-#include "core/clock.h"
-#include "core/job/launches.h"
-#include "core/late_finish.h"
-#include "core/node/life.h"
-#include "core/preempt/preemption.h"
+#include "core/job/private.h"
+#include "core/step/late_finish.h"
 #include "model/rlimits.h"
 
-/* The job is not to blame for the end of this attempt, so it gets another if it may. */
-static void job_retry(struct cluster *cluster, struct job *job, const struct node *node, bool gone,
-                      bool may_repeat, const char *cause)
+void job_retry(struct cluster *cluster, struct job *job, const struct node *node, bool gone,
+               bool may_repeat, const char *cause)
 {
     bool again = may_repeat && job->record.automatic_requeues < cluster->config->max_batch_requeue;
     job->record.automatic_requeues += again;
@@ -37,7 +33,7 @@ void alloc_lose(struct cluster *cluster, struct job *job, struct node *node, boo
     size_t alloc_index;
     if (!alloc_find(node, job, &alloc_index))
         return;
-    steps_node_fail(cluster, job, alloc_index, cause);
+    cluster->events->alloc_lost(cluster, job, alloc_index, cause);
     bool is_missed = job_is_active(job) && !job->record.run->allocs[alloc_index]->given_up;
     if (is_missed && job_outlives_node(job, alloc_index)) {
         timeline_add(cluster, job, "goes on without one of its nodes: %s", cause);
@@ -81,17 +77,6 @@ struct job_result job_result_of(const Ending *ending)
     }
 }
 
-static void batch_step_end(Step *batch, const Ending *ending, const struct job_result *result)
-{
-    bool cut_short = result->state == JOB__STATE__TIMEOUT ||
-                     result->state == JOB__STATE__NODE_FAIL ||
-                     result->reason == JOB__REASON__RaisedSignal;
-    batch->state = cut_short ? JOB__STATE__CANCELLED : result->state;
-    batch->wait_status = cut_short ? ending->wait_status : result->wait_status;
-    message_free(batch->usage);
-    batch->usage = ending->usage ? message_copy(ending->usage) : NULL;
-}
-
 char *ending_cause(const struct node *node, const Ending *ending)
 {
     return *ending->cause ? g_strdup_printf("%s: %s", node->record->name, ending->cause) : NULL;
@@ -119,30 +104,11 @@ void job_limits_note(struct cluster *cluster, struct job *job, const Ending *end
     timeline_add(cluster, job, "a process failed under limits that can cause that: %s", text->str);
 }
 
-/*
- * Leaves the allocation claimed as an unkillable allocation, so the job can end. Returns `cause`
- * with that added.
- */
-static char *unkillable_note(struct cluster *cluster, const struct job *job, struct node *node,
-                             size_t alloc_index, const Ending *ending, const char *cause)
+struct job_result preemption_result(const struct job *job)
 {
-    unkillable_alloc_add(cluster, node, job, alloc_index, ending->unkillable);
-    g_autofree char *text = g_strdup_printf("%s: SIGKILL did not end %s, so the job's share of the "
-                                            "node stays out of use until that exits",
-                                            node->record->name, ending->unkillable);
-    timeline_add(cluster, job, "%s", text);
-    return cause && *cause ? g_strjoin("; ", cause, text, NULL) : g_steal_pointer(&text);
-}
-
-/* The job's script or command ended first, perhaps without noticing. */
-static void late_oom_take(struct cluster *cluster, struct job *job, struct job_result result,
-                          const char *cause)
-{
-    Job__State state = job->record.state;
-    result.cause = cause;
-    if (state == JOB__STATE__COMPLETED || state == JOB__STATE__FAILED ||
-        (state == JOB__STATE__OUT_OF_MEMORY && !*job->record.cause))
-        job_end(cluster, job, result);
+    bool requeues = job->record.run->preemption_requeues;
+    return (struct job_result){ .state = requeues ? JOB__STATE__PENDING : JOB__STATE__PREEMPTED,
+                                .cause = job->record.cause };
 }
 
 static bool exit_is_listed(const char *list, const Ending *ending)
@@ -151,6 +117,29 @@ static bool exit_is_listed(const char *list, const Ending *ending)
         return false;
     g_autoptr(TaskSet) codes = task_set_parse(list, NULL, NULL);
     return codes && task_set_contains(codes, WEXITSTATUS(ending->wait_status));
+}
+
+static bool shape_can_run(struct shape *shape, const Terms *terms)
+{
+    SHAPE_PART_FOREACH(shape_part, shape)
+        if (shape_part_evaluate(shape, shape_part, terms, NULL) < VERDICT_OVER_LIMIT)
+            return true;
+    return false;
+}
+
+/* Adds the node to the job's excluded nodes, unless the job could then never run. */
+static bool job_node_exclude(struct cluster *cluster, struct job *job, const struct node *node)
+{
+    Shape request = *job->shape->request;
+    g_autofree char *excluded = g_strconcat(
+        request.excluded_nodes, *request.excluded_nodes ? "," : "", node->record->name, NULL);
+    request.excluded_nodes = excluded;
+    g_autoptr(GBytes) packed = message_pack(&request);
+    g_autoptr(SharedShape) shape = shape_intern(cluster, packed);
+    if (!shape || !shape_can_run(shape, job_terms(job)))
+        return false;
+    job_shape_set(job, shape);
+    return true;
 }
 
 /*
@@ -195,97 +184,4 @@ void job_exit(struct cluster *cluster, struct job *job, const struct node *node,
         job->record.special_exit = holds;
     }
     job_end(cluster, job, result);
-}
-
-static void run_usage_add(Run *run, const Usage *usage)
-{
-    if (!usage)
-        return;
-    run->energy_joules += usage->energy_joules;
-    run->peak_memory_bytes += usage->job_peak_memory_bytes;
-    run->measured_nodes += usage->job_peak_memory_bytes > 0;
-}
-
-static void alloc_end(struct cluster *cluster, struct job *job, struct node *node,
-                      size_t alloc_index, const Ending *ending)
-{
-    struct job_result result = job_result_of(ending);
-    /* Only the script's own exit ends a job: elsewhere, nothing should end unasked. */
-    bool has_script = alloc_index == 0 && job->record.run->batch;
-    bool lost = result.state == JOB__STATE__NODE_FAIL ||
-                (!has_script && ending->kind == ENDING__KIND__EXITED);
-    g_autofree char *blame = memory_error_cause(node, job, ending);
-    g_autofree char *cause = blame ? g_strdup(blame) : ending_cause(node, ending);
-    if (!cause && lost)
-        cause = g_strdup_printf("%s: the node stopped the job", node->record->name);
-    job_limits_note(cluster, job, ending);
-    hooks_ending_take(cluster, job, node, ending);
-    job_gpu_samples_note(cluster, job, node, ending->usage);
-    run_usage_add(job->record.run, ending->usage);
-    if (*ending->unkillable) {
-        g_autofree char *own = cause;
-        cause = unkillable_note(cluster, job, node, alloc_index, ending,
-                                job_is_active(job) ? own : job->record.cause);
-        job_reason_set(cluster, job, job->record.reason, cause);
-    }
-    if (has_script)
-        batch_step_end(job->record.run->batch, ending, &result);
-    if (ending->kind == ENDING__KIND__NODE_FAULT)
-        node_drain(cluster, node, *ending->cause ? ending->cause : "It failed to start a job");
-    if (ending->kind == ENDING__KIND__SHEPHERD_LOST && !job_is_active(job))
-        timeline_add(cluster, job, "%s", cause);
-    if (ending->kind == ENDING__KIND__OUT_OF_MEMORY && !job_is_active(job))
-        late_oom_take(cluster, job, result, cause);
-    /* Its script has not run, so even a job that may not be requeued can be placed again. */
-    if ((ending->kind == ENDING__KIND__CPUS_LOST || ending->kind == ENDING__KIND__NODE_FAULT) &&
-        has_script && job_is_active(job))
-        job_retry(cluster, job, node, true, true, cause);
-    if (lost || blame || job->record.run->allocs[alloc_index]->given_up) {
-        alloc_lose(cluster, job, node, true, cause);
-        return;
-    }
-    if (job_is_active(job))
-        job_exit(cluster, job, node, ending, cause);
-    alloc_release(cluster, job, alloc_index);
-}
-
-/* The steps ended before their job, and an Epilog began then. Other news is out of date. */
-static void enclosed_steps_end(struct cluster *cluster, const char *name, const Ending *ending)
-{
-    for (size_t i = 0; i < ending->n_steps; i++) {
-        StepEnding report = *ending->steps[i];
-        if (!report.ending || report.step == STEP_PROLOG_END || report.step == STEP_STALL ||
-            report.step == STEP_REMARK)
-            continue;
-        Ending aged = *report.ending;
-        if (aged.uptime_seconds && aged.uptime_seconds <= ending->uptime_seconds)
-            aged.seconds_ago =
-                ending->seconds_ago + (uint32_t)(ending->uptime_seconds - aged.uptime_seconds);
-        report.ending = &aged;
-        cluster_step_end(cluster, name, &report);
-    }
-}
-
-void cluster_attempt_end(struct cluster *cluster, const char *name, const Ending *ending)
-{
-    struct node *node = node_find(cluster, name);
-    if (!node || !ending->id)
-        return;
-    size_t alloc_index;
-    if (attempt_find(cluster, node, ending->id, &alloc_index))
-        enclosed_steps_end(cluster, name, ending);
-    struct job *job = attempt_find(cluster, node, ending->id, &alloc_index);
-    if (job && late_finish_ending_hold(cluster, job, name, ending))
-        return;
-    if (job)
-        alloc_end(cluster, job, node, alloc_index, ending);
-    stale_attempt_remove(cluster, node, ending->id);
-    if (!*ending->unkillable) {
-        unkillable_alloc_remove(cluster, node, ending->id);
-        order_forget(cluster, node, ending->id);
-    } else if (!unkillable_alloc_exists(node, ending->id)) {
-        /* Nobody knows any longer what it holds, so the whole node waits. */
-        stale_attempt_add(cluster, node, ending->id);
-        node_refresh(cluster, node);
-    }
 }

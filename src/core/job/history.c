@@ -2,7 +2,7 @@
  * The outcomes of jobs. An ended job keeps its record for MinJobAge. After that its array, if it
  * has one, keeps its outcome. Otherwise the driver must read it from the store into the cache here.
  */
-#include "core/private.h"
+#include "core/job/private.h"
 
 enum { OUTCOME_CACHE_SECONDS = 60 };
 
@@ -61,7 +61,8 @@ bool outcome_find(const struct cluster *cluster, uint64_t id, struct outcome *ou
 {
     struct array *array = array_find(cluster, id);
     const struct job *job = job_find(cluster, id);
-    const struct cached_outcome *cached = g_hash_table_lookup(cluster->outcome_cache, &id);
+    const struct cached_outcome *cached =
+        g_hash_table_lookup(cluster->job_table->outcome_cache, &id);
     if (array && (array->is_whole || array_has_records(array)))
         *outcome = outcome_of_array(array);
     else if (job)
@@ -79,7 +80,8 @@ struct owner owner_find(const struct cluster *cluster, uint64_t id)
     const struct job *job = job_find(cluster, id) ?: array ? array_any_record(array) : NULL;
     if (job)
         return job_owner(&job->record);
-    const struct cached_outcome *cached = g_hash_table_lookup(cluster->outcome_cache, &id);
+    const struct cached_outcome *cached =
+        g_hash_table_lookup(cluster->job_table->outcome_cache, &id);
     return cached ? cached->owner : (struct owner){ { UINT32_MAX }, "" };
 }
 
@@ -111,10 +113,11 @@ bool cluster_job_is_queued(const struct cluster *cluster, uint64_t id)
 /* Frees what is kept under an id, unless a record or a cached outcome still uses it. */
 static void id_release(struct cluster *cluster, uint64_t id)
 {
-    if (g_hash_table_contains(cluster->outcome_cache, &id) || cluster_job_is_queued(cluster, id))
+    if (g_hash_table_contains(cluster->job_table->outcome_cache, &id) ||
+        cluster_job_is_queued(cluster, id))
         return;
-    g_hash_table_remove(cluster->arrays, &id);
-    g_hash_table_remove(cluster->watches, &id);
+    g_hash_table_remove(cluster->job_table->arrays, &id);
+    g_hash_table_remove(cluster->job_table->watches, &id);
 }
 
 void job_forget(struct cluster *cluster, struct job *job)
@@ -134,7 +137,7 @@ void job_forget(struct cluster *cluster, struct job *job)
 static struct cached_outcome *cached_outcome_obtain(struct cluster *cluster, uint64_t id,
                                                     const struct stored_outcome *stored)
 {
-    struct cached_outcome *cached = g_hash_table_lookup(cluster->outcome_cache, &id);
+    struct cached_outcome *cached = g_hash_table_lookup(cluster->job_table->outcome_cache, &id);
     if (!cached) {
         cached = g_new(struct cached_outcome, 1);
         *cached = (struct cached_outcome){ .id = id,
@@ -142,8 +145,8 @@ static struct cached_outcome *cached_outcome_obtain(struct cluster *cluster, uin
                                            .owner = stored->owner };
         cached->owner.user.name = g_intern_string(stored->owner.user.name);
         cached->owner.account = g_intern_string(stored->owner.account);
-        g_hash_table_insert(cluster->outcome_cache, &cached->id, cached);
-        g_queue_push_tail(&cluster->outcome_cache_order, cached);
+        g_hash_table_insert(cluster->job_table->outcome_cache, &cached->id, cached);
+        g_queue_push_tail(&cluster->job_table->outcome_cache_order, cached);
     }
     return cached;
 }
@@ -151,15 +154,15 @@ static struct cached_outcome *cached_outcome_obtain(struct cluster *cluster, uin
 int64_t outcome_cache_expire(struct cluster *cluster)
 {
     struct cached_outcome *cached;
-    while ((cached = g_queue_peek_head(&cluster->outcome_cache_order)) &&
+    while ((cached = g_queue_peek_head(&cluster->job_table->outcome_cache_order)) &&
            cached->expiry <= cluster->now) {
-        g_queue_pop_head(&cluster->outcome_cache_order);
+        g_queue_pop_head(&cluster->job_table->outcome_cache_order);
         uint64_t id = cached->id;
         if (dependents_need_until(cluster, id) > cluster->now) {
             cached->expiry = cluster->now + OUTCOME_CACHE_SECONDS;
-            g_queue_push_tail(&cluster->outcome_cache_order, cached);
+            g_queue_push_tail(&cluster->job_table->outcome_cache_order, cached);
         } else {
-            g_hash_table_remove(cluster->outcome_cache, &id);
+            g_hash_table_remove(cluster->job_table->outcome_cache, &id);
             id_release(cluster, id);
         }
     }

@@ -1,6 +1,5 @@
 /* A job's record in memory: making it, changing its parts and letting it go. */
-#include "core/policy/policy.h"
-#include "core/reservation/reservations.h"
+#include "core/job/private.h"
 
 /* Replaces a string that a record on the stack, or another job, has only lent. */
 static void text_own(char **field)
@@ -54,18 +53,16 @@ struct job *job_create(struct cluster *cluster, const Job *record, struct task_s
     job_index_add(cluster->jobs, job);
     job_counters_update(cluster, job, 1);
     job_review_want(cluster, job);
-    if (record->kind == JOB__KIND__ATTENDED)
-        job_session_group_begin(cluster, job);
+    cluster->events->job_created(cluster, job);
     return job;
 }
 
 void job_destroy(struct cluster *cluster, struct job *job)
 {
-    step_table_drop(cluster, job);
-    job_session_group_end(cluster, job);
-    queue_leave(cluster, job);
+    cluster->events->job_destroyed(cluster, job);
+    cluster->events->job_dequeue(cluster, job);
     if (job->timer_slot)
-        heap_remove(&cluster->timers, job);
+        heap_remove(&cluster->job_table->timers, job);
     job_counters_update(cluster, job, -1);
     singleton_queue_leave(cluster, job);
     if (job->record.array)
@@ -86,7 +83,7 @@ void job_destroy(struct cluster *cluster, struct job *job)
 
 void job_terms_set(struct cluster *cluster, struct job *job, const Terms *terms)
 {
-    queue_leave(cluster, job); /* It may be changing its rank. */
+    cluster->events->job_dequeue(cluster, job); /* It may be changing its rank. */
     job_counters_update(cluster, job, -1);
     terms_take(cluster, job, terms);
     job_counters_update(cluster, job, 1);
@@ -107,12 +104,12 @@ void job_shape_set(struct job *job, struct shape *shape)
 {
     bool was_counted = job->is_counted; /* Its partitions may be changing. */
     if (was_counted)
-        job_usage_count(shape->cluster, job, -1);
+        shape->cluster->events->job_count(shape->cluster, job, -1);
     shape_ref(shape);
     shape_unref(job->shape);
     job->shape = shape;
     if (was_counted)
-        job_usage_count(shape->cluster, job, 1);
+        shape->cluster->events->job_count(shape->cluster, job, 1);
     job->record.partitions = shape->request->partitions;
 }
 
@@ -139,32 +136,6 @@ void job_needs_set(struct job *job)
     licenses_tres_append(job->shape->cluster, &job->record.requested_gres, best->shape->licenses);
 }
 
-Job *job_view(struct job *job, struct job_copy *copy)
-{
-    struct member *member = job_member(job);
-    if (member && member->text_is_stale) {
-        g_autoptr(GString) text = g_string_new(NULL);
-        if (member->tasks)
-            task_set_format(text, member->tasks);
-        message_text_set(&member->record.tasks, text->str);
-        member->text_is_stale = false;
-    }
-    copy->job = job->record;
-    copy->terms = *job_terms(job);
-    copy->terms.name = job->name;
-    copy->job.terms = &copy->terms;
-    return &copy->job;
-}
-
-Outlook *copy_outlook(struct job_copy *copy)
-{
-    if (!copy->job.outlook) {
-        copy->outlook = (Outlook)OUTLOOK__INIT;
-        copy->job.outlook = &copy->outlook;
-    }
-    return copy->job.outlook;
-}
-
 bool job_view_is_matched(struct job_matcher *matcher, const struct job *job, const Job *view)
 {
     ProtobufCBinaryData shape = binary_borrow(job->shape->packed);
@@ -187,14 +158,6 @@ const Shape *job_shape_as_run(const struct cluster *cluster, const struct job *j
         if (shape_part->partition == partition)
             return shape_part_demand(job->shape, shape_part)->shape;
     return job->shape->request;
-}
-
-char *job_label(struct job *job)
-{
-    struct job_copy copy;
-    GString *label = g_string_new(NULL);
-    job_id_format(label, job_view(job, &copy));
-    return g_string_free(label, false);
 }
 
 void job_touch(struct cluster *cluster, struct job *job)

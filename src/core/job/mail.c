@@ -1,5 +1,5 @@
 /* When a job's owner is sent mail. An array counts as one job, unless ARRAY_TASKS was asked for. */
-#include "core/private.h"
+#include "core/job/private.h"
 #include "model/mail_address.h"
 
 static const struct {

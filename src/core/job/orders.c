@@ -1,5 +1,5 @@
 /* The orders for agents. Each is made from the job's record alone, so it can be made again. */
-#include "core/step/steps.h"
+#include "core/job/job.h"
 #include "model/outline.h"
 
 static const Nothing nothing = NOTHING__INIT;

@@ -1,5 +1,5 @@
 /* How long a requeued job waits before its next attempt. */
-#include "core/private.h"
+#include "core/job/private.h"
 
 enum {
     QUICK_ATTEMPT_SECONDS = 30,

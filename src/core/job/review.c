@@ -1,9 +1,5 @@
-/* Works out from a job's record what it waits for, and when to look at it again. */
-#include "base/units.h"
-#include "core/policy/policy.h"
-#include "core/preempt/preemption.h"
-#include "core/reservation/reservations.h"
-#include "core/user_change.h"
+/* When jobs are reviewed: after each change, and when their timers fall due. */
+#include "core/job/private.h"
 
 enum { TIMERS_PER_ROUND = 2000 }; /* Jobs that one action has changed fall due together. */
 
@@ -20,122 +16,16 @@ struct heap timers_new(void)
 static void timer_set(struct cluster *cluster, struct job *job, int64_t due)
 {
     if (job->timer_slot)
-        heap_remove(&cluster->timers, job);
+        heap_remove(&cluster->job_table->timers, job);
     job->due = due;
     if (due != NEVER)
-        heap_add(&cluster->timers, job);
+        heap_add(&cluster->job_table->timers, job);
 }
 
 void job_timer_move(struct cluster *cluster, struct job *job, int64_t seconds)
 {
     if (job->timer_slot)
         timer_set(cluster, job, job->due + seconds);
-}
-
-static void deadline_miss(struct cluster *cluster, struct job *job)
-{
-    g_autoptr(GString) cause = g_string_new("it could no longer end by its deadline, ");
-    date_format(cause, job_terms(job)->deadline);
-    job_end(cluster, job,
-            (struct job_result){ .state = JOB__STATE__DEADLINE,
-                                 .reason = JOB__REASON__DeadLine,
-                                 .cause = cause->str });
-}
-
-static void dependency_fail(struct cluster *cluster, struct job *job, const char *new_cause)
-{
-    g_autofree char *cause = g_strdup(new_cause ? new_cause : job->record.cause);
-    if (new_cause && job->record.reason != JOB__REASON__DependencyNeverSatisfied) {
-        timeline_add(cluster, job, "%s", cause);
-        mail_if_wanted(cluster, job, DETAILS__MAIL__INVALID_DEPEND);
-    }
-    Terms__Choice kill = job_terms(job)->kill_on_invalid_dependency;
-    if (kill == TERMS__CHOICE__YES ||
-        (kill == TERMS__CHOICE__SITE_DEFAULT && cluster->config->kill_invalid_dependencies))
-        job_end(cluster, job,
-                (struct job_result){ .state = JOB__STATE__CANCELLED,
-                                     .reason = JOB__REASON__DependencyNeverSatisfied,
-                                     .cause = cause });
-    else
-        job_reason_set(cluster, job, JOB__REASON__DependencyNeverSatisfied, cause);
-}
-
-static void eligibility_set(struct cluster *cluster, struct job *job, bool eligible)
-{
-    int64_t since = job->record.eligible_time;
-    if (!eligible)
-        since = 0;
-    else if (!since || since > cluster->now || job_terms(job)->begin_time > cluster->now)
-        since = MAX(cluster->now, job_terms(job)->begin_time);
-    if (since != job->record.eligible_time)
-        effect_job_save(cluster, job);
-    job->record.eligible_time = since;
-}
-
-static bool array_is_full(const struct array *array)
-{
-    return array->throttle && array->admitted >= array->throttle;
-}
-
-/* For a job that its own terms no longer hold back. */
-static void job_admit(struct cluster *cluster, struct job *job)
-{
-    struct array *array = job_array(job);
-    uint32_t time_class;
-    if (!job_assoc_qos_review(cluster, job))
-        return;
-    if (shape_parts(job->shape)->len == 0) {
-        job_reason_set(cluster, job, JOB__REASON__PartitionConfig,
-                       "its partition is no longer in the configuration");
-    } else if (!job_time_class(cluster, job, &time_class)) {
-        job_reason_set(cluster, job, JOB__REASON__PartitionTimeLimit,
-                       "its time limit is over the MaxTime of its partition");
-    } else if (array && array_is_full(array)) {
-        job_reason_set(cluster, job, JOB__REASON__JobArrayTaskLimit, NULL);
-        heap_add(&array->throttled, job);
-    } else {
-        job_reason_set(cluster, job, JOB__REASON__None, NULL);
-        queue_enter(cluster, job, time_class);
-    }
-}
-
-static Job__Reason hold_reason(Terms__Hold hold)
-{
-    if (hold == TERMS__HOLD__BY_REQUEUE)
-        return JOB__REASON__job_requeued_in_held_state;
-    return hold == TERMS__HOLD__BY_USER ? JOB__REASON__JobHeldUser : JOB__REASON__JobHeldAdmin;
-}
-
-static int64_t pending_review(struct cluster *cluster, struct job *job)
-{
-    int64_t due = terms_too_late_time(job_terms(job));
-    if (due <= cluster->now) {
-        deadline_miss(cluster, job);
-        return NEVER;
-    }
-    struct dependency_review awaited = dependencies_review(cluster, job);
-    g_autofree char *cause = awaited.cause;
-    Terms__Hold hold = job_terms(job)->hold;
-    eligibility_set(cluster, job, !hold && awaited.state == DEPENDENCY_FULFILLED);
-    job_priority_review(cluster, job);
-
-    if (awaited.state == DEPENDENCY_FAILED) {
-        dependency_fail(cluster, job, cause);
-    } else if (hold) {
-        g_autofree char *change = user_change_cause(&job->record);
-        job_reason_set(cluster, job, hold_reason(hold), change);
-    } else if (awaited.state == DEPENDENCY_UNFULFILLED) {
-        job_reason_set(cluster, job, JOB__REASON__Dependency, NULL);
-    } else if (job_terms(job)->begin_time > cluster->now) {
-        g_autofree char *delay = job_requeue_delay_cause(cluster, job);
-        job_reason_set(cluster, job, JOB__REASON__BeginTime, delay);
-        due = MIN(due, job_terms(job)->begin_time);
-    } else {
-        job_admit(cluster, job);
-        int64_t switch_wait_end = job_switch_wait_end(cluster, &job->record, job->shape->request);
-        due = switch_wait_end > cluster->now ? MIN(due, switch_wait_end) : due;
-    }
-    return MIN(due, awaited.due);
 }
 
 /* Until when others need a job that is over. */
@@ -147,54 +37,30 @@ static int64_t needed_until(const struct cluster *cluster, const struct job *job
     return job->unsaved ? MAX(due, cluster->now + 1) : due;
 }
 
-/* When a job that is over leaves the queue. Its end is in the future if the clock was set back. */
-static int64_t forgetting_due(const struct cluster *cluster, const struct job *job)
+/* Its end is in the future if the clock was set back. */
+int64_t job_forget_time(const struct cluster *cluster, const struct job *job)
 {
     uint32_t age = cluster->config->min_job_age_seconds;
     int64_t needed = needed_until(cluster, job);
     return age ? MAX(MIN(job->record.end_time, cluster->now) + age, needed) : NEVER;
 }
 
-static void job_review(struct cluster *cluster, struct job *job)
-{
-    queue_leave(cluster, job);
-    backfill_run_note(cluster, job);
-    int64_t reservation_due = job_is_active(job) ? job_reservation_review(cluster, job) : NEVER;
-    int64_t due = NEVER;
-    if (job_is_waiting(job))
-        due = pending_review(cluster, job);
-    else if (job->record.state == JOB__STATE__RUNNING)
-        due = mail_warnings(cluster, job);
-    else if (job_is_over(job))
-        due = forgetting_due(cluster, job);
-    if (job_is_active(job)) {
-        int64_t preemption_due = preemption_review(cluster, job);
-        due = MIN(due, preemption_due);
-    }
-    preemptors_note(cluster, job);
-    gang_note(cluster, job);
-    timer_set(cluster, job, MIN(due, reservation_due));
-
-    const struct array *array = job_array(job);
-    if (array && array->throttled.count && !array_is_full(array))
-        job_review_want(cluster, heap_first(&array->throttled));
-}
-
 void job_review_want(struct cluster *cluster, struct job *job)
 {
     if (!job->unreviewed)
-        g_ptr_array_add(cluster->unreviewed, job);
+        g_ptr_array_add(cluster->job_table->unreviewed, job);
     job->unreviewed = true;
 }
 
 void reviews_run(struct cluster *cluster)
 {
-    for (guint i = 0; i < cluster->unreviewed->len; i++) { /* It grows as one job wakes another. */
-        struct job *job = g_ptr_array_index(cluster->unreviewed, i);
+    for (guint i = 0; i < cluster->job_table->unreviewed->len;
+         i++) { /* It grows as one job wakes another. */
+        struct job *job = g_ptr_array_index(cluster->job_table->unreviewed, i);
         job->unreviewed = false;
-        job_review(cluster, job);
+        timer_set(cluster, job, cluster->events->job_review(cluster, job));
     }
-    g_ptr_array_set_size(cluster->unreviewed, 0);
+    g_ptr_array_set_size(cluster->job_table->unreviewed, 0);
 }
 
 void timers_fire(struct cluster *cluster)
@@ -202,9 +68,10 @@ void timers_fire(struct cluster *cluster)
     reviews_run(cluster);
     struct job *job;
     for (int left = TIMERS_PER_ROUND;
-         left > 0 && (job = heap_first(&cluster->timers)) && job->due <= cluster->now; left--) {
+         left > 0 && (job = heap_first(&cluster->job_table->timers)) && job->due <= cluster->now;
+         left--) {
         if (job_is_over(job) && needed_until(cluster, job) <= cluster->now) {
-            if (cluster->backlog.length)
+            if (!backlog_is_empty(cluster))
                 return;
             job_forget(cluster, job);
         } else {
@@ -212,4 +79,10 @@ void timers_fire(struct cluster *cluster)
             reviews_run(cluster);
         }
     }
+}
+
+int64_t timers_next_due(const struct cluster *cluster)
+{
+    const struct job *first = heap_first(&cluster->job_table->timers);
+    return first ? first->due : NEVER;
 }

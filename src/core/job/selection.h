@@ -1,7 +1,7 @@
 /* The records that "7", "7_3" or "7_[1-4]" names, found without looking at any other. */
 #pragma once
 
-#include "core/private.h"
+#include "core/job/job.h"
 
 /*
  * The next record after an id that may be named, or NULL. Id 0 stands for the whole queue, and no

@@ -1,9 +1,10 @@
 /* Jobs that ask for the same share one shape, and with it the work of fitting it to partitions. */
-#include "core/private.h"
+#include "base/units.h"
+#include "core/job/private.h"
 
 struct shape *shape_intern(struct cluster *cluster, GBytes *packed)
 {
-    struct shape *shape = g_hash_table_lookup(cluster->shapes, packed);
+    struct shape *shape = g_hash_table_lookup(cluster->job_table->shapes, packed);
     if (shape)
         return shape_ref(shape);
     Shape *request = message_unpack_bytes(&shape__descriptor, packed, NULL);
@@ -11,7 +12,7 @@ struct shape *shape_intern(struct cluster *cluster, GBytes *packed)
         return NULL;
     shape = g_new(struct shape, 1);
     *shape = (struct shape){ .packed = bytes_copy(packed), .request = request, .cluster = cluster };
-    g_hash_table_insert(cluster->shapes, shape->packed, shape);
+    g_hash_table_insert(cluster->job_table->shapes, shape->packed, shape);
     return shape_ref(shape);
 }
 
@@ -25,7 +26,7 @@ void shape_unref(struct shape *shape)
 {
     if (!shape || --shape->refs)
         return;
-    g_hash_table_remove(shape->cluster->shapes, shape->packed);
+    g_hash_table_remove(shape->cluster->job_table->shapes, shape->packed);
     g_clear_pointer(&shape->parts, g_array_unref);
     g_bytes_unref(shape->packed);
     message_free(shape->request);
@@ -87,7 +88,7 @@ static void shape_parts_drop(void *packed, void *shape, void *context)
 
 void shapes_parts_drop(struct cluster *cluster)
 {
-    g_hash_table_foreach(cluster->shapes, shape_parts_drop, NULL);
+    g_hash_table_foreach(cluster->job_table->shapes, shape_parts_drop, NULL);
 }
 
 static void shape_max_times_renew(void *packed, void *value, void *context)
@@ -99,5 +100,33 @@ static void shape_max_times_renew(void *packed, void *value, void *context)
 
 void shapes_max_times_renew(struct cluster *cluster)
 {
-    g_hash_table_foreach(cluster->shapes, shape_max_times_renew, NULL);
+    g_hash_table_foreach(cluster->job_table->shapes, shape_max_times_renew, NULL);
+}
+
+enum verdict shape_part_evaluate(struct shape *shape, struct shape_part *shape_part,
+                                 const Terms *terms, GError **error)
+{
+    const PartitionInfo *partition = shape_part_info(shape->cluster, shape_part);
+    const struct demand *demand = shape_part_demand(shape, shape_part);
+    if (demand->verdict < VERDICT_OVER_LIMIT && terms_least_minutes(terms) > shape_part->max_time) {
+        g_autoptr(GString) cause = g_string_new("the job asks for a time of ");
+        minutes_format(cause, terms_least_minutes(terms), DURATION_FULL);
+        g_string_append_printf(cause, ", and partition %s allows ", partition->name);
+        minutes_format(cause, partition->max_time, DURATION_FULL);
+        fault_set(error, FAULT__CODE__INVALID_TIME_LIMIT, "%s", cause->str);
+        return VERDICT_OVER_LIMIT;
+    }
+    if (demand->fault) {
+        g_propagate_error(error, g_error_copy(demand->fault));
+        return demand->verdict;
+    }
+    const struct node *lacking = mpi_obstacle(shape->cluster, demand);
+    if (lacking) {
+        node_mpi_refuse(lacking, demand->shape->mpi, error);
+        return VERDICT_NEVER;
+    }
+    if (partition->state != PARTITION_INFO__STATE__DOWN)
+        return VERDICT_FITS;
+    fault_set(error, FAULT__CODE__PARTITION_CONFIG, "partition %s is down", partition->name);
+    return VERDICT_UNAVAILABLE;
 }

@@ -4,8 +4,7 @@
  * go by the last.
  */
 #include "base/hostlist.h"
-#include "core/policy/policy.h"
-#include "core/reservation/reservations.h"
+#include "core/job/private.h"
 
 static bool alloc_is_kept(const struct job *job, size_t alloc_index)
 {
@@ -104,7 +103,7 @@ void job_shrink(struct cluster *cluster, struct job *job, const struct bitmap *k
             continue;
         job->record.run->allocs[i]->given_up = true;
         timeline_add(cluster, job, "gave up node %s", job->nodes[i]->record->name);
-        steps_node_fail(cluster, job, i, "the job gave up one of its nodes");
+        cluster->events->alloc_lost(cluster, job, i, "the job gave up one of its nodes");
         order_terminate(cluster, job, i);
     }
     job_counters_update(cluster, job, 1);

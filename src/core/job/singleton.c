@@ -3,7 +3,7 @@
  * are kept in one queue. Most users never ask for it, so a user's jobs are tracked only from the
  * first that does.
  */
-#include "core/private.h"
+#include "core/job/private.h"
 
 struct singleton_queue {
     const char *name;
@@ -41,13 +41,14 @@ static struct singleton_queue *singleton_queue_obtain(struct cluster *cluster, u
                                                       const char *name)
 {
     struct singleton_queue key = { .name = name, .uid = uid };
-    struct singleton_queue *singleton_queue = g_hash_table_lookup(cluster->singleton_queues, &key);
+    struct singleton_queue *singleton_queue =
+        g_hash_table_lookup(cluster->job_table->singleton_queues, &key);
     if (!singleton_queue) {
         size_t size = strlen(name) + 1;
         singleton_queue = g_malloc(sizeof(*singleton_queue) + size);
         *singleton_queue =
             (struct singleton_queue){ .name = memcpy(singleton_queue + 1, name, size), .uid = uid };
-        g_hash_table_add(cluster->singleton_queues, singleton_queue);
+        g_hash_table_add(cluster->job_table->singleton_queues, singleton_queue);
     }
     singleton_queue->members++;
     return singleton_queue;
@@ -124,7 +125,8 @@ void singleton_queue_count_in(struct cluster *cluster, struct job *job)
 
 void singleton_queue_join(struct cluster *cluster, struct job *job)
 {
-    if (!g_hash_table_contains(cluster->singleton_users, GUINT_TO_POINTER(job->record.uid)))
+    if (!g_hash_table_contains(cluster->job_table->singleton_users,
+                               GUINT_TO_POINTER(job->record.uid)))
         return;
     job->singleton_link = g_new(struct singleton_link, 1);
     job->singleton_link->line = singleton_queue_obtain(cluster, job->record.uid, job->name);
@@ -140,7 +142,7 @@ void singleton_queue_leave(struct cluster *cluster, struct job *job)
     g_clear_pointer(&job->singleton_link, g_free);
     line_wake(cluster, line);
     if (--line->members == 0)
-        g_hash_table_remove(cluster->singleton_queues, line);
+        g_hash_table_remove(cluster->job_table->singleton_queues, line);
 }
 
 void singleton_queue_expect_beside(struct job *job)
@@ -151,7 +153,7 @@ void singleton_queue_expect_beside(struct job *job)
 
 static void user_tracking_begin(struct cluster *cluster, uint32_t uid)
 {
-    g_hash_table_add(cluster->singleton_users, GUINT_TO_POINTER(uid));
+    g_hash_table_add(cluster->job_table->singleton_users, GUINT_TO_POINTER(uid));
     JOB_FOREACH(job, cluster)
         if (job->record.uid == uid)
             singleton_queue_join(cluster, job);

@@ -7,14 +7,13 @@
  * last allocation is released the job is also `completing`. A requeued job then begins a new
  * attempt.
  */
-#include "core/policy/policy.h"
-#include "core/reservation/reservations.h"
+#include "core/job/private.h"
 
 void job_counters_update(struct cluster *cluster, struct job *job, int sign)
 {
     if (job_is_over(job))
         return;
-    job_usage_count(cluster, job, sign);
+    cluster->events->job_count(cluster, job, sign);
     bool holds_nodes = !job_is_waiting(job);
     cluster->unfinished_tasks += (int64_t)sign * job_task_count(job);
     struct array *array = job_array(job);
@@ -35,7 +34,7 @@ static void job_state_set(struct cluster *cluster, struct job *job, Job__State s
 {
     bool was_over = job_is_over(job), was_pending = job->record.state == JOB__STATE__PENDING;
     stats_state_count(cluster, job, state);
-    queue_leave(cluster, job);
+    cluster->events->job_dequeue(cluster, job);
     if (job->record.state == JOB__STATE__SUSPENDED) {
         g_ptr_array_remove(cluster->resuming, job);
         job->record.run->suspended_seconds += MAX(cluster->now - job->record.run->suspend_time, 0);
@@ -48,7 +47,7 @@ static void job_state_set(struct cluster *cluster, struct job *job, Job__State s
     job_counters_update(cluster, job, 1);
     singleton_queue_count_in(cluster, job);
     job_touch(cluster, job);
-    job_sessions_notify(cluster, job);
+    cluster->events->job_state_changed(cluster, job);
     hooks_schedule(cluster, job);
 
     job->start_is_unsaved |= was_pending && state == JOB__STATE__RUNNING;
@@ -173,7 +172,6 @@ static void attempt_begin(struct cluster *cluster, struct job *job, Job__State o
     Job *record = &job->record;
     effect_attempt_save(cluster, job, outcome);
     job_requeue_delay_set(cluster, job, outcome);
-    step_table_drop(cluster, job);
     g_clear_pointer(&record->run, message_free);
     record->attempt++;
     record->submit_time = cluster->now;
@@ -216,12 +214,11 @@ void job_end(struct cluster *cluster, struct job *job, struct job_result result)
     if (!record->completing)
         record->end_time = MAX(cluster->now - result.seconds_ago,
                                record->run ? record->run->start_time : record->submit_time);
-    if (was_active)
-        run_history_add(cluster, job);
+    uint64_t run_seconds = was_active ? MAX(job_run_seconds(record, cluster->now), 1) : 0;
     record->wait_status = result.wait_status;
     job_reason_set(cluster, job, result.reason, result.cause);
     job_state_set(cluster, job, result.state);
-    steps_job_end(cluster, job);
+    cluster->events->job_ended(cluster, job, run_seconds);
     for (size_t i = 0; was_active && i < record->run->n_allocs; i++)
         if (job->nodes[i] != result.gone_from)
             order_terminate(cluster, job, i);

@@ -1,5 +1,5 @@
 /* Jobs with the same terms share one copy. Names differ too often, so each keeps its own. */
-#include "core/private.h"
+#include "core/job/private.h"
 
 static guint terms_hash(const void *key)
 {
@@ -57,9 +57,9 @@ static void terms_release(GHashTable *table, Terms *shared)
 void job_terms_intern(struct cluster *cluster, struct job *job, const Terms *terms)
 {
     Terms *before = job->record.terms;
-    job->record.terms = terms ? terms_obtain(cluster->terms, terms) : NULL;
+    job->record.terms = terms ? terms_obtain(cluster->job_table->terms, terms) : NULL;
     if (before)
-        terms_release(cluster->terms, before);
+        terms_release(cluster->job_table->terms, before);
 }
 
 void job_time_limit_settle(struct cluster *cluster, struct job *job, uint32_t minutes)
@@ -69,4 +69,17 @@ void job_time_limit_settle(struct cluster *cluster, struct job *job, uint32_t mi
     Terms terms = *job_terms(job);
     terms.time_limit = minutes;
     job_terms_intern(cluster, job, &terms);
+}
+
+int64_t terms_too_late_time(const Terms *terms)
+{
+    if (!terms->deadline)
+        return NEVER;
+    uint32_t minutes = terms_least_minutes(terms);
+    return terms->deadline - (minutes == MINUTES_UNLIMITED ? 0 : 60 * (int64_t)minutes) + 1;
+}
+
+uint32_t partition_default_minutes(const PartitionInfo *partition)
+{
+    return partition->default_time ? partition->default_time : partition->max_time;
 }

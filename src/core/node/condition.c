@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "core/node/duplicate_agent.h"
-#include "core/node/life.h"
 #include "core/node/orphans.h"
+#include "core/node/private.h"
 #include "model/hook_note.h"
 
 enum { TOLERATED_CLOCK_SECONDS = 60, OUTAGE_NOTE_SECONDS = 7 * 24 * 3600 };

@@ -1,41 +1,11 @@
-/* The generic resources of allocations, nodes and partitions, summed up for listings. */
-#include <inttypes.h>
+/* The generic resources of nodes and partitions, summed up for listings. */
 
-#include "core/private.h"
+#include "core/node/private.h"
 #include "model/gres.h"
-#include "model/tres.h"
 
 static bool tracks_gres(const struct cluster *cluster)
 {
     return strcasestr(cluster->config->tracked_tres, GRES_PREFIX);
-}
-
-/* Replaces what `out` holds. */
-static char *gres_tres_format(const struct cluster *cluster, GString *out, NodeAlloc *const *allocs,
-                              size_t count)
-{
-    AUTO_MESSAGE Tres *tres = message_new(&tres__descriptor);
-    for (size_t i = 0; i < count; i++)
-        tres_gres_add(tres, allocs[i]);
-    g_autofree char *list = g_ascii_strdown(cluster->config->tracked_tres, -1);
-    g_string_truncate(out, 0);
-    for (char *rest = list, *name; (name = strsep(&rest, ","));) {
-        const Tres__Item *item = tres_find(tres, name);
-        if (item)
-            g_string_append_printf(out, "%s%s=%" PRIu64, out->len ? "," : "", name, item->count);
-    }
-    return out->str;
-}
-
-void gres_tres_set(const struct cluster *cluster, char **text, NodeAlloc *const *allocs,
-                   size_t count)
-{
-    size_t first = 0;
-    while (first < count && !allocs[first]->n_gres)
-        first++;
-    g_autoptr(GString) out = first < count ? g_string_new(NULL) : NULL;
-    message_text_set(text,
-                     out ? gres_tres_format(cluster, out, allocs + first, count - first) : NULL);
 }
 
 void node_devices_describe(const struct cluster *cluster, const struct node *node, NodeInfo *info,

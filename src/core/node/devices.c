@@ -1,5 +1,5 @@
 /* Each node's generic resources, as configured and as found. */
-#include "core/private.h"
+#include "core/node/private.h"
 #include "model/gres.h"
 
 static guint gpus_count(const GPtrArray *devices)
@@ -83,24 +83,6 @@ static GPtrArray *devices_of(const struct node_gres *node_gres, const struct nod
         g_ptr_array_add(devices, settled);
     }
     return devices;
-}
-
-static bool node_gres_lists(const struct node_gres *node_gres, const char *file_stem)
-{
-    const GPtrArray *devices = node_gres->devices;
-    return gpus_have_file((Device **)devices->pdata, devices->len, file_stem);
-}
-
-/* Whether its agent asks a driver about its GPUs, without which they cannot be numbered. */
-static bool node_gres_needs_report(const struct node_gres *node_gres)
-{
-    return node_gres && (node_gres->detects_gpus || node_gres_lists(node_gres, NVIDIA_FILE_STEM) ||
-                         node_gres_lists(node_gres, RENDER_FILE_STEM));
-}
-
-bool node_awaits_detection(const struct cluster *cluster, const struct node *node)
-{
-    return !report_of(node) && node_gres_needs_report(node_config(cluster, node)->node_gres);
 }
 
 void node_devices_refresh(struct cluster *cluster, const struct node *node)

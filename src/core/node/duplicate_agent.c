@@ -1,7 +1,6 @@
 /* Refuses a second agent that claims a node's name: see duplicate_agent.h. */
 #include "core/node/duplicate_agent.h"
-
-#include "core/private.h"
+#include "core/state/state.h"
 
 enum {
     RESTART_SECONDS = 10, /* What an agent that has just gone is given to come back. */

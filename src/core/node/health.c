@@ -1,5 +1,5 @@
 /* When each node is told to run HealthCheckProgram. Its agent also does so as it starts. */
-#include "core/private.h"
+#include "core/node/private.h"
 
 static enum health_state health_state_of(const struct cluster *cluster, const struct node *node)
 {
@@ -14,9 +14,9 @@ static enum health_state health_state_of(const struct cluster *cluster, const st
 static int64_t turn_us(const struct cluster *cluster, int64_t interval_us)
 {
     if (!(cluster->config->health_check_states & HEALTH_CYCLE))
-        return cluster->health_round_us + interval_us;
-    return cluster->health_round_us +
-           interval_us / cluster->nodes->len * (int64_t)(cluster->health_next + 1);
+        return cluster->node_timers->health_round_us + interval_us;
+    return cluster->node_timers->health_round_us +
+           interval_us / cluster->nodes->len * (int64_t)(cluster->node_timers->health_next + 1);
 }
 
 int64_t health_checks_order(struct cluster *cluster)
@@ -27,16 +27,17 @@ int64_t health_checks_order(struct cluster *cluster)
     if (!interval_us || !*config->hooks->health_check || cluster->nodes->len == 0 ||
         config->health_check_states & HEALTH_START_ONLY)
         return NEVER;
-    if (!cluster->health_round_us)
-        cluster->health_round_us = now;
-    while (cluster->health_next < cluster->nodes->len && turn_us(cluster, interval_us) <= now) {
-        const struct node *node = cluster_node(cluster, cluster->health_next++);
+    if (!cluster->node_timers->health_round_us)
+        cluster->node_timers->health_round_us = now;
+    while (cluster->node_timers->health_next < cluster->nodes->len &&
+           turn_us(cluster, interval_us) <= now) {
+        const struct node *node = cluster_node(cluster, cluster->node_timers->health_next++);
         if (health_state_of(cluster, node) & config->health_check_states)
             order_health_check(cluster, node);
     }
-    if (cluster->health_next >= cluster->nodes->len) {
-        cluster->health_next = 0;
-        cluster->health_round_us = now;
+    if (cluster->node_timers->health_next >= cluster->nodes->len) {
+        cluster->node_timers->health_next = 0;
+        cluster->node_timers->health_round_us = now;
     }
     return turn_us(cluster, interval_us);
 }

@@ -1,7 +1,7 @@
 /* Nodes as commands are told of them. There are thousands, so a listing borrows all that it can. */
-#include "core/node/life.h"
 #include "core/node/overrides.h"
-#include "core/reservation/reservations.h"
+#include "core/node/private.h"
+#include "core/reservation/reservation.h"
 
 static bool node_is_completing(const struct node *node)
 {

@@ -1,12 +1,22 @@
 /* The size and state of each node, and whether it may be given work. */
 #include <inttypes.h>
 
-#include "core/node/life.h"
 #include "core/node/orphans.h"
 #include "core/node/overrides.h"
-#include "core/reservation/reservations.h"
+#include "core/node/private.h"
+#include "core/reservation/reservation.h"
 
 enum { DEFAULT_RESERVE_PERCENT = 5, MAX_DEFAULT_RESERVE_MIB = 16 << 10 };
+
+struct node_timers *node_timers_new(void)
+{
+    return g_new0(struct node_timers, 1);
+}
+
+void node_timers_reset(struct node_timers *timers)
+{
+    timers->silence_check_us = timers->outage_check_us = 0;
+}
 
 struct node *node_new(struct cluster *cluster, const char *name)
 {
@@ -34,25 +44,6 @@ void node_free(void *data)
     g_array_unref(node->stale);
     g_free(node->duplicate_agent_note);
     g_free(node);
-}
-
-struct node *node_find(const struct cluster *cluster, const char *name)
-{
-    int index = config_node_find(cluster->config, name);
-    return index < 0 ? NULL : cluster_node(cluster, (size_t)index);
-}
-
-struct node *node_of_agent(const struct cluster *cluster, const char *name_or_host)
-{
-    int index = config_node_find(cluster->config, name_or_host);
-    if (index < 0)
-        index = config_node_find_by_host(cluster->config, name_or_host);
-    return index < 0 ? NULL : cluster_node(cluster, (size_t)index);
-}
-
-struct node_config *node_config(const struct cluster *cluster, const struct node *node)
-{
-    return &g_array_index(cluster->config->nodes, struct node_config, node->index);
 }
 
 static bool claims_are_trusted(const struct cluster *cluster, const struct node *node)
@@ -122,7 +113,7 @@ void node_touch(struct cluster *cluster, struct node *node)
 {
     effect_node_save(cluster, node);
     node_refresh(cluster, node);
-    cluster->calendar->due = 0; /* A reservation may have to replace it. */
+    calendar_review_want(cluster->calendar); /* A reservation may have to replace it. */
 }
 
 void node_reason_set(struct cluster *cluster, struct node *node, const char *reason, uint32_t uid)
@@ -143,11 +134,6 @@ void node_down_mark(NodeRecord *record)
     if (!record->down)
         record->set_by_admin = false;
     record->down = true;
-}
-
-bool node_is_in_service(const NodeRecord *record)
-{
-    return !record->down && !record->drain && !record->fail && !record->future;
 }
 
 void node_drain(struct cluster *cluster, struct node *node, const char *reason)
@@ -219,8 +205,8 @@ static void silence_timer_start(struct cluster *cluster, struct node *node)
 {
     node->silent = false;
     node->heard_us = cluster->clock.steady_us;
-    cluster->silence_check_us =
-        MIN(cluster->silence_check_us,
+    cluster->node_timers->silence_check_us =
+        MIN(cluster->node_timers->silence_check_us,
             node->heard_us + G_USEC_PER_SEC * (int64_t)cluster->config->node_timeout_seconds);
 }
 
@@ -326,12 +312,12 @@ static int64_t node_silence_check(struct cluster *cluster, struct node *node)
 
 int64_t nodes_silence_check(struct cluster *cluster)
 {
-    if (cluster->silence_check_us > cluster->clock.steady_us)
-        return cluster->silence_check_us;
-    cluster->silence_check_us = NEVER;
+    if (cluster->node_timers->silence_check_us > cluster->clock.steady_us)
+        return cluster->node_timers->silence_check_us;
+    cluster->node_timers->silence_check_us = NEVER;
     for (guint i = 0; i < cluster->nodes->len; i++) {
         int64_t due = node_silence_check(cluster, cluster_node(cluster, i));
-        cluster->silence_check_us = MIN(cluster->silence_check_us, due);
+        cluster->node_timers->silence_check_us = MIN(cluster->node_timers->silence_check_us, due);
     }
-    return cluster->silence_check_us;
+    return cluster->node_timers->silence_check_us;
 }

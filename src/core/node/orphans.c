@@ -1,6 +1,7 @@
 /* Attempts that run on a node though the store has lost their start: see orphans.h. */
 #include "core/node/orphans.h"
 
+#include "core/job/job.h"
 #include <inttypes.h>
 
 bool attempt_start_is_lost(const struct job *job, const AttemptId *id)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "core/private.h"
+#include "core/state/state.h"
 
 bool attempt_start_is_lost(const struct job *job, const AttemptId *id);
 bool node_is_new_to_era(const struct cluster *cluster, const struct node *node);

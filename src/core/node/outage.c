@@ -1,5 +1,5 @@
 /* Outages and reboots, and how a node comes back from them. */
-#include "core/node/life.h"
+#include "core/node/private.h"
 
 /* A node that keeps failing would take and lose one job after another. */
 enum {
@@ -11,7 +11,7 @@ enum {
 
 static void outage_check_want(struct cluster *cluster, int64_t steady_us)
 {
-    cluster->outage_check_us = MIN(cluster->outage_check_us, steady_us);
+    cluster->node_timers->outage_check_us = MIN(cluster->node_timers->outage_check_us, steady_us);
 }
 
 static void return_check_want(struct cluster *cluster, const NodeRecord *record)
@@ -215,9 +215,9 @@ static void reboot_time_out(struct cluster *cluster, struct node *node)
 
 int64_t node_outages_check(struct cluster *cluster)
 {
-    if (cluster->outage_check_us > cluster->clock.steady_us)
-        return cluster->outage_check_us;
-    cluster->outage_check_us = NEVER;
+    if (cluster->node_timers->outage_check_us > cluster->clock.steady_us)
+        return cluster->node_timers->outage_check_us;
+    cluster->node_timers->outage_check_us = NEVER;
     for (guint i = 0; i < cluster->nodes->len; i++) {
         struct node *node = cluster_node(cluster, i);
         const NodeRecord *record = node->record;
@@ -231,5 +231,18 @@ int64_t node_outages_check(struct cluster *cluster)
         else if (record->return_time && node->connected)
             service_resume(cluster, node);
     }
-    return cluster->outage_check_us;
+    return cluster->node_timers->outage_check_us;
+}
+
+void node_outages_dates_move(struct cluster *cluster, int64_t seconds)
+{
+    for (guint i = 0; i < cluster->nodes->len; i++) {
+        struct node *node = cluster_node(cluster, i);
+        if (!node->record->outages && !node->record->return_time)
+            continue;
+        date_move(&node->record->outage_time, seconds);
+        date_move(&node->record->return_time, seconds);
+        effect_node_save(cluster, node);
+    }
+    cluster->node_timers->outage_check_us = 0;
 }

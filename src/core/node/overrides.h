@@ -1,7 +1,7 @@
 /* The weights and features that scontrol gives nodes in place of those in slurm.conf. */
 #pragma once
 
-#include "core/private.h"
+#include "core/state/state.h"
 
 /* Those in force. */
 uint32_t node_weight(const struct cluster *cluster, const struct node *node);

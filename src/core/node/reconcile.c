@@ -1,8 +1,7 @@
 /* An agent's link coming and going, and the settling of what each end believes: see agent.proto. */
-#include "core/clock.h"
-#include "core/node/life.h"
 #include "core/node/orphans.h"
-#include "core/step/steps.h"
+#include "core/node/private.h"
+#include "core/step/step.h"
 
 enum { MAX_NODE_CPUS = 1 << 16 };
 
@@ -211,6 +210,6 @@ void cluster_node_disconnect(struct cluster *cluster, const char *name)
         return;
     node->connected = false;
     if (cluster->config->node_timeout_seconds == 0)
-        cluster->silence_check_us = 0;
+        cluster->node_timers->silence_check_us = 0;
     node_refresh(cluster, node);
 }

@@ -2,7 +2,7 @@
  * With SlurmdTimeout=0 a silent node is never down, and its jobs are left to run. Those that should
  * be over are still let go, or they would wait for ever for word of their end.
  */
-#include "core/node/life.h"
+#include "core/node/private.h"
 
 enum { STRANDED_SECONDS = 300, RECHECK_SECONDS = 30 };
 

@@ -1,6 +1,6 @@
 /* A job with unkillable processes ends, and its allocation there stays claimed until they exit. */
-#include "core/node/life.h"
-#include "core/queue/scheduler.h"
+#include "core/node/private.h"
+#include "core/placement/placement.h"
 
 static void unkillable_alloc_count(struct cluster *cluster, const struct node *node,
                                    const UnkillableAlloc *unkillable_alloc, int sign)

@@ -1,6 +1,6 @@
 /* What scontrol does to nodes. */
-#include "core/node/life.h"
 #include "core/node/overrides.h"
+#include "core/node/private.h"
 
 static bool node_update_check(const struct actor *actor, const NodeUpdate *update, GError **error)
 {

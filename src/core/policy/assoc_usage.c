@@ -1,5 +1,5 @@
 /* The usage of each account, association and QOS, for sshare and scontrol show assoc_mgr. */
-#include "core/policy/policy.h"
+#include "core/policy/private.h"
 #include "model/tres.h"
 
 enum {
@@ -32,7 +32,7 @@ static void gauges_describe(AssocUsage *row, const struct tally *tally)
 static AssocUsage *assoc_usage_new(const struct cluster *cluster, const struct tally *tally,
                                    uint32_t depth)
 {
-    double total = ledger_root(cluster->policy->ledger)->usage;
+    double total = ledger_root(cluster->ledger)->usage;
     AssocUsage *row = message_new(&assoc_usage__descriptor);
     const Entity *entity = tally->entity;
     bool is_qos = entity->kind == ENTITY__KIND__QOS;
@@ -118,7 +118,7 @@ static AssocUsage **parts_list(const struct cluster *cluster, const struct tally
         g_auto(GStrv) words = g_strsplit(part->label, " ", 3);
         if (!g_str_equal(words[0], kind))
             continue;
-        tally_update(cluster->policy->ledger, part);
+        tally_update(cluster->ledger, part);
         AssocUsage *row = rows[(*count)++] = assoc_usage_new(cluster, part, 1);
         message_text_set(&row->holder, words[1]);
     }
@@ -129,8 +129,8 @@ static void qos_list(const struct cluster *cluster, GPtrArray *rows)
 {
     g_autoptr(GPtrArray) all = registry_all(cluster->registry, ENTITY__KIND__QOS);
     for (guint i = 0; i < all->len; i++) {
-        struct tally *tally = ledger_tally(cluster->policy->ledger, all->pdata[i]);
-        tally_update(cluster->policy->ledger, tally);
+        struct tally *tally = ledger_tally(cluster->ledger, all->pdata[i]);
+        tally_update(cluster->ledger, tally);
         tally->usage = tally_gauge(tally, GAUGE_USAGE)->consumed;
         AssocUsage *row = assoc_usage_new(cluster, tally, 0);
         row->accounts = parts_list(cluster, tally, "account", &row->n_accounts);
@@ -212,7 +212,7 @@ AssocUsages *assoc_usages_cursor_step(struct assoc_usages_cursor *cursor)
 {
     struct cluster *cluster = cursor->cluster;
     policy_refresh(cluster);
-    struct ledger *ledger = cluster->policy->ledger;
+    struct ledger *ledger = cluster->ledger;
     if (!cursor->starts || cursor->ledger_openings != ledger_openings(ledger))
         walk_start(cursor, ledger);
     for (int moves = 0; cursor->path->len; moves++) {

@@ -6,7 +6,7 @@
  * An association inherits Max limits, and is bound by the Grp limits of every account above it.
  */
 #include "base/names.h"
-#include "core/policy/policy.h"
+#include "core/policy/private.h"
 #include "model/tres.h"
 
 /* Whose jobs a limit of a QOS counts. */
@@ -87,7 +87,7 @@ static void limits_tally_add(struct effective_limits *limits, struct tally *tall
 
 static struct tally *qos_tally(const struct builder *builder, const Entity *qos, enum scope scope)
 {
-    struct ledger *ledger = builder->cluster->policy->ledger;
+    struct ledger *ledger = builder->cluster->ledger;
     if (scope == WHOLE)
         return ledger_tally(ledger, qos);
     const struct assoc_qos *assoc_qos = builder->assoc_qos;
@@ -195,7 +195,7 @@ static struct effective_limits *effective_limits_new(struct cluster *cluster,
                                                      struct assoc_qos *assoc_qos,
                                                      const PartitionInfo *partition)
 {
-    struct ledger *ledger = cluster->policy->ledger;
+    struct ledger *ledger = cluster->ledger;
     const Entity *association = assoc_qos_assoc_find(cluster, assoc_qos, partition->name);
     const Entity *settled = association ? registry_effective(cluster->registry, association) : NULL;
     const Entity *own = assoc_qos_qos_find(cluster, assoc_qos),
@@ -231,28 +231,26 @@ static struct effective_limits *effective_limits_new(struct cluster *cluster,
     return limits;
 }
 
+static void effective_limits_free(void *data)
+{
+    struct effective_limits *limits = data;
+    if (!limits)
+        return;
+    g_array_unref(limits->quotas);
+    g_ptr_array_unref(limits->tallies);
+    g_free(limits);
+}
+
 struct effective_limits *assoc_qos_limits(struct cluster *cluster, struct assoc_qos *assoc_qos,
                                           int partition)
 {
     if (!assoc_qos->limits) {
-        assoc_qos->limits_count = cluster->config->partitions->len;
-        assoc_qos->limits = g_new0(struct effective_limits *, assoc_qos->limits_count);
+        assoc_qos->limits = g_ptr_array_new_with_free_func(effective_limits_free);
+        g_ptr_array_set_size(assoc_qos->limits, (int)cluster->config->partitions->len);
     }
-    if (!assoc_qos->limits[partition])
-        assoc_qos->limits[partition] =
+    void **limits = &assoc_qos->limits->pdata[partition];
+    if (!*limits)
+        *limits =
             effective_limits_new(cluster, assoc_qos, cluster_partition(cluster, partition)->info);
-    return assoc_qos->limits[partition];
-}
-
-void assoc_qos_limits_drop(struct assoc_qos *assoc_qos)
-{
-    for (; assoc_qos->limits_count; assoc_qos->limits_count--) {
-        struct effective_limits *limits = assoc_qos->limits[assoc_qos->limits_count - 1];
-        if (!limits)
-            continue;
-        g_array_unref(limits->quotas);
-        g_ptr_array_unref(limits->tallies);
-        g_free(limits);
-    }
-    g_free(g_steal_pointer(&assoc_qos->limits));
+    return *limits;
 }

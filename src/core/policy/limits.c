@@ -7,8 +7,8 @@
  */
 #include <math.h>
 
-#include "core/policy/policy.h"
-#include "core/reservation/reservations.h"
+#include "core/policy/private.h"
+#include "core/reservation/reservation.h"
 #include "model/tres.h"
 
 /* What a job would take. */
@@ -71,7 +71,7 @@ static double minutes_allowed(const struct cluster *cluster, const struct effect
     double rate = amount_of(quota, claim->tres), room = quota->bound;
     if (quota->measure != MEASURE_JOB_MINUTES) {
         rate *= is_consumed ? limits->safe_factor : limits->usage_factor;
-        tally_update(cluster->policy->ledger, quota->tally);
+        tally_update(cluster->ledger, quota->tally);
         if (!claim->is_alone && is_consumed)
             room -= quota->gauge->consumed / 60;
         if (!claim->is_alone && (!is_consumed || (is_safe(cluster) && !claim->ignores_bookings)))
@@ -200,6 +200,13 @@ static const struct quota *queue_entry_refusal(const struct queue_entry *entry)
 {
     return entry->refused_at == limits_relax_count(queue_entry_cluster(entry)) ? entry->refusal
                                                                                : NULL;
+}
+
+bool queue_entry_is_blocked(const struct cluster *cluster, const struct queue_entry *entry)
+{
+    const struct blockage *blockage = &entry->blockage;
+    return blockage->tally && blockage->renewal == cluster->policy->renewals &&
+           blockage->releases == blockage->tally->releases;
 }
 
 const struct quota *queue_entry_quota(const struct queue_entry *entry)
@@ -410,7 +417,7 @@ int64_t effective_limits_overdraft_date(const struct cluster *cluster,
     QUOTA_FOREACH(quota, limits) {
         if (quota->measure != MEASURE_CONSUMED || is_safe(cluster) || quota->gauge->rate <= 0)
             continue;
-        tally_update(cluster->policy->ledger, quota->tally);
+        tally_update(cluster->ledger, quota->tally);
         seconds = fmin(seconds, (60 * quota->bound - quota->gauge->consumed) / quota->gauge->rate);
     }
     return seconds > INT32_MAX ? NEVER : cluster->now + (int64_t)fmax(ceil(seconds), 1);
@@ -481,8 +488,7 @@ bool terms_limits_check(struct cluster *cluster, uint32_t uid, struct shape *sha
     if (!limits_are_enforced(cluster) || !policy_refresh(cluster))
         return true;
     struct assoc_qos passing = { uid, .account_name = terms->account, .qos_name = terms->qos };
-    struct assoc_qos *assoc_qos =
-        g_hash_table_lookup(cluster->assoc_qos_table, &passing) ?: &passing;
+    struct assoc_qos *assoc_qos = assoc_qos_find(cluster, &passing) ?: &passing;
     bool is_allowed =
         assoc_qos_limits_check(assoc_qos, shape, terms, tasks, lowers_time, notes, error);
     assoc_qos_limits_drop(&passing);

@@ -6,7 +6,7 @@
  * its new priority, in slices, and moves only those whose priority has changed.
  */
 #include "config/tres_weights.h"
-#include "core/policy/policy.h"
+#include "core/policy/private.h"
 #include "model/job_filter.h"
 
 enum { JOBS_PER_SLICE = 500, ROWS_PER_PAGE = 1000 };
@@ -56,8 +56,8 @@ static void fair_shares_adopt(struct tally *tally)
 void priorities_renew(struct cluster *cluster)
 {
     struct policy *policy = cluster->policy;
-    ledger_fair_share_compute(policy->ledger, &cluster->config->priority);
-    fair_shares_adopt(ledger_root(policy->ledger));
+    ledger_fair_share_compute(cluster->ledger, &cluster->config->priority);
+    fair_shares_adopt(ledger_root(cluster->ledger));
     policy->period_start = cluster->now;
     policy->is_sweeping = priorities_are_weighed(cluster->config);
     policy->swept = 0;

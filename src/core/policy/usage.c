@@ -3,8 +3,7 @@
  * all counted afresh, so nothing here follows an account that moves or a limit that changes.
  */
 #include "config/tres_weights.h"
-#include "core/clock.h"
-#include "core/policy/policy.h"
+#include "core/policy/private.h"
 
 enum { UNLIMITED_SECONDS = 365 * 24 * 3600 }; /* What a job with no time limit is promised. */
 enum { CATCH_UP_SECONDS = 10 }; /* For nodes to report what ended while the controller was away. */
@@ -31,7 +30,6 @@ struct policy *policy_new(void)
 {
     struct policy *policy = g_new(struct policy, 1);
     *policy = (struct policy){
-        .ledger = ledger_new(),
         .overdraft_due = NEVER,
         .usage_entries = g_hash_table_new_full(NULL, NULL, NULL, usage_entry_free),
         .capacities = g_ptr_array_new_with_free_func(message_free),
@@ -44,13 +42,22 @@ void policy_free(struct policy *policy)
     g_clear_pointer(&policy->tres_weights, g_array_unref);
     g_ptr_array_unref(policy->capacities);
     g_hash_table_unref(policy->usage_entries);
-    ledger_free(policy->ledger);
     g_free(policy);
 }
 
-struct ledger *cluster_ledger(struct cluster *cluster)
+void policy_invalidate(struct policy *policy)
 {
-    return cluster->policy->ledger;
+    policy->is_stale = true;
+}
+
+void policy_relax(struct policy *policy)
+{
+    policy->relax_count++;
+}
+
+void policy_end(struct policy *policy)
+{
+    policy->has_begun = policy->is_kept = false;
 }
 
 /* NULL if its partition has left the configuration. */
@@ -109,7 +116,7 @@ static void gauges_move(struct tally *tally, const struct usage_entry *usage_ent
 static void usage_entry_count(struct cluster *cluster, const struct usage_entry *usage_entry,
                               int sign)
 {
-    struct ledger *ledger = cluster->policy->ledger;
+    struct ledger *ledger = cluster->ledger;
     double factor = sign * usage_entry->limits->usage_factor;
     int64_t left = usage_entry->seconds_left -
                    (usage_entry->is_running ? cluster->now - usage_entry->time : 0);
@@ -136,7 +143,7 @@ static void usage_entry_refund(struct cluster *cluster, const struct usage_entry
     int64_t since = MAX(record->end_time, record->run->suspend_time);
     for (guint i = 0; i < usage_entry->limits->tallies->len; i++) {
         struct tally *tally = usage_entry->limits->tallies->pdata[i];
-        double seconds = tally_past_seconds(cluster->policy->ledger, tally, since, cluster->now);
+        double seconds = tally_past_seconds(cluster->ledger, tally, since, cluster->now);
         gauges_move(tally, usage_entry,
                     (struct gauge){ .consumed = -seconds * usage_entry->limits->usage_factor });
     }
@@ -199,11 +206,8 @@ static void jobs_recount(struct cluster *cluster)
 {
     struct policy *policy = cluster->policy;
     g_hash_table_remove_all(policy->usage_entries);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, cluster->assoc_qos_table);
-    for (void *assoc_qos; g_hash_table_iter_next(&each, &assoc_qos, NULL);)
-        assoc_qos_limits_drop(assoc_qos);
-    ledger_reopen(policy->ledger, cluster->registry, cluster->config);
+    assoc_qos_limits_drop_all(cluster);
+    ledger_reopen(cluster->ledger, cluster->registry, cluster->config);
     policy->is_stale = false;
     policy->revision = registry_revision(cluster->registry);
     policy->is_kept = limits_are_enforced(cluster) || priorities_are_weighed(cluster->config) ||
@@ -256,7 +260,7 @@ void policy_dates_move(struct cluster *cluster, int64_t seconds)
     policy->period_start += seconds;
     if (policy->overdraft_due != NEVER)
         policy->overdraft_due += seconds;
-    ledger_dates_move(policy->ledger, seconds);
+    ledger_dates_move(cluster->ledger, seconds);
 }
 
 /*
@@ -316,7 +320,7 @@ int64_t policy_advance(struct cluster *cluster)
             policy->relax_count++; /* Usage has decayed, and running jobs have less time left. */
             schedule_want(cluster);
         }
-        ledger_save_want(policy->ledger, NULL);
+        ledger_save_want(cluster->ledger, NULL);
         priorities_renew(cluster);
     }
     if (cluster->now >= policy->overdraft_due)

@@ -5,7 +5,7 @@
  * CPUs are dealt to the sharers in order, and a job runs if it gets all of its own. Within a slice
  * those that run come first. At its end those that wait do, the longest first, so none starves.
  */
-#include "core/preempt/preemption.h"
+#include "core/preempt/private.h"
 
 struct gang {
     GHashTable *sharers; /* A set of ids. */

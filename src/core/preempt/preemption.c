@@ -1,9 +1,9 @@
 /* Who may preempt whom, and what becomes of a victim. */
-#include "core/preempt/preemption.h"
 
 #include <signal.h>
 
 #include "base/names.h"
+#include "core/preempt/private.h"
 #include "model/entity.h"
 
 static bool is_by_qos(const struct cluster *cluster)
@@ -116,13 +116,6 @@ int64_t job_preemptible_time(const struct cluster *cluster, const struct job *jo
            (action == PREEMPT_SUSPEND ? 0 : exempt_seconds(cluster, preempt_class));
 }
 
-struct job_result preemption_result(const struct job *job)
-{
-    bool requeues = job->record.run->preemption_requeues;
-    return (struct job_result){ .state = requeues ? JOB__STATE__PENDING : JOB__STATE__PREEMPTED,
-                                .cause = job->record.cause };
-}
-
 static uint32_t preempt_class_grace_seconds(const struct cluster *cluster,
                                             struct preempt_class preempt_class)
 {
@@ -188,4 +181,50 @@ int64_t preemption_review(struct cluster *cluster, struct job *job)
     if (preemptible > run->start_time)
         schedule_want(cluster);
     return NEVER;
+}
+
+static bool alloc_holds_cpu(const NodeAlloc *alloc, size_t cpu)
+{
+    return cpu / 8 < alloc->cpu_ids.len && alloc->cpu_ids.data[cpu / 8] >> (cpu % 8) & 1;
+}
+
+/* Of two preempt-suspended jobs on one CPU, the one that could preempt the other resumes first. */
+static bool job_obstructs(const struct cluster *cluster, const struct job *other,
+                          const struct job *job)
+{
+    if (other == job || !other->holds_cpus)
+        return false;
+    return !job_is_preempt_suspended(other) ||
+           preempt_class_preempts(cluster, preempt_class_of_run(cluster, other),
+                                  preempt_class_of_run(cluster, job));
+}
+
+static bool alloc_cpus_are_free(const struct cluster *cluster, const struct job *job, size_t place)
+{
+    const NodeAlloc *alloc = job->record.run->allocs[place];
+    uint32_t sharers = job->record.run->cpu_sharers;
+    size_t cpus = 8 * alloc->cpu_ids.len;
+    g_autofree uint32_t *holders = g_new0(uint32_t, cpus);
+    GHashTableIter others;
+    void *key, *index;
+    g_hash_table_iter_init(&others, job->nodes[place]->jobs);
+    while (g_hash_table_iter_next(&others, &key, &index)) {
+        if (!job_obstructs(cluster, key, job))
+            continue;
+        const Run *run = ((const struct job *)key)->record.run;
+        for (size_t cpu = 0; cpu < cpus; cpu++)
+            if (alloc_holds_cpu(alloc, cpu) &&
+                alloc_holds_cpu(run->allocs[GPOINTER_TO_SIZE(index)], cpu) &&
+                (run->cpu_sharers != sharers || ++holders[cpu] >= sharers))
+                return false;
+    }
+    return true;
+}
+
+bool allocs_cpus_are_free(const struct cluster *cluster, const struct job *job)
+{
+    for (size_t i = 0; i < job->record.run->n_allocs; i++)
+        if (job->nodes[i] && !alloc_cpus_are_free(cluster, job, i))
+            return false;
+    return true;
 }

@@ -6,8 +6,8 @@
  * Job.awaits_victims and the victims' records are stored: the nodes are worked out again after a
  * restart.
  */
-#include "core/preempt/preemption.h"
-#include "core/reservation/reservations.h"
+#include "core/preempt/private.h"
+#include "core/reservation/reservation.h"
 
 /* A search looks at every job on the queue entry's nodes, so a pass makes only so many. */
 enum { MAX_SEARCHES = 32, MAX_EFFORT = 100000, MAX_PROTECTED_JOBS = 8 };

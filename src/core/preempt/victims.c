@@ -2,8 +2,8 @@
  * The choice of victims. Preemptees are released from the inventory, cheapest first, until the job
  * fits. Then each one that the job can do without is put back. The inventory ends as it began.
  */
-#include "core/preempt/preemption.h"
-#include "core/reservation/reservations.h"
+#include "core/preempt/private.h"
+#include "core/reservation/reservation.h"
 
 enum { COST_SUSPENDED, COST_ENDING, COST_NEW_VICTIM, EFFORT_PER_RELEASE = 2 };
 

@@ -5,9 +5,8 @@
  *
  * Predictions only order the queue. The plan goes by time limits, so a wrong one breaks no promise.
  */
+#include "core/queue/private.h"
 #include <math.h>
-
-#include "core/queue/scheduler.h"
 
 enum {
     MAX_QUEUE_DELAY_SECONDS = 2 * 24 * 3600,
@@ -29,19 +28,18 @@ GHashTable *run_histories_new(void)
     return g_hash_table_new_full(NULL, NULL, NULL, g_free);
 }
 
-void run_history_add(struct cluster *cluster, const struct job *job)
+void run_history_add(struct cluster *cluster, const struct job *job, uint64_t seconds)
 {
-    if (!cluster->config->adaptive_order || !job->record.run)
+    if (!cluster->config->adaptive_order)
         return;
     void *user = GUINT_TO_POINTER(job->record.uid);
-    struct run_history *run_history = g_hash_table_lookup(cluster->run_histories, user);
+    struct run_history *run_history = g_hash_table_lookup(cluster->queue->run_histories, user);
     if (!run_history)
-        g_hash_table_insert(cluster->run_histories, user,
+        g_hash_table_insert(cluster->queue->run_histories, user,
                             run_history = g_new0(struct run_history, 1));
     memmove(run_history->runs + 1, run_history->runs,
             sizeof(run_history->runs) - sizeof(*run_history->runs));
-    run_history->runs[0].seconds =
-        CLAMP(job_run_seconds(&job->record, cluster->now), 1, UINT32_MAX);
+    run_history->runs[0].seconds = MIN(seconds, UINT32_MAX);
     run_history->runs[0].time_limit = job_terms(job)->time_limit;
 }
 
@@ -51,7 +49,7 @@ static double seconds_predicted(const struct cluster *cluster, const struct job 
     uint32_t minutes = job_terms(job)->time_limit;
     double product = MIN(60.0 * (minutes ?: MINUTES_UNLIMITED), MAX_QUEUE_DELAY_SECONDS);
     const struct run_history *run_history =
-        g_hash_table_lookup(cluster->run_histories, GUINT_TO_POINTER(job->record.uid));
+        g_hash_table_lookup(cluster->queue->run_histories, GUINT_TO_POINTER(job->record.uid));
     int known = 0;
     for (int i = 0; run_history && i < REMEMBERED_RUNS && known < CONSULTED_RUNS; i++)
         if (run_history->runs[i].seconds && run_history->runs[i].time_limit == minutes) {

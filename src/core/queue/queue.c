@@ -1,53 +1,14 @@
 /* The jobs that wait only for their turn, in groups, and the order in which those are tried. */
-#include "core/policy/policy.h"
+#include "core/queue/private.h"
 
 enum { RESERVED_TIER = 1 << 16 }; /* A job that names a reservation goes before all that do not. */
 
-struct queue {
-    GHashTable *groups;
-    GSequence *entries;   /* Best first. */
-    GArray *entry_counts; /* uint32_t, by partition. */
-};
-
-int ranks_compare(const struct rank *a, const struct rank *b)
-{
-    if (a->tier != b->tier)
-        return ORDER_OF(b->tier, a->tier);
-    if (a->priority != b->priority)
-        return ORDER_OF(b->priority, a->priority);
-    if (a->nice != b->nice)
-        return ORDER_OF(a->nice, b->nice);
-    if (a->arrival != b->arrival)
-        return ORDER_OF(a->arrival, b->arrival);
-    if (a->submission != b->submission)
-        return ORDER_OF(a->submission, b->submission);
-    return ORDER_OF(a->task, b->task);
-}
-
-struct rank rank_of(const struct job *job, uint32_t tier)
-{
-    return (struct rank){
-        .tier = tier,
-        .priority = job->record.priority,
-        .nice = job_terms(job)->nice,
-        .arrival = job->queue_delay ? job->record.eligible_time + job->queue_delay : 0,
-        .submission = job_submission_id(&job->record),
-        .task = job->record.array ? job->record.array->task : 0,
-    };
-}
-
-static struct rank queue_entry_rank(const struct queue_entry *entry, const struct job *job)
+struct rank queue_entry_rank(const struct queue_entry *entry, const struct job *job)
 {
     struct rank rank = rank_of(job, entry->rank.tier);
     if (!job_terms(job)->fixed_priority)
         rank.priority -= MIN(entry->shortfall, rank.priority - 1);
     return rank;
-}
-
-static bool job_precedes(const void *first, const void *second)
-{
-    struct rank a = rank_of(first, 0), b = rank_of(second, 0);
-    return ranks_compare(&a, &b) < 0;
 }
 
 /*
@@ -58,11 +19,6 @@ static int queue_entries_compare(const void *first, const void *second, void *co
     const struct queue_entry *a = first, *b = second;
     int order = ranks_compare(&a->rank, &b->rank);
     return order ? order : ORDER_OF((uintptr_t)a->shape_part, (uintptr_t)b->shape_part);
-}
-
-struct heap ranked_jobs_new(void)
-{
-    return (struct heap){ job_precedes, offsetof(struct job, queue_slot) };
 }
 
 static guint group_hash(const void *key)
@@ -83,7 +39,7 @@ struct queue *queue_new(void)
 {
     struct queue *queue = g_new(struct queue, 1);
     *queue = (struct queue){ g_hash_table_new(group_hash, group_equal), g_sequence_new(NULL),
-                             g_array_new(false, true, sizeof(uint32_t)) };
+                             g_array_new(false, true, sizeof(uint32_t)), run_histories_new() };
     return queue;
 }
 
@@ -92,6 +48,7 @@ void queue_free(struct queue *queue)
     g_hash_table_unref(queue->groups);
     g_sequence_free(queue->entries);
     g_array_unref(queue->entry_counts);
+    g_hash_table_unref(queue->run_histories);
     g_free(queue);
 }
 
@@ -128,7 +85,7 @@ void queue_nodes_keep(const struct cluster *cluster, struct bitmap *nodes)
 }
 
 static struct group *group_new(struct cluster *cluster, const struct group *key,
-                               const struct job *job)
+                               const struct job *job, shortfall_fn *shortfall)
 {
     size_t most_entries = shape_parts(key->shape)->len;
     struct group *group = g_malloc(sizeof(*group) + most_entries * sizeof(*group->entries));
@@ -143,7 +100,7 @@ static struct group *group_new(struct cluster *cluster, const struct group *key,
                              (*key->shape->request->reservation ? RESERVED_TIER : 0),
                 .group = group,
                 .shape_part = shape_part,
-                .shortfall = job_priority_shortfall(cluster, job, shape_part),
+                .shortfall = shortfall(cluster, job, shape_part),
             };
     }
     entries_count(cluster->queue, group, 1);
@@ -175,7 +132,8 @@ static void group_rerank(struct cluster *cluster, struct group *group)
     schedule_want(cluster);
 }
 
-void queue_enter(struct cluster *cluster, struct job *job, uint32_t time_class)
+void queue_enter(struct cluster *cluster, struct job *job, uint32_t time_class,
+                 shortfall_fn *shortfall)
 {
     struct group key = { .shape = job->shape,
                          .assoc_qos = job->assoc_qos,
@@ -185,10 +143,9 @@ void queue_enter(struct cluster *cluster, struct job *job, uint32_t time_class)
                          .minutes = terms_least_minutes(job_terms(job)) };
     job->group = g_hash_table_lookup(cluster->queue->groups, &key);
     if (!job->group)
-        job->group = group_new(cluster, &key, job);
+        job->group = group_new(cluster, &key, job, shortfall);
     job->queue_delay = job_queue_delay(cluster, job);
     heap_add(&job->group->jobs, job);
-    backfill_arrival_note(cluster, job, job->group->entries[0].rank.tier);
     if (job->record.array)
         job_array(job)->admitted++;
     if (heap_first(&job->group->jobs) == job)
@@ -260,72 +217,25 @@ struct queue_entry *group_entry(struct group *group, int partition)
     return NULL;
 }
 
-/*
- * A job that may be the next in line: the first of a queue entry, or a child in its heap of one
- * taken.
- */
-struct contender {
-    struct rank rank;
-    const struct queue_entry *entry;
-    const struct job *job;
-    uint32_t slot;
-};
-
-static bool contender_precedes(const void *first, const void *second)
+const struct demand *queue_entry_demand(const struct queue_entry *entry)
 {
-    const struct contender *a = first, *b = second;
-    return ranks_compare(&a->rank, &b->rank) < 0;
+    return shape_part_demand(entry->group->shape, entry->shape_part);
 }
 
-static void contender_add(struct heap *contenders, const struct queue_entry *entry,
-                          uint32_t queue_slot)
+void queue_pause_add(struct queue *queue, GHashTable *uids)
 {
-    if (!entry || queue_slot > entry->group->jobs.count)
-        return;
-    const struct job *job = entry->group->jobs.items[queue_slot - 1];
-    struct contender *contender = g_new(struct contender, 1);
-    *contender = (struct contender){ queue_entry_rank(entry, job), entry, job };
-    heap_add(contenders, contender);
+    queue->pauses = g_slist_prepend(queue->pauses, uids);
 }
 
-/* A throttled array has one turn, since its other tasks may not be free to take theirs. */
-static uint32_t job_turn_count(const struct job *job, uint32_t most)
+void queue_pause_remove(struct queue *queue, GHashTable *uids)
 {
-    const struct task_set *range = job_range(job);
-    return range && !job_array(job)->throttle ? MIN(task_set_count(range), most) : 1;
+    queue->pauses = g_slist_remove(queue->pauses, uids);
 }
 
-static const struct queue_entry *unblocked_after(const struct cluster *cluster,
-                                                 const struct queue_entry *entry)
+bool queue_user_is_paused(const struct queue *queue, uint32_t uid)
 {
-    do
-        entry = queue_entry_next(entry);
-    while (entry && queue_entry_is_blocked(cluster, entry));
-    return entry;
-}
-
-GArray *queue_turns(struct cluster *cluster, uint32_t count, uint32_t most_per_array)
-{
-    g_autoptr(GArray) turns = g_array_new(false, false, sizeof(struct turn));
-    struct heap contenders = { contender_precedes, offsetof(struct contender, slot) };
-    contender_add(&contenders, queue_entry_from(cluster->queue, NULL), 1);
-    while (contenders.count && turns->len < count && !slice_is_spent(cluster)) {
-        g_autofree struct contender *best = heap_first(&contenders);
-        heap_remove(&contenders, best);
-        uint32_t slot = best->job->queue_slot;
-        if (slot == 1)
-            contender_add(&contenders, unblocked_after(cluster, best->entry), 1);
-        if (slot == 1 && !queue_entry_is_runnable(cluster, best->entry))
-            continue;
-        contender_add(&contenders, best->entry, 2 * slot);
-        contender_add(&contenders, best->entry, 2 * slot + 1);
-        struct turn turn = { best->rank, best->job->record.id, best->entry->shape_part->partition };
-        for (uint32_t n = job_turn_count(best->job, most_per_array); n && turns->len < count; n--)
-            g_array_append_val(turns, turn);
-    }
-    bool is_whole = !contenders.count || turns->len == count;
-    for (uint32_t i = 0; i < contenders.count; i++)
-        g_free(contenders.items[i]);
-    heap_clear(&contenders);
-    return is_whole ? g_steal_pointer(&turns) : NULL;
+    for (const GSList *link = queue->pauses; link; link = link->next)
+        if (g_hash_table_contains(link->data, GUINT_TO_POINTER(uid)))
+            return true;
+    return false;
 }

@@ -1,5 +1,6 @@
 /* One request of scancel or scontrol, as it goes through its jobs a record at a time. */
 #include "core/job/selection.h"
+#include "core/queue/queue.h"
 #include "core/request/actions.h"
 
 /* The part of a run that is for one reference, or for the whole queue. */
@@ -23,7 +24,7 @@ struct action_run {
     uint64_t failed;
     GPtrArray *faults;
     GHashTable *owners; /* The uids of the jobs that it has acted on. */
-    GList link;         /* In cluster->paused_runs, once it has paused. */
+    bool is_paused;
 };
 
 struct action_run *action_run_new(struct cluster *cluster, const struct actor *actor,
@@ -55,8 +56,8 @@ void action_run_free(struct action_run *run)
 {
     if (!run)
         return;
-    if (run->link.data) {
-        g_queue_unlink(&run->request.cluster->paused_runs, &run->link);
+    if (run->is_paused) {
+        queue_pause_remove(run->request.cluster->queue, run->owners);
         schedule_want(run->request.cluster);
     }
     target_clear(&run->target);
@@ -205,20 +206,10 @@ bool action_run_step(struct action_run *run)
 void action_run_pause(struct action_run *run)
 {
     reviews_run(run->request.cluster);
-    if (run->link.data)
+    if (run->is_paused)
         return;
-    run->link.data = run;
-    g_queue_push_tail_link(&run->request.cluster->paused_runs, &run->link);
-}
-
-bool action_runs_delay(const struct cluster *cluster, uint32_t uid)
-{
-    for (const GList *link = cluster->paused_runs.head; link; link = link->next) {
-        const struct action_run *run = link->data;
-        if (g_hash_table_contains(run->owners, GUINT_TO_POINTER(uid)))
-            return true;
-    }
-    return false;
+    run->is_paused = true;
+    queue_pause_add(run->request.cluster->queue, run->owners);
 }
 
 uint64_t action_run_collect(struct action_run *run, GPtrArray *faults)

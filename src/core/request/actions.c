@@ -3,9 +3,10 @@
 
 #include <signal.h>
 
-#include "core/preempt/preemption.h"
+#include "core/preempt/preempt.h"
 #include "core/request/job_audit.h"
-#include "core/step/steps.h"
+#include "core/request/private.h"
+#include "core/step/step.h"
 
 enum { MAX_NOTICE_BYTES = 1024 };
 

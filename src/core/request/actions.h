@@ -1,7 +1,7 @@
 /* What actions.c, which acts on one job, offers to action_run.c, which goes through many. */
 #pragma once
 
-#include "core/private.h"
+#include "core/job/job.h"
 
 /* What is to be done to each job, and by whom. */
 struct action_request {

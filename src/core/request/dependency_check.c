@@ -1,5 +1,5 @@
 /* Whether a job may be given a list of dependencies. */
-#include "core/private.h"
+#include "core/request/private.h"
 
 /* A search along what pending jobs wait for, for a way back to the job that is being changed. */
 struct search {

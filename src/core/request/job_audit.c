@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "core/audit.h"
+#include "core/request/private.h"
 
 /* What an action can change. Only an update reaches more than the state and the hold. */
 struct job_facts {

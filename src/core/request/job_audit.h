@@ -1,7 +1,7 @@
 /* Records what somebody does to a job that is not their own. */
 #pragma once
 
-#include "core/private.h"
+#include "core/state/state.h"
 
 struct job_audit;
 

@@ -1,19 +1,8 @@
 /* The checks that a job's request must pass, when it is submitted and whenever it is changed. */
 #include "base/names.h"
-#include "base/units.h"
-#include "core/reservation/reservations.h"
+#include "core/request/private.h"
+#include "core/reservation/reservation.h"
 #include "model/gres.h"
-
-void note_add(GPtrArray *notes, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *note = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    /* An action on many jobs would otherwise say the same of each. */
-    if (notes && !(notes->len && g_str_equal(note, g_ptr_array_index(notes, notes->len - 1))))
-        g_ptr_array_add(notes, g_steal_pointer(&note));
-}
 
 static bool moment_is_valid(int64_t moment)
 {
@@ -83,19 +72,6 @@ bool spec_size_check(const JobSpec *spec, GError **error)
     return size <= MAX_SPEC_BYTES ||
            fault_set(error, FAULT__CODE__TOO_LARGE,
                      "the job's options take %zu bytes, and the limit is %u", size, MAX_SPEC_BYTES);
-}
-
-int64_t terms_too_late_time(const Terms *terms)
-{
-    if (!terms->deadline)
-        return NEVER;
-    uint32_t minutes = terms_least_minutes(terms);
-    return terms->deadline - (minutes == MINUTES_UNLIMITED ? 0 : 60 * (int64_t)minutes) + 1;
-}
-
-uint32_t partition_default_minutes(const PartitionInfo *partition)
-{
-    return partition->default_time ? partition->default_time : partition->max_time;
 }
 
 static const PartitionInfo *partition_named(const struct cluster *cluster, const char *name)
@@ -196,34 +172,6 @@ static struct shape *shape_settle(struct cluster *cluster, const Shape *request,
         default_memory_fill(&settled, g_ptr_array_index(partitions, 0));
     g_autoptr(GBytes) packed = message_pack(&settled);
     return shape_intern(cluster, packed);
-}
-
-enum verdict shape_part_evaluate(struct shape *shape, struct shape_part *shape_part,
-                                 const Terms *terms, GError **error)
-{
-    const PartitionInfo *partition = shape_part_info(shape->cluster, shape_part);
-    const struct demand *demand = shape_part_demand(shape, shape_part);
-    if (demand->verdict < VERDICT_OVER_LIMIT && terms_least_minutes(terms) > shape_part->max_time) {
-        g_autoptr(GString) cause = g_string_new("the job asks for a time of ");
-        minutes_format(cause, terms_least_minutes(terms), DURATION_FULL);
-        g_string_append_printf(cause, ", and partition %s allows ", partition->name);
-        minutes_format(cause, partition->max_time, DURATION_FULL);
-        fault_set(error, FAULT__CODE__INVALID_TIME_LIMIT, "%s", cause->str);
-        return VERDICT_OVER_LIMIT;
-    }
-    if (demand->fault) {
-        g_propagate_error(error, g_error_copy(demand->fault));
-        return demand->verdict;
-    }
-    const struct node *lacking = mpi_obstacle(shape->cluster, demand);
-    if (lacking) {
-        node_mpi_refuse(lacking, demand->shape->mpi, error);
-        return VERDICT_NEVER;
-    }
-    if (partition->state != PARTITION_INFO__STATE__DOWN)
-        return VERDICT_FITS;
-    fault_set(error, FAULT__CODE__PARTITION_CONFIG, "partition %s is down", partition->name);
-    return VERDICT_UNAVAILABLE;
 }
 
 static bool shape_evaluate(struct shape *shape, const Terms *terms, GPtrArray *notes,

@@ -1,9 +1,11 @@
 /* Submissions. Nothing is made, and no id is used, until every check has passed. */
+#include "core/placement/placement.h"
+#include "core/policy/policy.h"
+#include "core/request/private.h"
+#include "core/reservation/reservation.h"
+#include "core/schedule/schedule.h"
 #include <inttypes.h>
 #include <sys/wait.h>
-
-#include "core/policy/policy.h"
-#include "core/reservation/reservations.h"
 
 enum { MAX_TIMELINE_NOTES = 32 };
 

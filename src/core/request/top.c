@@ -1,5 +1,6 @@
 /* scontrol top: puts a job ahead of its user's others in the same partitions, account and QOS. */
-#include "core/queue/scheduler.h"
+#include "core/queue/queue.h"
+#include "core/request/private.h"
 
 static bool job_is_peer(const struct job *other, const struct job *job)
 {

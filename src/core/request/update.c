@@ -1,7 +1,7 @@
 /* Changes to a job's request. They are made on a copy, which is checked whole and then put in. */
 #include "core/policy/policy.h"
-#include "core/reservation/reservations.h"
-#include "core/step/steps.h"
+#include "core/request/private.h"
+#include "core/reservation/reservation.h"
 #include "model/file_pattern.h"
 
 enum period { WHILE_PENDING, UNTIL_ENDED, ALWAYS };

@@ -1,6 +1,6 @@
 /* A job's wckey: one of its user's, or else the user's default with a * before it. */
 #include "base/names.h"
-#include "core/policy/policy.h"
+#include "core/request/private.h"
 
 bool wckey_check(const struct cluster *cluster, uint32_t uid, const char *wckey, GError **error)
 {

@@ -3,7 +3,7 @@
  * the credentials that come with their requests.
  */
 #include "base/names.h"
-#include "core/reservation/reservations.h"
+#include "core/reservation/private.h"
 #include "model/license.h"
 
 struct digits {

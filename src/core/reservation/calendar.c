@@ -4,8 +4,7 @@
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/units.h"
-#include "core/clock.h"
-#include "core/reservation/reservations.h"
+#include "core/reservation/private.h"
 
 enum { MINUTE = 60, HOUR = 3600, DAY = 24 * HOUR, WEEK = 7 * DAY };
 
@@ -28,6 +27,16 @@ void calendar_free(struct calendar *calendar)
         reservation_free(each);
     }
     g_free(calendar);
+}
+
+bool reservations_exist(const struct cluster *cluster)
+{
+    return cluster->calendar->first != NULL;
+}
+
+void calendar_review_want(struct calendar *calendar)
+{
+    calendar->due = 0;
 }
 
 void calendar_touch(struct cluster *cluster)

@@ -2,7 +2,7 @@
  * Where and when reservations and licences let a job run. A job has one or more choices, each
  * either inside one reservation or outside of them all, and tries them in turn.
  */
-#include "core/reservation/reservations.h"
+#include "core/reservation/private.h"
 #include "model/license.h"
 
 enum {

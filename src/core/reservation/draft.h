@@ -1,7 +1,7 @@
 /* A reservation while a request changes it. */
 #pragma once
 
-#include "core/reservation/reservations.h"
+#include "core/reservation/private.h"
 
 #define LAST_MOMENT INT64_C(253402300799) /* In the year 9999. */
 #define FLAGS_OF_NODES (RESERVATION__FLAG__SPEC_NODES | RESERVATION__FLAG__ALL_NODES)

@@ -3,8 +3,7 @@
  * its source, which is the job's reservation if that has any of the name, and otherwise the
  * unreserved ones.
  */
-#include "base/names.h"
-#include "core/reservation/reservations.h"
+#include "core/reservation/private.h"
 #include "model/license.h"
 
 enum { UNRESERVED = 0, EVERY_SOURCE = -1 }; /* Any other source is a reservation's id. */
@@ -16,20 +15,39 @@ struct pool {
     uint64_t claimed_in_walk;
 };
 
-GHashTable *license_pools_new(void)
+struct licenses {
+    GHashTable *pools;          /* By name and source. */
+    const struct plan *running; /* What the running jobs hold, with no bookings. */
+};
+
+struct licenses *licenses_new(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    struct licenses *licenses = g_new0(struct licenses, 1);
+    licenses->pools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return licenses;
+}
+
+void licenses_free(struct licenses *licenses)
+{
+    g_hash_table_unref(licenses->pools);
+    g_free(licenses);
+}
+
+void licenses_reset(struct licenses *licenses, const struct plan *running)
+{
+    g_hash_table_remove_all(licenses->pools);
+    licenses->running = running;
 }
 
 static struct pool *pool_of(const struct cluster *cluster, const char *name, int64_t source)
 {
     char key[MAX_LICENSE_NAME_BYTES + sizeof("/4294967295")];
     g_snprintf(key, sizeof(key), "%s/%" PRId64, name, source);
-    struct pool *pool = g_hash_table_lookup(cluster->license_pools, key);
+    struct pool *pool = g_hash_table_lookup(cluster->licenses->pools, key);
     if (!pool) {
         pool = g_new0(struct pool, 1);
-        pool->row = cluster->nodes->len + g_hash_table_size(cluster->license_pools);
-        g_hash_table_insert(cluster->license_pools, g_strdup(key), pool);
+        pool->row = cluster->nodes->len + g_hash_table_size(cluster->licenses->pools);
+        g_hash_table_insert(cluster->licenses->pools, g_strdup(key), pool);
     }
     return pool;
 }
@@ -91,7 +109,7 @@ static int64_t pool_wait(const struct cluster *cluster, const struct pool *pool,
         return NEVER;
     for (size_t i = 0; i < PLAN_BOUNDS_PLANS && (i == 0 || bounds->plans[i]); i++) {
         struct peak peak =
-            plan_peak(bounds->plans[i] ?: backfill_running(cluster), pool->row, bounds->period);
+            plan_peak(bounds->plans[i] ?: cluster->licenses->running, pool->row, bounds->period);
         if (peak.used.of[0] > most)
             return peak.eases_at;
     }
@@ -183,18 +201,6 @@ bool licenses_are_claimed(const struct cluster *cluster, const Shape *shape, uin
         if (pool_of(cluster, license.name, EVERY_SOURCE)->claimed_in_walk == walk)
             return true;
     return false;
-}
-
-void licenses_tres_append(const struct cluster *cluster, char **text, const char *list)
-{
-    LICENSE_FOREACH(license, list) {
-        g_autofree char *name = g_strconcat("license/", license.name, NULL);
-        if (!names_contain(cluster->config->tracked_tres, name))
-            continue;
-        g_autofree char *longer =
-            g_strdup_printf("%s%s%s=%" PRIu64, *text, **text ? "," : "", name, license.count);
-        message_text_set(text, longer);
-    }
 }
 
 void licenses_describe(const struct cluster *cluster, ClusterInfo *info)

@@ -1,5 +1,5 @@
 /* The nodes of a reservation: choosing them, and keeping them clear of others' claims. */
-#include "core/reservation/reservations.h"
+#include "core/reservation/private.h"
 
 struct bitmap *reservation_scope(const struct cluster *cluster,
                                  const struct reservation *reservation, GError **error)

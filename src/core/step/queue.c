@@ -4,7 +4,7 @@
  */
 #include <inttypes.h>
 
-#include "core/step/steps.h"
+#include "core/step/private.h"
 #include "model/gres.h"
 
 struct step_line {
@@ -171,17 +171,17 @@ void waiting_steps_wake(struct cluster *cluster, struct job *job)
     if (!job->step_table || job->step_table->steps_to_retry || !job->step_table->turns.count)
         return;
     job->step_table->steps_to_retry = true;
-    g_ptr_array_add(cluster->steps_to_retry, job);
+    g_ptr_array_add(cluster->steps->steps_to_retry, job);
 }
 
 void waiting_steps_run(struct cluster *cluster)
 {
-    for (guint i = 0; i < cluster->steps_to_retry->len; i++) {
-        struct job *job = g_ptr_array_index(cluster->steps_to_retry, i);
+    for (guint i = 0; i < cluster->steps->steps_to_retry->len; i++) {
+        struct job *job = g_ptr_array_index(cluster->steps->steps_to_retry, i);
         job->step_table->steps_to_retry = false;
         step_lines_run(cluster, job);
     }
-    g_ptr_array_set_size(cluster->steps_to_retry, 0);
+    g_ptr_array_set_size(cluster->steps->steps_to_retry, 0);
 }
 
 void waiting_steps_prune(struct cluster *cluster, struct job *job)

@@ -1,10 +1,10 @@
 /* The sessions of commands such as srun, and the timeout that ends a job or step without one. */
 #include <inttypes.h>
 
-#include "core/late_finish.h"
-#include "core/queue/scheduler.h"
+#include "core/placement/placement.h"
+#include "core/step/late_finish.h"
+#include "core/step/private.h"
 #include "core/step/relays.h"
-#include "core/step/steps.h"
 
 enum { ANSWER_SECONDS = 10 };
 
@@ -22,11 +22,11 @@ struct heap session_timeouts_new(void)
 void session_timeout_set(struct cluster *cluster, struct session_group *session_group, int seconds)
 {
     if (session_group->timer_slot)
-        heap_remove(&cluster->session_timeouts, session_group);
+        heap_remove(&cluster->steps->session_timeouts, session_group);
     session_group->is_probing = false;
     session_group->due_us = cluster->clock.steady_us + (int64_t)seconds * G_USEC_PER_SEC;
     if (seconds >= 0)
-        heap_add(&cluster->session_timeouts, session_group);
+        heap_add(&cluster->steps->session_timeouts, session_group);
 }
 
 void session_group_notify(struct cluster *cluster, const struct session_group *session_group)
@@ -111,9 +111,10 @@ static uint32_t *session_group_pid(const struct session_group *session_group)
 void cluster_relay_set(struct cluster *cluster, const char *name, bool is_linked)
 {
     int64_t now_us = cluster->clock.steady_us;
-    struct relay_state former = relay_state_get(cluster->relays, name);
+    struct relay_state former = relay_state_get(cluster->steps->relays, name);
     int64_t away_us = is_linked && !former.is_linked ? now_us - former.since_us : 0;
-    relay_state_set(cluster->relays, name, (struct relay_state){ is_linked, now_us, away_us });
+    relay_state_set(cluster->steps->relays, name,
+                    (struct relay_state){ is_linked, now_us, away_us });
 }
 
 /* For how long the command has had a way to call. An absent agent gets as long as a node does. */
@@ -121,7 +122,7 @@ static int64_t relay_open_seconds(const struct cluster *cluster,
                                   const struct session_group *session_group)
 {
     struct relay_state relay =
-        relay_state_get(cluster->relays, *session_group_relay(session_group));
+        relay_state_get(cluster->steps->relays, *session_group_relay(session_group));
     int64_t seconds = (cluster->clock.steady_us - relay.since_us) / G_USEC_PER_SEC;
     uint32_t timeout = cluster->config->node_timeout_seconds;
     if (relay.is_linked)
@@ -155,7 +156,7 @@ static bool command_probe(struct cluster *cluster, struct session_group *session
     command.uid = session_group->job->record.uid;
     command.pid = *session_group_pid(session_group);
     command.subject = &subject;
-    relay_question_put(cluster->relays, *session_group_relay(session_group), &command);
+    relay_question_put(cluster->steps->relays, *session_group_relay(session_group), &command);
     session_timeout_set(cluster, session_group, ANSWER_SECONDS);
     session_group->is_probing = true;
     return true;
@@ -163,7 +164,7 @@ static bool command_probe(struct cluster *cluster, struct session_group *session
 
 SilentCommand *cluster_silent_command_next(struct cluster *cluster, const char **relay)
 {
-    return relay_question_take(cluster->relays, relay);
+    return relay_question_take(cluster->steps->relays, relay);
 }
 
 void cluster_command_stopped(struct cluster *cluster, const SilentCommand *command)
@@ -203,7 +204,7 @@ static void session_timeout_expire(struct cluster *cluster, struct session_group
 void session_timeouts_expire(struct cluster *cluster)
 {
     struct session_group *session_group;
-    while ((session_group = heap_first(&cluster->session_timeouts)) &&
+    while ((session_group = heap_first(&cluster->steps->session_timeouts)) &&
            session_group->due_us <= cluster->clock.steady_us) {
         bool was_probing = session_group->is_probing;
         session_timeout_set(cluster, session_group, -1);
@@ -218,7 +219,7 @@ void session_timeouts_expire(struct cluster *cluster)
 
 int64_t session_timeouts_next_due(const struct cluster *cluster)
 {
-    const struct session_group *session_group = heap_first(&cluster->session_timeouts);
+    const struct session_group *session_group = heap_first(&cluster->steps->session_timeouts);
     return session_group ? session_group->due_us : NEVER;
 }
 

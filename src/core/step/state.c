@@ -1,11 +1,8 @@
 /* A step's states from start to end, and how its job's state affects it. */
+#include "core/step/private.h"
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
-
-#include "core/clock.h"
-#include "core/job/launches.h"
-#include "core/step/steps.h"
 
 /* How long an ended step is kept after its command is notified, in case that message is lost. */
 enum { ENDED_STEP_SECONDS = 10 };
@@ -197,10 +194,8 @@ static void ending_take(struct cluster *cluster, struct step *step, size_t alloc
         step_stop(cluster, step, NULL);
 }
 
-void cluster_step_end(struct cluster *cluster, const char *name, const StepEnding *report)
+void step_report_take(struct cluster *cluster, const char *name, const StepEnding *report)
 {
-    if (hooks_progress_take(cluster, name, report) || launch_report_take(cluster, name, report))
-        return;
     const struct node *node = node_find(cluster, name);
     const Ending *ending = report->ending;
     if (!node || !ending || !ending->id)
@@ -214,7 +209,7 @@ void cluster_step_end(struct cluster *cluster, const char *name, const StepEndin
         ending_take(cluster, step, alloc_index, node, ending);
 }
 
-static GList *running_steps(const struct job *job)
+GList *running_steps(const struct job *job)
 {
     return job->step_table ? job->step_table->running.head : NULL;
 }

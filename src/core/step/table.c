@@ -1,9 +1,26 @@
 /* The steps that a job has in memory: taking them up, finding them and letting them go. */
+#include "core/step/relays.h"
 #include <inttypes.h>
 
 #include "core/job/selection.h"
-#include "core/step/steps.h"
+#include "core/step/private.h"
 #include "model/job.h"
+
+struct steps *steps_new(int64_t now_us)
+{
+    struct steps *steps = g_new(struct steps, 1);
+    *steps = (struct steps){ relays_new(now_us), session_timeouts_new(), g_ptr_array_new() };
+    return steps;
+}
+
+void steps_free(struct steps *steps)
+{
+    relays_free(steps->relays);
+    heap_clear(&steps->session_timeouts);
+    g_ptr_array_unref(steps->steps_to_retry);
+    message_free(steps->batch_view);
+    g_free(steps);
+}
 
 struct step_table *step_table_obtain(const struct cluster *cluster, struct job *job)
 {
@@ -39,7 +56,7 @@ void step_table_drop(struct cluster *cluster, struct job *job)
         step_forget(cluster, link->data);
     g_list_free(steps);
     if (step_table->steps_to_retry)
-        g_ptr_array_remove(cluster->steps_to_retry, job);
+        g_ptr_array_remove(cluster->steps->steps_to_retry, job);
     g_hash_table_unref(step_table->by_id);
     g_hash_table_unref(step_table->by_token);
     g_hash_table_unref(step_table->lines);
@@ -170,8 +187,8 @@ static const Step *batch_step_view(struct cluster *cluster, const struct job *jo
     g_autoptr(Arena) arena = arena_new();
     Step step = *run->batch;
     job_batch_step_fill(&job->record, &step, arena);
-    message_free(cluster->batch_view);
-    return cluster->batch_view = message_copy(&step);
+    message_free(cluster->steps->batch_view);
+    return cluster->steps->batch_view = message_copy(&step);
 }
 
 bool cluster_step_find(struct cluster *cluster, const JobRef *ref, struct step_view *view,
