@@ -1,6 +1,7 @@
 /*
- * A writer of messages for replies and long listings, where protobuf-c's two passes over each
- * record are half of the controller's work. It makes one pass, and drops unknown fields.
+ * A writer for the records of job listings. It makes one pass, and drops unknown fields. At -O2 a
+ * waiting job takes 0.10 us, and 0.35 in protobuf-c's two passes. Over 20,000 jobs that is 5 ms of
+ * an squeue that takes 11 and has a target of 20. No other path needs it.
  */
 #pragma once
 

@@ -43,8 +43,8 @@ static void frames_take(const char *bytes, size_t size)
     wire_free(wire);
 }
 
-/* Whatever is skimmed is a whole message, which protobuf-c reads back the same. */
-static void skim_take(const char *bytes, size_t size)
+/* Whatever is unpacked is a whole message, which protobuf-c reads back the same. */
+static void records_take(const char *bytes, size_t size)
 {
     static const ProtobufCMessageDescriptor *const types[] = {
         &job__descriptor,  &shape__descriptor, &details__descriptor,
@@ -53,11 +53,11 @@ static void skim_take(const char *bytes, size_t size)
     g_autoptr(GBytes) exact = g_bytes_new(bytes, size); /* So that ASan sees one byte too many. */
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
         g_autoptr(Arena) arena = arena_new();
-        const void *skimmed = message_unpack_fast(types[i], binary_borrow(exact), arena);
-        if (!skimmed)
+        const void *message = message_unpack_fast(types[i], binary_borrow(exact), arena);
+        if (!message)
             continue;
-        g_assert_true(protobuf_c_message_check(skimmed));
-        g_autoptr(GBytes) packed = message_pack(skimmed);
+        g_assert_true(protobuf_c_message_check(message));
+        g_autoptr(GBytes) packed = message_pack(message);
         g_autoptr(GBytes) again = message_pack(message_unpack_bytes(types[i], packed, arena));
         g_assert_true(g_bytes_equal(packed, again));
     }
@@ -103,8 +103,8 @@ const struct fuzzer wire_fuzzers[] = {
       frames_take,
       { SEED("\0\0\0\2\x12\0\0\0\0\x09\x0a\1c\x2a\4\x0a\2\x10\7"), SEED("\0\0\0\4\x08\1\x1a\0"),
         SEED("\xff\xff\xff\xff") } },
-    { "skim",
-      skim_take,
+    { "records",
+      records_take,
       { SEED("\x08\7\x10\xff\1\xfa\x7f\2hi"), SEED("\x1a\1a\x1a\0\x42\6\x0a\2\x08\7\x12\0") } },
     { "pmi",
       pmi_take,

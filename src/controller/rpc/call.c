@@ -8,7 +8,6 @@
 #include "controller/rpc/requests.h"
 #include "controller/site/job_submit_lua.h"
 #include "daemon/request_kind.h"
-#include "proto/pack_fast.h"
 
 enum {
     UNREAD_SECONDS = 1800, /* How long a listing waits for a reader, such as a pager. */
@@ -218,9 +217,7 @@ void call_reply_more(struct call *call, Reply *reply, call_step *next)
         call->lua_results ? lua_results_messages_take(call->lua_results) : NULL;
     reply->n_site_messages = messages ? messages->len : 0;
     reply->site_messages = messages ? (char **)messages->pdata : NULL;
-    GString *bytes = g_string_new(NULL);
-    message_pack_fast(bytes, reply);
-    g_autoptr(GBytes) packed = g_string_free_to_bytes(bytes);
+    g_autoptr(GBytes) packed = message_pack(reply);
     g_ptr_array_set_size(call->notes, 0);
     call_reply_packed(call, packed, next);
 }
