@@ -1,7 +1,7 @@
 #include "agent/condition.h"
 
-#include "agent/background.h"
 #include "agent/host.h"
+#include "agent/net/background.h"
 #include "node/topology.h"
 #include "process/probe.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/attempt.h"
-#include "agent/uplink.h"
+#include "agent/net/uplink.h"
 
 struct condition;
 

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "agent/background.h"
+#include "agent/net/background.h"
 #include "base/fault.h"
 #include "ipc/local.h"
 #include "model/gres.h"

@@ -1,13 +1,13 @@
 #include "agent/fork_server.h"
 
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/fault.h"
 #include "base/fd.h"
 #include "node/cgroup/base.h"
+#include "process/spawn.h"
 
 struct fork_server {
     struct event_base *loop;
@@ -67,26 +67,13 @@ static void server_died(evutil_socket_t socket, short what, void *context)
 
 static bool server_start(struct fork_server *server, GError **error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fault_set_errno(error, "cannot make a socket for %s", server->program);
-    AUTO_FD int ours = ends[0];
-    AUTO_FD int theirs = ends[1];
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, theirs, STDIN_FILENO);
     char *const arguments[] = { (char *)server->program, (char *)server->spool_dir, NULL };
-    pid_t pid;
-    int result = posix_spawn(&pid, server->program, &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (result != 0) {
-        errno = result;
-        return fault_set_errno(error, "cannot run %s", server->program);
-    }
+    pid_t pid =
+        spawn_connected((struct spawn){ arguments }, SOCK_SEQPACKET, &server->socket, error);
+    if (pid < 0)
+        return false;
     server->pid = pid;
     server->started = g_get_monotonic_time();
-    server->socket = fd_take(&ours);
     /* The server never writes, so only its end makes the socket readable. */
     server->died = event_new(server->loop, server->socket, EV_READ, server_died, server);
     server->writable = event_new(server->loop, server->socket, EV_WRITE, requests_send, server);

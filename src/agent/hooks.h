@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/attempt.h"
-#include "agent/uplink.h"
+#include "agent/net/uplink.h"
 
 struct node_hooks *node_hooks_new(const struct runtime *runtime, struct uplink *uplink);
 

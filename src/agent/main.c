@@ -153,6 +153,11 @@ static void agent_attempt_changed(const AttemptId *id)
     streams_attempt_notice(agent.streams, id);
 }
 
+static enum connect_result agent_connect_request(const ConnectRequest *request)
+{
+    return worker_connect_request(agent.worker, request);
+}
+
 static void agent_quit(evutil_socket_t signal_number, short what, void *unused)
 {
     if (agent.worker)
@@ -170,7 +175,7 @@ static bool dir_prepare(char **path, const char *usual, GError **error)
     return *path || fault_set_errno(error, "cannot make %s", given);
 }
 
-static bool worker_prepare(GError **error)
+static bool node_start(GError **error)
 {
     if (!dir_prepare(&options.spool_dir, SYSTEM_SPOOL_DIR, error) ||
         (options.jobs_unit && !jobs_unit_use(options.jobs_unit, error)))
@@ -183,14 +188,17 @@ static bool worker_prepare(GError **error)
         .attempt_changed = agent_attempt_changed,
     };
     agent.worker = worker_new(agent.loop, agent.uplink, &chosen);
-    return worker_start(agent.worker, error);
+    if (!worker_start(agent.worker, error))
+        return false;
+    const struct shepherds shepherds = { worker_spool(agent.worker), agent_connect_request };
+    return streams_start(agent.streams, options.run_dir, options.listen, &shepherds, error);
 }
 
 static bool agent_run(GError **error)
 {
     static const struct uplink_handler handler = {
-        agent_registration_fill, agent_welcomed, agent_link_up,
-        agent_ordered,           agent_answered, agent_lost,
+        agent_registration_fill, agent_welcomed, agent_link_up, agent_ordered,
+        agent_answered,          agent_lost,     host_load,
     };
     agent.started = g_get_monotonic_time();
     agent.loop = event_base_new();
@@ -203,8 +211,8 @@ static bool agent_run(GError **error)
         return false;
     struct quotas *quotas = quotas_new("this host's agent");
     agent.streams = streams_new(agent.loop, agent.uplink, quotas);
-    if ((!options.relay_only && !worker_prepare(error)) ||
-        !streams_start(agent.streams, options.run_dir, options.listen, agent.worker, error))
+    if (options.relay_only ? !streams_start(agent.streams, options.run_dir, NULL, NULL, error)
+                           : !node_start(error))
         return false;
     agent.relay = relay_new(agent.loop, options.run_dir, agent.uplink, quotas, error);
     if (!agent.relay)

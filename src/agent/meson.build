@@ -5,10 +5,8 @@ decisions = declare_dependency(
 
 agent_sources = files(
   'attempt.c',
-  'background.c',
   'condition.c',
   'device_scan.c',
-  'dialer.c',
   'fork_server.c',
   'hooks.c',
   'host.c',
@@ -17,9 +15,11 @@ agent_sources = files(
   'logins.c',
   'main.c',
   'relay.c',
-  'uplink.c',
   'user_cache.c',
   'worker.c',
+  'net/background.c',
+  'net/dialer.c',
+  'net/uplink.c',
   'streams/connector.c',
   'streams/hop.c',
   'streams/peer_link.c',

@@ -1,7 +1,7 @@
 /* Carries the calls of this host's commands to the controller, with the identity of each caller. */
 #pragma once
 
-#include "agent/uplink.h"
+#include "agent/net/uplink.h"
 #include "daemon/quota.h"
 
 struct relay;

@@ -1,6 +1,6 @@
 #include "agent/user_cache.h"
 
-#include "agent/background.h"
+#include "agent/net/background.h"
 #include "base/fault.h"
 #include "ipc/local.h"
 #include "node/user.h"

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 
 #include "agent/attempt.h"
-#include "agent/background.h"
 #include "agent/condition.h"
 #include "agent/device_scan.h"
 #include "agent/hooks.h"
 #include "agent/host.h"
 #include "agent/identity.h"
 #include "agent/logins.h"
+#include "agent/net/background.h"
 #include "base/fault.h"
 #include "ipc/local.h"
 #include "node/cgroup/root.h"

@@ -1,7 +1,8 @@
 /* The part of an agent that runs jobs: it keeps the node's attempts, and checks each order. */
 #pragma once
 
-#include "agent/uplink.h"
+#include "agent/net/uplink.h"
+#include "agent/streams/connector.h"
 #include "node/spool.h"
 
 struct worker;
@@ -28,7 +29,6 @@ void worker_state_report(struct worker *worker);
 void worker_mark_take(struct worker *worker, const StoreMark *mark);
 void worker_order_take(struct worker *worker, const Order *order);
 
-enum connect_result { CONNECT_SENT, CONNECT_TOO_SOON, CONNECT_TOO_LATE };
 enum connect_result worker_connect_request(struct worker *worker, const ConnectRequest *request);
 const struct spool *worker_spool(const struct worker *worker);
 

@@ -8,9 +8,8 @@
 #include "base/fault.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "node/cgroup/private.h"
-#include "node/kernel.h"
 #include "node/launch_stages.h"
+#include "process/kernel.h"
 
 #define TASK_PID_PREFIX "SLURM_TASK_PID="
 

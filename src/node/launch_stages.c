@@ -18,8 +18,7 @@
 
 #include "base/fd.h"
 #include "model/rlimits.h"
-#include "node/cgroup/private.h"
-#include "node/kernel.h"
+#include "process/kernel.h"
 
 #define STREAM_COUNT 3
 #define REPORT_FD STREAM_COUNT
@@ -34,9 +33,9 @@ static void subject_set(struct launch_child *child, const char *text, size_t len
 
 static bool cgroup_join(struct launch_child *child)
 {
-    const struct cgroup_dir *refused = cgroup_enter(child->plan->cgroup, child->forked_inside);
+    const char *refused = cgroup_enter(child->plan->cgroup, child->forked_inside);
     if (refused)
-        subject_set(child, refused->path, strlen(refused->path));
+        subject_set(child, refused, strlen(refused));
     return !refused;
 }
 
@@ -101,7 +100,8 @@ static bool affinity_apply(struct launch_child *child)
     if (plan->affinity)
         return affinity_set(plan->affinity) == 0;
     /* If all of the job's CPUs have been taken away, it runs on those that are left. */
-    return !plan->cgroup->affinity || affinity_set(plan->cgroup->affinity) == 0 || errno == EINVAL;
+    const struct bitmap *cpus = cgroup_affinity(plan->cgroup);
+    return !cpus || affinity_set(cpus) == 0 || errno == EINVAL;
 }
 
 static bool memory_bind(struct launch_child *child)
@@ -179,7 +179,7 @@ static bool limits_apply(struct launch_child *child)
             return false;
     }
     return hard_limit_lower(RLIMIT_AS, child->plan->address_space_bytes) &&
-           hard_limit_lower(RLIMIT_NPROC, child->plan->cgroup->user_processes);
+           hard_limit_lower(RLIMIT_NPROC, cgroup_user_processes(child->plan->cgroup));
 }
 
 bool launch_user_become(const User *user)

@@ -4,7 +4,6 @@ node_sources = files(
   'file_acl.c',
   'fork_request.c',
   'gpu_binding.c',
-  'kernel.c',
   'kill_report.c',
   'launch.c',
   'launch_stages.c',

@@ -104,18 +104,3 @@ struct bitmap *topology_lost_ids(const Topology *topology, const Hardware *size,
             bitmap_set(ids, position / threads);
     return ids;
 }
-
-struct bitmap *topology_cpus_fit(const struct bitmap *wanted, const struct bitmap *allowed)
-{
-    struct bitmap *cpus = bitmap_copy(wanted);
-    bitmap_and(cpus, allowed);
-    size_t missing = bitmap_count(wanted) - bitmap_count(cpus);
-    /* From the top, since the scheduler hands out the lowest first. */
-    for (size_t cpu = allowed->size; missing > 0 && cpu-- > 0;) {
-        if (bitmap_test(allowed, cpu) && !bitmap_test(cpus, cpu)) {
-            bitmap_set(cpus, cpu);
-            missing--;
-        }
-    }
-    return cpus;
-}

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "base/bitmap.h"
+#include "process/kernel.h"
 #include "proto/host.pb-c.h"
 #include "proto/job.pb-c.h"
-
-#define MAX_KERNEL_CPUS 8192 /* The size of every bitmap of the kernel's CPU numbers. */
 
 /*
  * Runs drover-probe, whose path is `program`, and waits for it. The result has its hardware and at
@@ -35,6 +34,3 @@ char *topology_cpus_cores(const Topology *topology, const Hardware *size,
 /* The scheduler's numbers for the CPUs of which some thread is not allowed. Caller frees. */
 struct bitmap *topology_lost_ids(const Topology *topology, const Hardware *size,
                                  const struct bitmap *allowed);
-
-/* The wanted CPUs, with each that is not allowed replaced by one that is, if any. Caller frees. */
-struct bitmap *topology_cpus_fit(const struct bitmap *wanted, const struct bitmap *allowed);

@@ -1,13 +1,12 @@
 #include "process/hook.h"
 
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/fault.h"
 #include "base/fd.h"
 #include "ipc/frame.h"
 #include "ipc/local.h"
+#include "process/spawn.h"
 
 static HookReport *failure_report(const char *name, const char *failure)
 {
@@ -20,23 +19,12 @@ static HookReport *failure_report(const char *name, const char *failure)
 bool helper_start(const char *name, char *const *environment, pid_t *pid, int *socket,
                   GError **error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fault_set_errno(error, "cannot make a socket");
-    AUTO_FD int ours = ends[0];
-    AUTO_FD int theirs = ends[1];
     g_autofree char *program = local_program_path(name);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, theirs, STDIN_FILENO);
-    int number =
-        posix_spawn(pid, program, &actions, NULL, (char *[]){ program, NULL }, environment);
-    posix_spawn_file_actions_destroy(&actions);
-    errno = number;
-    if (number)
-        return fault_set_errno(error, "cannot run %s", program);
-    *socket = fd_take(&ours);
-    return true;
+    const struct spawn spawn = { (char *[]){ program, NULL }, environment };
+    pid_t child = spawn_connected(spawn, SOCK_STREAM, socket, error);
+    if (child > 0)
+        *pid = child;
+    return child > 0;
 }
 
 HookReport *hook_start(struct hook *hook, const HookOrder *order)

@@ -1,5 +1,4 @@
 #include "shepherd/batch.h"
-#include "shepherd/mpi/mpi.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -8,6 +7,7 @@
 #include "node/launch.h"
 #include "node/login_shell.h"
 #include "process/loop.h"
+#include "shepherd/mpi/mpi.h"
 #include "shepherd/task/hooks.h"
 
 struct batch {

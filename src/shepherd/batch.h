@@ -1,8 +1,8 @@
 /* The step that runs a job's script. */
 #pragma once
 
-#include "shepherd/allocation.h"
 #include "shepherd/meters/tasks.h"
+#include "shepherd/plan/allocation.h"
 
 struct batch;
 

@@ -19,7 +19,8 @@
 #include "shepherd/process_limit.h"
 #include "shepherd/stall.h"
 #include "shepherd/step_table.h"
-#include "shepherd/stream.h"
+#include "shepherd/task/hook_reports.h"
+#include "shepherd/task/stream.h"
 #include "shepherd/time_limit.h"
 
 enum {

@@ -1,9 +1,9 @@
-/* A job's Prolog and Epilog on this node, one at a time, and the reports of all of its hooks. */
+/* A job's Prolog and Epilog on this node, one at a time. */
 #pragma once
 
 #include "process/hook.h"
 #include "process/loop.h"
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 /* The owner sets the first two fields, and zeroes the rest. */
 struct job_hooks {
@@ -27,10 +27,3 @@ static inline bool job_hook_runs(const struct job_hooks *hooks)
 {
     return hooks->name != NULL;
 }
-
-/* Never NULL. */
-const HookSettings *allocation_hooks(const struct allocation *allocation);
-
-/* Takes a report, for the Ending of this shepherd's job. Only a few of each hook are kept. */
-void hook_report_keep(HookReport *report);
-void hook_reports_attach(Ending *ending);

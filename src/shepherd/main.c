@@ -15,8 +15,8 @@
 #include "process/log.h"
 #include "process/loop.h"
 #include "shepherd/agent_link.h"
-#include "shepherd/allocation.h"
 #include "shepherd/job.h"
+#include "shepherd/plan/allocation.h"
 #include "shepherd/trial.h"
 
 enum { EXIT_USAGE = 2 };
@@ -62,7 +62,7 @@ static bool requests_serve(const char *spool_dir, GError **error)
     node_limits_read();
 
     for (struct fork_request request; fork_request_receive(STDIN_FILENO, &request);) {
-        pid_t shepherd = fork();
+        pid_t shepherd = fork(); /* With no exec, a job pays for no loading or linking. */
         if (shepherd == 0)
             shepherd_run(&request, null, &spool, root);
         if (shepherd < 0)

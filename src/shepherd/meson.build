@@ -1,6 +1,5 @@
 shepherd_sources = files(
   'agent_link.c',
-  'allocation.c',
   'batch.c',
   'cgroup_wait.c',
   'job.c',
@@ -10,9 +9,7 @@ shepherd_sources = files(
   'stall.c',
   'step.c',
   'step_frequency.c',
-  'step_plan.c',
   'step_table.c',
-  'stream.c',
   'time_limit.c',
   'trial.c',
   'x11.c',
@@ -25,11 +22,15 @@ shepherd_sources = files(
   'mpi/port.c',
   'mpi/server.c',
   'mpi/sockets.c',
+  'plan/allocation.c',
+  'plan/step_plan.c',
   'task/file_writer.c',
+  'task/hook_reports.c',
   'task/hooks.c',
   'task/input.c',
   'task/output.c',
   'task/pipe.c',
+  'task/stream.c',
   'task/task.c',
 )
 

@@ -7,9 +7,9 @@
 #include "base/input_limits.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "node/kernel.h"
 #include "node/kill_report.h"
 #include "node/launch.h"
+#include "process/kernel.h"
 
 static const char *const stop_causes[] = {
     [TERMINATE__WHY__CANCELLED] = "",

@@ -1,12 +1,11 @@
 /* Lines from Drover in a job's error file, or for a step's srun. */
 #pragma once
 
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 /* The line that tools match, or NULL for a reason that has none. Caller frees. */
 char *notice_of_stop(const struct allocation *allocation, uint32_t step, Terminate__Why why);
-/* The subject is as in "job 7". Caller frees. */
-/* NULL if the kernel has killed none of its processes. */
+/* The subject is as in "job 7". NULL if the kernel has killed no process of it. Caller frees. */
 char *notice_of_oom(const char *subject, uint64_t limit_mib, struct cgroup *cgroup);
 
 /*

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "shepherd/agent_link.h"
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 /* The owner sets the first two fields, and zeroes the rest. */
 struct process_limit {

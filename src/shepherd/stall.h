@@ -5,7 +5,7 @@
 #pragma once
 
 #include "shepherd/agent_link.h"
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 struct stall_handler {
     /* What it is trying to do, as in "open the output file /a/b", or NULL once it has begun. */

@@ -1,7 +1,7 @@
 /* A step on this node: tasks that start, are signalled and end together, in their own cgroup. */
 #pragma once
 
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 struct step;
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "node/cpufreq.h"
-#include "shepherd/step_plan.h"
-#include "shepherd/stream.h"
+#include "shepherd/plan/step_plan.h"
+#include "shepherd/task/stream.h"
 
 /*
  * NULL if there is nothing to release. What the site forbids is an error, and what the node cannot

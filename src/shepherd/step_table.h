@@ -3,7 +3,7 @@
 
 #include "model/tasks/set.h"
 #include "shepherd/agent_link.h"
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 /* The owner sets the first four fields, and zeroes the rest. */
 struct step_table {

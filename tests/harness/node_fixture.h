@@ -8,9 +8,9 @@
 
 #include "base/fd.h"
 #include "node/cgroup/root.h"
-#include "node/kernel.h"
 #include "node/launch.h"
 #include "node/user.h"
+#include "process/kernel.h"
 #include "proto/message.h"
 
 #define PATIENCE_MS 60000

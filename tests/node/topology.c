@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "base/fault.h"
+#include "node/cgroup/cgroup.h"
 #include "proto/message.h"
 
 static Topology *probed(void)
@@ -109,7 +110,7 @@ static void test_fit(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Bitmap) wanted = bitmap_parse(cases[i][0], MAX_KERNEL_CPUS, NULL);
         g_autoptr(Bitmap) allowed = bitmap_parse(cases[i][1], MAX_KERNEL_CPUS, NULL);
-        g_autoptr(Bitmap) cpus = topology_cpus_fit(wanted, allowed);
+        g_autoptr(Bitmap) cpus = cgroup_cpus_fit(wanted, allowed);
         cpus_expect(cpus, cases[i][2]);
     }
 }

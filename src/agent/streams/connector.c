@@ -7,7 +7,7 @@ static const struct timeval repeat_pause = { .tv_sec = 5 };
 
 struct connectors {
     struct event_base *loop;
-    struct worker *worker;
+    struct shepherds shepherds;
     struct listener *listener;
     GHashTable *waiting; /* By ticket. */
     uint64_t last_ticket;
@@ -42,7 +42,7 @@ static void connector_request_send(evutil_socket_t unused, short what, void *con
     message.ticket = connector->ticket;
     message.attach = &connector->attach;
     event_add(connector->repeat, &repeat_pause);
-    enum connect_result outcome = worker_connect_request(connector->connectors->worker, &message);
+    enum connect_result outcome = connector->connectors->shepherds.connect_request(&message);
     if (outcome == CONNECT_TOO_LATE)
         connector_deliver(connector, &STREAM_FRAME(OVER, over, "the job has ended on this node"));
     else if (outcome == CONNECT_TOO_SOON && what == EV_TIMEOUT)
@@ -159,15 +159,16 @@ static void caller_accept(void *context, int socket)
     hop_handler_set(caller->hop, &handler, caller);
 }
 
-struct connectors *connectors_new(struct event_base *loop, struct worker *worker, GError **error)
+struct connectors *connectors_new(struct event_base *loop, const struct shepherds *shepherds,
+                                  GError **error)
 {
-    int socket = spool_streams_listen(worker_spool(worker), error);
+    int socket = spool_streams_listen(shepherds->spool, error);
     if (socket < 0)
         return NULL;
     struct connectors *connectors = g_new(struct connectors, 1);
     *connectors = (struct connectors){
         .loop = loop,
-        .worker = worker,
+        .shepherds = *shepherds,
         .listener = listener_new(loop, socket, caller_accept, connectors),
         .waiting = g_hash_table_new(g_int64_hash, g_int64_equal),
         /* A shepherd may still hold an earlier agent's tickets. */

@@ -5,11 +5,21 @@
 #pragma once
 
 #include "agent/streams/hop.h"
-#include "agent/worker.h"
+#include "node/spool.h"
+#include "proto/shepherd.pb-c.h"
+
+enum connect_result { CONNECT_SENT, CONNECT_TOO_SOON, CONNECT_TOO_LATE };
+
+/* How this node's shepherds are reached. */
+struct shepherds {
+    const struct spool *spool;
+    enum connect_result (*connect_request)(const ConnectRequest *request);
+};
 
 struct connectors;
 
-struct connectors *connectors_new(struct event_base *loop, struct worker *worker, GError **error);
+struct connectors *connectors_new(struct event_base *loop, const struct shepherds *shepherds,
+                                  GError **error);
 void connectors_wake(struct connectors *connectors,
                      const AttemptId *id); /* It has come, or ended. */
 

@@ -2,7 +2,7 @@
 
 #include <netdb.h>
 
-#include "agent/background.h"
+#include "agent/net/background.h"
 #include "agent/streams/peer_link.h"
 #include "daemon/address.h"
 #include "daemon/daemon.h"

@@ -1,8 +1,8 @@
 /* The agent's port, and its links to other agents: one for each node, made when first needed. */
 #pragma once
 
+#include "agent/net/uplink.h"
 #include "agent/streams/hop.h"
-#include "agent/uplink.h"
 
 struct peers;
 

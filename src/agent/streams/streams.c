@@ -215,11 +215,11 @@ static bool port_open(struct streams *streams, const char *listen, GError **erro
 }
 
 bool streams_start(struct streams *streams, const char *run_dir, const char *listen,
-                   struct worker *worker, GError **error)
+                   const struct shepherds *shepherds, GError **error)
 {
     struct tree_context *tree_context = &streams->tree_context;
-    if (worker) {
-        tree_context->connectors = connectors_new(tree_context->loop, worker, error);
+    if (shepherds) {
+        tree_context->connectors = connectors_new(tree_context->loop, shepherds, error);
         if (!tree_context->connectors || (listen && !port_open(streams, listen, error)))
             return false;
     }

@@ -1,18 +1,19 @@
 /* The agent's part in steps' streams: it admits commands and other agents. See docs/streams.md. */
 #pragma once
 
-#include "agent/worker.h"
+#include "agent/net/uplink.h"
+#include "agent/streams/connector.h"
 #include "daemon/quota.h"
 
 struct streams;
 
 struct streams *streams_new(struct event_base *loop, struct uplink *uplink, struct quotas *quotas);
 /*
- * `worker` is NULL on a host that only relays. `listen` is HOST:PORT, or HOST for a free port, or
- * NULL for every address at the port that the controller gives.
+ * `shepherds` is NULL on a host that only relays. `listen` is HOST:PORT, or HOST for a free port,
+ * or NULL for every address at the port that the controller gives.
  */
 bool streams_start(struct streams *streams, const char *run_dir, const char *listen,
-                   struct worker *worker, GError **error);
+                   const struct shepherds *shepherds, GError **error);
 
 /* As in uplink_handler. */
 void streams_registration_fill(const struct streams *streams, Registration *registration);

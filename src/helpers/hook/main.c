@@ -20,8 +20,8 @@
 #include "base/fd.h"
 #include "helpers/hook/programs.h"
 #include "ipc/frame.h"
-#include "node/kernel.h"
 #include "process/descendants.h"
+#include "process/kernel.h"
 
 enum {
     TAIL_BYTES = 2048,
@@ -96,6 +96,7 @@ static bool runner_start(struct supervisor *supervisor, GError **error)
     int lock = *order->lock ? open(order->lock, O_RDONLY | O_CLOEXEC) : -1;
     if (*order->lock && lock < 0)
         return fault_set_errno(error, "cannot open %s", order->lock);
+    /* The runner is a plain fork. It waits for the lock and the programs, so this need not. */
     int ends[2];
     supervisor->signals = signals_open();
     if (supervisor->signals < 0 || supervisor->progress == MAP_FAILED ||

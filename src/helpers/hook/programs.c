@@ -1,12 +1,12 @@
 #include "helpers/hook/programs.h"
 
 #include <glob.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fault.h"
 #include "model/job_environment.h"
+#include "process/spawn.h"
 
 /* The kernel refuses a longer variable, and a job's comment must not make a node's hook fail. */
 enum { MAX_VARIABLE_BYTES = (128 << 10) - 1 };
@@ -29,17 +29,12 @@ static bool program_run(const HookOrder *order, char *program, struct hook_progr
     arguments[0] = program;
     for (size_t i = 0; i < order->n_arguments; i++)
         arguments[i + 1] = order->arguments[i];
-    pid_t pid;
-    errno = posix_spawn(&pid, program, NULL, NULL, arguments, environment);
-    if (errno)
+    pid_t pid = spawn_start(&(struct spawn){ arguments, environment });
+    if (pid < 0)
         return fault_set_errno(error, "cannot run %s", program);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    if (WIFSIGNALED(status))
-        return fault_set(error, FAULT__CODE__SYSTEM, "%s died: %s", program,
-                         g_strsignal(WTERMSIG(status)));
-    return status == 0 ||
-           fault_set(error, FAULT__CODE__SYSTEM, "%s exited with %d", program, WEXITSTATUS(status));
+    return spawn_status_check(program, status, error);
 }
 
 /* As in Slurm, the matches run in reverse alphabetical order. */

@@ -12,7 +12,7 @@
 #include "base/names.h"
 #include "helpers/lua/private.h"
 #include "ipc/frame.h"
-#include "node/kernel.h"
+#include "process/kernel.h"
 #include "process/log.h"
 
 enum { EXIT_USAGE = 2 };

@@ -9,8 +9,7 @@
 #include "base/fd.h"
 #include "node/cgroup/device_filter.h"
 #include "node/cgroup/private.h"
-#include "node/kernel.h"
-#include "node/topology.h"
+#include "process/kernel.h"
 #include "proto/message.h"
 
 /* Far beyond any machine, and small enough that sums and percentages cannot overflow. */
@@ -148,6 +147,21 @@ static bool cpus_loss_report(const struct cgroup_dir *dir, const struct bitmap *
     return fault_set(error, FAULT__CODE__CPUS_LOST, "%s", text->str);
 }
 
+struct bitmap *cgroup_cpus_fit(const struct bitmap *wanted, const struct bitmap *allowed)
+{
+    struct bitmap *cpus = bitmap_copy(wanted);
+    bitmap_and(cpus, allowed);
+    size_t missing = bitmap_count(wanted) - bitmap_count(cpus);
+    /* From the top, since the scheduler hands out the lowest first. */
+    for (size_t cpu = allowed->size; missing > 0 && cpu-- > 0;) {
+        if (bitmap_test(allowed, cpu) && !bitmap_test(cpus, cpu)) {
+            bitmap_set(cpus, cpu);
+            missing--;
+        }
+    }
+    return cpus;
+}
+
 /* Leaves *cpus NULL where the parent's cpuset says it all already. */
 static bool cpus_choose(struct cgroup *cgroup, const struct bitmap *wanted, struct bitmap **cpus,
                         GError **error)
@@ -165,7 +179,7 @@ static bool cpus_choose(struct cgroup *cgroup, const struct bitmap *wanted, stru
         return false;
     if (!cgroup_is_nested(cgroup) && !bitmap_contains(allowed, wanted))
         return cpus_loss_report(above, wanted, allowed, error);
-    g_autoptr(Bitmap) fitted = topology_cpus_fit(wanted, allowed);
+    g_autoptr(Bitmap) fitted = cgroup_cpus_fit(wanted, allowed);
     if (!bitmap_contains(fitted, allowed))
         *cpus = g_steal_pointer(&fitted);
     else if (!above->unified)
@@ -373,7 +387,7 @@ static const struct cgroup_dir *dir_to_join(const struct cgroup *cgroup, size_t 
     return &(is_jobs ? cgroup->parent : cgroup)->dirs[hierarchy];
 }
 
-const struct cgroup_dir *cgroup_enter(const struct cgroup *cgroup, bool forked_inside)
+const char *cgroup_enter(const struct cgroup *cgroup, bool forked_inside)
 {
     for (size_t i = 0; i < cgroup->layout->n_hierarchies; i++) {
         const struct cgroup_dir *dir = dir_to_join(cgroup, i);
@@ -385,10 +399,15 @@ const struct cgroup_dir *cgroup_enter(const struct cgroup *cgroup, bool forked_i
          * EBUSY: subtree controllers were enabled since the fork, so this is in the leaf already.
          */
         if (!cgroup_dir_write(dir, join_file(dir), "0", NULL) && !(dir->unified && errno == EBUSY))
-            return dir;
+            return dir->path;
     }
     const struct cgroup_dir *shared = shared_cpuset_find(cgroup);
-    return shared && !cgroup_dir_write(shared, join_file(shared), "0", NULL) ? shared : NULL;
+    return shared && !cgroup_dir_write(shared, join_file(shared), "0", NULL) ? shared->path : NULL;
+}
+
+const struct bitmap *cgroup_affinity(const struct cgroup *cgroup)
+{
+    return cgroup->affinity;
 }
 
 static bool process_move(const struct cgroup_dir *dir, pid_t pid, GError **error)

@@ -57,6 +57,13 @@ GPtrArray *cgroup_children(const struct cgroup *parent); /* An array that owns t
 void cgroup_free(struct cgroup *cgroup); /* Leaves the kernel's cgroup. Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cgroup, cgroup_free)
 
+/* As fork(). The child calls cgroup_enter(), which is async-signal-safe, before all else. */
+pid_t cgroup_fork(const struct cgroup *cgroup, bool *forked_inside);
+/* Returns NULL, or with errno set the path of the directory that could not be joined. */
+const char *cgroup_enter(const struct cgroup *cgroup, bool forked_inside);
+/* The CPUs that a process must bind itself to, where no cpuset could be made. Borrowed, or NULL. */
+const struct bitmap *cgroup_affinity(const struct cgroup *cgroup);
+
 /* Moves in a process that was started elsewhere. Its children so far stay where they are. */
 bool cgroup_adopt(struct cgroup *cgroup, pid_t pid, GError **error);
 
@@ -85,6 +92,8 @@ const char *cgroup_memory_path(const struct cgroup *cgroup);
 
 /* The kernel's CPUs that it may use now. NULL with no error if it has no cpuset. Caller frees. */
 struct bitmap *cgroup_effective_cpus(const struct cgroup *cgroup, GError **error);
+/* The wanted CPUs, with each that is not allowed replaced by one that is, if any. Caller frees. */
+struct bitmap *cgroup_cpus_fit(const struct bitmap *wanted, const struct bitmap *allowed);
 
 bool cgroup_forks_were_refused(const struct cgroup *cgroup);
 uint32_t cgroup_user_processes(const struct cgroup *cgroup); /* Its RLIMIT_NPROC, or 0 for none. */

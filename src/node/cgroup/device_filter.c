@@ -7,7 +7,7 @@
 
 #include "base/fault.h"
 #include "base/fd.h"
-#include "node/kernel.h"
+#include "process/kernel.h"
 
 enum { VERDICT = BPF_REG_0, CONTEXT = BPF_REG_1, TYPE, MAJOR, MINOR };
 

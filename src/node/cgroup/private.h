@@ -1,4 +1,4 @@
-/* What the files that make up a cgroup share with each other, and with launch.c. */
+/* What the files that make up a cgroup share with each other. */
 #pragma once
 
 #include <sys/types.h>
@@ -47,11 +47,6 @@ bool cgroup_processes_limit(struct cgroup *cgroup, const struct cgroup_limits *l
 /* Keeps an eighth of the node's processes from all jobs together, so that root can still log in. */
 bool cgroup_root_processes_limit(const struct cgroup *root, const NodeSettings *settings,
                                  GError **error);
-
-/* As fork(). The child calls cgroup_enter(), which is async-signal-safe, before all else. */
-pid_t cgroup_fork(const struct cgroup *cgroup, bool *forked_inside);
-/* Returns NULL, or with errno set the directory that could not be joined. */
-const struct cgroup_dir *cgroup_enter(const struct cgroup *cgroup, bool forked_inside);
 
 /* Takes a sample where the kernel keeps no peak, and returns whether that is so. */
 bool cgroup_memory_sample(struct cgroup *cgroup);

@@ -4,8 +4,8 @@
 
 #include "base/fd.h"
 #include "node/cgroup/private.h"
-#include "node/kernel.h"
 #include "process/descendants.h"
+#include "process/kernel.h"
 
 #define PIDFDS_AT_ONCE 256
 /*

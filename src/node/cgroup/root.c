@@ -12,7 +12,7 @@
 #include "node/cgroup/base.h"
 #include "node/cgroup/device_filter.h"
 #include "node/cgroup/private.h"
-#include "node/kernel.h"
+#include "process/kernel.h"
 #include "proto/message.h"
 
 #define RECORD "cgroups"

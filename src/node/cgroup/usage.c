@@ -2,7 +2,7 @@
 #include <sys/resource.h>
 
 #include "node/cgroup/private.h"
-#include "node/kernel.h"
+#include "process/kernel.h"
 
 static void oom_kills_visit(const struct cgroup_dir *dir, void *sum)
 {

@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "ipc/local.h"
 #include "model/gres.h"
-#include "node/kernel.h"
+#include "process/kernel.h"
 #include "process/loop.h"
 
 enum { LEAST_DEADLINE_SECONDS = 3, MAX_ANSWER_BYTES = 1 << 20, EXIT_NOT_RUN = 127 };
@@ -148,7 +148,8 @@ static void helper_ended(void *unused)
     sample_schedule();
 }
 
-static bool helper_start(GError **error)
+/* Forked, since a spawn cannot make it die with the shepherd. */
+static bool sampler_start(GError **error)
 {
     meter->answer = memfd_create("gpu-sample", MFD_CLOEXEC);
     pid_t pid = meter->answer >= 0 ? fork() : -1;
@@ -175,7 +176,7 @@ static void timer_expired(void *unused)
         fault_set(&error, FAULT__CODE__TIMED_OUT, "drover-gpu hung in NVML for %u s",
                   deadline_seconds());
     } else if (meter->answer < 0) { /* Otherwise it has just ended, and helper_ended() is due. */
-        helper_start(&error);
+        sampler_start(&error);
     }
     if (error)
         sample_lose(error->message);

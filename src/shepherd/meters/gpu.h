@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 void gpu_meter_start(const struct allocation *allocation); /* Meters the job's cgroup. */
 void gpu_meter_stop(void);

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "shepherd/step_plan.h"
+#include "shepherd/plan/step_plan.h"
 
 /* Called from the loop, or from mpi_task_unfinished(). Arguments are borrowed. */
 struct mpi_events {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shepherd/step_plan.h"
+#include "shepherd/plan/step_plan.h"
 
 enum file_writer_state { FILE_WRITER_OPENING, FILE_WRITER_WRITING, FILE_WRITER_GONE };
 

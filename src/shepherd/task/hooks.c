@@ -5,7 +5,8 @@
 #include <sys/wait.h>
 
 #include "base/fault.h"
-#include "shepherd/job_hooks.h"
+#include "process/hook.h"
+#include "shepherd/task/hook_reports.h"
 
 /* For the epilogs of a task that was killed, whose job may be ending. */
 enum { KILLED_EPILOG_SECONDS = 5 };

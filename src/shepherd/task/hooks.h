@@ -3,7 +3,7 @@
 
 #include "node/launch.h"
 #include "process/loop.h"
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 /* Zeroed when a task has no hooks. */
 struct task_hooks {

@@ -1,7 +1,7 @@
 /* Hands each piece of srun's input to every task here that still takes it, then asks for more. */
 #pragma once
 
-#include "shepherd/stream.h"
+#include "shepherd/task/stream.h"
 
 struct input;
 struct input_pipe; /* One task's. It lasts as long as the input. */

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "shepherd/step_plan.h"
-#include "shepherd/stream.h"
+#include "shepherd/plan/step_plan.h"
+#include "shepherd/task/stream.h"
 
 struct output;
 struct output_pipe; /* One stream of one task. It lasts as long as the output. */

@@ -1,4 +1,4 @@
-#include "shepherd/step_plan.h"
+#include "shepherd/plan/step_plan.h"
 
 #include "base/fault.h"
 #include "base/units.h"

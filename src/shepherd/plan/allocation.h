@@ -35,6 +35,8 @@ void allocation_dirs_leave(struct allocation *allocation); /* And removes them. 
 /* What VSizeFactor allows each process of the job's allocation or a step's, in bytes, or 0. */
 uint64_t allocation_address_space(const struct allocation *allocation, const NodeAlloc *alloc);
 
+const HookSettings *allocation_hooks(const struct allocation *allocation); /* Never NULL. */
+
 char *allocation_stream_path(const struct allocation *allocation, enum job_stream stream);
 bool allocation_appends(const struct allocation *allocation, Details__OpenMode mode);
 

@@ -1,4 +1,4 @@
-#include "agent/background.h"
+#include "agent/net/background.h"
 
 #include <sys/eventfd.h>
 

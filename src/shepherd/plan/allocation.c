@@ -1,4 +1,4 @@
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 #include "base/fault.h"
 #include "base/input_limits.h"
@@ -144,4 +144,10 @@ AppliedLimits *allocation_limits(const struct allocation *allocation, const Invo
                                          MIN(own[RLIMIT_NPROC].rlim_max, processes) };
     rlimits_resolve(limits, invocation, allocation->assignment->settings->propagated_limits, own);
     return &limits->record;
+}
+
+const HookSettings *allocation_hooks(const struct allocation *allocation)
+{
+    static const HookSettings none = HOOK_SETTINGS__INIT;
+    return allocation->assignment->settings->hooks ?: &none;
 }

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #define KERNEL_WITHOUT_VARIABLE "DROVER_WITHOUT"
+#define MAX_KERNEL_CPUS 8192 /* The size of every bitmap of the kernel's CPU numbers. */
 
 bool kernel_may_use(const char *feature);
 

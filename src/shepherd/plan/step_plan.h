@@ -3,7 +3,7 @@
 
 #include "node/task_binding.h"
 #include "proto/tasks.pb-c.h"
-#include "shepherd/allocation.h"
+#include "shepherd/plan/allocation.h"
 
 /* The owner sets the first two fields, and zeroes the rest. */
 struct step_plan {

@@ -17,6 +17,7 @@ struct uplink_handler {
     void (*ordered)(const Order *order);
     void (*answered)(const ToAgent *message); /* Any other message. */
     void (*lost)(void);                       /* Only for a link that was up. */
+    NodeLoad (*load)(void);                   /* For heartbeats. */
 };
 
 /* `addresses` is a list of HOST or HOST:PORT, with commas. It first connects once the loop runs. */

@@ -1,4 +1,4 @@
-#include "shepherd/stream.h"
+#include "shepherd/task/stream.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
-#include "agent/dialer.h"
+#include "agent/net/dialer.h"
 
 #include <netdb.h>
 
-#include "agent/background.h"
+#include "agent/net/background.h"
 
 enum { FIRST_PAUSE_US = 4000, LONGEST_PAUSE_US = 1000000 };
 

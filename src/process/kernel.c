@@ -1,4 +1,4 @@
-#include "node/kernel.h"
+#include "process/kernel.h"
 
 #include <dirent.h>
 #include <fcntl.h>

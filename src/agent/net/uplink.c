@@ -2,10 +2,9 @@
  * The agent registers with one controller, and keeps a quiet link to each of the others, on which a
  * standby says that it has taken over. So it need not notice that the old leader has gone silent.
  */
-#include "agent/uplink.h"
+#include "agent/net/uplink.h"
 
-#include "agent/dialer.h"
-#include "agent/host.h"
+#include "agent/net/dialer.h"
 #include "base/fault.h"
 #include "base/input_limits.h"
 #include "daemon/address.h"
@@ -77,7 +76,7 @@ static void heartbeat_send(evutil_socket_t unused, short what, void *context)
 {
     const struct controller *controller = context;
     if (controller == controller->uplink->chosen) {
-        NodeLoad load = host_load();
+        NodeLoad load = controller->uplink->handler->load();
         uplink_send(controller->uplink, FROM_AGENT_OF(HEARTBEAT, .heartbeat = &load));
     } else if (controller->is_given || controller->is_listed) {
         LeaderWatch watch = LEADER_WATCH__INIT;
@@ -98,7 +97,7 @@ static void heartbeat_start(const struct controller *controller, unsigned second
 static void registration_send(struct uplink *uplink)
 {
     g_autoptr(Arena) arena = arena_new();
-    NodeLoad load = host_load();
+    NodeLoad load = uplink->handler->load();
     Registration registration = REGISTRATION__INIT;
     registration.protocol = PROTOCOL_LEVEL;
     registration.version = DROVER_VERSION;
