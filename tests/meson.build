@@ -30,11 +30,12 @@ unit_tests = {
   'core/steps': sim,
   'daemon/channel': daemon,
   'daemon/fair_queue': declare_dependency(
-    sources: files('../src/controller/workers.c'), dependencies: [core, daemon, store],
+    sources: files('../src/controller/support/workers.c'), dependencies: [core, daemon, store],
   ),
   'format/table': commands,
   'helpers/pmi': [pmi, commands],
   'ipc/flow': process,
+  'ipc/request_table': process,
   'model/job_environment': config,
   'model/outline': config,
   'model/task_set': config,

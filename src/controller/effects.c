@@ -1,17 +1,20 @@
 #include "controller/effects.h"
 
+#include "base/input_limits.h"
 #include "controller/agents/agents.h"
-#include "controller/configuration.h"
 #include "controller/environment_purge.h"
-#include "controller/outages.h"
-#include "controller/restore.h"
-#include "controller/rounds.h"
 #include "controller/rpc/feed.h"
+#include "controller/rpc/requests.h"
 #include "controller/rpc/transactions.h"
 #include "controller/rpc/waits.h"
+#include "controller/site/hooks.h"
 #include "controller/site/job_log.h"
 #include "controller/site/jobcomp.h"
 #include "controller/site/mail.h"
+#include "controller/state/clock.h"
+#include "controller/state/configuration.h"
+#include "controller/state/outages.h"
+#include "controller/state/rounds.h"
 
 static void job_save(void *controller, const struct job_record *record)
 {
@@ -70,9 +73,16 @@ static void submission_leave(void *controller, uint64_t id)
     environments_job_left(id);
 }
 
-void effects_carry_out(struct controller *controller)
+int64_t effects_carry_out(struct controller *controller, int64_t wait_us)
 {
     struct cluster *cluster = rounds_core(controller);
+    /* A session that ends on its update leaves its step a deadline, no sooner than this. */
+    for (struct call *call; (call = cluster_session_changed_next(cluster));) {
+        session_notify(call);
+        wait_us = (int64_t)MIN((uint64_t)wait_us, SESSION_TIMEOUT_SECONDS * G_USEC_PER_SEC);
+    }
+    hooks_reconcile(controller, cluster);
+    agents_silent_commands_ask(controller->agents, cluster);
     const struct effect_sink sink = { job_save,     step_save,        node_save,
                                       timeline_add, order_send,       job_progress,
                                       mail_send,    submission_leave, controller };
@@ -86,4 +96,5 @@ void effects_carry_out(struct controller *controller)
         maintenance_note(controller);
     }
     ledger_changes_take(cluster_ledger(cluster), usage_save, controller);
+    return wait_us;
 }

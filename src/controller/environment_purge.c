@@ -7,8 +7,8 @@
 
 #include <time.h>
 
-#include "controller/rounds.h"
-#include "controller/workers.h"
+#include "controller/state/rounds.h"
+#include "controller/support/workers.h"
 #include "store/environments.h"
 
 enum { KEPT_SECONDS = 7 * 24 * 3600, WALK_SECONDS = 3600, MAX_UNWIPED_SECONDS = 60 };

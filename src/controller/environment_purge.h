@@ -7,5 +7,5 @@
 #include "controller/controller.h"
 
 void environments_start(struct controller *controller);
-void environments_job_left(
-    uint64_t submission); /* Its job, or its whole array, has left the queue. */
+/* Call it when the submission's job, or its whole array, has left the queue. */
+void environments_job_left(uint64_t submission);

@@ -7,17 +7,22 @@
 #include "base/fault.h"
 #include "controller/agents/agents.h"
 #include "controller/agents/payload_cache.h"
+#include "controller/calls/commands.h"
 #include "controller/environment_purge.h"
-#include "controller/leadership.h"
+#include "controller/events.h"
 #include "controller/purge.h"
-#include "controller/reconfigure.h"
-#include "controller/recovery.h"
-#include "controller/rpc/commands.h"
-#include "controller/rpc/diagnostics.h"
-#include "controller/rpc/turns.h"
+#include "controller/rpc/reconfigure.h"
+#include "controller/rpc/requests.h"
 #include "controller/rpc/waits.h"
 #include "controller/site/hooks.h"
+#include "controller/site/job_log.h"
 #include "controller/site/job_submit_lua.h"
+#include "controller/site/notifications.h"
+#include "controller/state/diagnostics.h"
+#include "controller/state/leadership.h"
+#include "controller/state/outages.h"
+#include "controller/state/recovery.h"
+#include "controller/state/store_marks.h"
 #include "daemon/address.h"
 #include "daemon/awake_clock.h"
 #include "daemon/daemon.h"
@@ -144,17 +149,20 @@ static bool cluster_serve(struct controller *controller, bool is_takeover, GErro
     const char *run_dir = chosen.run_dir ?: SYSTEM_RUN_DIR;
     g_auto(ConfigFiles) files = first_files;
     first_files = (struct config_files){ 0 };
-    if (!hooks_start(controller, run_dir, error) ||
-        !submit_script_start(controller, run_dir, error) ||
-        !rounds_start(controller, startup.store_location, error))
+    controller->job_log = job_log_new(controller, error);
+    if (!controller->job_log || !hooks_start(controller, run_dir, error) ||
+        !submit_script_start(controller, run_dir, error))
+        return false;
+    struct store *store = rounds_start(controller, startup.store_location, error);
+    if (!store || !outages_resume(controller, store, error) ||
+        !notifications_resume(controller, store, error))
         return false;
     recovery_start(controller, is_takeover);
     if (is_takeover)
         reconfigure_in_background(controller, CONFIG_AT_TAKEOVER);
     else
         configuration_apply(controller, &files, CONFIG_AT_START, NULL, NULL);
-    controller->commands = commands_new(controller, run_dir, error);
-    if (!controller->commands)
+    if (!commands_listen(controller, run_dir, error))
         return false;
     purge_start(controller);
     environments_start(controller);
@@ -177,9 +185,9 @@ static bool controller_start(struct controller *controller, char **argv, GError 
     bool has_led = startup_inherit(&startup);
     controller->config_path = chosen.config ?: SYSTEM_CONFIG_PATH;
     first_files = config_files_read(controller->config_path);
-    g_autoptr(Config) glanced =
+    g_autoptr(Config) partial =
         first_files.config ? NULL : config_load_partial(controller->config_path);
-    const struct config *config = first_files.config ?: glanced;
+    const struct config *config = first_files.config ?: partial;
     controller->configuration = configuration_new();
     controller->waits = waits_new();
     controller->diagnostics = diagnostics_new();
@@ -190,8 +198,9 @@ static bool controller_start(struct controller *controller, char **argv, GError 
         !port_open(controller, config, error))
         return false;
     bool is_shared = store_is_shared(startup.store_location);
-    controller->recovery =
-        recovery_new((const char *[]){ run_dir, is_shared ? NULL : startup.store_location, NULL });
+    controller->marks = store_marks_open(
+        (const char *[]){ run_dir, is_shared ? NULL : startup.store_location, NULL });
+    controller->recovery = recovery_new(controller->marks);
     if (!is_shared)
         return cluster_serve(controller, false, error);
     if (first_files.failure)
@@ -202,7 +211,7 @@ static bool controller_start(struct controller *controller, char **argv, GError 
     return true;
 }
 
-static void hang_up_take(evutil_socket_t signal_number, short what, void *context)
+static void sighup_take(evutil_socket_t signal_number, short what, void *context)
 {
     struct controller *controller = context;
     if (controller->rounds)
@@ -225,20 +234,21 @@ int main(int argc, char **argv)
     daemon_setup();
     umask(022);
 
-    static struct controller controller;
+    static struct controller controller = { &controller_events };
     controller.loop = event_base_new();
     awake_start(controller.loop, AWAKE_TICK_US);
-    controller.turns = turns_new(controller.loop);
+    controller.calls = calls_new(controller.loop, request_dispatch);
     controller.own_uid = geteuid();
-    event_add(evsignal_new(controller.loop, SIGHUP, hang_up_take, &controller), NULL);
+    event_add(evsignal_new(controller.loop, SIGHUP, sighup_take, &controller), NULL);
     if (!controller_start(&controller, command_line, &error)) {
         g_warning("%s", error->message);
         return EXIT_FAILURE;
     }
     daemon_run(controller.loop);
     leadership_stop_begin(&controller);
-    if (controller.rounds)
-        rounds_stop(&controller);
+    if (controller.rounds && rounds_stop(&controller))
+        while (job_log_is_busy(controller.job_log))
+            event_base_loop(controller.loop, EVLOOP_ONCE);
     leadership_release(&controller);
     if (controller.must_restart) {
         execv(local_program_path("drover-controller"), command_line);

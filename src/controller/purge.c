@@ -1,7 +1,7 @@
 #include "controller/purge.h"
 
-#include "controller/rounds.h"
-#include "controller/workers.h"
+#include "controller/state/rounds.h"
+#include "controller/support/workers.h"
 #include "store/outages.h"
 #include "store/purge.h"
 #include "store/transactions.h"

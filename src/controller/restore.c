@@ -1,46 +1,12 @@
 #include "controller/restore.h"
 
 #include "base/input_limits.h"
-#include "controller/clock.h"
-#include "controller/configuration.h"
-#include "controller/recovery.h"
-#include "controller/rpc/diagnostics.h"
-#include "controller/rpc/tokens.h"
-#include "daemon/awake_clock.h"
-
-struct outcome_batch *outcome_batch_new(GArray *ids)
-{
-    struct outcome_batch *outcome_batch = g_new(struct outcome_batch, 1);
-    *outcome_batch =
-        (struct outcome_batch){ ids, g_array_new(false, false, sizeof(struct stored_outcome)),
-                                arena_new() };
-    return outcome_batch;
-}
-
-void outcome_batch_free(struct outcome_batch *outcome_batch)
-{
-    g_array_unref(outcome_batch->ids);
-    g_array_unref(outcome_batch->outcomes);
-    arena_free(outcome_batch->arena);
-    g_free(outcome_batch);
-}
-
-bool outcome_batch_read(struct outcome_batch *outcome_batch, struct store *store, GError **error)
-{
-    g_array_set_size(outcome_batch->outcomes, 0);
-    for (guint i = 0; i < outcome_batch->ids->len; i++)
-        if (!store_outcomes_read(store, g_array_index(outcome_batch->ids, uint64_t, i),
-                                 outcome_batch->outcomes, outcome_batch->arena, error))
-            return false;
-    return true;
-}
-
-void outcome_batch_apply(const struct outcome_batch *outcome_batch, struct cluster *cluster)
-{
-    for (guint i = 0; i < outcome_batch->outcomes->len; i++)
-        cluster_outcome_cache(cluster,
-                              &g_array_index(outcome_batch->outcomes, struct stored_outcome, i));
-}
+#include "controller/calls/tokens.h"
+#include "controller/state/clock.h"
+#include "controller/state/configuration.h"
+#include "controller/state/diagnostics.h"
+#include "controller/state/outcome_batch.h"
+#include "controller/state/recovery.h"
 
 static void node_restore(void *cluster, const NodeRecord *record)
 {
@@ -75,11 +41,6 @@ static void step_restore(void *cluster, const Step *step)
 static void token_restore(void *tokens, const struct submission *submission)
 {
     tokens_add(tokens, submission);
-}
-
-int64_t uptime_now(const struct controller *controller)
-{
-    return (awake_now_us() - controller->uptime_origin_us) / G_USEC_PER_SEC;
 }
 
 static bool tokens_restore(struct controller *controller, struct store *store, int64_t uptime,
@@ -132,7 +93,7 @@ struct cluster *core_restore(struct controller *controller, struct store *store,
     if (!outcome_batch_read(outcome_batch, store, error))
         return NULL;
     outcome_batch_apply(outcome_batch, cluster);
-    cluster_stats_attach(cluster, diagnostics_meter(controller->diagnostics));
+    cluster_stats_attach(cluster, diagnostics_stats(controller->diagnostics));
     cluster_restore_finish(cluster);
     return g_steal_pointer(&cluster);
 }

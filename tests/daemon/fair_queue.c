@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "controller/workers.h"
+#include "controller/support/workers.h"
 #include "daemon/channel.h"
 #include "proto/agent.pb-c.h"
 #include "proto/message.h"

@@ -6,11 +6,11 @@
 #include "controller/agents/outbox.h"
 #include "controller/agents/relayed.h"
 #include "controller/agents/routes.h"
-#include "controller/leadership.h"
-#include "controller/log_ratelimit.h"
-#include "controller/recovery.h"
-#include "controller/rounds.h"
-#include "controller/rpc/waits.h"
+#include "controller/state/leadership.h"
+#include "controller/state/recovery.h"
+#include "controller/state/rounds.h"
+#include "controller/state/store_marks.h"
+#include "controller/support/log_ratelimit.h"
 #include "core/node/duplicate_agent.h"
 #include "core/step/relays.h"
 #include "daemon/address.h"
@@ -136,7 +136,7 @@ static void welcome_send(struct agent *agent, NodeSettings *settings, Fault *ref
     welcome.n_controllers = welcome.controllers ? g_strv_length(welcome.controllers) : 0;
     welcome.generation = agent->agents->controller->generation;
     welcome.epoch = agent->agents->controller->epoch;
-    welcome.mark = (StoreMark *)recovery_mark(agent->agents->controller);
+    welcome.mark = (StoreMark *)store_marks_latest(agent->agents->controller->marks);
     welcome.settings = settings;
     welcome.refusal = refusal;
     channel_send(agent->channel, TO_AGENT_OF(WELCOME, .welcome = &welcome));
@@ -158,7 +158,7 @@ static void heartbeat_send(const struct agent *agent)
 {
     StoreMark mark = STORE_MARK__INIT;
     if (agent->node)
-        mark = *recovery_mark(agent->agents->controller);
+        mark = *store_marks_latest(agent->agents->controller->marks);
     channel_send(agent->channel, TO_AGENT_OF(HEARTBEAT, .heartbeat = &mark));
 }
 
@@ -209,7 +209,7 @@ static bool node_register(struct agent *agent, const Registration *registration,
         agent->unenforced[i] = g_strdup(registration->unenforced[i]);
     g_hash_table_insert(agents->by_node, agent->node, agent);
     g_message("%s registered from %s", node, agent->address);
-    waits_nodes_wake(agents->controller->waits);
+    agents->controller->events->node_registered(agents->controller);
     return true;
 }
 

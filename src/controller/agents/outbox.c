@@ -2,7 +2,8 @@
 
 #include "controller/agents/payload_cache.h"
 #include "controller/agents/user_cache.h"
-#include "controller/recovery.h"
+#include "controller/state/rounds.h"
+#include "controller/state/store_marks.h"
 #include "core/user_change.h"
 
 /* Many launches of a large script should not all be copied into the link's buffer at once. */
@@ -69,7 +70,7 @@ static void first_send(struct outbox *outbox, const Payload *payload)
     Order order = *entry->order;
     order.generation = outbox->controller->generation;
     order.epoch = outbox->controller->epoch;
-    order.commits = recovery_mark(outbox->controller)->commits;
+    order.commits = store_marks_latest(outbox->controller->marks)->commits;
     Launch launch;
     User unknown = USER__INIT;
     if (order.body_case == ORDER__BODY_LAUNCH) {

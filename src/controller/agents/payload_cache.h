@@ -1,7 +1,7 @@
 /* An LRU cache of scripts and environments for launches. Misses are read from the store. */
 #pragma once
 
-#include "controller/workers.h"
+#include "controller/support/workers.h"
 
 struct payloads;
 

@@ -1,7 +1,7 @@
 #include "controller/agents/relayed.h"
 
 #include "base/fault.h"
-#include "controller/rpc/call.h"
+#include "controller/calls/call.h"
 #include "daemon/quota.h"
 
 struct relayed {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/fault.h"
-#include "controller/rpc/callers.h"
+#include "controller/calls/callers.h"
 
 static const Step *step_authorise(struct controller *controller, const RouteQuery *query,
                                   GError **error)

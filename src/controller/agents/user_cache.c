@@ -1,9 +1,9 @@
 #include "controller/agents/user_cache.h"
 
 #include "base/fault.h"
-#include "controller/rounds.h"
-#include "controller/rpc/nss.h"
-#include "controller/workers.h"
+#include "controller/state/rounds.h"
+#include "controller/support/nss.h"
+#include "controller/support/workers.h"
 #include "core/user_change.h"
 #include "node/user.h"
 #include "proto/message.h"

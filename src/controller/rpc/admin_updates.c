@@ -1,6 +1,7 @@
-/* scontrol's changes to nodes, partitions and reservations. */
-#include "controller/configuration.h"
+/* Changes to nodes, partitions and reservations, and `drover recover`. */
 #include "controller/rpc/requests.h"
+#include "controller/state/configuration.h"
+#include "controller/state/recovery.h"
 #include "core/config_audit.h"
 
 void node_update_serve(struct call *call)
@@ -38,4 +39,14 @@ void reservation_update_serve(struct call *call)
         name = cluster_reservation_update(rounds_core(call->controller), &call->actor,
                                           call->request->reservation_update, &error);
     call_answer(call, REPLY_OF(RESERVATION_NAME, .reservation_name = name), error);
+}
+
+void recover_serve(struct call *call)
+{
+    const Recover *decision = call->request->recover;
+    Recovery facts = recovery_describe(call->controller->recovery);
+    g_autoptr(GError) error = NULL;
+    if (decision->choice != RECOVER__CHOICE__UNDECIDED)
+        recovery_decide(call->controller, &call->actor, decision, &facts, &error);
+    call_answer(call, REPLY_OF(RECOVERY, .recovery = &facts), error);
 }

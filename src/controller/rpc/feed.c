@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "controller/rpc/callers.h"
+#include "controller/calls/callers.h"
 #include "controller/rpc/requests.h"
 
 enum { MAX_BACKLOG_BYTES = 16 << 20, PAGE_BYTES = 64 << 10, MAX_PAGE_ENTRIES = 4096 };

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "controller/rpc/call.h"
+#include "controller/calls/call.h"
 
 void subscribe_serve(struct call *call);
 

@@ -1,5 +1,5 @@
 #include "controller/rpc/name_cache.h"
-#include "controller/rpc/nss.h"
+#include "controller/support/nss.h"
 
 enum { FRESH_SECONDS = 60 };
 

@@ -1,7 +1,7 @@
 /* Looks up, off the loop, the users and groups that the core knows only by name. */
 #pragma once
 
-#include "controller/rpc/call.h"
+#include "controller/calls/call.h"
 
 /* False if the call must wait for look-ups, after which `again` is called. */
 bool call_names_resolve(struct call *call, call_step *again);

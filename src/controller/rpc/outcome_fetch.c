@@ -1,6 +1,6 @@
 #include "controller/rpc/outcome_fetch.h"
 
-#include "controller/restore.h"
+#include "controller/state/outcome_batch.h"
 
 struct fetch {
     struct outcome_batch *outcome_batch;

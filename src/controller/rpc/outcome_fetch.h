@@ -1,7 +1,7 @@
 /* During a call, fetches from the store the outcomes of jobs that the core no longer holds. */
 #pragma once
 
-#include "controller/rpc/call.h"
+#include "controller/calls/call.h"
 
 /*
  * Returns true if the core has cached all that the store has for these ids. That holds for this

@@ -1,7 +1,7 @@
 /* Says that this controller answers, and which standbys are ready. */
-#include "controller/configuration.h"
-#include "controller/recovery.h"
 #include "controller/rpc/requests.h"
+#include "controller/state/configuration.h"
+#include "controller/state/recovery.h"
 #include "store/lease.h"
 
 struct statuses {

@@ -2,16 +2,14 @@
 
 #include "base/fault.h"
 #include "controller/agents/agents.h"
-#include "controller/outages.h"
-#include "controller/reconfigure.h"
-#include "controller/recovery.h"
-#include "controller/resizes.h"
-#include "controller/rpc/callers.h"
-#include "controller/rpc/diagnostics.h"
+#include "controller/calls/callers.h"
 #include "controller/rpc/feed.h"
 #include "controller/rpc/name_cache.h"
+#include "controller/rpc/reconfigure.h"
 #include "controller/rpc/transactions.h"
 #include "controller/rpc/waits.h"
+#include "controller/state/diagnostics.h"
+#include "controller/state/recovery.h"
 #include "ipc/request_table.h"
 
 /* How long a request waits for its caller's name, before it goes on without. */
@@ -45,6 +43,25 @@ static void config_query_serve(struct call *call)
 {
     AUTO_MESSAGE Settings *settings = config_describe(rounds_config(call->controller));
     call_reply(call, REPLY_OF(CONFIG, .config = settings));
+}
+
+static void diagnostics_query_serve(struct call *call)
+{
+    const struct cluster *cluster = rounds_core(call->controller);
+    Diagnostics figures = diagnostics_describe(call->controller->diagnostics);
+    figures.open_calls = calls_count(call->controller->calls);
+    cluster_job_counts_fill(cluster, &figures);
+    if (call_is_restricted(call, PRIVATE_JOBS | PRIVATE_USERS))
+        figures.n_by_user = 0;
+    call_reply(call, REPLY_OF(DIAGNOSTICS, .diagnostics = &figures));
+    g_free(figures.by_type);
+    g_free(figures.by_user);
+}
+
+static void diagnostics_reset_serve(struct call *call)
+{
+    diagnostics_reset(call->controller->diagnostics);
+    call_reply(call, NULL);
 }
 
 static call_step *const handlers[] = {
@@ -119,12 +136,15 @@ static void request_admit(struct call *call)
 
 void request_dispatch(struct call *call)
 {
+    struct controller *controller = call->controller;
     g_autoptr(GError) error = NULL;
-    if (!request_check(call, &error) || !recovery_call_check(call, &error)) {
+    if (!request_check(call, &error) ||
+        !recovery_request_check(controller, call->request, &error)) {
         call_fail(call, error);
         return;
     }
-    if (recovery_call_must_wait(call)) {
+    if (recovery_request_must_wait(controller, call->request,
+                                   agents_node_count(controller->agents))) {
         call_after_pause(call, 1, request_dispatch);
         return;
     }

@@ -1,7 +1,8 @@
-/* What commands may ask for, who may ask it, and which step begins the answer. */
+/* The step that begins the answer to each request. Who may ask is in ipc/request_table.h. */
 #pragma once
 
-#include "controller/rpc/call.h"
+#include "controller/calls/call.h"
+#include "controller/calls/checks.h"
 
 void request_dispatch(struct call *call);
 
@@ -14,9 +15,6 @@ void takeover_serve(struct call *call);
 /* submit.c */
 void submit_serve(struct call *call);
 void job_action_serve(struct call *call);
-bool store_check(const struct call *call, GError **error);
-bool options_check(const void *request, ProtobufCBinaryData token, GError **error);
-bool payload_check(const Payload *payload, GError **error);
 
 /* job_actions.c. The action has passed the checks of job_action_serve(). */
 void job_action_begin(struct call *call);
@@ -44,7 +42,10 @@ bool cluster_query_check(const struct call *call, GError **error);
 void cluster_info_restrict(const struct call *call, ClusterInfo *info);
 
 /* admin_updates.c */
-call_step node_update_serve, partition_update_serve, reservation_update_serve;
+call_step node_update_serve, partition_update_serve, reservation_update_serve, recover_serve;
+
+/* node_history.c */
+call_step outage_query_serve, resize_query_serve;
 
 /* backup.c */
 call_step backup_serve;

@@ -1,56 +1,13 @@
-/* Submissions and actions on jobs, and the checks that every stored change must pass. */
+/* Submissions and actions on jobs. */
 #include "base/fault.h"
 #include "base/input_limits.h"
 #include "controller/agents/payload_cache.h"
-#include "controller/recovery.h"
-#include "controller/restore.h"
+#include "controller/calls/tokens.h"
 #include "controller/rpc/outcome_fetch.h"
 #include "controller/rpc/requests.h"
-#include "controller/rpc/tokens.h"
 #include "controller/site/job_submit_lua.h"
-
-bool store_check(const struct call *call, GError **error)
-{
-    if (!recovery_call_check(call, error))
-        return false;
-    const GError *outage = rounds_outage(call->controller);
-    return !outage || fault_set(error, FAULT__CODE__STORE,
-                                "nothing was changed, because the controller cannot write to %s",
-                                outage->message);
-}
-
-static bool size_check(const char *what, size_t size, size_t limit, GError **error)
-{
-    return size <= limit || fault_set(error, FAULT__CODE__TOO_LARGE,
-                                      "%s: %zu bytes is over the limit of %zu", what, size, limit);
-}
-
-bool payload_check(const Payload *payload, GError **error)
-{
-    if (!payload)
-        return fault_set(error, FAULT__CODE__BAD_MESSAGE, "the request has nothing to run");
-    ProtobufCBinaryData environment = payload->environment;
-    ProtobufCBinaryData invocation = payload->invocation;
-    if (!size_check("the script", payload->script.len, MAX_SCRIPT_BYTES, error) ||
-        !size_check("the environment", environment.len, MAX_ENVIRONMENT_BYTES, error) ||
-        !size_check("the script's arguments", invocation.len, MAX_ENVIRONMENT_BYTES, error))
-        return false;
-    if (environment.len && environment.data[environment.len - 1] != '\0')
-        return fault_set(error, FAULT__CODE__BAD_MESSAGE, "the environment does not end in NUL");
-    AUTO_MESSAGE Invocation *unpacked =
-        message_unpack(&invocation__descriptor, invocation.data, invocation.len, NULL);
-    return unpacked ||
-           fault_set(error, FAULT__CODE__BAD_MESSAGE, "the script's arguments are malformed");
-}
-
-bool options_check(const void *request, ProtobufCBinaryData token, GError **error)
-{
-    if (token.len != TOKEN_BYTES)
-        return fault_set(error, FAULT__CODE__BAD_MESSAGE,
-                         "the request's token has %zu bytes, not %d", token.len, TOKEN_BYTES);
-    return size_check("the options", protobuf_c_message_get_packed_size(request), MAX_SPEC_BYTES,
-                      error);
-}
+#include "controller/state/clock.h"
+#include "controller/state/store_marks.h"
 
 static bool submit_check(const Submit *submit, GError **error)
 {
@@ -109,7 +66,8 @@ static void retry_answer(struct call *call, uint64_t job_id)
 {
     Submitted earlier = SUBMITTED__INIT;
     earlier.job_id = job_id;
-    if (rounds_outage(call->controller) && job_id > recovery_mark(call->controller)->last_job_id)
+    if (rounds_outage(call->controller) &&
+        job_id > store_marks_latest(call->controller->marks)->last_job_id)
         call_refuse_in_doubt(call);
     else
         submitted_reply(call, &earlier);

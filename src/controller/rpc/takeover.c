@@ -3,8 +3,8 @@
  * leader answers.
  */
 #include "base/fault.h"
-#include "controller/leadership.h"
 #include "controller/rpc/requests.h"
+#include "controller/state/leadership.h"
 #include "core/audit.h"
 #include "store/lease.h"
 

@@ -1,7 +1,7 @@
 /* Stores and lists the record of who changed what. To record a change, call audit_record(). */
 #pragma once
 
-#include "controller/rpc/call.h"
+#include "controller/calls/call.h"
 #include "core/audit.h"
 
 void transactions_save(struct controller *controller); /* This round's, in its batch. */

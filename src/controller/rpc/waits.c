@@ -4,9 +4,9 @@
 
 #include "base/hostlist.h"
 #include "controller/agents/agents.h"
-#include "controller/recovery.h"
 #include "controller/rpc/outcome_fetch.h"
 #include "controller/rpc/requests.h"
+#include "controller/state/recovery.h"
 
 struct waits {
     GHashTable *by_job; /* Sets of calls. */
@@ -95,7 +95,7 @@ static void nodes_wait_leave(struct call *call)
 static void nodes_wait_answer(struct call *call)
 {
     g_autoptr(GError) error = NULL;
-    if (!recovery_call_check(call, &error)) {
+    if (!recovery_request_check(call->controller, call->request, &error)) {
         call_fail(call, error);
         return;
     }
@@ -140,7 +140,7 @@ void nodes_wait_serve(struct call *call)
     nodes_wait_wake(call, call, NULL);
 }
 
-void waits_nodes_wake(struct waits *waits)
+void waits_nodes_wake(struct controller *controller)
 {
-    g_hash_table_foreach(waits->for_nodes, nodes_wait_wake, NULL);
+    g_hash_table_foreach(controller->waits->for_nodes, nodes_wait_wake, NULL);
 }

@@ -4,10 +4,10 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "controller/log_ratelimit.h"
-#include "controller/rounds.h"
-#include "controller/rpc/nss.h"
-#include "controller/workers.h"
+#include "controller/state/rounds.h"
+#include "controller/support/log_ratelimit.h"
+#include "controller/support/nss.h"
+#include "controller/support/workers.h"
 #include "ipc/local.h"
 #include "model/hook_environment.h"
 #include "process/hook.h"

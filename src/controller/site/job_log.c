@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "controller/rounds.h"
-#include "controller/workers.h"
+#include "controller/state/rounds.h"
+#include "controller/support/workers.h"
 #include "model/job.h"
 
 enum { MAX_BACKLOG_BYTES = 16 << 20 };

@@ -7,7 +7,7 @@
 
 #include "base/fault.h"
 #include "base/fd.h"
-#include "controller/rpc/requests.h"
+#include "controller/calls/checks.h"
 #include "ipc/frame.h"
 #include "ipc/local.h"
 #include "model/job_filter.h"
@@ -245,17 +245,4 @@ bool lua_result_apply(struct call *call, const LuaResult *lua_result, GError **e
         return fault_set_from(error, lua_result->refusal);
     call->actor.granted = lua_result->granted;
     return true;
-}
-
-GPtrArray *lua_results_messages_take(GPtrArray *lua_results)
-{
-    GPtrArray *messages = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < lua_results->len; i++) {
-        LuaResult *lua_result = lua_results->pdata[i];
-        for (size_t m = 0; lua_result && m < lua_result->n_messages; m++)
-            g_ptr_array_add(messages, lua_result->messages[m]);
-        if (lua_result)
-            lua_result->n_messages = 0;
-    }
-    return messages;
 }

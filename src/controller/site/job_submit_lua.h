@@ -1,7 +1,7 @@
 /* job_submit.lua, which drover-lua runs for one request at a time while a thread waits for it. */
 #pragma once
 
-#include "controller/rpc/call.h"
+#include "controller/calls/call.h"
 #include "proto/ruling.pb-c.h"
 
 bool submit_script_start(struct controller *controller, const char *run_dir, GError **error);
@@ -15,5 +15,3 @@ bool call_lua_results_fetch(struct call *call, call_step *again);
 
 /* Gives the call's actor the fields that the script set, or fails with the script's refusal. */
 bool lua_result_apply(struct call *call, const LuaResult *lua_result, GError **error);
-/* Takes what the script had to say to the user. Caller frees. */
-GPtrArray *lua_results_messages_take(GPtrArray *lua_results);

@@ -1,7 +1,7 @@
 /* JobCompType: a line in a file, or a run of a script, for each job that is over. */
 #pragma once
 
-#include "controller/notifications.h"
+#include "controller/site/notifications.h"
 
 /* Takes any record that is saved. Acts once the round is stored, and logs a failure. */
 void completion_post(struct controller *controller, const struct job_record *record);
