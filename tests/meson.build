@@ -137,6 +137,7 @@ cluster_tests = [
   'helpers/mpi-wrapped',
   'helpers/nvml',
   'helpers/pmix-guard',
+  'model/job-field-table',
   'node/binding',
   'node/cgroup-conf',
   'node/containment',
@@ -209,6 +210,7 @@ foreach name : cluster_tests
     depends: unit_programs['store/store'],
     env: {
       'DISK_STAND_IN': disk_stand_in.full_path(),
+      'JOB_FIELD_ROWS': job_field_rows.full_path(),
       'NVML_LIBRARY': nvml_stand_in.full_path(),
       'RAW_COMMAND': raw_command.full_path(),
       'RAW_PEER': raw_peer.full_path(),

@@ -98,9 +98,9 @@ int compatibility_main(int argc, char **argv)
 {
     options_parse_all(&table, argc, argv, NULL);
     g_autoptr(GPtrArray) sections = g_ptr_array_new_with_free_func(section_free);
-    options_visit(&sbatch_options, row_add, sections);
-    options_visit(&srun_options, row_add, sections);
-    options_visit(&salloc_options, row_add, sections);
+    options_visit(sbatch_options(), row_add, sections);
+    options_visit(srun_options(), row_add, sections);
+    options_visit(salloc_options(), row_add, sections);
     squeue_visit(row_add, sections);
     sinfo_visit(row_add, sections);
     options_visit(&scancel_options, row_add, sections);

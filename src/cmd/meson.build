@@ -45,6 +45,7 @@ commands_sources = files(
   'scontrol/partition_show.c',
   'scontrol/pids.c',
   'scontrol/ping.c',
+  'scontrol/reservation_show.c',
   'scontrol/scontrol.c',
   'scontrol/step_show.c',
   'scontrol/topology_show.c',

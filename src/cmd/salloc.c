@@ -241,16 +241,16 @@ static char **command_choose(const struct job_request *request, char **operands,
 int salloc_main(int argc, char **argv)
 {
     g_autoptr(GArray) given = g_array_new(false, false, sizeof(struct option_use));
-    int first_operand = options_scan(&salloc_options, argc, argv, given);
+    int first_operand = options_scan(salloc_options(), argc, argv, given);
     if (first_operand < 0)
-        return salloc_options.usage_status;
+        return salloc_options()->usage_status;
     g_autoptr(GArray) inherited = g_array_new(false, false, sizeof(struct option_use));
-    options_scan_environment(&salloc_options, inherited);
+    options_scan_environment(salloc_options(), inherited);
 
     g_autoptr(JobRequest) request = job_request_new();
     g_autoptr(GError) error = NULL;
     g_auto(GStrv) command = NULL;
-    int status = job_request_apply_outer(request, &salloc_options, inherited, given, &error);
+    int status = job_request_apply_outer(request, salloc_options(), inherited, given, &error);
     if (!*request->terms.name)
         request->terms.name = request->no_shell ? "no-shell" : "interactive";
     if (!status && job_request_finalize(request, &error) &&

@@ -120,14 +120,14 @@ static int options_gather(struct submission *submission, const GArray *given, GE
 {
     struct job_request *request = submission->request;
     g_autoptr(GArray) inherited = g_array_new(false, false, sizeof(struct option_use));
-    options_scan_environment(&sbatch_options, inherited);
+    options_scan_environment(sbatch_options(), inherited);
     int status =
         use_find(given, "wrap") ? 0 : directives_apply(submission, inherited, given, error);
     /* The script's --export must not bring back the variables that root's file has replaced. */
     submission->withholds_variables = use_find(given, "uid") && use_find(given, "export-file") &&
                                       request->export && !use_find(inherited, "export") &&
                                       !use_find(given, "export");
-    status = status ?: job_request_apply_outer(request, &sbatch_options, inherited, given, error);
+    status = status ?: job_request_apply_outer(request, sbatch_options(), inherited, given, error);
     if (status)
         return status;
     return job_request_finalize(request, error) ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -213,9 +213,9 @@ static const char *refusal_prefix(const struct job_request *request, const GErro
 int sbatch_main(int argc, char **argv)
 {
     g_autoptr(GArray) given = g_array_new(false, false, sizeof(struct option_use));
-    int first_operand = options_scan(&sbatch_options, argc, argv, given);
+    int first_operand = options_scan(sbatch_options(), argc, argv, given);
     if (first_operand < 0)
-        return sbatch_options.usage_status;
+        return sbatch_options()->usage_status;
 
     g_auto(Submission) submission = { job_request_new(), argv + first_operand };
     const struct job_request *request = submission.request;

@@ -60,10 +60,10 @@ static const struct field_set *fields_get(void)
     if (set.fields)
         return &set;
     GArray *fields = g_array_new(false, false, sizeof(struct field));
-    for (size_t i = 0; i < sacct_fields.count; i++)
+    for (size_t i = 0; i < sacct_fields()->count; i++)
         if (list_contains(DEFAULT_FIELDS ",ConsumedEnergyRaw,ReqCPUFreq",
-                          sacct_fields.fields[i].name))
-            g_array_append_val(fields, sacct_fields.fields[i]);
+                          sacct_fields()->fields[i].name))
+            g_array_append_val(fields, sacct_fields()->fields[i]);
     const struct field own[] = { { "Nodelist", .get = nodes_cell, .width = 20 },
                                  { "Pids", .get = pids_cell, .width = 20 } };
     set.count = g_array_append_vals(fields, own, G_N_ELEMENTS(own))->len;

@@ -45,7 +45,9 @@ void record_append(GString *out, const struct record_key *keys, size_t count, co
             key->repeat(out, row, gap);
             continue;
         }
-        struct cell cell = key->get ? key->get(row) : cell_text(key->fixed);
+        struct cell cell = key->get_keyed ? key->get_keyed(key, row)
+                           : key->get     ? key->get(row)
+                                          : cell_text(key->fixed);
         if (cell.kind != CELL_ABSENT) {
             g_string_append_c(text_append(text_append(out, gap), key->key), '=');
             size_t start = out->len;

@@ -10,6 +10,9 @@ struct record_key {
     bool ends_line;
     /* In place of both, for a key that comes any number of times. Each is written after `gap`. */
     void (*repeat)(GString *out, const void *row, const char *gap);
+    /* In place of `get`, for keys that are made from the rows of another table. */
+    struct cell (*get_keyed)(const struct record_key *key, const void *row);
+    const void *context;
 };
 
 /*

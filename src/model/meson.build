@@ -11,6 +11,7 @@ model_sources = files(
   'hook_note.c',
   'job.c',
   'job_environment.c',
+  'job_field.c',
   'job_filter.c',
   'license.c',
   'mail_address.c',

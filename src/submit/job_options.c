@@ -1,7 +1,11 @@
-/* Every option that asks something of a job. A variable such as _QOS takes the command's prefix. */
+/*
+ * The options that ask something of a job, beside those that model/job_field.c names. A variable
+ * such as _HINT takes the command's prefix.
+ */
 #include <stdlib.h>
 
 #include "base/input_limits.h"
+#include "base/names.h"
 #include "submit/broadcast.h"
 #include "submit/job_gres.h"
 #include "submit/job_request.h"
@@ -25,10 +29,9 @@
 #define NO_SPECIAL_CORES "Only the site sets cores aside, as with AllowSpecResourcesUsage=NO."
 #define NO_TOPOLOGY "The topology is a tree, with no blocks."
 
-static const struct option_def options[] = {
+/* Sorted by name. */
+static const struct option_def own_options[] = {
     { "accel-bind", 0, "FLAGS", UNSUPPORTED, RUN, .help = "Use --gpu-bind." },
-    { "account", 'A', "NAME", "_ACCOUNT", TEXT(terms.account),
-      .help = "Record the job under this account." },
     { "acctg-freq", 0, "SECONDS", "_ACCTG_FREQ", NOT_NEEDED,
       .help = "Usage comes from the job's cgroup, and GPUs are sampled at the site's rate." },
     { "array", 'a', "INDEXES", "_ARRAY_INX", TEXT(array), BATCH,
@@ -42,45 +45,27 @@ static const struct option_def options[] = {
       .help = "Copy the program to this file or folder/ on each node, and run the copy." },
     { "bcast-exclude", 0, "PATHS", "_BCAST_EXCLUDE", TEXT(step.excluded_libraries), RUN,
       .help = "Send no libraries from these folders, in place of BcastExclude, or none." },
-    { "begin", 'b', "TIME", VALUE(job_set_date, terms.begin_time),
-      .help = "Start no earlier than this." },
     { "bell", 0, NULL, "_BELL", CONSTANT(bell, TERMS__CHOICE__YES), ALLOC,
       .help = "Ring the terminal's bell when the allocation is granted." },
-    { "chdir", 'D', "FOLDER", "srun:_WORKING_DIR srun:_REMOTE_CWD", TEXT(details.work_dir),
-      .help = "Run in this folder." },
     { "cluster", 0, "NAME", .set = job_set_cluster },
     { "cluster-constraint", 0, "FEATURES", UNSUPPORTED, .help = "Clusters do not federate." },
     { "clusters", 'M', "NAME", "_CLUSTERS SLURM_CLUSTERS", .set = job_set_cluster,
       .help = "Submit only if the cluster has this name." },
-    { "comment", 0, "TEXT", TEXT(details.comment), .help = "Keep this text with the job." },
     { "compress", 0, "[TYPE]", "_COMPRESS", NOT_NEEDED, RUN,
       .help = "--bcast sends the program as it is, once down each branch of a tree." },
     { "consolidate-segments", UNSUPPORTED, .help = NO_TOPOLOGY },
-    { "constraint", 'C', "FEATURES", "_CONSTRAINT", TEXT(shape.constraint),
-      .help = "Use only nodes with these features." },
     { "container", 0, "BUNDLE", "sbatch:_CONTAINER salloc:_CONTAINER srun:SRUN_CONTAINER",
       UNSUPPORTED, .help = NO_CONTAINERS },
     { "container-id", 0, "ID", "_CONTAINER_ID", UNSUPPORTED, .help = NO_CONTAINERS },
     { "container-type", 0, "TYPE", "_CONTAINER_TYPE", UNSUPPORTED, .help = NO_CONTAINERS },
-    { "contiguous", FLAG(shape.contiguous), .help = "Use nodes that are next to one another." },
     { "core-spec", 'S', "COUNT", "_CORE_SPEC", NOT_NEEDED, .help = NO_SPECIAL_CORES },
-    { "cores-per-socket", 0, "COUNT", COUNT(shape.cores_per_socket),
-      .help = "Use only nodes with this many cores in a socket, or more." },
     { "cpu-bind", 0, "TYPE", "_CPU_BIND", TEXT(step.cpu_bind), RUN,
       .help = "Bind each task to CPUs. \"help\" lists the ways." },
     { "cpu-freq", 0, "FREQUENCY", "srun:_CPU_FREQ_REQ", .set = job_set_frequency,
       .help = "Run each step's CPUs at these kHz, at MIN-MAX[:GOVERNOR], or with a governor." },
     { "cpu_bind", 0, "TYPE", TEXT(step.cpu_bind), RUN },
-    { "cpus-per-gpu", 0, "COUNT", "_CPUS_PER_GPU", COUNT(shape.cpus_per_gpu),
-      .help = "Take this many CPUs for each GPU." },
-    { "cpus-per-task", 'c', "COUNT", "srun:SRUN_CPUS_PER_TASK srun:_CPUS_PER_TASK",
-      COUNT(shape.cpus_per_task), .help = "Give each task this many CPUs." },
-    { "deadline", 0, "TIME", VALUE(job_set_date, terms.deadline),
-      .help = "Give up if the job cannot end by then." },
     { "delay-boot", 0, "MINUTES", "_DELAY_BOOT", NOT_NEEDED,
       .help = "No node is rebooted for a job." },
-    { "dependency", 'd', "LIST", "srun:_DEPENDENCY", TEXT(terms.dependency),
-      .help = "Wait for other jobs, as in afterok:7:8." },
     { "disable-status", 'X', NULL, "_DISABLE_STATUS", FLAG(step.disable_status), RUN,
       .help = "Pass Ctrl-C on to the tasks, instead of listing them." },
     { "distribution", 'm', "METHOD", "_DISTRIBUTION", .set = job_set_distribution,
@@ -108,7 +93,6 @@ static const struct option_def options[] = {
     { "external-launcher", 0, NULL, "_EXTERNAL_LAUNCHER",
       CONSTANT(step.kind, STEP__KIND__EXTERNAL_LAUNCHER), RUN,
       .help = "Start one task on each node, with all that the job has there." },
-    { "extra", 0, "TEXT", TEXT(details.extra), .help = "Keep this further text with the job." },
     { "extra-node-info", 'B', "S[:C[:T]]", .set = job_set_layout,
       .help = "Use only nodes with this many sockets, cores and threads, or more." },
     { "get-user-env", 0, "[MODE]", "_GET_USER_ENV", FLAG(login_environment), BATCH,
@@ -148,7 +132,6 @@ static const struct option_def options[] = {
       .help = "Give standard input to all, none or one rank, or read a file pattern." },
     { "interactive", CONSTANT(step.kind, STEP__KIND__INTERACTIVE), RUN,
       .help = "Be the job's interactive step, which holds none of its CPUs." },
-    { "job-name", 'J', "NAME", "_JOB_NAME", TEXT(terms.name), .help = "Name the job." },
     { "jobid", 0, "JOB", "_JOB_ID _JOBID", TEXT(step.job), RUN,
       .help = "Run as a step of this job." },
     { "kill-command", 'K', "[SIGNAL]", "_KILL_CMD", VALUE(job_set_kill_signal, kill_signal), ALLOC,
@@ -160,11 +143,8 @@ static const struct option_def options[] = {
       BATCH, .help = "Cancel the job if its dependency can never be met." },
     { "label", 'l', NULL, "_LABELIO", FLAG(step.label), RUN,
       .help = "Start each line of output with its task's rank." },
-    { "licenses", 'L', "LIST", TEXT(shape.licenses),
-      .help = "Wait for these licences, as in matlab:2,ansys." },
     { "mail-type", 0, "EVENTS", .set = job_set_mail_types,
       .help = "Send mail on BEGIN, END, FAIL, REQUEUE, TIME_LIMIT, ALL and others." },
-    { "mail-user", 0, "ADDRESS", TEXT(details.mail_user), .help = "Send that mail here." },
     { "mcs-label", 0, "LABEL", UNSUPPORTED, .help = "Jobs have no security categories." },
     { "mem", 0, "SIZE", "_MEM_PER_NODE", .set = job_set_memory,
       .constant = SHAPE__MEMORY_SCOPE__PER_NODE,
@@ -175,8 +155,6 @@ static const struct option_def options[] = {
       .constant = SHAPE__MEMORY_SCOPE__PER_CPU, .help = "Take this much memory for each CPU." },
     { "mem-per-gpu", 0, "SIZE", "_MEM_PER_GPU", .set = job_set_memory,
       .constant = SHAPE__MEMORY_SCOPE__PER_GPU, .help = "Take this much memory for each GPU." },
-    { "mincpus", 0, "COUNT", COUNT(shape.min_cpus_per_node),
-      .help = "Take at least this many CPUs on each node." },
     { "mpi", 0, "KIND", "_MPI_TYPE", TEXT(step.mpi), RUN,
       .help = "Start MPI ranks in this way. \"list\" names the kinds." },
     { "msg-timeout", 0, "SECONDS", NOT_NEEDED, RUN, .help = "A call that breaks is made again." },
@@ -201,16 +179,6 @@ static const struct option_def options[] = {
       .help = "Use these nodes." },
     { "nodes", 'N', "MIN[-MAX]", "srun:_JOB_NUM_NODES srun:_NNODES", .set = job_set_nodes,
       .help = "Use this many nodes." },
-    { "ntasks", 'n', "COUNT", "srun:_NTASKS srun:_NPROCS", COUNT(shape.tasks),
-      .help = "Make room for this many tasks." },
-    { "ntasks-per-core", 0, "COUNT", "srun:_NTASKS_PER_CORE", COUNT(shape.tasks_per_core),
-      .help = "Put at most this many tasks on a core." },
-    { "ntasks-per-gpu", 0, "COUNT", "srun:_NTASKS_PER_GPU", COUNT(shape.tasks_per_gpu),
-      .help = "Put this many tasks on each GPU." },
-    { "ntasks-per-node", 0, "COUNT", "srun:_NTASKS_PER_NODE", COUNT(shape.tasks_per_node),
-      .help = "Put this many tasks on each node, or with --ntasks at most so many." },
-    { "ntasks-per-socket", 0, "COUNT", "srun:_NTASKS_PER_SOCKET", COUNT(shape.tasks_per_socket),
-      .help = "Put at most this many tasks on a socket." },
     { "oom-kill-step", 0, "[0|1]", UNSUPPORTED,
       .help = "The kernel chooses which processes to kill." },
     { "open-mode", 0, "MODE", "_OPEN_MODE", .set = job_set_open_mode,
@@ -219,18 +187,12 @@ static const struct option_def options[] = {
       .help = "Write output to this file instead of slurm-%j.out." },
     { "output", 'o', "MODE", "SRUN_OUTPUT _STDOUTMODE", TEXT(step.output), RUN,
       .help = "Show the output of all, none or one rank, or write to a file pattern." },
-    { "overcommit", 'O', NULL, "_OVERCOMMIT", FLAG(shape.overcommit),
-      .help = "Let tasks share CPUs." },
     { "overlap", 0, NULL, "_OVERLAP", FLAG(step.overlap), RUN,
       .help = "Share CPUs and memory with the job's other steps." },
     { "oversubscribe", 's', CONSTANT(shape.sharing, SHAPE__SHARING__OVERSUBSCRIBE),
       .help = "Share CPUs with other jobs, where the partition allows it." },
     { "parsable", FLAG(parsable), BATCH, .help = "Print only the job's id." },
-    { "partition", 'p', "NAMES", "_PARTITION", TEXT(shape.partitions),
-      .help = "Run in one of these partitions." },
     { "power", 0, "FLAGS", "_POWER", UNSUPPORTED, .help = "Power is not managed." },
-    { "prefer", 0, "FEATURES", TEXT(shape.prefer),
-      .help = "Use nodes with these features if they are free." },
     { "preserve-env", 'E', FLAG(step.preserve_environment), RUN,
       .help = "Keep the job's counts of nodes and tasks in the tasks' variables." },
     { "priority", 0, "NUMBER|TOP", .set = job_set_priority,
@@ -243,7 +205,6 @@ static const struct option_def options[] = {
       .tools = TOOL_SBATCH | TOOL_SRUN,
       .help = "Pass on only these resource limits, as in STACK,NOFILE." },
     { "pty", FLAG(step.pty), RUN, .help = "Give rank 0 a terminal that is joined to this one." },
-    { "qos", 'q', "NAME", "_QOS", TEXT(terms.qos), .help = "Run with this quality of service." },
     { "quiet", 'Q', FLAG(quiet), .help = "Print only errors." },
     { "quit-on-interrupt", FLAG(step.quit_on_interrupt), RUN,
       .help = "End the step at the first Ctrl-C." },
@@ -252,8 +213,6 @@ static const struct option_def options[] = {
       .help = "Start at this node of the job, counting from 0." },
     { "requeue", 0, "[yes|no]", "_REQUEUE", VALUE(job_set_requeue, terms.requeue), BATCH,
       .help = "Let the job run again after a node fails, or when asked." },
-    { "reservation", 0, "NAMES", "_RESERVATION", TEXT(shape.reservation),
-      .help = "Run in one of these reservations." },
     { "resources", 0, "LIST", UNSUPPORTED, .help = "Hierarchical resources are not scheduled." },
     { "resv-ports", 0, "[COUNT]", "srun:_RESV_PORTS", UNSUPPORTED,
       .help = "Ports are not reserved." },
@@ -265,10 +224,6 @@ static const struct option_def options[] = {
       .help = "Signal the steps, or with B:SIGNAL the script, before the time limit." },
     { "slurmd-debug", 0, "LEVEL", NOT_NEEDED, RUN,
       .help = "What goes wrong on a node is always shown." },
-    { "sockets-per-node", 0, "COUNT", COUNT(shape.sockets_per_node),
-      .help = "Use only nodes with this many sockets, or more." },
-    { "spread-job", 0, NULL, "_SPREAD_JOB", FLAG(shape.spread),
-      .help = "Use as many nodes as there can be." },
     { "spread-segments", UNSUPPORTED, .help = NO_TOPOLOGY },
     { "stepmgr", NOT_NEEDED, .help = "It moves work within Slurm, and changes no result." },
     { "switches", 0, "COUNT[@TIME]", "_REQ_SWITCH", .set = job_set_switches,
@@ -283,15 +238,9 @@ static const struct option_def options[] = {
     { "thread-spec", 0, "COUNT", "_THREAD_SPEC", NOT_NEEDED, .help = NO_SPECIAL_CORES },
     { "threads", 'T', "COUNT", "_THREADS", NOT_NEEDED, RUN,
       .help = "Agents reach the nodes, along a tree." },
-    { "threads-per-core", 0, "COUNT", "_THREADS_PER_CORE", COUNT(shape.threads_per_core),
-      .help = "Use this many threads of each core." },
     { "time", 't', "TIME", "_TIMELIMIT", VALUE(job_set_minutes, terms.time_limit),
       .constant = (int)MINUTES_UNLIMITED,
       .help = "End the job after this long, as in 90, 1:30:00 or 2-12." },
-    { "time-min", 0, "TIME", VALUE(job_set_minutes, terms.time_min),
-      .help = "Accept a time limit as short as this." },
-    { "tmp", 0, "SIZE", VALUE(job_set_size, shape.tmp_disk_mib),
-      .help = "Use only nodes with this much temporary disk." },
     { "tres-bind", 0, "LIST", "_TRES_BIND", .set = job_set_tres_bind, .status = EXIT_FAILURE,
       .help = "The same as --gpu-bind, as in gres/gpu:closest." },
     { "tres-per-task", 0, "LIST", "sbatch:_TRES_PER_TASK salloc:_TRES_PER_TASK",
@@ -303,8 +252,6 @@ static const struct option_def options[] = {
       .help = "A job runs as its submitter: submit it with sudo -u or runuser." },
     { "unbuffered", 'u', NULL, "_UNBUFFEREDIO", FLAG(step.unbuffered), RUN,
       .help = "Pass output on at once, instead of in whole lines." },
-    { "use-min-nodes", 0, NULL, "_USE_MIN_NODES", FLAG(shape.use_min_nodes),
-      .help = "Of a range of node counts, take the least." },
     { "verbose", 'v', NULL, "_DEBUG", FLAG(verbose),
       .help = "Show every note, and the options from variables and the command line." },
     { "wait", 'W', NULL, "_WAIT", FLAG(wait), BATCH,
@@ -314,8 +261,6 @@ static const struct option_def options[] = {
     { "wait-all-nodes", 0, "0|1", "_WAIT_ALL_NODES", NOT_NEEDED, .tools = TOOL_SBATCH | TOOL_SALLOC,
       .help = "A job is given only nodes that are ready." },
     { "wait-for-children", UNSUPPORTED, RUN, .help = "A task ends with its first process." },
-    { "wckey", 0, "KEY", "_WCKEY", TEXT(details.wckey),
-      .help = "Record the job under this workload key." },
     { "whole", 0, NULL, "_WHOLE", FLAG(step.whole), RUN,
       .help = "Take all of the job's CPUs on the step's nodes, even with -c." },
     { "wrap", 0, "COMMAND", TEXT(wrap), BATCH,
@@ -324,37 +269,95 @@ static const struct option_def options[] = {
       .help = "Forward the X display to all nodes of a step, or to the first or the last." },
 };
 
+/* How a value of each type is read. */
+static const struct option_def readers[] = {
+    [JOB_FIELD_TEXT] = { .set = option_set_text },
+    [JOB_FIELD_WORDS] = { .set = option_set_text },
+    [JOB_FIELD_FLAG] = { .set = job_set_switch },
+    [JOB_FIELD_COUNT] = { .set = option_set_count, .constant = 1, .status = EXIT_FAILURE },
+    [JOB_FIELD_INTEGER] = { .set = job_set_integer },
+    [JOB_FIELD_SECONDS] = { .set = option_set_count },
+    [JOB_FIELD_MINUTES] = { .set = job_set_minutes },
+    [JOB_FIELD_DATE] = { .set = job_set_date },
+    [JOB_FIELD_MEMORY] = { .set = job_set_size },
+};
+
+void job_option_for_field(const struct job_field *field, void *entry)
+{
+    static const size_t parts[] = { [JOB_PART_TERMS] = REQUEST_MEMBER(terms),
+                                    [JOB_PART_SHAPE] = REQUEST_MEMBER(shape),
+                                    [JOB_PART_DETAILS] = REQUEST_MEMBER(details) };
+    struct option_def *option = entry;
+    *option = readers[field->type];
+    option->name = field->option.name;
+    option->letter = field->option.letter;
+    option->argument = field->option.argument;
+    option->variable = field->option.variable;
+    option->help = field->option.help;
+    option->offset = parts[field->part] + field->offset;
+}
+
+/* Completes a command's table with the options that all three share. */
+static const struct option_table *table_complete(struct option_table *table)
+{
+    static GArray *options;
+    options = options ?: JOB_FIELDS_MERGE(own_options, job_option_for_field);
+    table->options = (const void *)options->data;
+    table->count = options->len;
+    return table;
+}
+
 #define TABLE(name, mask, prefix)                                                                  \
-    .command = (name), .tool = (mask), .variable_prefix = (prefix), .options = options,            \
-    .count = G_N_ELEMENTS(options), .stop_at_operand = true, .usage_status = 255,                  \
-    .has_short_help = true
+    .command = (name), .tool = (mask), .variable_prefix = (prefix), .stop_at_operand = true,       \
+    .usage_status = 255, .has_short_help = true
 
-const struct option_table sbatch_options = {
-    TABLE("sbatch", TOOL_SBATCH, "SBATCH"),
-    .synopsis = "[OPTION...] [SCRIPT [ARGUMENT...]]\n\n"
-                "Submits a script, from standard input if none is named. Options here override\n"
-                "SBATCH_* variables, which override the script's #SBATCH lines.",
-};
+const struct option_table *sbatch_options(void)
+{
+    static struct option_table table = {
+        TABLE("sbatch", TOOL_SBATCH, "SBATCH"),
+        .synopsis =
+            "[OPTION...] [SCRIPT [ARGUMENT...]]\n\n"
+            "Submits a script, from standard input if none is named. Options here override\n"
+            "SBATCH_* variables, which override the script's #SBATCH lines.",
+    };
+    return table_complete(&table);
+}
 
-const struct option_table srun_options = {
-    TABLE("srun", TOOL_SRUN, "SLURM"),
-    .synopsis =
-        "[OPTION...] COMMAND [ARGUMENT...]\n\n"
-        "Runs tasks in parallel: as a step of the job that it is in, or else of a new job.\n"
-        "Options here override SLURM_* variables.",
-};
+const struct option_table *srun_options(void)
+{
+    static struct option_table table = {
+        TABLE("srun", TOOL_SRUN, "SLURM"),
+        .synopsis =
+            "[OPTION...] COMMAND [ARGUMENT...]\n\n"
+            "Runs tasks in parallel: as a step of the job that it is in, or else of a new job.\n"
+            "Options here override SLURM_* variables.",
+    };
+    return table_complete(&table);
+}
 
-const struct option_table salloc_options = {
-    TABLE("salloc", TOOL_SALLOC, "SALLOC"),
-    .synopsis = "[OPTION...] [COMMAND [ARGUMENT...]]\n\n"
-                "Holds an allocation while a command, or your shell, runs on this host.\n"
-                "Options here override SALLOC_* variables.",
-};
+const struct option_table *salloc_options(void)
+{
+    static struct option_table table = {
+        TABLE("salloc", TOOL_SALLOC, "SALLOC"),
+        .synopsis = "[OPTION...] [COMMAND [ARGUMENT...]]\n\n"
+                    "Holds an allocation while a command, or your shell, runs on this host.\n"
+                    "Options here override SALLOC_* variables.",
+    };
+    return table_complete(&table);
+}
 
 const struct option_def *job_option_find(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
-        if (strcmp(options[i].name, name) == 0)
-            return &options[i];
-    return NULL;
+    const struct option_def *option = sbatch_options()->options;
+    while (option->name && !g_str_equal(option->name, name))
+        option++;
+    return option->name ? option : NULL;
+}
+
+bool job_option_is_job_only(const char *name)
+{
+    for (const struct job_field *field = job_fields; field->path; field++)
+        if (g_strcmp0(field->option.name, name) == 0)
+            return field->option.is_job_only;
+    return names_contain("hold,mail-type,nice,priority,signal,switches", name);
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "cli/options.h"
-#include "proto/job.pb-c.h"
+#include "model/job_field.h"
 #include "proto/message.h"
 
 /* The `tools` of a row. */
@@ -111,5 +111,9 @@ int job_request_apply_outer(struct job_request *request, const struct option_tab
 /* Once every option is applied: checks them against one another, and adds what they imply. */
 bool job_request_finalize(struct job_request *request, GError **error);
 
-extern const struct option_table sbatch_options, srun_options, salloc_options;
+const struct option_table *sbatch_options(void), *srun_options(void), *salloc_options(void);
 const struct option_def *job_option_find(const char *name);
+bool job_option_is_job_only(const char *name); /* Whether it does nothing for a step. */
+
+/* Makes the struct option_def that reads a field by its type. It has a setter even if no name. */
+job_field_adapter job_option_for_field;

@@ -121,6 +121,16 @@ bool job_set_date(void *target, const struct option_def *option, const char *val
     return date_parse(value, time(NULL), false, option_member(target, option), error);
 }
 
+bool job_set_integer(void *target, const struct option_def *option, const char *value,
+                     GError **error)
+{
+    uint64_t amount;
+    if (!count_parse(value + (*value == '-'), 0, INT32_MAX, &amount, error))
+        return false;
+    *(int32_t *)option_member(target, option) = *value == '-' ? -(int32_t)amount : (int32_t)amount;
+    return true;
+}
+
 bool job_set_size(void *target, const struct option_def *option, const char *value, GError **error)
 {
     return memory_parse(value, option_member(target, option), error);

@@ -8,11 +8,12 @@
 /* These set the member at the row's offset. */
 option_setter job_set_minutes; /* 0 stands for the row's constant. */
 option_setter job_set_date;
-option_setter job_set_size;   /* A uint64_t, in MiB. */
-option_setter job_set_switch; /* A bool, from yes or no. No value means yes. */
-option_setter job_set_choice; /* A Terms__Choice, likewise. */
-option_setter job_set_stream; /* A file name pattern, or "none". */
-option_setter job_set_hosts;  /* A host list, or the path of a file of them. */
+option_setter job_set_integer; /* An int32_t. */
+option_setter job_set_size;    /* A uint64_t, in MiB. */
+option_setter job_set_switch;  /* A bool, from yes or no. No value means yes. */
+option_setter job_set_choice;  /* A Terms__Choice, likewise. */
+option_setter job_set_stream;  /* A file name pattern, or "none". */
+option_setter job_set_hosts;   /* A host list, or the path of a file of them. */
 option_setter job_set_immediate;
 option_setter job_set_kill_on_bad_exit;
 option_setter job_set_kill_signal;

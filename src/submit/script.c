@@ -182,12 +182,12 @@ static bool directive_scan(const struct line *line, const struct dialect *dialec
                            struct arena *arena, GArray *uses, GError **error)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new();
-    g_ptr_array_add(words, (char *)sbatch_options.command);
+    g_ptr_array_add(words, (char *)sbatch_options()->command);
     if (dialect ? !foreign_words_read(line, dialect, arena, words, error)
                 : !words_read(line, DIRECTIVE, arena, words, error))
         return false;
     g_ptr_array_add(words, NULL);
-    int stray = options_scan(&sbatch_options, (int)words->len - 1, (char **)words->pdata, uses);
+    int stray = options_scan(sbatch_options(), (int)words->len - 1, (char **)words->pdata, uses);
     if (stray < 0)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "the options cannot be read");
     const char *word = words->pdata[stray];
@@ -204,8 +204,8 @@ static int directive_apply(const struct line *line, const struct dialect *dialec
 {
     g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct option_use));
     int status = directive_scan(line, dialect, request->arena, uses, error)
-                     ? job_request_apply(request, &sbatch_options, SOURCE_SCRIPT, uses, error)
-                     : sbatch_options.usage_status;
+                     ? job_request_apply(request, sbatch_options(), SOURCE_SCRIPT, uses, error)
+                     : sbatch_options()->usage_status;
     if (!status && request->wrap) {
         fault_set(error, FAULT__CODE__BAD_INPUT, "--wrap belongs on the command line");
         status = EXIT_FAILURE;

@@ -7,37 +7,19 @@
 #include "model/gres.h"
 #include "model/job.h"
 #include "model/tasks/set.h"
+#include "views/job_plain.h"
 #include "views/step_row.h"
 
 struct job_json {
     struct arena *arena;
     GHashTable *sizes; /* Each node's Hardware, by its name. */
+    GArray *members;   /* Of struct json_member. */
 };
 
 struct listed_job {
     struct job_row row;
     const struct job_json *json;
 };
-
-struct job_json *job_json_new(void)
-{
-    struct job_json *json = g_new(struct job_json, 1);
-    *json = (struct job_json){ arena_new(), g_hash_table_new(g_str_hash, g_str_equal) };
-    /* Someone who may not see the nodes still gets the jobs, without their cores. */
-    const Reply *reply = cluster_info_fetch(NULL, json->arena, NULL);
-    for (size_t i = 0; reply && i < reply->cluster_info->n_nodes; i++) {
-        const NodeInfo *node = reply->cluster_info->nodes[i];
-        g_hash_table_insert(json->sizes, node->record->name, node->size);
-    }
-    return json;
-}
-
-void job_json_free(struct job_json *json)
-{
-    g_hash_table_unref(json->sizes);
-    arena_free(json->arena);
-    g_free(json);
-}
 
 static bool core_is_held(const struct bitmap *cpus, const Hardware *size, size_t core)
 {
@@ -127,11 +109,6 @@ static void gres_write(GString *out, const struct json_member *member, const voi
     json_close(out, ']');
 }
 
-static struct cell given(uint32_t count)
-{
-    return count ? cell_count(count) : cell_absent();
-}
-
 static struct cell stream_path(const struct job_row *any, field_getter *get, bool is_expanded)
 {
     struct job_view view = *any->view;
@@ -169,19 +146,10 @@ JOB_GETTER(job_json_stderr, stream_path(row, job_cell_stderr, true));
 static JOB_GETTER(stdin_pattern, stream_path(row, job_cell_stdin, false));
 static JOB_GETTER(stdout_pattern, stream_path(row, job_cell_stdout, false));
 static JOB_GETTER(stderr_pattern, stream_path(row, job_cell_stderr, false));
-static JOB_GETTER(submit_host, cell_text(row->details->submit_host));
 static JOB_GETTER(batch_host, job_first_node(job, NULL));
-static JOB_GETTER(cores_per_socket, given(row->shape->cores_per_socket));
-static JOB_GETTER(threads_per_core, given(row->shape->threads_per_core));
-static JOB_GETTER(sockets_per_node, given(row->shape->sockets_per_node));
-static JOB_GETTER(tasks_per_core, given(row->shape->tasks_per_core));
-static JOB_GETTER(tasks_per_socket, given(row->shape->tasks_per_socket));
-static JOB_GETTER(tasks_per_node, cell_count(row->shape->tasks_per_node));
-static JOB_GETTER(tasks_per_gpu, cell_count(row->shape->tasks_per_gpu));
-static JOB_GETTER(max_nodes, cell_count(row->shape->max_nodes));
-static JOB_GETTER(prefer, cell_text(row->shape->prefer));
-static JOB_GETTER(switches, cell_count(row->shape->switches));
-static JOB_GETTER(switch_wait, cell_count(row->shape->switch_wait_seconds));
+static JOB_GETTER(threads_per_core, row->shape->threads_per_core
+                                        ? cell_count(row->shape->threads_per_core)
+                                        : cell_absent());
 static JOB_GETTER(is_whole, cell_count(row->shape->sharing == SHAPE__SHARING__EXCLUSIVE));
 static JOB_GETTER(exit_code, cell_exit_code(job_wait_status(job), job->state));
 static JOB_GETTER(mail_user, cell_text(*row->details->mail_user ? row->details->mail_user
@@ -189,7 +157,6 @@ static JOB_GETTER(mail_user, cell_text(*row->details->mail_user ? row->details->
 static JOB_GETTER(preempt_time, cell_count(job->run ? job->run->preempt_time : 0));
 static JOB_GETTER(preemptible_time, cell_count(job_outlook(job)->preemptible_time));
 static JOB_GETTER(suspend_time, cell_count(job->run ? job->run->suspend_time : 0));
-static JOB_GETTER(time_min, cell_minutes(job->terms->time_min, ""));
 static JOB_GETTER(cause, cell_text(job->cause));
 
 static const struct json_member resources_members[] = {
@@ -201,11 +168,9 @@ static const struct json_member resources_members[] = {
     { 0 },
 };
 
-static const struct json_member members[] = {
-    { "account", json_as_text, job_cell_account },
+/* Sorted by key. model/job_field.c names the rest. */
+static const struct json_member own_members[] = {
     { "accrue_time", json_as_amount, job_cell_accrue_time },
-    { "admin_comment", json_as_text, job_cell_admin_comment },
-    { "allocating_node", json_as_text, submit_host },
     { "array_job_id", json_as_limit, job_json_array_id },
     { "array_max_tasks", json_as_limit, job_json_throttle },
     { "array_task_id", json_as_limit, job_json_task },
@@ -213,22 +178,14 @@ static const struct json_member members[] = {
     { "batch_flag", json_as_flag, job_cell_batch_flag },
     { "batch_host", json_as_text, batch_host },
     { "cluster", json_as_text, job_cell_cluster },
-    { "command", json_as_text, job_cell_command },
-    { "comment", json_as_text, job_cell_comment },
-    { "contiguous", json_as_flag, job_cell_contiguous },
-    { "cores_per_socket", json_as_limit, cores_per_socket },
     { "cpus", json_as_limit, job_cell_cpu_count },
     { "cpus_per_task", json_as_limit, job_cell_cpus_per_task },
     { "cpus_per_tres", json_as_text, job_cell_cpus_per_tres },
-    { "current_working_directory", json_as_text, job_cell_work_dir },
-    { "deadline", json_as_amount, job_cell_deadline },
-    { "dependency", json_as_text, job_cell_dependency },
     { "derived_exit_code", json_as_exit_code, job_cell_derived_exit_code },
     { "eligible_time", json_as_amount, job_cell_eligible_time },
     { "end_time", json_as_amount, job_cell_end_time },
     { "excluded_nodes", json_as_text, job_cell_excluded_nodes },
     { "exit_code", json_as_exit_code, exit_code },
-    { "extra", json_as_text, job_cell_extra },
     { "failed_node", json_as_text, job_cell_failed_node },
     { "features", json_as_text, job_cell_constraint },
     { "gres_detail", gres_write },
@@ -239,34 +196,26 @@ static const struct json_member members[] = {
     { "job_resources", resources_write, .members = resources_members },
     { "job_state", state_write },
     { "last_sched_evaluation", json_as_amount, job_cell_last_considered },
-    { "licenses", json_as_text, job_cell_licenses },
     { "mail_type", json_as_words, job_cell_mail_types },
     { "mail_user", json_as_text, mail_user },
-    { "max_nodes", json_as_limit, max_nodes },
-    { "maximum_switch_wait_time", json_count, switch_wait },
     { "memory_per_cpu", json_as_limit, job_json_memory_per_cpu },
     { "memory_per_node", json_as_limit, job_json_memory_per_node },
     { "memory_per_tres", json_as_text, job_cell_memory_per_tres },
     { "minimum_cpus_per_node", json_as_limit, job_cell_cpus_per_node },
-    { "minimum_tmp_disk_per_node", json_as_limit, job_cell_tmp_disk },
     { "name", json_as_text, job_cell_name },
-    { "nice", json_count, job_cell_nice },
     { "node_count", json_as_limit, job_cell_node_count },
     { "nodes", json_as_text, job_cell_nodes },
     { "partition", json_as_text, job_cell_partition },
     { "preempt_time", json_as_amount, preempt_time },
     { "preemptable_time", json_as_amount, preemptible_time },
-    { "prefer", json_as_text, prefer },
     { "priority", json_as_limit, job_cell_priority },
     { "qos", json_as_text, job_cell_qos },
     { "requeue", json_as_flag, job_cell_requeue },
     { "required_nodes", json_as_text, job_cell_required_nodes },
-    { "required_switches", json_count, switches },
     { "restart_cnt", json_count, job_cell_restarts },
     { "resv_name", json_as_text, job_cell_reservation },
     { "scheduled_nodes", json_as_text, job_cell_expected_nodes },
     { "shared", json_as_words, sharing },
-    { "sockets_per_node", json_as_limit, sockets_per_node },
     { "standard_error", json_as_text, stderr_pattern },
     { "standard_input", json_as_text, stdin_pattern },
     { "standard_output", json_as_text, stdout_pattern },
@@ -276,17 +225,10 @@ static const struct json_member members[] = {
     { "stderr_expanded", json_as_text, job_json_stderr },
     { "stdin_expanded", json_as_text, job_json_stdin },
     { "stdout_expanded", json_as_text, job_json_stdout },
-    { "submit_line", json_as_text, job_cell_submit_line },
     { "submit_time", json_as_amount, job_cell_submit_time },
     { "suspend_time", json_as_amount, suspend_time },
     { "tasks", json_as_limit, job_cell_task_count },
-    { "tasks_per_core", json_as_limit, tasks_per_core },
-    { "tasks_per_node", json_as_limit, tasks_per_node },
-    { "tasks_per_socket", json_as_limit, tasks_per_socket },
-    { "tasks_per_tres", json_as_limit, tasks_per_gpu },
-    { "threads_per_core", json_as_limit, threads_per_core },
     { "time_limit", json_as_minutes, job_cell_time_limit },
-    { "time_minimum", json_as_minutes, time_min },
     { "tres_alloc_str", json_as_text, job_cell_tres_allocated },
     { "tres_bind", json_as_text, job_cell_tres_bind },
     { "tres_per_job", json_as_text, job_cell_tres_per_job },
@@ -296,13 +238,33 @@ static const struct json_member members[] = {
     { "tres_req_str", json_as_text, job_cell_tres_requested },
     { "user_id", json_count, job_cell_uid },
     { "user_name", json_as_text, job_cell_user },
-    { "wckey", json_as_text, job_cell_wckey },
-    { 0 },
 };
+
+struct job_json *job_json_new(void)
+{
+    struct job_json *json = g_new(struct job_json, 1);
+    *json = (struct job_json){ arena_new(), g_hash_table_new(g_str_hash, g_str_equal),
+                               JOB_FIELDS_MERGE(own_members, job_plain_for_queue_json) };
+    /* Someone who may not see the nodes still gets the jobs, without their cores. */
+    const Reply *reply = cluster_info_fetch(NULL, json->arena, NULL);
+    for (size_t i = 0; reply && i < reply->cluster_info->n_nodes; i++) {
+        const NodeInfo *node = reply->cluster_info->nodes[i];
+        g_hash_table_insert(json->sizes, node->record->name, node->size);
+    }
+    return json;
+}
+
+void job_json_free(struct job_json *json)
+{
+    g_hash_table_unref(json->sizes);
+    g_array_unref(json->members);
+    arena_free(json->arena);
+    g_free(json);
+}
 
 void job_json_append(const struct job_json *json, GString *out, const struct job_row *row)
 {
-    json_record_append(out, members, &(struct listed_job){ *row, json });
+    json_record_append(out, (const void *)json->members->data, &(struct listed_job){ *row, json });
 }
 
 const struct json_member running_step_members[] = {

@@ -154,7 +154,6 @@ void job_reason_append(GString *out, const Job *job)
 }
 
 JOB_GETTER(job_cell_qos, cell_text(qos_name_shown(job->terms->qos)));
-JOB_GETTER(job_cell_account, cell_free_text(job->terms->account, row->view->no_text));
 JOB_GETTER(job_cell_cluster, cell_text(row->view->cluster));
 JOB_GETTER(job_cell_batch_flag, cell_count(job->kind == JOB__KIND__BATCH));
 JOB_GETTER(job_cell_partition, cell_text(job_partition(job)));
@@ -162,13 +161,10 @@ JOB_GETTER(job_cell_partition, cell_text(job_partition(job)));
 JOB_GETTER(job_cell_state,
            cell_text(job_state_name(row->step ? step_state(row) : job_state_shown(job))));
 JOB_GETTER(job_cell_reason, cell_text(reason_name(job)));
-JOB_GETTER(job_cell_licenses, cell_text_or(row->shape->licenses, row->view->no_text));
 JOB_GETTER(job_cell_reservation,
            cell_text_or(job_reservation(job, row->shape), row->view->no_text));
 JOB_GETTER(job_cell_expected_nodes, cell_text_or(job_outlook(job)->expected_nodes, "(null)"));
 JOB_GETTER(job_cell_priority, cell_count(job->priority));
-JOB_GETTER(job_cell_nice, cell_count(job->terms->nice));
-JOB_GETTER(job_cell_dependency, cell_text_or(job->terms->dependency, row->view->no_text));
 JOB_GETTER(job_cell_requeue, cell_count(job->terms->requeue != TERMS__CHOICE__NO));
 JOB_GETTER(job_cell_restarts, cell_count(job->attempt));
 JOB_GETTER(job_cell_derived_exit_code,
@@ -218,7 +214,6 @@ JOB_GETTER(job_cell_eligible_time,
 JOB_GETTER(job_cell_accrue_time, cell_date(job_accrue_time(job), row->view->no_date));
 JOB_GETTER(job_cell_start_time, expected_date(start_time(row), row->view));
 JOB_GETTER(job_cell_end_time, expected_date(end_time(row), row->view));
-JOB_GETTER(job_cell_deadline, cell_date(job->terms->deadline, "N/A"));
 JOB_GETTER(job_cell_last_considered,
            cell_date(job->run ? job->run->start_time : job->submit_time, row->view->no_date));
 JOB_GETTER(job_cell_time_used,
@@ -391,10 +386,7 @@ static struct cell named_nodes(const char *typed)
 
 JOB_GETTER(job_cell_required_nodes, named_nodes(row->shape->required_nodes));
 JOB_GETTER(job_cell_excluded_nodes, named_nodes(row->shape->excluded_nodes));
-JOB_GETTER(job_cell_contiguous, cell_count(row->shape->contiguous));
-JOB_GETTER(job_cell_tmp_disk, cell_memory(row->shape->tmp_disk_mib));
 JOB_GETTER(job_cell_cpus_per_task, cell_count(MAX(row->shape->cpus_per_task, 1)));
-JOB_GETTER(job_cell_sockets, cell_count_or(row->shape->sockets_per_node, "*"));
 
 struct cell job_cell_cpus_per_node(const void *any)
 {
@@ -417,14 +409,6 @@ struct cell job_cell_oversubscribe(const void *any)
     }
 }
 
-JOB_GETTER(job_cell_command, cell_free_text(row->details->command, row->view->no_text));
-JOB_GETTER(job_cell_work_dir, cell_free_text(row->details->work_dir, row->view->no_text));
-JOB_GETTER(job_cell_comment, cell_free_text(row->details->comment, row->view->no_text));
-JOB_GETTER(job_cell_admin_comment, cell_free_text(row->details->admin_comment, row->view->no_text));
-JOB_GETTER(job_cell_wckey, cell_free_text(row->details->wckey, row->view->no_text));
-
-JOB_GETTER(job_cell_extra, cell_free_text(row->details->extra, ""));
-JOB_GETTER(job_cell_submit_line, cell_free_text(row->details->submit_line, ""));
 JOB_GETTER(job_cell_failed_node, cell_text(job->run ? job->run->failed_node : ""));
 
 struct cell job_cell_mail_types(const void *any)

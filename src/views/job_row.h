@@ -58,10 +58,10 @@ struct job_row {
 field_getter job_cell_id, job_cell_id_order, job_cell_raw_id, job_cell_array_id, job_cell_task;
 field_getter job_cell_name, job_cell_uid, job_cell_user, job_cell_gid, job_cell_group;
 field_getter job_cell_qos;
-field_getter job_cell_account, job_cell_cluster, job_cell_partition, job_cell_batch_flag;
+field_getter job_cell_cluster, job_cell_partition, job_cell_batch_flag;
 
 /* State and priority. */
-field_getter job_cell_state, job_cell_reason, job_cell_priority, job_cell_nice, job_cell_dependency;
+field_getter job_cell_state, job_cell_reason, job_cell_priority;
 field_getter job_cell_wait_reason; /* Why it is pending, other than Priority or Resources. */
 field_getter job_cell_requeue, job_cell_restarts, job_cell_derived_exit_code, job_cell_failed_node;
 
@@ -69,7 +69,7 @@ field_getter job_cell_requeue, job_cell_restarts, job_cell_derived_exit_code, jo
 field_getter job_cell_submit_time, job_cell_eligible_time, job_cell_accrue_time;
 field_getter job_cell_start_time, job_cell_end_time;
 field_getter job_cell_expected_nodes;
-field_getter job_cell_deadline, job_cell_time_used, job_cell_time_limit, job_cell_last_considered;
+field_getter job_cell_time_used, job_cell_time_limit, job_cell_last_considered;
 
 /* What it holds, or else what it asks for. The last two need JOB_SHAPE. */
 field_getter job_cell_nodes, job_cell_node_count, job_cell_cpu_count;
@@ -77,17 +77,16 @@ field_getter job_cell_tres_requested, job_cell_tres_allocated;
 field_getter job_cell_task_count, job_cell_memory;
 
 /* These need JOB_SHAPE. */
-field_getter job_cell_constraint, job_cell_contiguous, job_cell_oversubscribe, job_cell_tmp_disk;
-field_getter job_cell_licenses, job_cell_reservation;
+field_getter job_cell_constraint, job_cell_oversubscribe;
+field_getter job_cell_reservation;
 field_getter job_cell_required_nodes, job_cell_excluded_nodes;
-field_getter job_cell_cpus_per_task, job_cell_cpus_per_node, job_cell_sockets;
+field_getter job_cell_cpus_per_task, job_cell_cpus_per_node;
 field_getter job_cell_tres_per_job, job_cell_tres_per_node, job_cell_tres_per_socket;
 field_getter job_cell_tres_per_task, job_cell_cpus_per_tres, job_cell_memory_per_tres;
 
 /* These need JOB_DETAILS. */
-field_getter job_cell_command, job_cell_work_dir, job_cell_comment, job_cell_admin_comment;
-field_getter job_cell_wckey, job_cell_stdin, job_cell_stdout, job_cell_stderr;
-field_getter job_cell_extra, job_cell_submit_line, job_cell_mail_types;
+field_getter job_cell_stdin, job_cell_stdout, job_cell_stderr;
+field_getter job_cell_mail_types;
 field_getter job_cell_tres_bind;
 
 void job_reason_append(GString *out, const Job *job); /* In full, as the queue shows it. */

@@ -2,6 +2,7 @@ views_sources = files(
   'job_help.c',
   'job_json.c',
   'job_period.c',
+  'job_plain.c',
   'job_row.c',
   'job_sorter.c',
   'job_usage.c',

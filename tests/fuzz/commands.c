@@ -32,8 +32,8 @@ static void script_take(const char *bytes, size_t size)
 /* A word on each line. The first is the command's name, whose length picks the table. */
 static void options_take(const char *text, size_t size)
 {
-    static const struct option_table *const tables[] = { &srun_options, &salloc_options,
-                                                         &sbatch_options };
+    const struct option_table *const tables[] = { srun_options(), salloc_options(),
+                                                  sbatch_options() };
     if (!*text)
         return;
     g_auto(GStrv) words = g_strsplit(text, "\n", -1);
@@ -70,12 +70,12 @@ static void format_take(const char *text, size_t size)
     job.terms = &terms;
     const struct job_view view = { .no_text = "", .no_date = "", .cluster = "c" };
     const struct job_row row = { &view, &job, &(Shape)SHAPE__INIT, &(Details)DETAILS__INIT };
-    table_try(&squeue_job_fields, TABLE_LETTERS, text, &row);
-    table_try(&squeue_job_fields, TABLE_NAMES, text, &row);
-    table_try(&sacct_fields, TABLE_ACCOUNTING, text, &row);
+    table_try(squeue_job_fields(), TABLE_LETTERS, text, &row);
+    table_try(squeue_job_fields(), TABLE_NAMES, text, &row);
+    table_try(sacct_fields(), TABLE_ACCOUNTING, text, &row);
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ordering) ordering = ordering_parse(&squeue_job_fields, text, &error);
+    g_autoptr(Ordering) ordering = ordering_parse(squeue_job_fields(), text, &error);
     verdict_check(ordering != NULL, &error);
     g_free(file_pattern_path(text, "/work", &(struct pattern_values){ &job, "ada", "n1" }));
 }

@@ -11,6 +11,7 @@ sim = declare_dependency(
   dependencies: [core, decisions],
 )
 
+job_field_rows = executable('job-field-rows', 'job_field_rows.c', dependencies: model)
 raw_command = executable('raw-command', 'raw_command.c', dependencies: process)
 raw_peer = executable('raw-peer', 'raw_peer.c', dependencies: daemon)
 raw_request = executable('raw-request', 'raw_request.c', dependencies: process)

@@ -34,7 +34,7 @@ static void option_give(struct job_request *request, enum option_source source, 
 {
     g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct option_use));
     g_array_append_vals(uses, &(struct option_use){ job_option_find(name), value }, 1);
-    g_assert_cmpint(job_request_apply(request, &sbatch_options, source, uses, NULL), ==, 0);
+    g_assert_cmpint(job_request_apply(request, sbatch_options(), source, uses, NULL), ==, 0);
 }
 
 static void test_quoting(void)
@@ -200,9 +200,9 @@ static void test_variables(void)
     g_setenv("SBATCH_WAIT", "0", true);
     g_autoptr(JobRequest) request = script_read(SHEBANG "#SBATCH -t 5 -J kept\n");
     g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct option_use));
-    options_scan_environment(&sbatch_options, uses);
-    g_assert_cmpint(job_request_apply(request, &sbatch_options, SOURCE_ENVIRONMENT, uses, NULL), ==,
-                    0);
+    options_scan_environment(sbatch_options(), uses);
+    g_assert_cmpint(job_request_apply(request, sbatch_options(), SOURCE_ENVIRONMENT, uses, NULL),
+                    ==, 0);
     g_assert_cmpuint(request->terms.time_limit, ==, 7);
     g_assert_cmpstr(request->terms.name, ==, "kept");
     g_assert_false(request->wait);

@@ -1,6 +1,7 @@
 /* The fields of sacct's --format. */
 #include "cmd/sacct/sacct.h"
 #include "model/job.h"
+#include "views/job_plain.h"
 #include "views/step_row.h"
 
 static struct cell state(const void *any)
@@ -23,11 +24,6 @@ struct cell sacct_cell_exit_code(const void *any)
     bool stopped = job_state == JOB__STATE__CANCELLED || job_state == JOB__STATE__TIMEOUT ||
                    job_state == JOB__STATE__REQUEUED;
     return cell_exit_code(stopped ? 0 : row->job->wait_status, job_state);
-}
-
-static struct cell requested_reservation(const void *any)
-{
-    return cell_text(((const struct job_row *)any)->shape->reservation);
 }
 
 static struct cell reservation_id(const void *any)
@@ -133,9 +129,8 @@ static JOB_GETTER(record_index, cell_count((int64_t)job->id));
 
 enum { SHAPE = JOB_WHOLE | JOB_SHAPE, DETAILS = JOB_WHOLE | JOB_DETAILS };
 
-static const struct field fields[] = {
-    FIELD("Account", 10, job_cell_account, 0),
-    FIELD("AdminComment", 15, job_cell_admin_comment, DETAILS),
+/* Sorted by name. model/job_field.c names the rest. */
+static const struct field own_fields[] = {
     FIELD("AllocCPUS", 10, allocated_cpus, 0),
     FIELD("AllocNodes", 10, sacct_cell_allocated_nodes, 0),
     FIELD("AllocTRES", 10, job_cell_tres_allocated, 0),
@@ -149,7 +144,6 @@ static const struct field fields[] = {
     METER("AveVMSize", 10, meter_cell_mean, VIRTUAL_BYTES),
     BLANK("BlockID", 16),
     FIELD("Cluster", 10, job_cell_cluster, 0),
-    FIELD("Comment", 14, job_cell_comment, DETAILS),
     FIELD("Constraints", 19, job_cell_constraint, SHAPE),
     FIELD("ConsumedEnergy", 14, energy, 0),
     FIELD("ConsumedEnergyRaw", 17, energy_raw, 0),
@@ -163,7 +157,6 @@ static const struct field fields[] = {
     FIELD("Eligible", 19, job_cell_eligible_time, 0),
     FIELD("End", 19, sacct_cell_end, 0),
     FIELD("ExitCode", 8, sacct_cell_exit_code, 0),
-    FIELD("Extra", 14, job_cell_extra, DETAILS),
     FIELD("FailedNode", 10, job_cell_failed_node, JOB_WHOLE),
     BLANK("Flags", 19),
     FIELD("GID", 6, job_cell_gid, JOB_WHOLE),
@@ -172,7 +165,6 @@ static const struct field fields[] = {
     FIELD("JobIDRaw", -12, job_cell_raw_id, 0),
     FIELD("JobName", 10, job_cell_name, 0),
     FIELD("Layout", 9, step_cell_layout, JOB_STEP),
-    FIELD("Licenses", 15, job_cell_licenses, SHAPE),
     METER("MaxDiskRead", 12, meter_cell_most, READ_BYTES),
     METER("MaxDiskReadNode", 15, meter_cell_node, READ_BYTES),
     METER("MaxDiskReadTask", 15, meter_cell_task, READ_BYTES),
@@ -213,7 +205,6 @@ static const struct field fields[] = {
     FIELD("ReqCPUS", 8, requested_cpus, 0),
     FIELD("ReqMem", 10, requested_memory, JOB_WHOLE),
     FIELD("ReqNodes", 8, requested_nodes, 0),
-    FIELD("ReqReservation", 20, requested_reservation, SHAPE),
     FIELD("ReqTRES", 10, job_cell_tres_requested, JOB_WHOLE),
     FIELD("Reservation", 20, job_cell_reservation, SHAPE),
     FIELD("ReservationId", 8, reservation_id, JOB_WHOLE),
@@ -225,7 +216,6 @@ static const struct field fields[] = {
     FIELD("StdIn", 20, job_cell_stdin, DETAILS),
     FIELD("StdOut", 20, job_cell_stdout, DETAILS),
     FIELD("Submit", 19, job_cell_submit_time, 0),
-    FIELD("SubmitLine", 20, job_cell_submit_line, DETAILS),
     FIELD("Suspended", 10, sacct_cell_suspended, 0),
     BLANK("SystemComment", 15),
     FIELD("SystemCPU", 10, usage_cell_system_cpu, JOB_STEP_SUM),
@@ -251,9 +241,14 @@ static const struct field fields[] = {
     FIELD("UID", 6, job_cell_uid, JOB_WHOLE),
     FIELD("User", 9, job_cell_user, JOB_WHOLE),
     FIELD("UserCPU", 10, usage_cell_user_cpu, JOB_STEP_SUM),
-    FIELD("WCKey", 10, job_cell_wckey, DETAILS),
     FIXED("WCKeyID", 10, "0", JOB_WHOLE),
-    FIELD("WorkDir", 20, job_cell_work_dir, DETAILS),
 };
 
-const struct field_set sacct_fields = { "sacct fields", fields, G_N_ELEMENTS(fields) };
+const struct field_set *sacct_fields(void)
+{
+    static GArray *fields;
+    static struct field_set set;
+    fields = fields ?: JOB_FIELDS_MERGE(own_fields, job_plain_for_sacct);
+    set = (struct field_set){ "sacct fields", (const void *)fields->data, fields->len };
+    return &set;
+}

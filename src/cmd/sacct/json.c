@@ -4,6 +4,7 @@
 #include "cmd/sacct/sacct.h"
 #include "model/job.h"
 #include "views/job_json.h"
+#include "views/job_plain.h"
 #include "views/step_row.h"
 
 static void cpu_time_append(GString *out, const char *key, uint64_t microseconds)
@@ -124,31 +125,33 @@ static JOB_GETTER(requested_cpus, cell_count(job->requested_cpus));
 static JOB_GETTER(input, cell_text(row->details->input));
 static JOB_GETTER(output, cell_text(row->details->output));
 static JOB_GETTER(error_output, cell_text(row->details->error));
+static JOB_GETTER(account, cell_text(job->terms->account));
+static JOB_GETTER(comment, cell_text(row->details->comment));
+static JOB_GETTER(admin_comment, cell_text(row->details->admin_comment));
+static JOB_GETTER(wckey, cell_text(row->details->wckey));
 
-const struct json_member sacct_members[] = {
-    { "account", json_as_text, job_cell_account },
+/* Sorted by key. model/job_field.c names the rest. */
+static const struct json_member own_members[] = {
     { "allocation_nodes", json_count, sacct_cell_allocated_nodes },
     JSON_OBJECT(
         "array", { "job_id", json_count, job_json_array_id },
         { "task_id", json_as_limit, job_json_task }, { "task", json_as_text, job_json_tasks },
         JSON_OBJECT("limits", JSON_OBJECT("max", JSON_OBJECT("running", { "tasks", json_count,
                                                                           job_json_throttle })))),
-    JSON_OBJECT("association", { "account", json_as_text, job_cell_account },
+    JSON_OBJECT("association", { "account", json_as_text, account },
                 { "cluster", json_as_text, job_cell_cluster },
                 { "user", json_as_text, job_cell_user }),
     { "cluster", json_as_text, job_cell_cluster },
-    JSON_OBJECT("comment", { "administrator", json_as_text, job_cell_admin_comment },
-                { "job", json_as_text, job_cell_comment }),
+    JSON_OBJECT("comment", { "administrator", json_as_text, admin_comment },
+                { "job", json_as_text, comment }),
     { "constraints", json_as_text, job_cell_constraint },
     { "derived_exit_code", json_as_exit_code, job_cell_derived_exit_code },
     { "exit_code", json_as_exit_code, sacct_cell_exit_code },
-    { "extra", json_as_text, job_cell_extra },
     { "failed_node", json_as_text, job_cell_failed_node },
     { "group", json_as_text, job_cell_group },
     { "hold", json_as_flag, job_json_hold },
     { "job_id", json_count, job_cell_raw_id },
     { "kill_request_user", json_as_text, canceller },
-    { "licenses", json_as_text, job_cell_licenses },
     { "name", json_as_text, job_cell_name },
     { "nodes", json_as_text, sacct_cell_nodes },
     { "partition", json_as_text, job_cell_partition },
@@ -168,7 +171,6 @@ const struct json_member sacct_members[] = {
     { "stdout", json_as_text, output },
     { "stdout_expanded", json_as_text, job_json_stdout },
     { "steps", steps_write },
-    { "submit_line", json_as_text, job_cell_submit_line },
     JSON_OBJECT("time", { "elapsed", json_count, job_cell_time_used },
                 { "eligible", json_count, job_cell_eligible_time },
                 { "submission", json_count, job_cell_submit_time },
@@ -179,7 +181,12 @@ const struct json_member sacct_members[] = {
     JSON_OBJECT("tres", { "allocated", json_as_tres, job_cell_tres_allocated },
                 { "requested", json_as_tres, job_cell_tres_requested }),
     { "user", json_as_text, job_cell_user },
-    JSON_OBJECT("wckey", { "wckey", json_as_text, job_cell_wckey }),
-    { "working_directory", json_as_text, job_cell_work_dir },
-    { 0 },
+    JSON_OBJECT("wckey", { "wckey", json_as_text, wckey }),
 };
+
+const struct json_member *sacct_members(void)
+{
+    static GArray *members;
+    members = members ?: JOB_FIELDS_MERGE(own_members, job_plain_for_history_json);
+    return (const void *)members->data;
+}

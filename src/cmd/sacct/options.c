@@ -68,7 +68,7 @@ static bool unit_set(void *target, const struct option_def *option, const char *
 static bool fields_help(void *target, const struct option_def *option, const char *value,
                         GError **error)
 {
-    field_names_print(&sacct_fields);
+    field_names_print(sacct_fields());
     exit(EXIT_SUCCESS);
 }
 

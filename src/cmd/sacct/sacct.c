@@ -168,7 +168,7 @@ static void job_add(const struct job_row *row, Job *job, void *context)
     if (report->chosen->truncate)
         job_truncate(row, job, report->history, &report->chosen->view);
     if (report->chosen->json) {
-        json_record_append(report->out, sacct_members, row);
+        json_record_append(report->out, sacct_members(), row);
         output_flush_if_full(report->out);
         return;
     }
@@ -187,7 +187,7 @@ static bool history_print(struct sacct_options *chosen, HistoryQuery *history, G
     const char *usual = chosen->presets ? "" : getenv("SACCT_FORMAT") ?: DEFAULT_FIELDS;
     g_autofree char *fields = g_strjoin(",", chosen->fields ?: usual, chosen->presets, NULL);
     g_autoptr(Table) table =
-        table_parse(&sacct_fields, TABLE_ACCOUNTING, fields, &chosen->layout, error);
+        table_parse(sacct_fields(), TABLE_ACCOUNTING, fields, &chosen->layout, error);
     if (!table)
         return false;
     g_autoptr(GString) out = g_string_new(NULL);
@@ -298,5 +298,5 @@ int sacct_main(int argc, char **argv)
 void sacct_visit(support_visitor *visit, void *context)
 {
     options_visit(&sacct_option_table, visit, context);
-    fields_visit(&sacct_fields, visit, context);
+    fields_visit(sacct_fields(), visit, context);
 }

@@ -14,6 +14,7 @@
 #include "model/rlimits.h"
 #include "proto/message.h"
 #include "views/job_json.h"
+#include "views/job_plain.h"
 
 /* The row comes first, so that a getter can cast it back to reach the options. */
 struct shown_job {
@@ -116,12 +117,9 @@ static JOB_GETTER(array_throttle, job->array && job->array->throttle
                                       : cell_absent());
 static JOB_GETTER(user, cell_printf("%s(%u)", job_user_name(job), job->uid));
 static JOB_GETTER(group, cell_printf("%s(%u)", group_name(job->gid), job->gid));
-static JOB_GETTER(wckey, cell_free_text(row->details->wckey, NULL));
 static JOB_GETTER(cause, cell_free_text(job->cause, NULL));
 static JOB_GETTER(exit_code, cell_exit_code(job_wait_status(job), job->state));
 static JOB_GETTER(derived_exit_code, only_if(is_detailed(row), job_cell_derived_exit_code(row)));
-static JOB_GETTER(time_min, job->terms->time_min ? cell_minutes(job->terms->time_min, "UNLIMITED")
-                                                 : cell_text("N/A"));
 static JOB_GETTER(suspend_time, cell_date(job->run ? job->run->suspend_time : 0, "None"));
 static JOB_GETTER(preemptible_time, only_if(job_outlook(job)->preemptible_time,
                                             cell_date(job_outlook(job)->preemptible_time, NULL)));
@@ -141,10 +139,6 @@ static JOB_GETTER(gres, job->run &&is_detailed(row) ? gres_held(job->run) : cell
 static JOB_GETTER(memory_per_cpu, only_if(job_memory_is_per_cpu(row), job_cell_memory(row)));
 static JOB_GETTER(memory_per_node, only_if(!job_memory_is_per_cpu(row), job_cell_memory(row)));
 static JOB_GETTER(prefer, cell_free_text(row->shape->prefer, NULL));
-static JOB_GETTER(submit_line, cell_free_text(row->details->submit_line, NULL));
-static JOB_GETTER(admin_comment, cell_free_text(row->details->admin_comment, NULL));
-static JOB_GETTER(comment, cell_free_text(row->details->comment, NULL));
-static JOB_GETTER(extra, cell_free_text(row->details->extra, NULL));
 static JOB_GETTER(mail_user, only_if(row->details->mail_types,
                                      cell_free_text(row->details->mail_user, user_name(job->uid))));
 
@@ -190,7 +184,11 @@ static struct cell switches(const void *any)
 
 #define END .ends_line = true
 
-static const struct record_key keys[] = {
+/*
+ * A key that has only a name places a field of model/job_field.c. A field that is not placed gets
+ * a line at the end.
+ */
+static const struct record_key layout[] = {
     { "JobId", job_cell_raw_id },
     { "ArrayJobId", array_id },
     { "ArrayTaskId", array_task },
@@ -200,14 +198,14 @@ static const struct record_key keys[] = {
     { "GroupId", group },
     { "MCS_label", .fixed = "N/A", END },
     { "Priority", job_cell_priority },
-    { "Nice", job_cell_nice },
-    { "Account", job_cell_account },
+    { "Nice" },
+    { "Account" },
     { "QOS", job_cell_qos },
-    { "WCKey", wckey, END },
+    { "WCKey", END },
     { "JobState", job_cell_state },
     { "Reason", reason },
     { "FailedNode", failed_node },
-    { "Dependency", job_cell_dependency, END },
+    { "Dependency", END },
     { "Cause", cause, END },
     { "Requeue", job_cell_requeue },
     { "Restarts", job_cell_restarts },
@@ -217,13 +215,13 @@ static const struct record_key keys[] = {
     { "DerivedExitCode", derived_exit_code, END },
     { "RunTime", job_cell_time_used },
     { "TimeLimit", job_cell_time_limit },
-    { "TimeMin", time_min, END },
+    { "TimeMin", END },
     { "SubmitTime", job_cell_submit_time },
     { "EligibleTime", job_cell_eligible_time, END },
     { "AccrueTime", job_cell_accrue_time, END },
     { "StartTime", job_cell_start_time },
     { "EndTime", job_cell_end_time },
-    { "Deadline", job_cell_deadline, END },
+    { "Deadline", END },
     { "PreemptEligibleTime", preemptible_time },
     { "PreemptTime", preempt_time, END },
     { "SuspendTime", suspend_time },
@@ -244,7 +242,7 @@ static const struct record_key keys[] = {
     { "ReqB:S:C:T", core_layout, END },
     { "ReqTRES", job_cell_tres_requested, END },
     { "AllocTRES", job_cell_tres_allocated, END },
-    { "Socks/Node", job_cell_sockets },
+    { "Socks/Node" },
     { "NtasksPerN:B:S:C", task_layout },
     { "CoreSpec", .fixed = "*", END },
     { "JOB_GRES", gres, END },
@@ -252,22 +250,22 @@ static const struct record_key keys[] = {
     { "MinCPUsNode", job_cell_cpus_per_node },
     { "MinMemoryCPU", memory_per_cpu },
     { "MinMemoryNode", memory_per_node },
-    { "MinTmpDiskNode", job_cell_tmp_disk, END },
+    { "MinTmpDiskNode", END },
     { "Features", job_cell_constraint },
     { "Prefer", prefer },
     { "DelayBoot", .fixed = "00:00:00", END },
     { "Reservation", reservation, END },
     { "OverSubscribe", job_cell_oversubscribe },
-    { "Contiguous", job_cell_contiguous },
-    { "Licenses", job_cell_licenses },
+    { "Contiguous" },
+    { "Licenses" },
     { "Network", .fixed = "(null)", END },
     { "Limits", limits, END },
-    { "Command", job_cell_command, END },
-    { "SubmitLine", submit_line, END },
-    { "WorkDir", job_cell_work_dir, END },
-    { "AdminComment", admin_comment, END },
-    { "Comment", comment, END },
-    { "Extra", extra, END },
+    { "Command", END },
+    { "SubmitLine", END },
+    { "WorkDir", END },
+    { "AdminComment", END },
+    { "Comment", END },
+    { "Extra", END },
     { "StdErr", job_cell_stderr, END },
     { "StdIn", job_cell_stdin, END },
     { "StdOut", job_cell_stdout, END },
@@ -283,11 +281,41 @@ static const struct record_key keys[] = {
     { "MailType", job_cell_mail_types, END },
 };
 
+static struct cell plain_cell(const struct record_key *key, const void *row)
+{
+    const struct job_field *field = key->context;
+    return job_plain_cell(field, row, field->show.none);
+}
+
+static struct record_key *key_place(GArray *keys, const char *name)
+{
+    for (guint i = 0; i < keys->len; i++)
+        if (g_str_equal(g_array_index(keys, struct record_key, i).key, name))
+            return &g_array_index(keys, struct record_key, i);
+    g_array_append_vals(keys, &(struct record_key){ name, END }, 1);
+    return &g_array_index(keys, struct record_key, keys->len - 1);
+}
+
+static GArray *keys_new(void)
+{
+    GArray *keys = g_array_new(false, false, sizeof(struct record_key));
+    g_array_append_vals(keys, layout, G_N_ELEMENTS(layout));
+    for (const struct job_field *field = job_fields; field->path; field++) {
+        if (!field->show.key)
+            continue;
+        struct record_key *key = key_place(keys, field->show.key);
+        key->get_keyed = plain_cell;
+        key->context = field;
+    }
+    return keys;
+}
+
 struct show {
     const struct scontrol *scontrol;
     GString *out;
     size_t count;
     struct job_json *json;
+    const GArray *keys; /* Of struct record_key. */
 };
 
 static void job_show(const struct job_row *row, Job *job, void *context)
@@ -297,7 +325,8 @@ static void job_show(const struct job_row *row, Job *job, void *context)
     if (show->json)
         job_json_append(show->json, show->out, row);
     else
-        record_append(show->out, keys, G_N_ELEMENTS(keys), &shown_job, show->scontrol->oneliner);
+        record_append(show->out, (const void *)show->keys->data, show->keys->len, &shown_job,
+                      show->scontrol->oneliner);
     output_flush_if_full(show->out);
     show->count++;
 }
@@ -335,7 +364,8 @@ bool scontrol_job_show(const struct scontrol *scontrol, char **words)
     }
     g_autoptr(GString) out = g_string_new(NULL);
     g_autoptr(JobJson) json = scontrol->json ? job_json_new() : NULL;
-    struct show show = { scontrol, out, .json = json };
+    g_autoptr(GArray) keys = keys_new();
+    struct show show = { scontrol, out, .json = json, .keys = keys };
     if (!jobs_show(&show, filter, &error)) {
         tool_fault("slurm_load_jobs error: ", error);
         return false;

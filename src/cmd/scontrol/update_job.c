@@ -31,34 +31,34 @@ typedef bool key_reader(struct change *change, const struct job_key *key, const 
 
 struct job_key {
     const char *name;
-    size_t shortest;    /* How many of its letters must be typed. */
-    const char *option; /* The option whose setter reads the value. */
-    const char *fields; /* Those of JobSpec that it changes, separated by spaces. */
-    key_reader *read;   /* In place of the option's setter alone. */
+    size_t shortest;      /* How many of its letters must be typed. */
+    const char *option;   /* The option whose setter reads the value. */
+    const char *paths[2]; /* The fields that it changes. */
+    key_reader *read;     /* In place of the option's setter alone. */
     const char *remark;
 };
 
-static void fields_add(struct change *change, const char *fields)
+static void fields_add(struct change *change, const struct job_key *key)
 {
-    char *rest = arena_strdup(change->request->arena, fields);
-    for (char *field; (field = strsep(&rest, " "));)
-        g_ptr_array_add(change->fields, field);
+    for (size_t i = 0; i < G_N_ELEMENTS(key->paths) && key->paths[i]; i++)
+        g_ptr_array_add(change->fields, (char *)key->paths[i]);
 }
 
 static bool option_read(struct change *change, const struct job_key *key, const char *value,
                         GError **error)
 {
     const struct option_def *option = job_option_find(key->option);
-    fields_add(change, key->fields);
+    fields_add(change, key);
     return option->set(change->request, option, value, error);
 }
 
-/* For the options that are flags in sbatch. */
-static bool switch_read(struct change *change, const struct job_key *key, const char *value,
-                        GError **error)
+static bool plain_read(struct change *change, const struct job_key *key, const char *value,
+                       GError **error)
 {
-    fields_add(change, key->fields);
-    return job_set_switch(change->request, job_option_find(key->option), value, error);
+    struct option_def option;
+    job_option_for_field(job_field_find(key->paths[0]), &option);
+    fields_add(change, key);
+    return option.set(change->request, &option, value, error);
 }
 
 static bool sharing_read(struct change *change, const struct job_key *key, const char *value,
@@ -69,15 +69,7 @@ static bool sharing_read(struct change *change, const struct job_key *key, const
         return false;
     change->request->shape.sharing =
         allocs ? SHAPE__SHARING__OVERSUBSCRIBE : SHAPE__SHARING__EXCLUSIVE;
-    fields_add(change, key->fields);
-    return true;
-}
-
-static bool admin_comment_read(struct change *change, const struct job_key *key, const char *value,
-                               GError **error)
-{
-    change->request->details.admin_comment = (char *)value;
-    fields_add(change, key->fields);
+    fields_add(change, key);
     return true;
 }
 
@@ -110,7 +102,7 @@ static bool end_time_read(struct change *change, const struct job_key *key, cons
     int64_t now = time(NULL);
     if (!date_parse(value, now, false, &change->end_time, error))
         return false;
-    fields_add(change, key->fields);
+    fields_add(change, key);
     return change->end_time >= now ||
            fault_set(error, FAULT__CODE__BAD_INPUT, "%s is in the past", value);
 }
@@ -143,94 +135,78 @@ static bool kept_nodes_read(struct change *change, const struct job_key *key, co
     return *value || fault_set(error, FAULT__CODE__BAD_INPUT, "a job must keep at least one node");
 }
 
-static bool site_factor_read(struct change *change, const struct job_key *key, const char *value,
-                             GError **error)
-{
-    uint64_t amount;
-    if (!count_parse(value + (*value == '-'), 0, INT32_MAX, &amount, error))
-        return false;
-    change->request->terms.site_factor = *value == '-' ? -(int32_t)amount : (int32_t)amount;
-    fields_add(change, key->fields);
-    return true;
-}
+#define SWITCHES JOB_PATH(shape, switches), JOB_PATH(shape, switch_wait_seconds)
+#define MEMORY JOB_PATH(shape, memory_scope), JOB_PATH(shape, memory_mib)
+#define NODES JOB_PATH(shape, min_nodes), JOB_PATH(shape, max_nodes)
 
-#define MEMORY "shape.memory_scope shape.memory_mib"
-#define NODES "shape.min_nodes shape.max_nodes"
-
-/* A key with no option and no reader is unsupported. The first that a word matches counts. */
-static const struct job_key keys[] = {
-    { "Account", 1, "account", "terms.account" },
-    { "AdminComment", 6, NULL, "details.admin_comment", admin_comment_read,
-      "A comment that only administrators can set." },
+/*
+ * Sorted by name. model/job_field.c names the rest. A key with no option and no reader is
+ * unsupported.
+ */
+static const struct job_key own_keys[] = {
     { "ArrayTaskThrottle", 10, .read = throttle_read,
       .remark = "How many tasks may run at once. 0 is no limit." },
     { "BurstBuffer", 1, .remark = "There are no burst buffers." },
     { "Clusters", 8, .remark = "Clusters do not federate." },
     { "ClusterFeatures", 8, .remark = "Clusters do not federate." },
-    { "Comment", 3, "comment", "details.comment" },
-    { "Contiguous", 3, "contiguous", "shape.contiguous", switch_read },
     { "CoreSpec", 5, .remark = "A job cannot set cores aside for the system." },
-    { "CPUsPerTask", 6, "cpus-per-task", "shape.cpus_per_task" },
-    { "Deadline", 3, "deadline", "terms.deadline" },
     { "DelayBoot", 5, .remark = "No node is rebooted for a job." },
-    { "Dependency", 1, "dependency", "terms.dependency" },
-    { "EligibleTime", 2, "begin", "terms.begin_time" },
-    { "EndTime", 2, NULL, "terms.time_limit", end_time_read,
-      "Sets a running job's time limit to the minute that reaches this time." },
-    { "ExcNodeList", 3, "exclude", "shape.excluded_nodes" },
-    { "Extra", 3, "extra", "details.extra" },
-    { "Features", 1, "constraint", "shape.constraint" },
-    { "Gres", 2, "gres", "shape.gres_per_node" },
-    { "JobName", 4, "job-name", "terms.name" },
-    { "Licenses", 1, "licenses", "shape.licenses" },
-    { "MailType", 5, "mail-type", "details.mail_types" },
-    { "MailUser", 5, "mail-user", "details.mail_user" },
+    { "EligibleTime", 2, "begin", { JOB_PATH(terms, begin_time) } },
+    { "EndTime", 2, NULL, .paths[0] = JOB_PATH(terms, time_limit), .read = end_time_read,
+      .remark = "Sets a running job's time limit to the minute that reaches this time." },
+    { "ExcNodeList", 3, "exclude", { JOB_PATH(shape, excluded_nodes) } },
+    { "Gres", 2, "gres", { JOB_PATH(shape, gres_per_node) } },
+    { "MailType", 5, "mail-type", { JOB_PATH(details, mail_types) } },
     { "MCSLabel", 3, .remark = "Jobs have no security categories." },
-    { "MinCPUsNode", 4, "mincpus", "shape.min_cpus_per_node" },
-    { "MinMemoryCPU", 10, "mem-per-cpu", MEMORY },
-    { "MinMemoryNode", 10, "mem", MEMORY },
-    { "MinTmpDiskNode", 5, "tmp", "shape.tmp_disk_mib" },
-    { "Name", 2, "job-name", "terms.name" },
-    { "Nice", 2, "nice", "terms.nice" },
+    { "MinMemoryCPU", 10, "mem-per-cpu", { MEMORY } },
+    { "MinMemoryNode", 10, "mem", { MEMORY } },
+    { "Name", 2, "job-name", { JOB_PATH(terms, name) } },
+    { "Nice", 2, "nice", { JOB_PATH(terms, nice) } },
     { "NodeList", 8, .read = kept_nodes_read,
       .remark = "A running job gives up its other nodes, but is still charged for them. "
                 "For a pending job, as --nodelist." },
     { "NumCPUs", 4, .read = cpu_count_read,
       .remark = "The least CPUs of a pending job, spread evenly over its nodes." },
-    { "NumNodes", 4, "nodes", NODES },
-    { "NumTasks", 4, "ntasks", "shape.tasks" },
-    { "OverSubscribe", 2, "oversubscribe", "shape.sharing", sharing_read },
-    { "Partition", 2, "partition", "shape.partitions" },
-    { "Prefer", 3, "prefer", "shape.prefer" },
-    { "Priority", 3, "priority", "terms.fixed_priority" },
-    { "QOS", 1, "qos", "terms.qos" },
+    { "NumNodes", 4, "nodes", { NODES } },
+    { "OverSubscribe", 2, "oversubscribe", { JOB_PATH(shape, sharing) }, sharing_read },
+    { "Priority", 3, "priority", { JOB_PATH(terms, fixed_priority) } },
     { "Reboot", 3, .remark = "No node is rebooted for a job." },
-    { "ReqCores", 4, "cores-per-socket", "shape.cores_per_socket" },
-    { "ReqNodeList", 8, "nodelist", "shape.required_nodes" },
-    { "ReqNodes", 8, "nodes", NODES },
-    { "ReqProcs", 4, "ntasks", "shape.tasks" },
-    { "ReqSockets", 4, "sockets-per-node", "shape.sockets_per_node" },
-    { "ReqThreads", 4, "threads-per-core", "shape.threads_per_core" },
-    { "Requeue", 4, "requeue", "terms.requeue" },
-    { "ReservationName", 3, "reservation", "shape.reservation" },
+    { "ReqNodeList", 8, "nodelist", { JOB_PATH(shape, required_nodes) } },
+    { "ReqNodes", 8, "nodes", { NODES } },
+    { "ReqProcs", 4, "ntasks", { JOB_PATH(shape, tasks) } },
+    { "Requeue", 4, "requeue", { JOB_PATH(terms, requeue) } },
     { "ResetAccrueTime", 5, .remark = "Hold and release the job instead." },
-    { "Shared", 2, "oversubscribe", "shape.sharing", sharing_read },
-    { "SiteFactor", 5, NULL, "terms.site_factor", site_factor_read,
-      "An amount that an operator adds to the job's priority." },
-    { "StartTime", 3, "begin", "terms.begin_time" },
-    { "StdErr", 4, "error", "details.error" },
-    { "StdIn", 4, "input", "details.input" },
-    { "StdOut", 4, "output", "details.output" },
-    { "Switches", 2, "switches", "shape.switches shape.switch_wait_seconds" },
-    { "TasksPerNode", 2, "ntasks-per-node", "shape.tasks_per_node" },
+    { "Shared", 2, "oversubscribe", { JOB_PATH(shape, sharing) }, sharing_read },
+    { "StdErr", 4, "error", { JOB_PATH(details, error) } },
+    { "StdIn", 4, "input", { JOB_PATH(details, input) } },
+    { "StdOut", 4, "output", { JOB_PATH(details, output) } },
+    { "Switches", 2, "switches", { SWITCHES } },
     { "ThreadSpec", 2, .remark = "A job cannot set cores aside for the system." },
-    { "TimeLimit", 5, "time", "terms.time_limit", time_limit_read,
-      "As --time, or with + or - a change to the limit." },
-    { "TimeMin", 5, "time-min", "terms.time_min" },
+    { "TimeLimit", 5, "time", .paths[0] = JOB_PATH(terms, time_limit), .read = time_limit_read,
+      .remark = "As --time, or with + or - a change to the limit." },
     { "wait-for-switch", 5, .remark = "Use Switches=COUNT@TIME." },
-    { "WCKey", 2, "wckey", "details.wckey" },
-    { "WorkDir", 2, "chdir", "details.work_dir", work_dir_read },
+    { "WorkDir", 2, "chdir", { JOB_PATH(details, work_dir) }, work_dir_read },
 };
+
+static void key_for_field(const struct job_field *field, void *entry)
+{
+    *(struct job_key *)entry = (struct job_key){
+        .name = field->update.key,
+        .shortest = field->update.shortest,
+        .option = field->option.name,
+        .paths = { field->path },
+        .read = plain_read,
+        .remark = field->update.remark,
+    };
+}
+
+static const GArray *keys_get(void)
+{
+    static GArray *keys;
+    return keys = keys ?: JOB_FIELDS_MERGE(own_keys, key_for_field);
+}
+
+#define KEYS ((const struct job_key *)(const void *)keys_get()->data)
 
 static bool key_is_supported(const struct job_key *key)
 {
@@ -239,7 +215,7 @@ static bool key_is_supported(const struct job_key *key)
 
 void scontrol_job_keys_visit(support_visitor *visit, void *context)
 {
-    for (const struct job_key *key = keys; key < keys + G_N_ELEMENTS(keys); key++) {
+    for (const struct job_key *key = KEYS; key->name; key++) {
         g_autofree char *remark = g_strdup(key->remark) ?: g_strdup_printf("As --%s.", key->option);
         enum support support = key_is_supported(key) ? SUPPORT_WORKS : SUPPORT_UNSUPPORTED;
         visit(&(struct support_row){ "scontrol update JobId", key->name, support, remark },
@@ -247,11 +223,12 @@ void scontrol_job_keys_visit(support_visitor *visit, void *context)
     }
 }
 
+/* The first that the word matches. */
 static const struct job_key *key_find(const char *word)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-        if (scontrol_key_is(word, keys[i].name, keys[i].shortest))
-            return &keys[i];
+    for (const struct job_key *key = KEYS; key->name; key++)
+        if (scontrol_key_is(word, key->name, key->shortest))
+            return key;
     return NULL;
 }
 
@@ -272,7 +249,7 @@ static bool setting_read(struct change *change, const char *typed)
     const char *word = sign_move(change, typed);
     const struct job_key *key = key_find(word);
     if (!key)
-        return SCONTROL_KEY_REFUSE(typed, keys);
+        return scontrol_key_refuse(typed, &KEYS->name, keys_get()->len, sizeof(*key));
     if (!key_is_supported(key))
         tool_note("%s", key->remark);
     if (!key_is_supported(key) || (strcmp(word, typed) != 0 && key->read != time_limit_read))

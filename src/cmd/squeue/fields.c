@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cmd/squeue/squeue.h"
 #include "model/job.h"
+#include "views/job_plain.h"
 #include "views/step_row.h"
 
 static bool alloc_is_held(const Job *job, size_t index)
@@ -115,24 +116,12 @@ static JOB_GETTER(batch_host, job_first_node(job, "n/a"));
 static JOB_GETTER(priority_fraction, cell_printf("%.14f", (double)job->priority / UINT32_MAX));
 static JOB_GETTER(wait_status, cell_count(job_wait_status(job)));
 static JOB_GETTER(derived_wait_status, cell_count(job->run ? job->run->derived_wait_status : 0));
-static JOB_GETTER(time_min, cell_minutes(job->terms->time_min, "UNLIMITED"));
 static JOB_GETTER(tres, job->run ? job_cell_tres_allocated(row) : job_cell_tres_requested(row));
 static JOB_GETTER(max_nodes, cell_count(job->run ? job->node_count : row->shape->max_nodes ?: job->node_count));
-static JOB_GETTER(cores, cell_count_or(row->shape->cores_per_socket, "*"));
-static JOB_GETTER(threads, cell_count_or(row->shape->threads_per_core, "*"));
-static JOB_GETTER(tasks_per_node, cell_count(row->shape->tasks_per_node));
-static JOB_GETTER(tasks_per_core, cell_count_or(row->shape->tasks_per_core, "N/A"));
-static JOB_GETTER(tasks_per_socket, cell_count_or(row->shape->tasks_per_socket, "N/A"));
-static JOB_GETTER(switches, cell_count(row->shape->switches));
-static JOB_GETTER(switch_wait, cell_duration(row->shape->switch_wait_seconds));
-static JOB_GETTER(prefer, cell_text_or(row->shape->prefer, "(null)"));
-static JOB_GETTER(submit_host, cell_free_text(row->details->submit_host, "(null)"));
 
-static const struct field job_fields[] = {
-    { "Account", 'a', "ACCOUNT", job_cell_account },
+/* Sorted by name. model/job_field.c names the rest. */
+static const struct field own_fields[] = {
     { "AccrueTime", 0, "ACCRUE_TIME", job_cell_accrue_time },
-    { "admin_comment", 0, "ADMIN_COMMENT", job_cell_admin_comment, .needs = JOB_DETAILS },
-    { "AllocNodes", 0, "ALLOC_NODES", submit_host, .needs = JOB_DETAILS },
     { "AllocSID", 0, "ALLOC_SID", .fixed = "0" },
     { "ArrayJobID", 'F', "ARRAY_JOB_ID", job_cell_array_id },
     { "ArrayTaskID", 'K', "ARRAY_TASK_ID", job_cell_task },
@@ -144,19 +133,13 @@ static const struct field job_fields[] = {
     { "BurstBufferState", 0, "BURST_BUFFER_STATE", .fixed = "(null)" },
     { "Cluster", 0, "CLUSTER", job_cell_cluster },
     { "ClusterFeature", 0, "CLUSTER_FEATURES", .fixed = "(null)" },
-    { "Command", 'o', "COMMAND", job_cell_command, .needs = JOB_DETAILS },
-    { "Comment", 'k', "COMMENT", job_cell_comment, .needs = JOB_DETAILS },
     { "Container", 0, "CONTAINER", .fixed = "(null)" },
     { "ContainerID", 0, "CONTAINER_ID", .fixed = "(null)" },
-    { "Contiguous", 'O', "CONTIGUOUS", job_cell_contiguous, .needs = JOB_SHAPE },
-    { "Cores", 'I', "CORES_PER_SOCKET", cores, .needs = JOB_SHAPE },
     { "CoreSpec", 'X', "CORE_SPEC", .fixed = "N/A" },
     { "cpus-per-task", 0, "CPUS_PER_TASK", job_cell_cpus_per_task, .needs = JOB_SHAPE },
     { "cpus-per-tres", 0, "CPUS_PER_TRES", job_cell_cpus_per_tres, .needs = JOB_SHAPE },
     { "CronJob", 0, "CRON_JOB", .fixed = "No" },
-    { "Deadline", 0, "DEADLINE", job_cell_deadline },
     { "DelayBoot", 0, "DELAY_BOOT", .fixed = "0:00" },
-    { "Dependency", 'E', "DEPENDENCY", job_cell_dependency },
     { "DerivedEC", 0, "DERIVED_EC", derived_wait_status },
     { "EligibleTime", 0, "ELIGIBLE_TIME", job_cell_eligible_time },
     { "EndTime", 'e', "END_TIME", end_time },
@@ -171,7 +154,6 @@ static const struct field job_fields[] = {
     { "JobArrayID", 'i', "JOBID", job_cell_id, .order = job_cell_id_order },
     { "JobID", 'A', "JOBID", job_id },
     { "LastSchedEval", 0, "LAST_SCHED_EVAL", job_cell_last_considered },
-    { "Licenses", 'W', "LICENSES", job_cell_licenses, .needs = JOB_SHAPE },
     { "LicensesAlloc", 0, "LICENSES_ALLOC", licenses_held },
     { "MaxCPUs", 0, "MAX_CPUS", job_cell_cpu_count },
     { "MaxNodes", 0, "MAX_NODES", max_nodes, .needs = JOB_SHAPE },
@@ -179,16 +161,10 @@ static const struct field job_fields[] = {
     { "mem-per-tres", 0, "MEM_PER_TRES", job_cell_memory_per_tres, .needs = JOB_SHAPE },
     { "MinCpus", 'c', "MIN_CPUS", job_cell_cpus_per_node, .needs = JOB_SHAPE },
     { "MinMemory", 'm', "MIN_MEMORY", job_cell_memory, .needs = JOB_SHAPE },
-    { "MinTime", 0, "TIME_MIN", time_min },
-    { "MinTmpDisk", 'd', "MIN_TMP_DISK", job_cell_tmp_disk, .needs = JOB_SHAPE },
     { "Name", 'j', "NAME", job_cell_name },
     { "Network", 0, "NETWORK", .fixed = "(null)" },
-    { "Nice", 'y', "NICE", job_cell_nice },
     { "NodeList", 'N', "NODELIST", squeue_cell_nodes },
     { "NTPerBoard", 0, "NTASKS_PER_BOARD", .fixed = "0" },
-    { "NTPerCore", 0, "NTASKS_PER_CORE", tasks_per_core, .needs = JOB_SHAPE },
-    { "NTPerNode", 0, "NTASKS_PER_NODE", tasks_per_node, .needs = JOB_SHAPE },
-    { "NTPerSocket", 0, "NTASKS_PER_SOCKET", tasks_per_socket, .needs = JOB_SHAPE },
     { "NumCPUs", 'C', "CPUS", cpu_count },
     { "NumNodes", 'D', "NODES", node_count },
     { "NumTasks", 0, "TASKS", job_cell_task_count, .needs = JOB_SHAPE },
@@ -198,7 +174,6 @@ static const struct field job_fields[] = {
     { "Partition", 'P', "PARTITION", job_cell_partition },
     { "PendingTime", 0, "PENDING_TIME", pending_time },
     { "PreemptTime", 0, "PREEMPT_TIME", preempt_time },
-    { "Prefer", 0, "PREFER", prefer, .needs = JOB_SHAPE },
     { "Priority", 'p', "PRIORITY", priority_fraction, .order = job_cell_priority },
     { "PriorityLong", 'Q', "PRIORITY", job_cell_priority },
     { "Profile", 0, "PROFILE", .fixed = "NotSet" },
@@ -207,7 +182,6 @@ static const struct field job_fields[] = {
     { "ReasonList", 'R', "NODELIST(REASON)", reason_or_nodes },
     { "Reboot", 0, "REBOOT", .fixed = "0" },
     { "ReqNodes", 'n', "REQ_NODES", job_cell_required_nodes, .needs = JOB_SHAPE },
-    { "ReqSwitch", 0, "REQ_SWITCH", switches, .needs = JOB_SHAPE },
     { "Requeue", 0, "REQUEUE", job_cell_requeue },
     { "Reservation", 'v', "RESERVATION", job_cell_reservation, .needs = JOB_SHAPE },
     { "ResizeTime", 0, "RESIZE_TIME", .fixed = "N/A" },
@@ -219,7 +193,6 @@ static const struct field job_fields[] = {
     { "SiblingsActiveRaw", 0, "ACTIVE_SIBLINGS_RAW", .fixed = "NA" },
     { "SiblingsViable", 0, "VIABLE_SIBLINGS", .fixed = "NA" },
     { "SiblingsViableRaw", 0, "VIABLE_SIBLINGS_RAW", .fixed = "NA" },
-    { "Sockets", 'H', "SOCKETS_PER_NODE", job_cell_sockets, .needs = JOB_SHAPE },
     { "SPerBoard", 0, "SOCKETS_PER_BOARD", .fixed = "0" },
     { "StartTime", 'S', "START_TIME", job_cell_start_time },
     { "State", 'T', "STATE", job_cell_state },
@@ -229,7 +202,6 @@ static const struct field job_fields[] = {
     { "STDOUT", 0, "STDOUT", job_cell_stdout, .needs = JOB_DETAILS },
     { "SubmitTime", 'V', "SUBMIT_TIME", job_cell_submit_time },
     { "system_comment", 0, "SYSTEM_COMMENT", .fixed = "(null)" },
-    { "Threads", 'J', "THREADS_PER_CORE", threads, .needs = JOB_SHAPE },
     { "TimeLeft", 'L', "TIME_LEFT", time_left },
     { "TimeLimit", 'l', "TIME_LIMIT", job_cell_time_limit },
     { "TimeUsed", 'M', "TIME", job_cell_time_used },
@@ -243,9 +215,6 @@ static const struct field job_fields[] = {
     { "tres-per-task", 0, "TRES_PER_TASK", job_cell_tres_per_task, .needs = JOB_SHAPE },
     { "UserID", 'U', "UID", job_cell_uid },
     { "UserName", 'u', "USER", job_cell_user },
-    { "Wait4Switch", 0, "WAIT4SWITCH", switch_wait, .needs = JOB_SHAPE },
-    { "WCKey", 'w', "WCKEY", job_cell_wckey, .needs = JOB_DETAILS },
-    { "WorkDir", 'Z', "WORK_DIR", job_cell_work_dir, .needs = JOB_DETAILS },
 };
 
 static const struct field step_fields[] = {
@@ -280,7 +249,14 @@ static const struct field step_fields[] = {
     { "UserName", 'u', "USER", job_cell_user },
 };
 
-const struct field_set squeue_job_fields = { "squeue fields", job_fields,
-                                             G_N_ELEMENTS(job_fields) };
+const struct field_set *squeue_job_fields(void)
+{
+    static GArray *fields;
+    static struct field_set set;
+    fields = fields ?: JOB_FIELDS_MERGE(own_fields, job_plain_for_squeue);
+    set = (struct field_set){ "squeue fields", (const void *)fields->data, fields->len };
+    return &set;
+}
+
 const struct field_set squeue_step_fields = { "squeue --steps fields", step_fields,
                                               G_N_ELEMENTS(step_fields) };

@@ -55,8 +55,8 @@ static bool cluster_set(void *target, const struct option_def *option, const cha
 static bool letters_help(void *target, const struct option_def *option, const char *value,
                          GError **error)
 {
-    for (size_t i = 0; i < squeue_job_fields.count; i++) {
-        const struct field *field = &squeue_job_fields.fields[i];
+    for (size_t i = 0; i < squeue_job_fields()->count; i++) {
+        const struct field *field = &squeue_job_fields()->fields[i];
         if (field->letter)
             printf("%%%c  %s\n", field->letter, field->name);
     }
@@ -66,7 +66,7 @@ static bool letters_help(void *target, const struct option_def *option, const ch
 static bool names_help(void *target, const struct option_def *option, const char *value,
                        GError **error)
 {
-    field_names_print(&squeue_job_fields);
+    field_names_print(squeue_job_fields());
     exit(EXIT_SUCCESS);
 }
 
@@ -150,7 +150,7 @@ static const struct option_table option_table = {
 void squeue_visit(support_visitor *visit, void *context)
 {
     options_visit(&option_table, visit, context);
-    fields_visit(&squeue_job_fields, visit, context);
+    fields_visit(squeue_job_fields(), visit, context);
     fields_visit(&squeue_step_fields, visit, context);
 }
 
@@ -167,7 +167,7 @@ static bool columns_choose(struct squeue *squeue, GError **error)
     }
     const char *usual = squeue->start ? START_FORMAT : squeue->long_form ? LONG_FORMAT : JOB_FORMAT;
     const char *keys = squeue->start ? "S" : "P,t,-p";
-    const struct field_set *fields = &squeue_job_fields;
+    const struct field_set *fields = squeue_job_fields();
     if (squeue->steps) {
         usual = STEP_FORMAT;
         keys = "P,i";

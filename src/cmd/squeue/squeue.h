@@ -4,7 +4,7 @@
 #include "format/field.h"
 
 /* Their rows are struct job_row. */
-extern const struct field_set squeue_job_fields;
+const struct field_set *squeue_job_fields(void);
 extern const struct field_set squeue_step_fields;
 field_getter squeue_cell_nodes; /* The nodes that the job has not yet released. */
 

@@ -24,14 +24,6 @@ static const char *const job_described_by[] = {
     "distribution",  "mem-per-gpu", "gpu-bind",        "tres-bind",        NULL,
 };
 
-/* Options that apply only when srun makes a new job. */
-static const char *const only_for_jobs[] = {
-    "account",   "begin",  "comment",  "contiguous", "deadline",  "dependency",
-    "extra",     "hold",   "licenses", "mail-type",  "mail-user", "nice",
-    "partition", "prefer", "priority", "qos",        "signal",    "switches",
-    "time-min",  "tmp",    "wckey",    NULL,
-};
-
 static void use_drop(GArray *uses, const char *name)
 {
     const struct option_use *use = option_use_find(uses, name);
@@ -114,9 +106,10 @@ static bool job_choose(struct srun *srun, const GArray *given, GError **error)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "--jobid: \"%s\" is not one job's id",
                          step->job);
     srun->job = message_copy(refs->pdata[0]);
-    for (const char *const *name = only_for_jobs; *name; name++)
-        if (option_use_find(given, *name))
-            tool_note("--%s is for a new job, and this is a step of job %s", *name, step->job);
+    for (const struct option_def *option = srun_options()->options; option->name; option++)
+        if (option_use_find(given, option->name) && job_option_is_job_only(option->name))
+            tool_note("--%s is for a new job, and this is a step of job %s", option->name,
+                      step->job);
     return true;
 }
 
@@ -302,9 +295,9 @@ int srun_options_gather(struct srun *srun, const GArray *given, GError **error)
 {
     struct job_request *request = srun->request;
     g_autoptr(GArray) inherited = g_array_new(false, false, sizeof(struct option_use));
-    options_scan_environment(&srun_options, inherited);
+    options_scan_environment(srun_options(), inherited);
     inherited_prune(inherited, given);
-    int status = job_request_apply_outer(request, &srun_options, inherited, given, error);
+    int status = job_request_apply_outer(request, srun_options(), inherited, given, error);
     if (status)
         return status;
     srun->inherits_export = request->export && !option_use_find(given, "export");

@@ -52,9 +52,9 @@ int srun_main(int argc, char **argv)
 {
     closed_streams_fill();
     g_autoptr(GArray) given = g_array_new(false, false, sizeof(struct option_use));
-    int first_operand = options_scan(&srun_options, argc, argv, given);
+    int first_operand = options_scan(srun_options(), argc, argv, given);
     if (first_operand < 0)
-        return srun_options.usage_status;
+        return srun_options()->usage_status;
 
     g_auto(Srun) srun = { .request = job_request_new(), .command = argv + first_operand };
     g_autoptr(GError) error = NULL;

@@ -40,7 +40,7 @@ static void nice_write(lua_State *lua, struct record *record, const struct field
     bool is_given = !is_unset(lua, NO_VAL);
     record->spec->terms->nice =
         is_given ? (int32_t)(whole_number_take(lua, field, 3, NO_VAL - 1) - NICE_OFFSET) : 0;
-    record_mark(record, "terms.nice", is_given);
+    record_mark(record, JOB_PATH(terms, nice), is_given);
 }
 
 /* A priority of 0 is a hold. */
@@ -71,7 +71,7 @@ static void requeue_write(lua_State *lua, struct record *record, const struct fi
     record->spec->terms->requeue = !is_given ? TERMS__CHOICE__SITE_DEFAULT
                                    : whole_number_take(lua, field, 0, 1) ? TERMS__CHOICE__YES
                                                                          : TERMS__CHOICE__NO;
-    record_mark(record, "terms.requeue", is_given);
+    record_mark(record, JOB_PATH(terms, requeue), is_given);
 }
 
 static const Shape__Sharing sharings[] = { [JOB_SHARED_NONE] = SHAPE__SHARING__EXCLUSIVE,
@@ -93,15 +93,15 @@ static void shared_write(lua_State *lua, struct record *record, const struct fie
     record->spec->shape->sharing = is_given
                                        ? sharings[whole_number_take(lua, field, 0, JOB_SHARED_USER)]
                                        : SHAPE__SHARING__DEFAULT;
-    record_mark(record, "shape.sharing", is_given);
+    record_mark(record, JOB_PATH(shape, sharing), is_given);
 }
 
 static void memory_set(struct record *record, Shape__MemoryScope scope, lua_Integer mib)
 {
     record->spec->shape->memory_scope = scope;
     record->spec->shape->memory_mib = (uint64_t)mib;
-    record_mark(record, "shape.memory_scope", scope);
-    record_mark(record, "shape.memory_mib", scope);
+    record_mark(record, JOB_PATH(shape, memory_scope), scope);
+    record_mark(record, JOB_PATH(shape, memory_mib), scope);
 }
 
 /* For these two, the field's `unset` is its scope. */
@@ -381,92 +381,62 @@ static void zero_read(lua_State *lua, struct record *record, const struct field 
         name, NULL, value, (value) ? field_read : zero_read                                        \
     }
 
-const struct field request_fields[] = {
-    TEXT("account", "terms.account"),
-    TEXT("admin_comment", "details.admin_comment"),
-    TEXT("alloc_node", "details.submit_host"),
+/* Sorted by name. model/job_field.c names the rest. */
+static const struct field own_fields[] = {
     { "argc", .read = arguments_read },
     { "argv", .read = arguments_read },
     { "array_inx", "submit.array", .write = array_write },
-    NUMBER("begin_time", "terms.begin_time", 0),
     { "bitflags", .read = flags_read, .write = flags_write },
     NEVER_GIVEN("boards_per_node", 0),
-    TEXT("comment", "details.comment"),
-    NUMBER("contiguous", "shape.contiguous", 0),
     NEVER_GIVEN("core_spec", NO_VAL16),
-    NUMBER("cores_per_socket", "shape.cores_per_socket", NO_VAL16),
     NEVER_GIVEN("cpu_freq_gov", NO_VAL),
     NEVER_GIVEN("cpu_freq_max", NO_VAL),
     NEVER_GIVEN("cpu_freq_min", NO_VAL),
-    NUMBER("cpus_per_task", "shape.cpus_per_task", NO_VAL16),
-    { "cpus_per_tres", "shape.cpus_per_gpu", 0, gpu_cpus_read, gpu_cpus_write },
-    NUMBER("deadline", "terms.deadline", 0),
+    { "cpus_per_tres", JOB_PATH(shape, cpus_per_gpu), 0, gpu_cpus_read, gpu_cpus_write },
     TEXT("default_account", "default_account"),
     TEXT("default_qos", "default_qos"),
     NEVER_GIVEN("delay_boot", NO_VAL),
-    TEXT("dependency", "terms.dependency"),
     NEVER_GIVEN("end_time", 0),
     { "environment", .read = environment_read },
-    TEXT("exc_nodes", "shape.excluded_nodes"),
-    TEXT("extra", "details.extra"),
-    TEXT("features", "shape.constraint"),
-    GRES("gres", "shape.gres_per_node"),
+    GRES("gres", JOB_PATH(shape, gres_per_node)),
     NUMBER("group_id", "caller.gid", 0),
     NEVER_GIVEN("het_job_offset", NO_VAL),
     NUMBER("immediate", "submit.immediate", 0),
-    TEXT("licenses", "shape.licenses"),
-    { "mail_type", "details.mail_types", 0, mail_read, mail_write },
-    TEXT("mail_user", "details.mail_user"),
+    { "mail_type", JOB_PATH(details, mail_types), 0, mail_read, mail_write },
     NEVER_GIVEN("max_cpus", NO_VAL),
-    NUMBER("max_nodes", "shape.max_nodes", NO_VAL),
     { "mem_per_tres", .read = gpu_memory_read, .write = gpu_memory_write },
     { "min_cpus", .read = least_cpus_read },
     MEMORY("min_mem_per_cpu", PER_CPU),
     MEMORY("min_mem_per_node", PER_NODE),
-    NUMBER("min_nodes", "shape.min_nodes", NO_VAL),
-    TEXT("name", "terms.name"),
     { "nice", NULL, NO_VAL, nice_read, nice_write },
     NEVER_GIVEN("ntasks_per_board", 0),
-    NUMBER("ntasks_per_core", "shape.tasks_per_core", NO_VAL16),
-    NUMBER("ntasks_per_gpu", "shape.tasks_per_gpu", NO_VAL16),
-    NUMBER("ntasks_per_node", "shape.tasks_per_node", NO_VAL16),
-    NUMBER("ntasks_per_socket", "shape.tasks_per_socket", NO_VAL16),
-    NUMBER("ntasks_per_tres", "shape.tasks_per_gpu", NO_VAL16),
-    NUMBER("num_tasks", "shape.tasks", NO_VAL),
+    NUMBER("ntasks_per_tres", JOB_PATH(shape, tasks_per_gpu), NO_VAL16),
     { "oversubscribe", .read = shared_read, .write = shared_write },
-    TEXT("partition", "shape.partitions"),
-    NUMBER("pn_min_cpus", "shape.min_cpus_per_node", NO_VAL16),
     { "pn_min_memory", .read = any_memory_read, .write = any_memory_write },
-    NUMBER("pn_min_tmp_disk", "shape.tmp_disk_mib", NO_VAL),
-    TEXT("prefer", "shape.prefer"),
-    { "priority", "terms.fixed_priority", NO_VAL, priority_read, priority_write },
-    TEXT("qos", "terms.qos"),
+    { "priority", JOB_PATH(terms, fixed_priority), NO_VAL, priority_read, priority_write },
     NEVER_GIVEN("reboot", NO_VAL16),
-    TEXT("req_nodes", "shape.required_nodes"),
-    NUMBER("req_switch", "shape.switches", NO_VAL),
     { "requeue", .read = requeue_read, .write = requeue_write },
-    TEXT("reservation", "shape.reservation"),
     { "script", .read = script_read, .write = script_write },
     { "shared", .read = shared_read, .write = shared_write },
-    NUMBER("site_factor", "terms.site_factor", NO_VAL),
-    NUMBER("sockets_per_node", "shape.sockets_per_node", NO_VAL16),
-    TEXT("std_err", "details.error"),
-    TEXT("std_in", "details.input"),
-    TEXT("std_out", "details.output"),
-    NUMBER("threads_per_core", "shape.threads_per_core", NO_VAL16),
-    NUMBER("time_limit", "terms.time_limit", NO_VAL),
-    NUMBER("time_min", "terms.time_min", NO_VAL),
-    GRES("tres_per_job", "shape.gres_per_job"),
-    GRES("tres_per_node", "shape.gres_per_node"),
-    GRES("tres_per_socket", "shape.gres_per_socket"),
-    GRES("tres_per_task", "shape.gres_per_task"),
+    GRES("tres_per_job", JOB_PATH(shape, gres_per_job)),
+    GRES("tres_per_node", JOB_PATH(shape, gres_per_node)),
+    GRES("tres_per_socket", JOB_PATH(shape, gres_per_socket)),
+    GRES("tres_per_task", JOB_PATH(shape, gres_per_task)),
     NUMBER("user_id", "caller.uid", 0),
     { "user_name", "caller.uid", .read = user_name_read },
-    NUMBER("wait4switch", "shape.switch_wait_seconds", NO_VAL),
-    TEXT("wckey", "details.wckey"),
-    TEXT("work_dir", "details.work_dir"),
-    { 0 },
 };
+
+static void field_adapt(const struct job_field *field, void *entry)
+{
+    *(struct field *)entry = (struct field){ field->lua.name, field->path, field->lua.unset };
+}
+
+const struct field *job_desc_fields(void)
+{
+    static GArray *fields;
+    fields = fields ?: JOB_FIELDS_MERGE(own_fields, field_adapt);
+    return (const void *)fields->data;
+}
 
 static void task_read(lua_State *lua, struct record *record, const struct field *field)
 {
@@ -474,7 +444,7 @@ static void task_read(lua_State *lua, struct record *record, const struct field 
     lua_pushinteger(lua, array && !*array->tasks ? array->task : NO_VAL);
 }
 
-const struct field job_fields[] = {
+const struct field job_rec_fields[] = {
     NUMBER("array_job_id", "job.array.job_id", 0),
     NUMBER("array_task_cnt", "job.array.count", 0),
     { "array_task_id", .read = task_read },
@@ -484,7 +454,7 @@ const struct field job_fields[] = {
     NUMBER("group_id", "job.gid", 0),
     NUMBER("job_id", "job.id", 0),
     NUMBER("job_state", "job.state", 0),
-    NUMBER("max_nodes", "shape.max_nodes", 0),
+    NUMBER("max_nodes", JOB_PATH(shape, max_nodes), 0),
     NUMBER("min_cpus", "job.requested_cpus", 0),
     NUMBER("min_nodes", "job.requested_nodes", 0),
     { "nice", NULL, NICE_OFFSET, nice_read },
@@ -492,13 +462,13 @@ const struct field job_fields[] = {
     TEXT("partition", "job.partitions"),
     { "priority", "job.priority", 0, priority_read },
     NUMBER("restart_cnt", "job.attempt", 0),
-    TEXT("resv_name", "shape.reservation"),
+    TEXT("resv_name", JOB_PATH(shape, reservation)),
     NUMBER("start_time", "job.run.start_time", 0),
     NUMBER("submit_time", "job.submit_time", 0),
-    NUMBER("time_min", "terms.time_min", 0),
+    NUMBER("time_min", JOB_PATH(terms, time_min), 0),
     NUMBER("total_cpus", "job.cpu_count", 0),
     NUMBER("total_nodes", "job.node_count", 0),
     NUMBER("user_id", "job.uid", 0),
     { "user_name", "job.uid", .read = user_name_read },
-    { .more = request_fields },
+    { .more = job_desc_fields },
 };

@@ -119,21 +119,18 @@ static void grants_list(LuaResult *lua_result, const JobSpec *asked, const JobUp
         const char *path;
         bool is_asked;
     } guarded[] = {
-        { "terms.nice", asked->terms->nice < 0 },
-        { "terms.fixed_priority", asked->terms->fixed_priority },
-        { "terms.site_factor", asked->terms->site_factor },
-        { "details.admin_comment", *asked->details->admin_comment },
-        /* These take rights only in an update of another's job. */
-        { "terms.name" },
-        { "details.work_dir" },
-        { "details.input" },
-        { "details.output" },
-        { "details.error" },
-        { "details.mail_user" },
+        { JOB_PATH(terms, nice), asked->terms->nice < 0 },
+        { JOB_PATH(terms, fixed_priority), asked->terms->fixed_priority },
+        { JOB_PATH(terms, site_factor), asked->terms->site_factor },
+        { JOB_PATH(details, admin_comment), *asked->details->admin_comment },
+        { JOB_PATH(terms, name) }, /* It takes rights only in an update of another's job. */
     };
     for (size_t i = 0; i < G_N_ELEMENTS(guarded); i++)
         if (!guarded[i].is_asked && !update_names(update, guarded[i].path))
             names_add(&lua_result->granted, guarded[i].path);
+    for (const struct job_field *field = job_fields; field->path; field++)
+        if (field->right == BY_OWNER && !update_names(update, field->path))
+            names_add(&lua_result->granted, field->path);
 }
 
 static void partitions_push(lua_State *lua, ClusterInfo *info)
@@ -161,7 +158,7 @@ static void script_call(lua_State *lua, LuaRequest *lua_request, LuaResult *lua_
     JobUpdate *update = lua_request->update;
     JobSpec **spec = update ? &update->spec : &lua_request->submit->spec;
     *spec = *spec ?: message_new(&job_spec__descriptor);
-    record_push(lua, request_fields, lua_request, *spec)->is_writable = true;
+    record_push(lua, job_desc_fields(), lua_request, *spec)->is_writable = true;
     grants_list(lua_result, *spec, update);
 
     int request = lua_gettop(lua);

@@ -8,12 +8,11 @@
 #include <lua.h>
 #include <stdbool.h>
 
+#include "model/job_field.h"
 #include "proto/message.h"
 #include "proto/ruling.pb-c.h"
 
-/* Slurm's sentinels. Those of 64 bits are floats in a script, as in Slurm. */
-#define NO_VAL16 0xFFFE
-#define NO_VAL 0xFFFFFFFE
+/* Slurm's other sentinels. Those of 64 bits are floats in a script, as in Slurm. */
 #define INFINITE 0xFFFFFFFF
 #define NO_VAL64 0x1p64
 #define MEM_PER_CPU 0x1p63
@@ -50,7 +49,7 @@ struct field {
     lua_Integer unset;  /* What a script sees for a number that is 0. */
     field_reader *read; /* Without these two, the path is read and written as it is. */
     field_writer *write;
-    const struct field *more; /* In the last row: where the table goes on. */
+    const struct field *(*more)(void); /* In the last row: where the table goes on. */
 };
 
 #define TEXT(name, path)                                                                           \
@@ -63,7 +62,8 @@ struct field {
     }
 
 /* job_fields.c and site_fields.c */
-extern const struct field request_fields[], job_fields[], partition_fields[], reservation_fields[];
+const struct field *job_desc_fields(void);
+extern const struct field job_rec_fields[], partition_fields[], reservation_fields[];
 
 /* record.c. A record takes its message. */
 struct record *record_push(lua_State *lua, const struct field *fields, void *message,

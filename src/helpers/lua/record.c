@@ -76,7 +76,7 @@ void record_mark(const struct record *record, const char *path, bool is_given)
             update->fields[i] = update->fields[--update->n_fields];
         }
     }
-    if (g_str_equal(path, "terms.time_limit"))
+    if (g_str_equal(path, JOB_PATH(terms, time_limit)))
         update->time_limit_change = 0;
     if (!is_given)
         return;
@@ -107,7 +107,7 @@ void field_write(lua_State *lua, struct record *record, const struct field *fiel
 static const struct field *field_find(const struct field *field, const char *name)
 {
     while (field && g_strcmp0(field->name, name) != 0)
-        field = field->name ? field + 1 : field->more;
+        field = field->name ? field + 1 : field->more ? field->more() : NULL;
     return field;
 }
 
@@ -178,5 +178,5 @@ void job_record_push(lua_State *lua, Job *job, JobSpec *spec)
     holder->job = job;
     holder->job_spec = spec;
     spec->terms = g_steal_pointer(&job->terms);
-    record_push(lua, job_fields, holder, spec);
+    record_push(lua, job_rec_fields, holder, spec);
 }
