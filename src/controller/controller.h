@@ -41,8 +41,8 @@ struct controller_events {
     void (*core_rebuilt)(struct controller *controller);
     /* The commit that was sent at that time may yet succeed. core_dropping() follows. */
     void (*commit_stalled)(struct controller *controller, int64_t sent_us);
-    /* Carries out the core's effects. Returns `wait_us` until the next round, or a shorter time. */
-    int64_t (*round_ending)(struct controller *controller, int64_t wait_us);
+    /* Carries out the core's effects. */
+    void (*round_ending)(struct controller *controller);
 
     void (*reconfigured)(struct controller *controller);
     void (*store_lost)(struct controller *controller); /* See state/recovery.h. */

@@ -5,7 +5,6 @@
 #include "controller/environment_purge.h"
 #include "controller/rpc/feed.h"
 #include "controller/rpc/requests.h"
-#include "controller/rpc/transactions.h"
 #include "controller/rpc/waits.h"
 #include "controller/site/hooks.h"
 #include "controller/site/job_log.h"
@@ -15,6 +14,25 @@
 #include "controller/state/configuration.h"
 #include "controller/state/outages.h"
 #include "controller/state/rounds.h"
+#include "store/transactions.h"
+
+static void session_changed(void *controller, void *call)
+{
+    session_notify(call);
+    /* A session that ends with its news leaves its step a deadline, no sooner than this. */
+    rounds_wake_within(controller, SESSION_TIMEOUT_SECONDS * G_TIME_SPAN_SECOND);
+}
+
+static void hook_changed(void *controller, uint64_t job_id)
+{
+    job_hook_reconcile(controller, rounds_core(controller), job_id);
+}
+
+static void command_probe(void *context, const char *relay, const SilentCommand *command)
+{
+    struct controller *controller = context;
+    agents_command_probe(controller->agents, rounds_core(controller), relay, command);
+}
 
 static void job_save(void *controller, const struct job_record *record)
 {
@@ -51,6 +69,32 @@ static void timeline_add(void *controller, const TimelineEntry *entry)
     batch_timeline_put(rounds_batch(controller), entry);
 }
 
+static void transaction_save(void *controller, const Transaction *transaction)
+{
+    batch_transaction_put(rounds_batch(controller), transaction);
+}
+
+static void reservations_save(void *controller, const Reservations *all)
+{
+    batch_reservations_put(rounds_batch(controller), all);
+    maintenance_note(controller);
+}
+
+static void last_job_id_save(void *controller, uint64_t id)
+{
+    rounds_last_job_id_save(controller, id);
+}
+
+static void clock_save(void *controller, const ClockRecord *record)
+{
+    clock_record_save(rounds_batch(controller), record);
+}
+
+static bool has_changes(void *controller)
+{
+    return !batch_is_empty(rounds_batch(controller));
+}
+
 static void order_send(void *context, const char *node, const Order *order, uint64_t payload_id)
 {
     const struct controller *controller = context;
@@ -73,28 +117,30 @@ static void submission_leave(void *controller, uint64_t id)
     environments_job_left(id);
 }
 
-int64_t effects_carry_out(struct controller *controller, int64_t wait_us)
+void effects_carry_out(struct controller *controller)
 {
-    struct cluster *cluster = rounds_core(controller);
-    /* A session that ends on its update leaves its step a deadline, no sooner than this. */
-    for (struct call *call; (call = cluster_session_changed_next(cluster));) {
-        session_notify(call);
-        wait_us = (int64_t)MIN((uint64_t)wait_us, SESSION_TIMEOUT_SECONDS * G_USEC_PER_SEC);
-    }
-    hooks_reconcile(controller, cluster);
-    agents_silent_commands_ask(controller->agents, cluster);
-    const struct effect_sink sink = { job_save,     step_save,        node_save,
-                                      timeline_add, order_send,       job_progress,
-                                      mail_send,    submission_leave, controller };
-    cluster_effects_take(cluster, &sink);
+    const struct effect_sink sink = {
+        .context = controller,
+        .session_changed = session_changed,
+        .hook_changed = hook_changed,
+        .command_probe = command_probe,
+        .job_save = job_save,
+        .step_save = step_save,
+        .node_save = node_save,
+        .timeline_add = timeline_add,
+        .transaction_save = transaction_save,
+        .entity_save = entity_save,
+        .usage_save = usage_save,
+        .reservations_save = reservations_save,
+        .last_job_id_save = last_job_id_save,
+        .clock_save = clock_save,
+        .has_changes = has_changes,
+        .order_send = order_send,
+        .job_progress = job_progress,
+        .mail_send = mail_send,
+        .submission_leave = submission_leave,
+    };
     configuration_save(controller);
-    transactions_save(controller);
-    registry_changes_take(cluster_registry(cluster), entity_save, controller);
-    AUTO_MESSAGE Reservations *reservations = cluster_reservations_take(cluster);
-    if (reservations) {
-        batch_reservations_put(rounds_batch(controller), reservations);
-        maintenance_note(controller);
-    }
-    ledger_changes_take(cluster_ledger(cluster), usage_save, controller);
-    return wait_us;
+    cluster_effects_take(rounds_core(controller), &sink);
+    isolation_log(cluster_is_isolated(rounds_core(controller)));
 }

@@ -3,5 +3,5 @@
 
 #include "controller/controller.h"
 
-/* At the end of a round, before its batch is committed. See round_ending in controller.h. */
-int64_t effects_carry_out(struct controller *controller, int64_t wait_us);
+/* At the end of a round, before its batch is committed. */
+void effects_carry_out(struct controller *controller);

@@ -18,7 +18,3 @@ void audit_record(struct cluster *cluster, const struct actor *actor, Transactio
 
 /* Does transaction_info_append() for each key of two lists. Either list may be NULL. */
 void audit_settings_append(GString *info, const Settings *before, const Settings *after);
-
-/* Hands over, once, each transaction that has been recorded. */
-typedef void transaction_saver(void *context, const Transaction *transaction);
-void audit_transactions_take(struct cluster *cluster, transaction_saver *save, void *context);

@@ -34,7 +34,6 @@ struct cluster *cluster_new(struct config *config, uint64_t last_job_id, struct 
         .node_timers = node_timers_new(),
         .events = &core_events,
         .effects = effects_new(),
-        .transactions = g_ptr_array_new_with_free_func(message_free),
     };
     ledger_time_set(cluster->ledger, cluster->now);
     config_install(cluster, config);
@@ -50,7 +49,6 @@ void cluster_free(struct cluster *cluster)
     for (size_t i = 0; i < G_N_ELEMENTS(cluster->details_bases); i++)
         g_bytes_unref(cluster->details_bases[i]);
     effects_free(cluster->effects);
-    g_ptr_array_unref(cluster->transactions);
     g_free(cluster->node_timers);
     steps_free(cluster->steps);
     gang_free(cluster->gang);
@@ -118,6 +116,23 @@ int64_t cluster_advance(struct cluster *cluster)
     if (steady_due != NEVER && !cluster_is_isolated(cluster))
         wait = MIN(wait, steady_due - cluster->clock.steady_us);
     return wait == NEVER ? -1 : MAX(wait, 0);
+}
+
+void cluster_effects_take(struct cluster *cluster, const struct effect_sink *sink)
+{
+    effects_take(cluster, sink);
+    if (sink->entity_save)
+        registry_changes_take(cluster->registry, sink->entity_save, sink->context);
+    if (sink->reservations_save)
+        calendar_take(cluster, sink);
+    if (sink->usage_save)
+        ledger_changes_take(cluster->ledger, sink->usage_save, sink->context);
+    if (sink->last_job_id_save && cluster->saved_job_id != cluster->last_job_id) {
+        cluster->saved_job_id = cluster->last_job_id;
+        sink->last_job_id_save(sink->context, cluster->last_job_id);
+    }
+    if (sink->clock_save)
+        clock_take(cluster, sink);
 }
 
 uint64_t cluster_last_job_id(const struct cluster *cluster)

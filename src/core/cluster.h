@@ -95,24 +95,46 @@ struct mail_news {
     bool is_mixed;   /* Some tasks completed, and some did not. */
 };
 
-/* What a round changed and wants done. Each argument is borrowed for the call. */
+/*
+ * What a round changed and wants done: the only way by which anything leaves the core unasked. Each
+ * argument is borrowed for the call. A driver leaves NULL those that it has no use for.
+ */
 struct effect_sink {
+    void *context;
+
+    /* These come first, and what they make the core do is part of the same round. */
+    void (*session_changed)(void *context, void *holder); /* See cluster_session_read(). */
+    void (*hook_changed)(void *context, uint64_t job_id); /* See cluster_hook_owed(). */
+    /* Its host should be asked whether it is only stopped. See cluster_command_stopped(). */
+    void (*command_probe)(void *context, const char *relay, const SilentCommand *command);
+
+    /* To be stored, in one transaction. */
     void (*job_save)(void *context, const struct job_record *record); /* By id and attempt. */
     void (*step_save)(void *context, const Step *step);               /* By job, attempt and id. */
     void (*node_save)(void *context, const NodeRecord *record);
     void (*timeline_add)(void *context, const TimelineEntry *entry);
+    void (*transaction_save)(void *context, const Transaction *transaction); /* See audit.h. */
+    entity_saver *entity_save;
+    usage_saver *usage_save;
+    void (*reservations_save)(void *context, const Reservations *all);
+    void (*last_job_id_save)(void *context, uint64_t id);
+    /* This comes last. Except after a clock step, it only joins a commit that has other changes. */
+    void (*clock_save)(void *context, const ClockRecord *record);
+    bool (*has_changes)(void *context); /* NULL: it always has. */
+
     /*
-     * The driver fills in generation and epoch. With a payload_id, it also gives the Launch the
-     * payload of that submission. An order for a node that is not connected is dropped, and made
-     * again when the node registers.
+     * To be let out once that is stored.
+     *
+     * The driver fills in an order's generation and epoch. With a payload_id, it also gives the
+     * Launch the payload of that submission. An order for a node that is not connected is dropped,
+     * and made again when the node registers.
      */
     void (*order_send)(void *context, const char *node, const Order *order, uint64_t payload_id);
     /* The answer of cluster_job_await() for this id may have changed. */
     void (*job_progress)(void *context, uint64_t job_id);
     void (*mail_send)(void *context, const struct job_record *record, struct mail_news news);
-    /* A job, or the last task of an array, has left the queue. May be NULL. */
+    /* A job, or the last task of an array, has left the queue. */
     void (*submission_leave)(void *context, uint64_t id);
-    void *context;
 };
 
 /* Sets the state and reason that a pending reboot implies, in a shallow copy. Allocates nothing. */
@@ -159,12 +181,6 @@ void cluster_time_set(struct cluster *cluster, struct instant now);
 int64_t cluster_advance(struct cluster *cluster);
 void cluster_effects_take(struct cluster *cluster, const struct effect_sink *sink);
 uint64_t cluster_last_job_id(const struct cluster *cluster);
-/*
- * The clock record to store with this round, or NULL. Without other changes to commit, there is one
- * only after a clock step. Caller frees.
- */
-ClockRecord *cluster_clock_take(struct cluster *cluster, const char *boot_id,
-                                bool has_other_changes);
 int64_t cluster_date(const struct cluster *cluster);
 /* Whatever is dated earlier is at least that old, however the clock was set meanwhile. */
 int64_t cluster_date_before(const struct cluster *cluster, int64_t seconds);
@@ -225,10 +241,10 @@ struct session *cluster_session_open(struct cluster *cluster, const struct actor
 struct session *cluster_step_request(struct cluster *cluster, const struct actor *actor,
                                      const StepCreate *create, void *holder, char **wait,
                                      GError **error);
-/* The holder of a session whose report has changed, or NULL. Ask until then after each advance. */
-void *cluster_session_changed_next(struct cluster *cluster);
 /* `hung_up` means that the command is known to have gone, and has not merely been cut off. */
 void cluster_session_end(struct cluster *cluster, struct session *session, bool hung_up);
+/* The answer to a probe: the command lives, and its timeout starts again. */
+void cluster_command_stopped(struct cluster *cluster, const SilentCommand *command);
 /* An agent, named as in Job.relay, has linked or gone. */
 void cluster_relay_set(struct cluster *cluster, const char *name, bool is_linked);
 
@@ -245,9 +261,9 @@ bool cluster_session_read(struct cluster *cluster, const struct session *session
 /* Those of a job that has just been read. Caller frees. */
 Details *cluster_session_details(const struct cluster *cluster, const struct session *session);
 
-/* Accounts. The driver restores and saves the registry, and looks up its names. */
+/* Accounts. The driver restores the registry, and looks up its names. */
 struct registry *cluster_registry(struct cluster *cluster);
-struct ledger *cluster_ledger(struct cluster *cluster); /* Restored and saved likewise. */
+struct ledger *cluster_ledger(struct cluster *cluster); /* Restored likewise. */
 void cluster_actor_rank(const struct cluster *cluster, struct actor *actor);
 void cluster_groups_list(const struct cluster *cluster, GPtrArray *names); /* Appends copies. */
 void cluster_group_set(struct cluster *cluster, const char *name, uint32_t gid);
@@ -270,8 +286,6 @@ void assoc_usages_cursor_free(struct assoc_usages_cursor *cursor);
 char *cluster_reservation_update(struct cluster *cluster, const struct actor *actor,
                                  const ReservationUpdate *update, GError **error);
 void cluster_reservations_restore(struct cluster *cluster, const Reservations *stored);
-/* All of them, for the store, if any has changed since the last call. Caller frees. */
-Reservations *cluster_reservations_take(struct cluster *cluster);
 /* Takes those that the actor may not use out of a fresh description. */
 void cluster_reservations_confine(const struct cluster *cluster, const struct actor *actor,
                                   ClusterInfo *info);
@@ -291,8 +305,6 @@ void cluster_step_end(struct cluster *cluster, const char *name, const StepEndin
 
 /* PrologSlurmctld and EpilogSlurmctld, which the driver runs. */
 enum owed_hook { OWES_NOTHING, OWES_PROLOG, OWES_EPILOG };
-/* The next job whose due hook may have changed, or 0. Call until 0 after each advance. */
-uint64_t cluster_hooked_next(struct cluster *cluster);
 /*
  * Fills in the record if the job owes a hook now, and the caller releases its details. Any other
  * hook of that job should be stopped.

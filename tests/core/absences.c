@@ -2,7 +2,6 @@
  */
 #include "base/input_limits.h"
 #include "core/node/duplicate_agent.h"
-#include "core/step/relays.h"
 #include "harness/sim_steps.h"
 
 enum { NODE_TIMEOUT = 300 };
@@ -105,8 +104,8 @@ static void test_srun_is_stopped(void)
     cluster_relay_set(sim->cluster, "login", true);
     for (int i = 0; i < 3; i++) {
         sim_sleep(sim, SESSION_TIMEOUT_SECONDS);
-        const char *relay;
-        AUTO_MESSAGE SilentCommand *command = cluster_silent_command_next(sim->cluster, &relay);
+        const char *relay = sim->probed_relay;
+        AUTO_MESSAGE SilentCommand *command = g_steal_pointer(&sim->probed_command);
         g_assert_cmpstr(relay, ==, "login");
         g_assert_cmpuint(command->pid, ==, 4242);
         cluster_command_stopped(sim->cluster, command);

@@ -73,7 +73,7 @@ static int64_t next_start(const char *flag, int64_t after_hours)
         g_strconcat("Users=9 Nodes=n1 StartTime=1000000000 Duration=5 Flags=", flag, NULL);
     g_assert_true(sim_reserve(sim, "r", text));
     time_pass(sim, SIM_EPOCH + after_hours * HOUR);
-    AUTO_MESSAGE Reservations *stored = cluster_reservations_take(sim->cluster);
+    const Reservations *stored = sim->stored_reservations;
     return (stored->all[0]->start_time - SIM_EPOCH) / HOUR;
 }
 

@@ -113,6 +113,8 @@ void sim_free(struct sim *sim)
     g_slist_free(sim->timed_jobs);
     cluster_free(sim->cluster);
     g_free(sim->config);
+    message_free(sim->probed_command);
+    message_free(sim->stored_reservations);
     g_hash_table_unref(sim->launched);
     g_ptr_array_unref(sim->stored);
     g_ptr_array_unref(sim->stored_steps);
@@ -159,6 +161,19 @@ static void job_progress(void *context, uint64_t job_id)
                     AWAITED_UNKNOWN);
 }
 
+static void session_changed(void *context, void *holder)
+{
+    ((struct sim_command *)holder)->news++;
+}
+
+static void command_probe(void *context, const char *relay, const SilentCommand *command)
+{
+    struct sim *sim = context;
+    message_free(sim->probed_command);
+    sim->probed_command = message_copy(command);
+    sim->probed_relay = g_intern_string(relay);
+}
+
 static void mail_send(void *context, const struct job_record *record, struct mail_news news)
 {
     g_string_append_printf(((struct sim *)context)->mail, "%" PRIu64 ":%s ",
@@ -169,16 +184,24 @@ static void mail_send(void *context, const struct job_record *record, struct mai
 void sim_round(struct sim *sim)
 {
     struct effect_sink sink = {
-        stored_job_save, stored_step_save, stored_node_save, timeline_add,
-        order_send,      job_progress,     mail_send,        .context = sim
+        .context = sim,
+        .session_changed = session_changed,
+        .command_probe = command_probe,
+        .job_save = stored_job_save,
+        .step_save = stored_step_save,
+        .node_save = stored_node_save,
+        .timeline_add = timeline_add,
+        .usage_save = stored_usage_save,
+        .reservations_save = stored_reservations_save,
+        .clock_save = stored_clock_save,
+        .order_send = order_send,
+        .job_progress = job_progress,
+        .mail_send = mail_send,
     };
     sim->wait_us = cluster_advance(sim->cluster);
-    for (struct sim_command *command; (command = cluster_session_changed_next(sim->cluster));)
-        command->news++;
     cluster_effects_take(sim->cluster, &sink);
     for (int i = 0; i < sim->node_count; i++)
         sim->agents[i].is_arriving = false;
-    stored_time_save(sim);
     sim_jobs_update(sim);
     const struct config *config = cluster_config(sim->cluster);
     message_free(sim->stored_source);

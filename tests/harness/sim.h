@@ -72,8 +72,11 @@ struct sim {
     PartitionTable *stored_partitions;
     GHashTable *stored_usage;
     ClockRecord *stored_clock;
+    Reservations *stored_reservations; /* Or NULL. A restart does not restore them. */
     uint64_t last_job_id;
     unsigned saves;
+    SilentCommand *probed_command; /* These two are from the latest probe. */
+    const char *probed_relay;
     GString *mail; /* "7:BEGIN 7:END " */
 
     GPtrArray *notes; /* These two are from the last request. */

@@ -72,7 +72,7 @@ void stored_node_save(void *context, const NodeRecord *record)
     g_hash_table_replace(((struct sim *)context)->stored_nodes, copy->name, copy);
 }
 
-static void usage_save(void *context, const UsageRecord *record, bool exists)
+void stored_usage_save(void *context, const UsageRecord *record, bool exists)
 {
     GHashTable *usage = ((struct sim *)context)->stored_usage;
     UsageRecord *copy = exists ? message_copy(record) : NULL;
@@ -82,14 +82,18 @@ static void usage_save(void *context, const UsageRecord *record, bool exists)
         g_hash_table_remove(usage, record->label);
 }
 
-void stored_time_save(struct sim *sim)
+void stored_reservations_save(void *context, const Reservations *all)
 {
-    ledger_changes_take(cluster_ledger(sim->cluster), usage_save, sim);
-    ClockRecord *record = cluster_clock_take(sim->cluster, sim->boot_id, true);
-    if (!record)
-        return;
+    struct sim *sim = context;
+    message_free(sim->stored_reservations);
+    sim->stored_reservations = message_copy(all);
+}
+
+void stored_clock_save(void *context, const ClockRecord *record)
+{
+    struct sim *sim = context;
     message_free(sim->stored_clock);
-    sim->stored_clock = record;
+    sim->stored_clock = message_copy(record);
 }
 
 static void usage_restore(void *label, void *record, void *cluster)

@@ -210,38 +210,10 @@ static void job_save(void *context, const struct job_record *record)
     heap_add(&testbed->running, testbed_job);
 }
 
-/* The saved jobs tell all that a simulated agent needs, and the other effects go nowhere. */
-static void step_save(void *context, const Step *step)
-{
-}
-static void node_save(void *context, const NodeRecord *record)
-{
-}
-static void timeline_add(void *context, const TimelineEntry *entry)
-{
-}
-static void order_send(void *context, const char *node, const Order *order, uint64_t payload_id)
-{
-}
-static void job_progress(void *context, uint64_t job_id)
-{
-}
-static void mail_send(void *context, const struct job_record *record, struct mail_news news)
-{
-}
-
 size_t testbed_effects_take(struct testbed *testbed)
 {
-    struct effect_sink sink = {
-        .job_save = job_save,
-        .step_save = step_save,
-        .node_save = node_save,
-        .timeline_add = timeline_add,
-        .order_send = order_send,
-        .job_progress = job_progress,
-        .mail_send = mail_send,
-        .context = testbed,
-    };
+    /* The saved jobs tell all that a simulated agent needs. */
+    struct effect_sink sink = { .context = testbed, .job_save = job_save };
     testbed->started = 0;
     cluster_effects_take(testbed->cluster, &sink);
     return testbed->started;

@@ -12,7 +12,6 @@
 #include "controller/state/store_marks.h"
 #include "controller/support/log_ratelimit.h"
 #include "core/node/duplicate_agent.h"
-#include "core/step/relays.h"
 #include "daemon/address.h"
 #include "daemon/daemon.h"
 #include "daemon/protocol.h"
@@ -426,17 +425,15 @@ void agents_order(struct agents *agents, const char *node, const Order *order, u
         outbox_post(agent->outbox, order, payload_id);
 }
 
-void agents_silent_commands_ask(const struct agents *agents, struct cluster *cluster)
+void agents_command_probe(const struct agents *agents, struct cluster *cluster, const char *relay,
+                          const SilentCommand *command)
 {
-    const char *relay;
-    for (SilentCommand *command; (command = cluster_silent_command_next(cluster, &relay));
-         message_free(command)) {
-        const struct agent *agent = g_hash_table_lookup(agents->by_relay, relay);
-        if (agent)
-            channel_send(agent->channel, TO_AGENT_OF(SILENT_COMMAND, .silent_command = command));
-        else if (!*relay && local_process_is_stopped(command->pid, command->uid))
-            cluster_command_stopped(cluster, command);
-    }
+    const struct agent *agent = g_hash_table_lookup(agents->by_relay, relay);
+    if (agent)
+        channel_send(agent->channel,
+                     TO_AGENT_OF(SILENT_COMMAND, .silent_command = (SilentCommand *)command));
+    else if (!*relay && local_process_is_stopped(command->pid, command->uid))
+        cluster_command_stopped(cluster, command);
 }
 
 void agents_lead_announce(const struct agents *agents)

@@ -26,5 +26,6 @@ void agents_lead_announce(const struct agents *agents);
  */
 bool agents_probe(const struct agents *agents, unsigned within_ms);
 
-/* For each srun or salloc that is timing out, asks its host whether it is only stopped. */
-void agents_silent_commands_ask(const struct agents *agents, struct cluster *cluster);
+/* For an srun or salloc that is timing out, asks its host whether it is only stopped. */
+void agents_command_probe(const struct agents *agents, struct cluster *cluster, const char *relay,
+                          const SilentCommand *command);

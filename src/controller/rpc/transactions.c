@@ -19,16 +19,6 @@ struct listing {
     TransactionPage *page;
 };
 
-static void transaction_save(void *controller, const Transaction *transaction)
-{
-    batch_transaction_put(rounds_batch(controller), transaction);
-}
-
-void transactions_save(struct controller *controller)
-{
-    audit_transactions_take(rounds_core(controller), transaction_save, controller);
-}
-
 static void listing_free(void *data)
 {
     struct listing *listing = data;

@@ -122,9 +122,6 @@ static void hook_task_free(struct hook_task *hook_task)
     g_free(hook_task);
 }
 
-static void job_hook_reconcile(struct controller *controller, struct cluster *cluster,
-                               uint64_t job_id);
-
 static void hook_task_done(void *data, const GError *unused)
 {
     struct hook_task *hook_task = data;
@@ -174,8 +171,7 @@ static void hook_task_plan(struct controller *controller, enum owed_hook kind,
     rounds_defer(controller, NEEDS_COMMIT, hook_task_release, hook_task);
 }
 
-static void job_hook_reconcile(struct controller *controller, struct cluster *cluster,
-                               uint64_t job_id)
+void job_hook_reconcile(struct controller *controller, struct cluster *cluster, uint64_t job_id)
 {
     struct job_record record = { 0 };
     enum owed_hook owed = cluster_hook_owed(cluster, job_id, &record);
@@ -185,10 +181,4 @@ static void job_hook_reconcile(struct controller *controller, struct cluster *cl
         hook_task_plan(controller, owed, &record);
     else if (hook_task && (hook_task->kind != owed || hook_task->id.attempt != record.job->attempt))
         hook_task_cancel(hook_task);
-}
-
-void hooks_reconcile(struct controller *controller, struct cluster *cluster)
-{
-    for (uint64_t job_id; (job_id = cluster_hooked_next(cluster));)
-        job_hook_reconcile(controller, cluster, job_id);
 }

@@ -52,20 +52,15 @@ bool clock_restore(struct cluster *cluster, struct store *store, GError **error)
     return true;
 }
 
-static void isolation_log(bool is_isolated)
+void isolation_log(bool is_isolated)
 {
     if (is_isolated && !known.is_isolated)
         g_warning("no node is heard, so none is marked down and no job is ended until one is");
     known.is_isolated = is_isolated;
 }
 
-void clock_save(struct cluster *cluster, struct batch *batch)
+void clock_record_save(struct batch *batch, const ClockRecord *record)
 {
-    isolation_log(cluster_is_isolated(cluster));
-    AUTO_MESSAGE ClockRecord *record =
-        cluster_clock_take(cluster, known.boot_id, !batch_is_empty(batch));
-    if (!record)
-        return;
     int64_t step = record->stepped - known.stepped;
     if (step)
         g_warning("the clock was set %s by %" PRId64 " s, and the dates of unfinished jobs with it",

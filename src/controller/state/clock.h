@@ -9,5 +9,5 @@ int64_t boot_now_us(void);
 struct instant instant_now(void);
 int64_t uptime_now(const struct controller *controller); /* See store_uptime_read(). */
 bool clock_restore(struct cluster *cluster, struct store *store, GError **error);
-/* At the end of a round, once its other changes are in the batch. Logs what the core has found. */
-void clock_save(struct cluster *cluster, struct batch *batch);
+void clock_record_save(struct batch *batch, const ClockRecord *record); /* Logs a new step. */
+void isolation_log(bool is_isolated);                                   /* Once, as it begins. */

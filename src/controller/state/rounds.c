@@ -32,6 +32,7 @@ struct rounds {
 
     struct event *round;
     struct event *alarm;
+    int64_t wait_us; /* While a round closes: until the next, or -1. */
     bool round_is_open;
     bool is_halted;
     bool stopping;
@@ -97,6 +98,18 @@ struct batch *rounds_batch(struct controller *controller)
 {
     round_open(controller->rounds);
     return controller->rounds->pending.batch;
+}
+
+void rounds_last_job_id_save(struct controller *controller, uint64_t id)
+{
+    controller->rounds->last_job_id = id;
+    batch_identity_put(rounds_batch(controller), controller->epoch, id);
+}
+
+void rounds_wake_within(struct controller *controller, int64_t wait_us)
+{
+    struct rounds *rounds = controller->rounds;
+    rounds->wait_us = rounds->wait_us < 0 ? wait_us : MIN(rounds->wait_us, wait_us);
 }
 
 const GError *rounds_outage(const struct controller *controller)
@@ -329,13 +342,9 @@ static void round_close(evutil_socket_t unused, short what, void *context)
     struct rounds *rounds = controller->rounds;
     leadership_check(controller);
     bool is_paused = rounds->outage || rounds->is_halted;
-    int64_t wait_us = is_paused ? -1 : cluster_advance(rounds->cluster);
-    alarm_set(rounds, controller->events->round_ending(controller, wait_us));
-    if (cluster_last_job_id(rounds->cluster) != rounds->last_job_id) {
-        rounds->last_job_id = cluster_last_job_id(rounds->cluster);
-        batch_identity_put(rounds->pending.batch, controller->epoch, rounds->last_job_id);
-    }
-    clock_save(rounds->cluster, rounds->pending.batch);
+    rounds->wait_us = is_paused ? -1 : cluster_advance(rounds->cluster);
+    controller->events->round_ending(controller);
+    alarm_set(rounds, rounds->wait_us);
     rounds->round_is_open = false;
     commit_send_if_due(controller);
     callbacks_run(&rounds->prompt_callbacks, false);

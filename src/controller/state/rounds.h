@@ -30,6 +30,10 @@ struct cluster *rounds_core(struct controller *controller);
 const struct config *rounds_config(const struct controller *controller);
 struct batch *rounds_batch(struct controller *controller); /* This round's. */
 
+/* These two are for the effects of the round that is ending. */
+void rounds_last_job_id_save(struct controller *controller, uint64_t id);
+void rounds_wake_within(struct controller *controller, int64_t wait_us);
+
 /* Why the store cannot be written, or NULL. */
 const GError *rounds_outage(const struct controller *controller);
 bool rounds_writable_check(const struct controller *controller, GError **error);

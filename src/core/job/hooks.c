@@ -34,12 +34,7 @@ void hooks_schedule(struct cluster *cluster, struct job *job)
         return;
     if (!job_is_active(job))
         run->owes_prolog = false;
-    g_queue_push_tail(&cluster->job_table->hooked, GSIZE_TO_POINTER(job->record.id));
-}
-
-uint64_t cluster_hooked_next(struct cluster *cluster)
-{
-    return GPOINTER_TO_SIZE(g_queue_pop_head(&cluster->job_table->hooked));
+    effect_hook_changed(cluster, job->record.id);
 }
 
 enum owed_hook hook_owed(const struct job *job)

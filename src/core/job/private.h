@@ -10,7 +10,6 @@ struct job_table {
     GHashTable *singleton_queues;
     GHashTable *singleton_users; /* A set of uids. */
     GHashTable *assoc_qos_table;
-    GQueue hooked; /* The ids of jobs whose hooks on the controller may have changed. */
 
     GPtrArray *unreviewed;
     GQueue backlog; /* Ids. No job is forgotten while there are any, since they may ask after it. */

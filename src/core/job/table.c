@@ -32,7 +32,6 @@ void job_table_free(struct cluster *cluster)
     g_hash_table_unref(table->singleton_queues);
     g_hash_table_unref(table->singleton_users);
     g_hash_table_unref(table->assoc_qos_table);
-    g_queue_clear(&table->hooked);
     g_ptr_array_unref(table->unreviewed);
     g_queue_clear(&table->backlog);
     heap_clear(&table->timers);

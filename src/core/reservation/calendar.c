@@ -338,15 +338,15 @@ static Reservation **records_copy(const struct cluster *cluster, size_t *count)
     return (Reservation **)g_ptr_array_free(copies, false);
 }
 
-Reservations *cluster_reservations_take(struct cluster *cluster)
+void calendar_take(struct cluster *cluster, const struct effect_sink *sink)
 {
     if (!cluster->calendar->unsaved)
-        return NULL;
+        return;
     cluster->calendar->unsaved = false;
-    Reservations *stored = message_new(&reservations__descriptor);
+    AUTO_MESSAGE Reservations *stored = message_new(&reservations__descriptor);
     stored->all = records_copy(cluster, &stored->n_all);
     stored->last_id = cluster->calendar->last_id;
-    return stored;
+    sink->reservations_save(sink->context, stored);
 }
 
 void cluster_reservations_restore(struct cluster *cluster, const Reservations *stored)

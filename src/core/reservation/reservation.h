@@ -53,7 +53,9 @@ int64_t job_switch_wait_end(const struct cluster *cluster, const Job *job, const
 bool reservations_exist(const struct cluster *cluster);
 struct calendar *calendar_new(void);
 void calendar_free(struct calendar *calendar);
-int64_t calendar_advance(struct cluster *cluster);    /* When it is next needed. */
+int64_t calendar_advance(struct cluster *cluster); /* When it is next needed. */
+void calendar_take(struct cluster *cluster,
+                   const struct effect_sink *sink);   /* If it has changed. */
 void calendar_nodes_resolve(struct cluster *cluster); /* After nodes or partitions change. */
 void calendar_dates_move(struct cluster *cluster, int64_t seconds); /* At a clock step. */
 struct reservation *reservation_find(const struct cluster *cluster, const char *name);

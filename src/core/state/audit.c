@@ -1,4 +1,4 @@
-/* Collects the round's transactions: who changed what. */
+/* Makes transactions: who changed what. */
 #include "core/audit.h"
 #include "core/state/state.h"
 
@@ -25,7 +25,7 @@ void audit_record(struct cluster *cluster, const struct actor *actor, Transactio
     g_autofree char *who = actor_label(actor);
     transaction.actor = who;
     transaction.time = cluster->now;
-    g_ptr_array_add(cluster->transactions, message_copy(&transaction));
+    effect_transaction(cluster, &transaction);
 }
 
 static GHashTable *settings_index(const Settings *settings)
@@ -49,11 +49,4 @@ void audit_settings_append(GString *info, const Settings *before, const Settings
         if (g_hash_table_contains(earlier, before->settings[i]->key))
             transaction_info_append(info, before->settings[i]->key, before->settings[i]->value,
                                     NULL);
-}
-
-void audit_transactions_take(struct cluster *cluster, transaction_saver *save, void *context)
-{
-    for (guint i = 0; i < cluster->transactions->len; i++)
-        save(context, cluster->transactions->pdata[i]);
-    g_ptr_array_set_size(cluster->transactions, 0);
 }

@@ -26,6 +26,7 @@ enum {
 struct clock_state {
     struct instant host;  /* As the driver last gave it. */
     int64_t boot_date_us; /* The wall clock less the clock since boot, which only a step changes. */
+    const char *boot_id;  /* Interned. */
     int64_t stepped;
     GArray *forward_steps; /* ClockRecord__Step */
     int64_t saved_us;
@@ -160,6 +161,7 @@ void cluster_time_set(struct cluster *cluster, struct instant now)
 void cluster_clock_restore(struct cluster *cluster, const ClockRecord *stored, const char *boot_id)
 {
     struct clock_state *clock_state = cluster->clock_state;
+    clock_state->boot_id = g_intern_string(boot_id);
     if (!stored->wall_us)
         return;
     int64_t boot_us = clock_state->host.boot_us;
@@ -178,20 +180,21 @@ void cluster_clock_restore(struct cluster *cluster, const ClockRecord *stored, c
     wall_set(cluster, unstepped_wall_us(clock_state));
 }
 
-ClockRecord *cluster_clock_take(struct cluster *cluster, const char *boot_id,
-                                bool has_other_changes)
+void clock_take(struct cluster *cluster, const struct effect_sink *sink)
 {
     struct clock_state *clock_state = cluster->clock_state;
     bool is_due = clock_state->host.boot_us - clock_state->saved_us >= SAVE_PERIOD_US;
-    if (!clock_state->step_is_unsaved && !(has_other_changes && is_due))
-        return NULL;
+    if (!clock_state->step_is_unsaved &&
+        !(is_due && (!sink->has_changes || sink->has_changes(sink->context))))
+        return;
     clock_state->step_is_unsaved = false;
     clock_state->saved_us = clock_state->host.boot_us;
 
-    ClockRecord *record = message_new(&clock_record__descriptor);
+    AUTO_MESSAGE ClockRecord *record = message_new(&clock_record__descriptor);
     record->wall_us = unstepped_wall_us(clock_state);
     record->boot_us = clock_state->host.boot_us;
-    message_text_set(&record->boot_id, clock_state->awaits_first_node ? NULL : boot_id);
+    message_text_set(&record->boot_id,
+                     clock_state->awaits_first_node ? NULL : clock_state->boot_id);
     record->stepped = clock_state->stepped;
     record->n_forward_steps = clock_state->forward_steps->len;
     record->forward_steps = g_new(ClockRecord__Step *, record->n_forward_steps);
@@ -202,7 +205,7 @@ ClockRecord *cluster_clock_take(struct cluster *cluster, const char *boot_id,
         record->forward_steps[i]->time = step->time;
         record->forward_steps[i]->seconds = step->seconds;
     }
-    return record;
+    sink->clock_save(sink->context, record);
 }
 
 int64_t cluster_date(const struct cluster *cluster)

@@ -18,6 +18,11 @@ struct dispatch {
     uint64_t payload_id;
 };
 
+struct probe {
+    const char *relay; /* Interned. */
+    SilentCommand *command;
+};
+
 struct effects {
     struct arena *arena;
     GArray *attempts; /* struct snapshot */
@@ -27,6 +32,9 @@ struct effects {
     GQueue news;           /* Sessions. */
     GPtrArray *nodes;
     GPtrArray *timeline;
+    GPtrArray *transactions;
+    GArray *hooked;     /* uint64_t */
+    GArray *probes;     /* struct probe */
     GArray *orders;     /* struct dispatch */
     GArray *progress;   /* uint64_t */
     GArray *departures; /* uint64_t */
@@ -61,6 +69,11 @@ static struct job_record snapshot_view(const struct snapshot *snapshot)
                                 snapshot->is_ending, snapshot->is_new, snapshot->is_starting };
 }
 
+static void probe_clear(void *probe)
+{
+    message_free(((struct probe *)probe)->command);
+}
+
 struct effects *effects_new(void)
 {
     struct effects *effects = g_new(struct effects, 1);
@@ -72,11 +85,15 @@ struct effects *effects_new(void)
         .last_steps = g_ptr_array_new_with_free_func(message_free),
         .nodes = g_ptr_array_new(),
         .timeline = g_ptr_array_new_with_free_func(message_free),
+        .transactions = g_ptr_array_new_with_free_func(message_free),
+        .hooked = g_array_new(false, false, sizeof(uint64_t)),
+        .probes = g_array_new(false, false, sizeof(struct probe)),
         .orders = g_array_new(false, false, sizeof(struct dispatch)),
         .progress = g_array_new(false, false, sizeof(uint64_t)),
         .departures = g_array_new(false, false, sizeof(uint64_t)),
         .mail = snapshots_new(),
     };
+    g_array_set_clear_func(effects->probes, probe_clear);
     return effects;
 }
 
@@ -89,6 +106,9 @@ void effects_free(struct effects *effects)
     g_ptr_array_unref(effects->last_steps);
     g_ptr_array_unref(effects->nodes);
     g_ptr_array_unref(effects->timeline);
+    g_ptr_array_unref(effects->transactions);
+    g_array_unref(effects->hooked);
+    g_array_unref(effects->probes);
     g_array_unref(effects->orders);
     g_array_unref(effects->progress);
     g_array_unref(effects->departures);
@@ -177,6 +197,22 @@ void effect_step_orders_drop(struct cluster *cluster, const struct node *node)
     }
 }
 
+void effect_transaction(struct cluster *cluster, const Transaction *transaction)
+{
+    g_ptr_array_add(cluster->effects->transactions, message_copy(transaction));
+}
+
+void effect_hook_changed(struct cluster *cluster, uint64_t job_id)
+{
+    g_array_append_val(cluster->effects->hooked, job_id);
+}
+
+void effect_command_probe(struct cluster *cluster, const char *relay, const SilentCommand *command)
+{
+    struct probe probe = { g_intern_string(relay), message_copy(command) };
+    g_array_append_val(cluster->effects->probes, probe);
+}
+
 void effect_progress(struct cluster *cluster, uint64_t job_id)
 {
     g_array_append_val(cluster->effects->progress, job_id);
@@ -211,13 +247,34 @@ void timeline_add(struct cluster *cluster, const struct job *job, const char *fo
     g_ptr_array_add(cluster->effects->timeline, entry);
 }
 
+#define SINK_CALL(sink, member, ...)                                                               \
+    ((sink)->member ? (sink)->member((sink)->context, __VA_ARGS__) : (void)0)
+
+/* The driver may call the core from any of these, so each list may grow meanwhile. */
+static void prompts_take(struct cluster *cluster, const struct effect_sink *sink)
+{
+    struct effects *effects = cluster->effects;
+    for (struct session *session; (session = g_queue_peek_head(&effects->news));) {
+        effect_session_drop(cluster, session);
+        SINK_CALL(sink, session_changed, session->holder);
+    }
+    for (guint i = 0; i < effects->hooked->len; i++)
+        SINK_CALL(sink, hook_changed, g_array_index(effects->hooked, uint64_t, i));
+    g_array_set_size(effects->hooked, 0);
+    for (guint i = 0; i < effects->probes->len; i++) {
+        struct probe probe = g_array_index(effects->probes, struct probe, i);
+        SINK_CALL(sink, command_probe, probe.relay, probe.command);
+    }
+    g_array_set_size(effects->probes, 0);
+}
+
 static void changes_take(struct cluster *cluster, const struct effect_sink *sink)
 {
     struct effects *effects = cluster->effects;
     for (guint i = 0; i < effects->attempts->len; i++) {
         struct job_record record =
             snapshot_view(&g_array_index(effects->attempts, struct snapshot, i));
-        sink->job_save(sink->context, &record);
+        SINK_CALL(sink, job_save, &record);
     }
     for (guint i = 0; i < effects->jobs->len; i++) {
         struct job *job = g_ptr_array_index(effects->jobs, i);
@@ -227,18 +284,21 @@ static void changes_take(struct cluster *cluster, const struct effect_sink *sink
             job_view(job, &copy), job->shape->packed, details,
             job->end_is_unsaved,  job->is_new,        job->start_is_unsaved
         };
-        sink->job_save(sink->context, &record);
+        SINK_CALL(sink, job_save, &record);
         job->unsaved = job->end_is_unsaved = job->is_new = job->start_is_unsaved = false;
     }
     for (guint i = 0; i < effects->nodes->len; i++) {
         struct node *node = node_find(cluster, g_ptr_array_index(effects->nodes, i));
         if (!node)
             continue;
-        sink->node_save(sink->context, node->record);
+        SINK_CALL(sink, node_save, node->record);
         node->unsaved = false;
     }
     for (guint i = 0; i < effects->timeline->len; i++)
-        sink->timeline_add(sink->context, g_ptr_array_index(effects->timeline, i));
+        SINK_CALL(sink, timeline_add, g_ptr_array_index(effects->timeline, i));
+    for (guint i = 0; i < effects->transactions->len; i++)
+        SINK_CALL(sink, transaction_save, g_ptr_array_index(effects->transactions, i));
+    g_ptr_array_set_size(effects->transactions, 0);
     g_array_set_size(effects->attempts, 0);
     g_ptr_array_set_size(effects->jobs, 0);
     g_ptr_array_set_size(effects->nodes, 0);
@@ -248,10 +308,10 @@ static void changes_take(struct cluster *cluster, const struct effect_sink *sink
 static void steps_take(struct effects *effects, const struct effect_sink *sink)
 {
     for (guint i = 0; i < effects->last_steps->len; i++)
-        sink->step_save(sink->context, g_ptr_array_index(effects->last_steps, i));
+        SINK_CALL(sink, step_save, g_ptr_array_index(effects->last_steps, i));
     for (guint i = 0; i < effects->steps->len; i++) {
         struct step *step = g_ptr_array_index(effects->steps, i);
-        sink->step_save(sink->context, step->record);
+        SINK_CALL(sink, step_save, step->record);
         step->unsaved = false;
     }
     g_ptr_array_set_size(effects->last_steps, 0);
@@ -262,36 +322,28 @@ static void messages_take(struct effects *effects, const struct effect_sink *sin
 {
     for (guint i = 0; i < effects->orders->len; i++) {
         const struct dispatch *dispatch = &g_array_index(effects->orders, struct dispatch, i);
-        sink->order_send(sink->context, dispatch->node, dispatch->order, dispatch->payload_id);
+        SINK_CALL(sink, order_send, dispatch->node, dispatch->order, dispatch->payload_id);
     }
     for (guint i = 0; i < effects->progress->len; i++)
-        sink->job_progress(sink->context, g_array_index(effects->progress, uint64_t, i));
+        SINK_CALL(sink, job_progress, g_array_index(effects->progress, uint64_t, i));
     for (guint i = 0; i < effects->mail->len; i++) {
         const struct snapshot *snapshot = &g_array_index(effects->mail, struct snapshot, i);
         struct job_record record = snapshot_view(snapshot);
-        sink->mail_send(sink->context, &record, snapshot->news);
+        SINK_CALL(sink, mail_send, &record, snapshot->news);
     }
-    for (guint i = 0; sink->submission_leave && i < effects->departures->len; i++)
-        sink->submission_leave(sink->context, g_array_index(effects->departures, uint64_t, i));
+    for (guint i = 0; i < effects->departures->len; i++)
+        SINK_CALL(sink, submission_leave, g_array_index(effects->departures, uint64_t, i));
     g_array_set_size(effects->departures, 0);
     g_array_set_size(effects->orders, 0);
     g_array_set_size(effects->progress, 0);
     g_array_set_size(effects->mail, 0);
 }
 
-void cluster_effects_take(struct cluster *cluster, const struct effect_sink *sink)
+void effects_take(struct cluster *cluster, const struct effect_sink *sink)
 {
+    prompts_take(cluster, sink);
     changes_take(cluster, sink);
     steps_take(cluster->effects, sink);
     messages_take(cluster->effects, sink);
     arena_reset(cluster->effects->arena);
-}
-
-void *cluster_session_changed_next(struct cluster *cluster)
-{
-    struct session *session = g_queue_peek_head(&cluster->effects->news);
-    if (!session)
-        return NULL;
-    effect_session_drop(cluster, session);
-    return session->holder;
 }

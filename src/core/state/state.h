@@ -263,6 +263,7 @@ struct cluster {
     struct inventory *inventory;
 
     uint64_t last_job_id;
+    uint64_t saved_job_id; /* As the driver was last told. */
     uint64_t unfinished_tasks;
     GPtrArray *resuming; /* Suspended jobs that wait to have their CPUs back. */
 
@@ -282,7 +283,6 @@ struct cluster {
     struct clock_state *clock_state;
     struct isolation isolation;
     struct effects *effects;
-    GPtrArray *transactions;   /* See audit.h. */
     struct sched_stats *stats; /* Or NULL. */
     struct job_table *job_table;
     struct queue *queue;
@@ -345,6 +345,7 @@ void note_add(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* effects.c */
 struct effects *effects_new(void);
 void effects_free(struct effects *effects);
+void effects_take(struct cluster *cluster, const struct effect_sink *sink);
 struct arena *effects_arena(struct cluster *cluster); /* Lasts until the effects are taken. */
 void effect_job_save(struct cluster *cluster, struct job *job);
 /* Saves the attempt as it is now but for its state, ahead of the attempt that follows it. */
@@ -352,6 +353,9 @@ void effect_attempt_save(struct cluster *cluster, struct job *job, Job__State st
 void effect_node_save(struct cluster *cluster, struct node *node);
 void effect_order(struct cluster *cluster, const struct node *node, const Order *order,
                   uint64_t payload_id);
+void effect_transaction(struct cluster *cluster, const Transaction *transaction);
+void effect_hook_changed(struct cluster *cluster, uint64_t job_id);
+void effect_command_probe(struct cluster *cluster, const char *relay, const SilentCommand *command);
 void effect_progress(struct cluster *cluster, uint64_t job_id);
 void effect_submission_leave(struct cluster *cluster, uint64_t id);
 /* The record that is sent, which the caller may amend. */
@@ -375,6 +379,7 @@ void stats_state_count(struct cluster *cluster, const struct job *job, Job__Stat
 /* clock.c */
 struct clock_state *clock_state_new(struct instant now);
 void clock_state_free(struct clock_state *clock_state);
+void clock_take(struct cluster *cluster, const struct effect_sink *sink);
 /* The date without recent forward steps, which may be mistakes and be undone. */
 int64_t clock_safe_date(const struct cluster *cluster);
 struct absence clock_last_absence(const struct cluster *cluster);

@@ -1,17 +1,9 @@
-/* The link state of each relaying agent, and the probes queued for it. */
+/* The link state of each relaying agent. */
 #include "core/step/relays.h"
-
-#include "proto/message.h"
-
-struct question {
-    const char *relay; /* Interned. */
-    SilentCommand *command;
-};
 
 struct relays {
     GHashTable *states; /* By name. */
     int64_t start_us;
-    GQueue questions;
 };
 
 struct relays *relays_new(int64_t now_us)
@@ -24,8 +16,6 @@ struct relays *relays_new(int64_t now_us)
 
 void relays_free(struct relays *relays)
 {
-    for (const char *name; relays->questions.length;)
-        message_free(relay_question_take(relays, &name));
     g_hash_table_unref(relays->states);
     g_free(relays);
 }
@@ -42,18 +32,4 @@ struct relay_state relay_state_get(const struct relays *relays, const char *name
     const struct relay_state *kept = g_hash_table_lookup(relays->states, name);
     /* The controller's own socket, which has no name, is open for as long as it runs. */
     return kept ? *kept : (struct relay_state){ .is_linked = !*name, relays->start_us };
-}
-
-void relay_question_put(struct relays *relays, const char *name, const SilentCommand *command)
-{
-    struct question *question = g_new(struct question, 1);
-    *question = (struct question){ g_intern_string(name), message_copy(command) };
-    g_queue_push_tail(&relays->questions, question);
-}
-
-SilentCommand *relay_question_take(struct relays *relays, const char **name)
-{
-    g_autofree struct question *question = g_queue_pop_head(&relays->questions);
-    *name = question ? question->relay : NULL;
-    return question ? question->command : NULL;
 }

@@ -156,15 +156,10 @@ static bool command_probe(struct cluster *cluster, struct session_group *session
     command.uid = session_group->job->record.uid;
     command.pid = *session_group_pid(session_group);
     command.subject = &subject;
-    relay_question_put(cluster->steps->relays, *session_group_relay(session_group), &command);
+    effect_command_probe(cluster, *session_group_relay(session_group), &command);
     session_timeout_set(cluster, session_group, ANSWER_SECONDS);
     session_group->is_probing = true;
     return true;
-}
-
-SilentCommand *cluster_silent_command_next(struct cluster *cluster, const char **relay)
-{
-    return relay_question_take(cluster->steps->relays, relay);
 }
 
 void cluster_command_stopped(struct cluster *cluster, const SilentCommand *command)
