@@ -7,6 +7,7 @@
 #include "core/request/job_audit.h"
 #include "core/request/private.h"
 #include "core/step/step.h"
+#include "model/job_field.h"
 
 enum { MAX_NOTICE_BYTES = 1024 };
 
@@ -81,7 +82,7 @@ static bool step_limit_choose(const struct action_request *request, const struct
     *limit = step->record->time_limit;
     if (update->time_limit_change)
         return time_limit_shift(limit, update->time_limit_change, error);
-    if (update->n_fields != 1 || strcmp(update->fields[0], "terms.time_limit") != 0 ||
+    if (update->n_fields != 1 || strcmp(update->fields[0], JOB_PATH(terms, time_limit)) != 0 ||
         !update->spec || !update->spec->terms)
         return fault_set(error, FAULT__CODE__BAD_INPUT, "only a step's time limit can change");
     *limit = update->spec->terms->time_limit;

@@ -3,6 +3,7 @@
 #include "core/request/private.h"
 #include "core/reservation/reservation.h"
 #include "model/gres.h"
+#include "model/job_field.h"
 
 static bool moment_is_valid(int64_t moment)
 {
@@ -18,14 +19,14 @@ bool actor_is_granted(const struct actor *actor, const char *field)
 static bool terms_rights_check(const struct actor *actor, const Terms *terms, const Terms *before,
                                GError **error)
 {
-    if (terms->nice < MIN(before->nice, 0) && !actor_is_granted(actor, "terms.nice"))
+    if (terms->nice < MIN(before->nice, 0) && !actor_is_granted(actor, JOB_PATH(terms, nice)))
         return fault_set(error, FAULT__CODE__INVALID_NICE,
                          "a nice value of %d is below 0, which takes an administrator",
                          terms->nice);
     if ((terms->fixed_priority != before->fixed_priority &&
-         !actor_is_granted(actor, "terms.fixed_priority")) ||
+         !actor_is_granted(actor, JOB_PATH(terms, fixed_priority))) ||
         (terms->site_factor != before->site_factor &&
-         !actor_is_granted(actor, "terms.site_factor")))
+         !actor_is_granted(actor, JOB_PATH(terms, site_factor))))
         return fault_set(error, FAULT__CODE__ACCESS_DENIED,
                          "only an administrator may set a job's priority: use a nice value");
     return true;
@@ -55,7 +56,7 @@ bool terms_check(const struct actor *actor, const Terms *terms, const Terms *bef
 bool details_check(const struct actor *actor, const Details *details, const Details *before,
                    GError **error)
 {
-    if (!actor->is_admin && !actor_is_granted(actor, "details.admin_comment") &&
+    if (!actor->is_admin && !actor_is_granted(actor, JOB_PATH(details, admin_comment)) &&
         !g_str_equal(details->admin_comment, before->admin_comment))
         return fault_set(error, FAULT__CODE__ACCESS_DENIED,
                          "only an administrator may set AdminComment");

@@ -3,52 +3,7 @@
 #include "core/request/private.h"
 #include "core/reservation/reservation.h"
 #include "model/file_pattern.h"
-
-enum period { WHILE_PENDING, UNTIL_ENDED, ALWAYS };
-
-/* An administrator has each of these rights. */
-enum right {
-    BY_MANAGER, /* The job's owner, its coordinator, or an operator. */
-    BY_OWNER,   /* The job acts on the field with its owner's rights, or in its owner's name. */
-    BY_ADMIN,
-};
-
-/*
- * What may be changed, by whom, and until when. terms_check(), details_check() and
- * time_limit_check() say which values take an administrator. "shape." stands for all of its fields.
- */
-static const struct rule {
-    const char *field;
-    enum period period;
-    enum right right;
-} rules[] = {
-    { "terms.name", UNTIL_ENDED },
-    { "terms.account", WHILE_PENDING },
-    { "terms.qos", WHILE_PENDING },
-    { "terms.time_limit", UNTIL_ENDED },
-    { "terms.time_min", WHILE_PENDING },
-    { "terms.begin_time", WHILE_PENDING },
-    { "terms.deadline", WHILE_PENDING },
-    { "terms.nice", UNTIL_ENDED },
-    { "terms.hold", UNTIL_ENDED },
-    { "terms.requeue", UNTIL_ENDED },
-    { "terms.kill_on_invalid_dependency", WHILE_PENDING },
-    { "terms.dependency", WHILE_PENDING },
-    { "terms.fixed_priority", UNTIL_ENDED },
-    { "terms.site_factor", WHILE_PENDING },
-    { "shape.", WHILE_PENDING },
-    { "details.work_dir", WHILE_PENDING, BY_OWNER },
-    { "details.input", WHILE_PENDING, BY_OWNER },
-    { "details.output", WHILE_PENDING, BY_OWNER },
-    { "details.error", WHILE_PENDING, BY_OWNER },
-    { "details.wckey", WHILE_PENDING },
-    { "details.no_kill", UNTIL_ENDED },
-    { "details.comment", UNTIL_ENDED },
-    { "details.extra", UNTIL_ENDED },
-    { "details.mail_user", UNTIL_ENDED, BY_OWNER },
-    { "details.mail_types", UNTIL_ENDED },
-    { "details.admin_comment", ALWAYS, BY_ADMIN },
-};
+#include "model/job_field.h"
 
 struct revision {
     JobSpec *spec;
@@ -66,29 +21,20 @@ void revision_free(struct revision *revision)
     g_free(revision);
 }
 
-static const struct rule *rule_find(const char *field)
-{
-    for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++)
-        if (g_str_has_suffix(rule->field, ".") ? g_str_has_prefix(field, rule->field)
-                                               : g_str_equal(field, rule->field))
-            return rule;
-    return NULL;
-}
-
-static bool period_check(const struct job *job, enum period period, const char *field,
+static bool period_check(const struct job *job, enum change_period period, const char *field,
                          GError **error)
 {
     const char *state = job_state_name(job->record.state);
-    if (period != ALWAYS && job_state_is_final(job->record.state))
+    if (period != CHANGE_ALWAYS && job_state_is_final(job->record.state))
         return fault_set(error, FAULT__CODE__ALREADY_DONE, "the job is %s", state);
-    if (period == WHILE_PENDING && job->record.state != JOB__STATE__PENDING)
+    if (period == CHANGE_WHILE_PENDING && job->record.state != JOB__STATE__PENDING)
         return fault_set(error, FAULT__CODE__NOT_PENDING,
                          "the job is %s, and its %s can change only while it is pending", state,
                          strchr(field, '.') + 1);
     return true;
 }
 
-static bool right_check(const struct actor *actor, const struct job *job, enum right right,
+static bool right_check(const struct actor *actor, const struct job *job, enum change_right right,
                         const char *field, GError **error)
 {
     /* What these fields name is used with the rights of the job's uid. */
@@ -116,7 +62,8 @@ static bool rename_check(const struct actor *actor, const struct job *job, const
                          GError **error)
 {
     const char *name = spec->terms->name;
-    if (g_str_equal(name, job->name) || right_check(actor, job, BY_OWNER, "terms.name", NULL))
+    if (g_str_equal(name, job->name) ||
+        right_check(actor, job, BY_OWNER, JOB_PATH(terms, name), NULL))
         return true;
     if (strchr(name, '/') || g_str_equal(name, ".."))
         return fault_set(error, FAULT__CODE__ACCESS_DENIED,
@@ -132,20 +79,16 @@ static bool rename_check(const struct actor *actor, const struct job *job, const
     return true;
 }
 
-/* Copies the field that a path such as "terms.name" names. A missing part has empty fields. */
-static bool field_copy(JobSpec *spec, const JobSpec *from, const char *path)
+/* A part that `from` lacks has empty fields. */
+static void field_copy(JobSpec *spec, const JobSpec *from, const char *path)
 {
     g_auto(GStrv) names = g_strsplit(path, ".", 2);
     const ProtobufCFieldDescriptor *part =
         protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, names[0]);
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field_by_name(part->descriptor, names[1]);
-    if (!field)
-        return false;
     AUTO_MESSAGE void *empty = message_new(part->descriptor);
     const void *source = from ? G_STRUCT_MEMBER(void *, from, part->offset) : NULL;
-    message_field_copy(G_STRUCT_MEMBER(void *, spec, part->offset), source ? source : empty, field);
-    return true;
+    message_field_copy(G_STRUCT_MEMBER(void *, spec, part->offset), source ?: empty,
+                       protobuf_c_message_descriptor_get_field_by_name(part->descriptor, names[1]));
 }
 
 static bool spec_packs_as(const JobSpec *spec, GBytes *packed)
@@ -158,22 +101,23 @@ static bool spec_packs_as(const JobSpec *spec, GBytes *packed)
 static bool fields_copy(const struct actor *actor, const struct job *job, JobSpec *spec,
                         const JobUpdate *update, GPtrArray *copied, GError **error)
 {
-    if (update->n_fields > 2 * G_N_ELEMENTS(rules) + shape__descriptor.n_fields)
+    if (update->n_fields > 2 * job_field_count)
         return fault_set(error, FAULT__CODE__TOO_LARGE, "the update names %zu fields",
                          update->n_fields);
     for (size_t i = 0; i < update->n_fields; i++) {
-        const char *field = update->fields[i];
-        const struct rule *rule = rule_find(field);
-        bool is_fixed = rule && rule->period == WHILE_PENDING && job_is_active(job);
-        g_autoptr(GBytes) before = is_fixed ? message_pack(spec) : NULL;
-        if (!rule || !field_copy(spec, update->spec, field))
+        const char *path = update->fields[i];
+        const struct job_field *field = job_field_find(path);
+        if (!field || field->period == CHANGE_NEVER)
             return fault_set(error, FAULT__CODE__UNSUPPORTED, "a job's %.80s cannot be changed",
-                             field);
-        if (!right_check(actor, job, rule->right, field, error))
+                             path);
+        bool is_fixed = field->period == CHANGE_WHILE_PENDING && job_is_active(job);
+        g_autoptr(GBytes) before = is_fixed ? message_pack(spec) : NULL;
+        field_copy(spec, update->spec, path);
+        if (!right_check(actor, job, field->right, path, error))
             return false;
         if (is_fixed && spec_packs_as(spec, before))
             continue;
-        if (!period_check(job, rule->period, field, error))
+        if (!period_check(job, field->period, path, error))
             return false;
         g_ptr_array_add(copied, update->fields[i]);
     }
@@ -223,7 +167,7 @@ static bool time_limit_check(const struct actor *actor, const struct job *job, T
 static bool hold_check(const struct actor *actor, const struct job *job, Terms *terms,
                        const JobUpdate *update, GError **error)
 {
-    if (update_names(update, "terms.fixed_priority")) {
+    if (update_names(update, JOB_PATH(terms, fixed_priority))) {
         terms->hold = terms->fixed_priority ? TERMS__HOLD__NOT_HELD : TERMS__HOLD__BY_ADMIN;
         if (!terms->fixed_priority)
             terms->fixed_priority = job_terms(job)->fixed_priority;
@@ -239,7 +183,7 @@ static bool hold_check(const struct actor *actor, const struct job *job, Terms *
 static bool extras_check(const struct job *job, const JobUpdate *update, GError **error)
 {
     if ((update->set_throttle || update->time_limit_change) &&
-        !period_check(job, UNTIL_ENDED, NULL, error))
+        !period_check(job, CHANGE_UNTIL_ENDED, NULL, error))
         return false;
     return !update->set_throttle || job->record.array ||
            fault_set(error, FAULT__CODE__INVALID_ARRAY, "only an array has a throttle");
@@ -250,7 +194,7 @@ static bool cpus_revise(const struct job *job, Shape *shape, uint32_t cpus, GErr
 {
     uint32_t nodes = MAX(MAX(shape->min_nodes, job->record.requested_nodes), 1);
     shape->min_cpus_per_node = (cpus - 1) / nodes + 1;
-    return period_check(job, WHILE_PENDING, "shape.number of CPUs", error);
+    return period_check(job, CHANGE_WHILE_PENDING, "shape.number of CPUs", error);
 }
 
 static bool exemptions_differ(struct cluster *cluster, const struct job *job, const Terms *terms)
@@ -313,11 +257,11 @@ struct revision *revision_new(struct cluster *cluster, const struct actor *actor
         !hold_check(actor, job, terms, update, error) || !spec_size_check(spec, error) ||
         !terms_check(actor, terms, job_terms(job), error) ||
         !details_check(actor, spec->details, details_before, error) ||
-        (update_names(update, "details.wckey") &&
+        (update_names(update, JOB_PATH(details, wckey)) &&
          !wckey_check(cluster, job->record.uid, spec->details->wckey, error)))
         return NULL;
 
-    if (update_names(update, "terms.dependency")) {
+    if (update_names(update, JOB_PATH(terms, dependency))) {
         g_autofree char *awaited =
             dependencies_check(cluster, terms->dependency, job, tasks, notes, error);
         if (!awaited)
@@ -334,7 +278,8 @@ struct revision *revision_new(struct cluster *cluster, const struct actor *actor
         return NULL;
     struct actor submitter = *actor;
     submitter.host = spec->details->submit_host;
-    bool is_recharged = update_names(update, "terms.account") || update_names(update, "terms.qos");
+    bool is_recharged = update_names(update, JOB_PATH(terms, account)) ||
+                        update_names(update, JOB_PATH(terms, qos));
     if ((update_names(update, "shape.") || update->cpu_count || is_redirected ||
          (is_recharged && exemptions_differ(cluster, job, terms))) &&
         !(revision->shape = shape_admit(cluster, &submitter, spec->shape, terms, notes, error)))
