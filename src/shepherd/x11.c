@@ -22,7 +22,7 @@ struct display {
     struct watch traffic;
 };
 
-bool display_is_wanted(const struct step_plan *plan)
+static bool display_is_wanted(const struct step_plan *plan)
 {
     TaskSetup__X11 nodes = plan->setup->x11;
     return nodes == TASK_SETUP__X11__ALL_NODES ||
@@ -78,9 +78,12 @@ static unsigned number_claim(int listener)
     return 0;
 }
 
-struct display *display_open(struct step_plan *plan, struct stream *stream, GError **error)
+static void *display_open(const struct step_host *host, GError **error)
 {
     static const struct tunnels_handler handler = { .send = tunnel_send };
+    const struct step_plan *plan = host->plan;
+    if (!display_is_wanted(plan))
+        return NULL;
     const Assignment *assignment = plan->allocation->assignment;
     if (!assignment->settings->forwards_x11) {
         fault_set(error, FAULT__CODE__UNSUPPORTED,
@@ -95,7 +98,7 @@ struct display *display_open(struct step_plan *plan, struct stream *stream, GErr
     }
     g_autofree struct display *display = g_new(struct display, 1);
     *display = (struct display){
-        .stream = stream,
+        .stream = host->stream,
         .node = plan->node_index,
         .uid = assignment->user->uid,
         .tunnels = tunnels_new(&handler, display, error),
@@ -111,14 +114,16 @@ struct display *display_open(struct step_plan *plan, struct stream *stream, GErr
     return g_steal_pointer(&display);
 }
 
-void display_receive(struct display *display, const TunnelMessage *update)
+static void display_receive(void *state, const Downward *message)
 {
-    if (update->node == display->node)
-        tunnels_receive(display->tunnels, display->node, update);
+    struct display *display = state;
+    if (message->body_case == DOWNWARD__BODY_TUNNEL && message->tunnel->node == display->node)
+        tunnels_receive(display->tunnels, display->node, message->tunnel);
 }
 
-void display_close(struct display *display)
+static void display_close(void *state)
 {
+    struct display *display = state;
     tunnels_serve(display->tunnels); /* The tasks' last requests. */
     watch_cancel(&display->callers);
     watch_cancel(&display->traffic);
@@ -126,3 +131,9 @@ void display_close(struct display *display)
     fd_close(&display->listener);
     g_free(display);
 }
+
+const struct step_hooks x11_step_hooks = {
+    .open = display_open,
+    .received = display_receive,
+    .close = display_close,
+};

@@ -4,13 +4,6 @@
  */
 #pragma once
 
-#include "shepherd/plan/step_plan.h"
-#include "shepherd/task/stream.h"
+#include "shepherd/task/step_hooks.h"
 
-struct display;
-
-bool display_is_wanted(const struct step_plan *plan);
-/* Adds DISPLAY to the plan's variables. Borrows the stream. */
-struct display *display_open(struct step_plan *plan, struct stream *stream, GError **error);
-void display_receive(struct display *display, const TunnelMessage *update);
-void display_close(struct display *display);
+extern const struct step_hooks x11_step_hooks;

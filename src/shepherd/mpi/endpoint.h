@@ -5,11 +5,11 @@
 #pragma once
 
 #include "proto/mpi.pb-c.h"
-#include "shepherd/mpi/mpi.h"
+#include "shepherd/task/step_hooks.h"
 
 struct mpi_endpoint_type {
     /* Calls `used` from the loop when a rank wants the server, perhaps more than once. */
-    void *(*open)(const struct mpi_plan *plan, void (*used)(void *context), void *context,
+    void *(*open)(const struct step_host *host, void (*used)(void *context), void *context,
                   GError **error);
     /* Once: completes the server's setup, and returns its extra_fd or -1. Caller closes it. */
     int (*server_prepare)(void *endpoint, MpiSetup *setup, GError **error);
@@ -17,7 +17,7 @@ struct mpi_endpoint_type {
 
     /* The rest may be NULL. */
     void (*variables_add)(const void *endpoint, uint32_t rank, GString *packed);
-    int (*rank_fd_take)(void *endpoint, uint32_t local_rank); /* As mpi_task_fd_take(). */
+    int (*rank_fd_take)(void *endpoint, uint32_t local_rank); /* Once for each, or 0. */
     void (*server_ready)(void *endpoint);
     void (*stop)(void *endpoint); /* No call follows. Safe to repeat, and within `used`. */
 };

@@ -17,7 +17,7 @@
 #include "shepherd/mpi/endpoint.h"
 
 struct port {
-    const struct mpi_plan *plan;
+    const struct step_host *host;
     void (*used)(void *context);
     void *context;
     int listener;
@@ -34,7 +34,7 @@ struct port {
 
 static const User *user_of(const struct port *port)
 {
-    return port->plan->tasks->allocation->assignment->user;
+    return port->host->plan->allocation->assignment->user;
 }
 
 static bool connection_admit(struct port *port, int connection)
@@ -46,14 +46,14 @@ static bool connection_admit(struct port *port, int connection)
     if (is_known && !port->has_refused) {
         port->has_refused = true;
         g_warning("%s: refused a connection from uid %u to an MPI server of step %u",
-                  attempt_name(port->plan->tasks->allocation->assignment->id).text, owner,
-                  port->plan->tasks->step->id);
+                  attempt_name(port->host->plan->allocation->assignment->id).text, owner,
+                  port->host->plan->step->id);
     }
     if (!is_known && !tcp_owners_are_known(port->listener)) {
         g_autoptr(GError) cause = NULL;
         fault_set_errno(&cause,
                         "cannot ask the kernel's tcp_diag who is connecting to the MPI server");
-        port->plan->events->failed(port->plan->context, cause);
+        port->host->fail(port->host->step, cause->message);
     }
     return false;
 }
@@ -132,12 +132,12 @@ static bool port_listen(struct port *port, GError **error)
     return true;
 }
 
-static void *port_open(const struct mpi_plan *plan, void (*used)(void *context), void *context,
+static void *port_open(const struct step_host *host, void (*used)(void *context), void *context,
                        GError **error)
 {
     struct port *port = g_new(struct port, 1);
     *port = (struct port){
-        .plan = plan,
+        .host = host,
         .used = used,
         .context = context,
         .listener = -1,
@@ -190,10 +190,10 @@ static bool directory_make(struct port *port, GError **error)
     return port->directory != NULL;
 }
 
-static void *pmix_open(const struct mpi_plan *plan, void (*used)(void *context), void *context,
+static void *pmix_open(const struct step_host *host, void (*used)(void *context), void *context,
                        GError **error)
 {
-    struct port *port = port_open(plan, used, context, error);
+    struct port *port = port_open(host, used, context, error);
     if (port)
         directory_make(port, NULL); /* A full /dev/shm must fail only a step that uses PMIx. */
     return port;
@@ -207,7 +207,7 @@ static void pmix_variables_add(const void *endpoint, uint32_t rank, GString *pac
         "PMIX_SERVER_URI4", "PMIX_SERVER_URI41",
     };
     const struct port *port = endpoint;
-    const struct step_plan *tasks = port->plan->tasks;
+    const struct step_plan *tasks = port->host->plan;
     g_autofree char *name = mpi_step_name(tasks->step);
     g_autofree char *uri = g_strdup_printf("%s" MPI_SERVERS_SUFFIX ".%u;tcp4://127.0.0.1:%u", name,
                                            tasks->node_index, port->number);

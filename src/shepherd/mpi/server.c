@@ -168,7 +168,7 @@ void mpi_server_send(struct mpi_server *server, const void *message)
         server_writable(server);
 }
 
-static bool process_start(struct mpi_server *server, const struct mpi_plan *plan, int extra_fd,
+static bool process_start(struct mpi_server *server, const struct step_host *host, int extra_fd,
                           GError **error)
 {
     static char *const environment[] = { "PATH=" DEFAULT_PATH, NULL };
@@ -181,8 +181,8 @@ static bool process_start(struct mpi_server *server, const struct mpi_plan *plan
     if (server->log < 0)
         return fault_set_errno(error, "cannot make a file in memory");
     const struct launch_plan launch = {
-        .cgroup = plan->tasks->cgroup,
-        .user = plan->tasks->allocation->assignment->user,
+        .cgroup = host->plan->cgroup,
+        .user = host->plan->allocation->assignment->user,
         .work_dir = "/",
         .streams = { { .fd = far_end }, { .fd = server->log }, { .fd = server->log } },
         .extra_fd = extra_fd,
@@ -194,7 +194,7 @@ static bool process_start(struct mpi_server *server, const struct mpi_plan *plan
     return server->launch != NULL;
 }
 
-struct mpi_server *mpi_server_start(const struct mpi_plan *plan, const char *program, int extra_fd,
+struct mpi_server *mpi_server_start(const struct step_host *host, const char *program, int extra_fd,
                                     const struct mpi_server_events *events, void *context,
                                     GError **error)
 {
@@ -212,7 +212,7 @@ struct mpi_server *mpi_server_start(const struct mpi_plan *plan, const char *pro
         .readable = { server_readable, server },
         .writable = { server_writable, server },
     };
-    if (!process_start(server, plan, extra_fd, error)) {
+    if (!process_start(server, host, extra_fd, error)) {
         mpi_server_free(server);
         return NULL;
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/mpi.pb-c.h"
-#include "shepherd/mpi/mpi.h"
+#include "shepherd/task/step_hooks.h"
 
 struct mpi_server;
 
@@ -13,10 +13,10 @@ struct mpi_server_events {
 };
 
 /* The program gets `extra_fd` as in a launch_plan. It is lost unless it soon reports `ready`. */
-struct mpi_server *mpi_server_start(const struct mpi_plan *plan, const char *program, int extra_fd,
+struct mpi_server *mpi_server_start(const struct step_host *host, const char *program, int extra_fd,
                                     const struct mpi_server_events *events, void *context,
                                     GError **error);
 void mpi_server_send(struct mpi_server *server, const void *message);
 void mpi_server_poll(struct mpi_server *server); /* Delivers what it has reported so far. */
-void mpi_server_stop(struct mpi_server *server); /* These two are as in mpi.h. */
-void mpi_server_free(struct mpi_server *server);
+void mpi_server_stop(struct mpi_server *server); /* No event follows. Safe to repeat. */
+void mpi_server_free(struct mpi_server *server); /* Not within an event. */

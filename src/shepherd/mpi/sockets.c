@@ -11,10 +11,10 @@ struct sockets {
     int rank_ends[]; /* Each is -1 once its rank has it. */
 };
 
-static void *sockets_open(const struct mpi_plan *plan, void (*used)(void *context), void *context,
+static void *sockets_open(const struct step_host *host, void (*used)(void *context), void *context,
                           GError **error)
 {
-    uint32_t count = plan->tasks->task_count;
+    uint32_t count = host->plan->task_count;
     struct sockets *sockets = g_malloc(sizeof(*sockets) + count * sizeof(int));
     sockets->count = count;
     for (uint32_t i = 0; i < count; i++)

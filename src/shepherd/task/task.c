@@ -15,9 +15,9 @@ enum { STREAM_COUNT = 3 };
 struct task {
     const struct task_group *task_group;
     uint32_t rank;
+    uint32_t local_rank;
     struct watch process;
     struct rusage usage;
-    struct metered_task metered;
     struct input_pipe *input_pipe;
     struct output_pipe *output_pipes[STREAM_COUNT];
     /* The launch, and what it borrows. */
@@ -48,7 +48,6 @@ static void task_end(void *context)
     g_autoptr(Task) task = context;
     const struct task_group *task_group = task->task_group;
     cgroup_reaped_add(task_group->plan->cgroup, &task->usage);
-    task_meters_end(task_group->meters, &task->metered, &task->usage);
     input_pipe_close(task->input_pipe);
     output_pipe_flush(task->output_pipes[STREAM_OUTPUT]);
     output_pipe_flush(task->output_pipes[STREAM_ERROR]);
@@ -59,7 +58,7 @@ static void task_end(void *context)
     report.task = task->rank;
     report.wait_status = (uint32_t)task->process.wait_status;
     report.cause = error ? error->message : "";
-    report.left_mpi_unfinished = task_group->mpi && mpi_task_unfinished(task_group->mpi, &report);
+    STEP_HOOKS_CALL(task_group->step_hooks, task_ended, task->local_rank, &task->usage, &report);
     task_group->ended(task_group->context, task, &report);
 }
 
@@ -135,8 +134,7 @@ static char **environment_make(const struct task *task, const GString *own)
         { plan->variables->len, (uint8_t *)plan->variables->str },
         { own->len, (uint8_t *)own->str },
     };
-    g_autofree char **merged = environment_merge(layers, G_N_ELEMENTS(layers));
-    return mpi_task_environment(task->task_group->mpi, task->rank, merged);
+    return environment_merge(layers, G_N_ELEMENTS(layers));
 }
 
 static bool process_start(struct task *task, uint32_t local_rank, GError **error)
@@ -163,11 +161,9 @@ static bool process_start(struct task *task, uint32_t local_rank, GError **error
         .owns_terminal = step_plan_has_terminal(plan, task->rank),
         .work_dir = plan->setup->work_dir,
         .append = allocation_appends(plan->allocation, plan->setup->open_mode),
-        .extra_fd = task->task_group->mpi ? mpi_task_fd_take(task->task_group->mpi, local_rank) : 0,
         .program = task->arguments[0],
         .search_path = true,
         .arguments = task->arguments,
-        .environment = environment,
         .tracks_stages = true,
         .set_task_pid = true,
     };
@@ -175,6 +171,8 @@ static bool process_start(struct task *task, uint32_t local_rank, GError **error
         launch.streams[stream] =
             (struct launch_stream){ task->paths[stream],
                                     task->ends[launch.owns_terminal ? STREAM_INPUT : stream] };
+    STEP_HOOKS_CALL(task->task_group->step_hooks, task_prepare, local_rank, &environment, &launch);
+    launch.environment = environment;
     if (plan->step->kind != STEP__KIND__COPY)
         task_hooks_plan(&task->hooks, plan->allocation, plan->setup->task_prolog,
                         plan->setup->task_epilog, &launch);
@@ -187,12 +185,11 @@ static bool process_start(struct task *task, uint32_t local_rank, GError **error
     return task->launch != NULL;
 }
 
-static void binding_report(const struct task *task, uint32_t local_rank, const char *kind,
-                           const Bitmap *mask)
+static void binding_report(const struct task *task, const char *kind, const Bitmap *mask)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "%s-bind=%s - %s, task %2u %2u [%d]: ", kind, mask ? "MASK" : "NONE",
-                    task->task_group->plan->allocation->facts.node, task->rank, local_rank,
+                    task->task_group->plan->allocation->facts.node, task->rank, task->local_rank,
                     launch_pid(task->launch));
     if (mask)
         binding_mask_format(g_string_append(line, "mask "), mask);
@@ -207,6 +204,7 @@ struct task *task_start(const struct task_group *task_group, uint32_t local_rank
     *task = (struct task){
         .task_group = task_group,
         .rank = plan->ranks[local_rank],
+        .local_rank = local_rank,
         .process = { .wake = task_reaped, .context = task, .usage = &task->usage },
         .ends = { -1, -1, -1 },
     };
@@ -215,15 +213,15 @@ struct task *task_start(const struct task_group *task_group, uint32_t local_rank
         !process_start(task, local_rank, error))
         return NULL;
     watch_child(&task->process, launch_pid(task->launch));
-    task_meters_begin(task_group->meters, &task->metered, launch_pid(task->launch), task->rank);
+    STEP_HOOKS_CALL(task_group->step_hooks, task_started, local_rank, launch_pid(task->launch));
     const struct task_binding *binding =
         &g_array_index(plan->bindings, struct task_binding, local_rank);
     if (plan->cpu_binding->verbose)
-        binding_report(task, local_rank, "cpu", binding->cpus);
+        binding_report(task, "cpu", binding->cpus);
     if (plan->memory_binding->verbose)
-        binding_report(task, local_rank, "mem", binding->memory_nodes);
+        binding_report(task, "mem", binding->memory_nodes);
     if (plan->gpu_binding->verbose)
-        binding_report(task, local_rank, "gpu", binding->gpus);
+        binding_report(task, "gpu", binding->gpus);
     return g_steal_pointer(&task);
 }
 

@@ -1,10 +1,9 @@
 /* One task of a step, from its start until it has been reaped. */
 #pragma once
 
-#include "shepherd/meters/tasks.h"
-#include "shepherd/mpi/mpi.h"
 #include "shepherd/task/input.h"
 #include "shepherd/task/output.h"
+#include "shepherd/task/step_hooks.h"
 
 struct task;
 
@@ -14,8 +13,7 @@ struct task_group {
     struct stream *stream;
     struct input *input;
     struct output *output;
-    struct task_meters *meters;
-    struct mpi *mpi; /* Or NULL. */
+    struct hook_state *step_hooks;
     /* From the loop, once all that the task wrote has been passed on. The task is then freed. */
     void (*ended)(void *context, struct task *task, TaskExit *report);
     void *context;
