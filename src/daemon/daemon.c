@@ -20,8 +20,8 @@ struct listener {
     void *context;
 };
 
-static struct sockaddr_un
-    notify_address; /* Where systemd waits to hear of readiness, if it does. */
+/* Where systemd waits to hear of readiness, if it does. */
+static struct sockaddr_un notify_address;
 
 /* The variable is for this process alone, and not for the hooks that it runs. */
 static void notify_address_find(void)

@@ -19,7 +19,7 @@ struct quota {
     struct quotas *quotas;
     uid_t uid;
     unsigned connections;
-    unsigned lasting; /* Those that are not brief. */
+    unsigned long_lived; /* Those that are not CLAIM_BRIEF. */
     size_t bytes;
 };
 
@@ -79,10 +79,10 @@ bool claim_kind_set(struct claim *claim, enum claim_kind kind, GError **error)
 {
     struct quota *quota = claim->quota;
     unsigned limit = quota->quotas->limits[kind];
-    quota->lasting -= claim->kind != CLAIM_BRIEF;
-    bool has_room = kind == CLAIM_BRIEF || quota->lasting < limit;
+    quota->long_lived -= claim->kind != CLAIM_BRIEF;
+    bool has_room = kind == CLAIM_BRIEF || quota->long_lived < limit;
     claim->kind = has_room ? kind : CLAIM_BRIEF;
-    quota->lasting += claim->kind != CLAIM_BRIEF;
+    quota->long_lived += claim->kind != CLAIM_BRIEF;
     return has_room || fault_set(error, FAULT__CODE__UNREACHABLE,
                                  "uid %u is at its limit of %u commands that wait on %s",
                                  quota->uid, limit, quota->quotas->daemon);

@@ -72,6 +72,14 @@ static void change_add(struct batch *batch, enum statement statement, const stru
     batch->end = &change->next;
 }
 
+#define CHANGE_ADD(batch, statement, ...)                                                          \
+    change_add(batch, statement, VALUES(__VA_ARGS__), sizeof(VALUES(__VA_ARGS__)))
+
+static struct value record_pack(struct batch *batch, const void *message)
+{
+    return value_of_bytes(message_pack_in(message, batch->arena));
+}
+
 static struct value bytes_copy(struct batch *batch, ProtobufCBinaryData bytes)
 {
     return value_of_bytes(binary_copy_in(bytes, batch->arena));
@@ -79,7 +87,7 @@ static struct value bytes_copy(struct batch *batch, ProtobufCBinaryData bytes)
 
 static struct value text_copy(struct batch *batch, const char *text)
 {
-    return (struct value){ arena_strdup(batch->arena, text), (int64_t)strlen(text) };
+    return value_of_text(arena_strdup(batch->arena, text));
 }
 
 static struct value bytes_hold(struct batch *batch, GBytes *bytes)
@@ -90,14 +98,12 @@ static struct value bytes_hold(struct batch *batch, GBytes *bytes)
 
 void batch_identity_put(struct batch *batch, uint64_t epoch, uint64_t last_job_id)
 {
-    const struct value row[] = { NUMBER(epoch), NUMBER(last_job_id) };
-    change_add(batch, SQL_IDENTITY_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_IDENTITY_PUT, NUMBER(epoch), NUMBER(last_job_id));
 }
 
 void batch_generation_put(struct batch *batch, uint64_t generation)
 {
-    const struct value value = NUMBER(generation);
-    change_add(batch, SQL_GENERATION_PUT, &value, sizeof(value));
+    CHANGE_ADD(batch, SQL_GENERATION_PUT, NUMBER(generation));
 }
 
 void batch_submission_put(struct batch *batch, const struct submission *submission,
@@ -133,7 +139,7 @@ void batch_job_put(struct batch *batch, const struct job_record *record)
         [COLUMN_STARTED] = NUMBER(started),
         [COLUMN_ENDED] = NUMBER(is_final ? job->end_time : 0),
         [COLUMN_CLOSED] = NUMBER(is_final && !job->completing ? job->end_time : STILL_OPEN),
-        [COLUMN_JOB] = value_of_bytes(message_pack_in(job, batch->arena)),
+        [COLUMN_JOB] = record_pack(batch, job),
         [COLUMN_SHAPE] = bytes_hold(batch, record->shape),
         [COLUMN_DETAILS] = bytes_hold(batch, record->details),
         [COLUMN_STEPS] =
@@ -144,21 +150,14 @@ void batch_job_put(struct batch *batch, const struct job_record *record)
 
 void batch_step_put(struct batch *batch, const Step *step, int64_t uptime)
 {
-    const struct value row[] = {
-        NUMBER(step->job_id),
-        NUMBER(step->attempt),
-        NUMBER(step->id),
-        NUMBER(step->state == JOB__STATE__RUNNING ? STILL_OPEN : uptime),
-        value_of_bytes(message_pack_in(step, batch->arena)),
-    };
-    change_add(batch, SQL_STEP_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_STEP_PUT, NUMBER(step->job_id), NUMBER(step->attempt), NUMBER(step->id),
+               NUMBER(step->state == JOB__STATE__RUNNING ? STILL_OPEN : uptime),
+               record_pack(batch, step));
 }
 
 void batch_node_put(struct batch *batch, const NodeRecord *record)
 {
-    const struct value row[] = { text_copy(batch, record->name),
-                                 value_of_bytes(message_pack_in(record, batch->arena)) };
-    change_add(batch, SQL_NODE_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_NODE_PUT, text_copy(batch, record->name), record_pack(batch, record));
 }
 
 void batch_outage_put(struct batch *batch, const Outage *outage)
@@ -173,126 +172,104 @@ void batch_outage_put(struct batch *batch, const Outage *outage)
 
 void batch_outages_purge(struct batch *batch, int64_t time)
 {
-    const struct value cutoff = NUMBER(time);
-    change_add(batch, SQL_OUTAGES_DELETE, &cutoff, sizeof(cutoff));
-    change_add(batch, SQL_MAINTENANCE_PRUNE, &cutoff, sizeof(cutoff));
+    CHANGE_ADD(batch, SQL_OUTAGES_DELETE, NUMBER(time));
+    CHANGE_ADD(batch, SQL_MAINTENANCE_PRUNE, NUMBER(time));
 }
 
 void batch_maintenance_cut(struct batch *batch, int64_t time)
 {
-    const struct value end = NUMBER(time), no_cutoff = NUMBER(0);
-    change_add(batch, SQL_MAINTENANCE_CUT, &end, sizeof(end));
-    change_add(batch, SQL_MAINTENANCE_PRUNE, &no_cutoff, sizeof(no_cutoff));
+    CHANGE_ADD(batch, SQL_MAINTENANCE_CUT, NUMBER(time));
+    CHANGE_ADD(batch, SQL_MAINTENANCE_PRUNE, NUMBER(0));
 }
 
 void batch_maintenance_put(struct batch *batch, const char *nodes, int64_t start, int64_t end)
 {
-    const struct value row[] = { text_copy(batch, nodes), NUMBER(start), NUMBER(end) };
-    change_add(batch, SQL_MAINTENANCE_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_MAINTENANCE_PUT, text_copy(batch, nodes), NUMBER(start), NUMBER(end));
 }
 
 void batch_resize_put(struct batch *batch, const NodeResize *resize)
 {
-    const struct value row[] = { NUMBER(resize->time),
-                                 value_of_bytes(message_pack_in(resize, batch->arena)) };
-    change_add(batch, SQL_RESIZE_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_RESIZE_PUT, NUMBER(resize->time), record_pack(batch, resize));
 }
 
 void batch_notification_put(struct batch *batch, const Notification *notification)
 {
-    const struct value row[] = { NUMBER(notification->id),
-                                 value_of_bytes(message_pack_in(notification, batch->arena)) };
-    change_add(batch, SQL_NOTIFICATION_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_NOTIFICATION_PUT, NUMBER(notification->id),
+               record_pack(batch, notification));
 }
 
 void batch_notification_drop(struct batch *batch, uint64_t id)
 {
-    const struct value value = NUMBER(id);
-    change_add(batch, SQL_NOTIFICATION_DROP, &value, sizeof(value));
+    CHANGE_ADD(batch, SQL_NOTIFICATION_DROP, NUMBER(id));
 }
 
 void batch_transaction_put(struct batch *batch, const Transaction *transaction)
 {
-    const struct value row[] = { NUMBER(transaction->time),
-                                 value_of_bytes(message_pack_in(transaction, batch->arena)) };
-    change_add(batch, SQL_TXN_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_TXN_PUT, NUMBER(transaction->time), record_pack(batch, transaction));
 }
 
 void batch_transactions_purge(struct batch *batch, int64_t time)
 {
-    const struct value row[] = { NUMBER(time), NUMBER(PURGED_TRANSACTIONS) };
-    change_add(batch, SQL_TXNS_DELETE, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_TXNS_DELETE, NUMBER(time), NUMBER(PURGED_TRANSACTIONS));
 }
 
 void batch_user_uid_put(struct batch *batch, const char *name, uint32_t uid)
 {
-    const struct value row[] = { text_copy(batch, name), NUMBER(uid) };
-    change_add(batch, SQL_USER_UID_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_USER_UID_PUT, text_copy(batch, name), NUMBER(uid));
 }
 
 void batch_entity_put(struct batch *batch, const Entity *entity)
 {
     g_autofree char *label = entity_label(entity);
-    const struct value row[] = { text_copy(batch, label),
-                                 value_of_bytes(message_pack_in(entity, batch->arena)) };
-    change_add(batch, SQL_ENTITY_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_ENTITY_PUT, text_copy(batch, label), record_pack(batch, entity));
 }
 
 void batch_reservations_put(struct batch *batch, const Reservations *reservations)
 {
-    const struct value record = value_of_bytes(message_pack_in(reservations, batch->arena));
-    change_add(batch, SQL_RESERVATIONS_PUT, &record, sizeof(record));
+    CHANGE_ADD(batch, SQL_RESERVATIONS_PUT, record_pack(batch, reservations));
 }
 
 void batch_document_put(struct batch *batch, const void *message)
 {
-    const struct value row[] = {
-        text_copy(batch, ((const ProtobufCMessage *)message)->descriptor->name),
-        value_of_bytes(message_pack_in(message, batch->arena)),
-    };
-    change_add(batch, SQL_DOCUMENT_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_DOCUMENT_PUT,
+               text_copy(batch, ((const ProtobufCMessage *)message)->descriptor->name),
+               record_pack(batch, message));
 }
 
 void batch_usage_put(struct batch *batch, const UsageRecord *record, bool exists)
 {
-    const struct value row[] = { text_copy(batch, record->label),
-                                 value_of_bytes(message_pack_in(record, batch->arena)) };
-    change_add(batch, exists ? SQL_USAGE_PUT : SQL_USAGE_DELETE, row, sizeof(row));
+    CHANGE_ADD(batch, exists ? SQL_USAGE_PUT : SQL_USAGE_DELETE, text_copy(batch, record->label),
+               record_pack(batch, record));
 }
 
 void batch_timeline_put(struct batch *batch, const TimelineEntry *entry)
 {
     int64_t base = entry->attempt * TIMELINE_ATTEMPT_SPAN + entry->phase * TIMELINE_PHASE_SPAN;
-    const struct value row[] = { NUMBER(entry->job_id), NUMBER(entry->time),
-                                 text_copy(batch, entry->text), NUMBER(base) };
-    change_add(batch, SQL_TIMELINE_PUT, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_TIMELINE_PUT, NUMBER(entry->job_id), NUMBER(entry->time),
+               text_copy(batch, entry->text), NUMBER(base));
 }
 
 void batch_job_purge(struct batch *batch, const struct purge_item *job)
 {
-    const struct value id = NUMBER(job->id), submission = NUMBER(job->submission);
-    change_add(batch, SQL_JOB_DELETE, &id, sizeof(id));
-    change_add(batch, SQL_STEPS_DELETE, &id, sizeof(id));
-    change_add(batch, SQL_TIMELINE_DELETE, &id, sizeof(id));
-    change_add(batch, SQL_SUBMISSION_DELETE, &submission, sizeof(submission));
+    CHANGE_ADD(batch, SQL_JOB_DELETE, NUMBER(job->id));
+    CHANGE_ADD(batch, SQL_STEPS_DELETE, NUMBER(job->id));
+    CHANGE_ADD(batch, SQL_TIMELINE_DELETE, NUMBER(job->id));
+    CHANGE_ADD(batch, SQL_SUBMISSION_DELETE, NUMBER(job->submission));
 }
 
 void batch_content_purge(struct batch *batch, const struct purge_item *content)
 {
-    const struct value row[] = { NUMBER(content->id), NUMBER(content->submission) };
-    change_add(batch, SQL_CONTENT_DELETE, row, sizeof(row));
+    CHANGE_ADD(batch, SQL_CONTENT_DELETE, NUMBER(content->id), NUMBER(content->submission));
 }
 
 void batch_erasure_put(struct batch *batch, const struct erasure *erasure)
 {
-    const struct value id = NUMBER(erasure->id);
     if (erasure->details) {
-        const struct value row[] = { id, NUMBER(erasure->attempt),
-                                     bytes_hold(batch, erasure->details) };
-        change_add(batch, SQL_JOB_DETAILS_PUT, row, sizeof(row));
+        CHANGE_ADD(batch, SQL_JOB_DETAILS_PUT, NUMBER(erasure->id), NUMBER(erasure->attempt),
+                   bytes_hold(batch, erasure->details));
     } else {
-        change_add(batch, SQL_ENVIRONMENT_FREE, &id, sizeof(id));
-        change_add(batch, SQL_ENVIRONMENT_DROP, &id, sizeof(id));
+        CHANGE_ADD(batch, SQL_ENVIRONMENT_FREE, NUMBER(erasure->id));
+        CHANGE_ADD(batch, SQL_ENVIRONMENT_DROP, NUMBER(erasure->id));
     }
 }
 

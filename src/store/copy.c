@@ -23,7 +23,7 @@ struct table_copy {
 };
 
 /* Interned, since a statement's text must outlast its connection. */
-static const char *text_make(const char *verb, const char *table, int argument_count)
+static const char *statement_text_make(const char *verb, const char *table, int argument_count)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%s \"%s\"", verb, table);
@@ -44,7 +44,7 @@ static enum row_verdict row_copy(struct row *row, void *context)
                                  : value_of_bytes(row_bytes(row, i));
         g_array_append_val(copy->values, value);
     }
-    copy->insertion = copy->insertion ?: text_make("INSERT INTO", copy->table, count);
+    copy->insertion = copy->insertion ?: statement_text_make("INSERT INTO", copy->table, count);
     copy->rows++;
     return copy->target->backend->query(copy->target, copy->insertion, (void *)copy->values->data,
                                         NULL, NULL, &copy->failure)
@@ -57,10 +57,10 @@ static bool table_copy(struct store *source, struct store *target, const char *t
 {
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(struct value));
     struct table_copy copy = { target, table, .values = values };
-    bool is_read = target->backend->query(target, text_make("DELETE FROM", table, 0), NULL, NULL,
-                                          NULL, error) &&
-                   source->backend->query(source, text_make("SELECT * FROM", table, 0), NULL,
-                                          row_copy, &copy, error);
+    bool is_read = target->backend->query(target, statement_text_make("DELETE FROM", table, 0),
+                                          NULL, NULL, NULL, error) &&
+                   source->backend->query(source, statement_text_make("SELECT * FROM", table, 0),
+                                          NULL, row_copy, &copy, error);
     g_autoptr(GError) failure = copy.failure;
     *rows += copy.rows;
     if (is_read && failure)

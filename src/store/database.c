@@ -183,6 +183,13 @@ ProtobufCBinaryData row_bytes(struct row *row, int column)
     return row->backend->column_bytes(row->cursor, column);
 }
 
+void *row_unpack(struct row *row, int column, const ProtobufCMessageDescriptor *type,
+                 struct arena *arena)
+{
+    ProtobufCBinaryData packed = row_bytes(row, column);
+    return message_unpack(type, packed.data, packed.len, arena);
+}
+
 char *row_text(struct row *row, int column)
 {
     ProtobufCBinaryData bytes = row_bytes(row, column);

@@ -8,6 +8,7 @@
 #include <protobuf-c/protobuf-c.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* History is searched in blocks of this many neighbouring job ids. */
 #define BLOCK_IDS 64
@@ -125,6 +126,12 @@ static inline struct value value_of_bytes(ProtobufCBinaryData bytes)
     return (struct value){ bytes.data ?: (const uint8_t *)"", (int64_t)bytes.len };
 }
 
+static inline struct value value_of_text(const char *text)
+{
+    return (struct value){ text, (int64_t)strlen(text) };
+}
+
+struct arena;
 struct store;
 struct row;
 enum row_verdict { ROW_NEXT, ROW_ENOUGH, ROW_DAMAGED };
@@ -155,3 +162,6 @@ row_visitor name_take;
 int64_t row_number(struct row *row, int column);
 ProtobufCBinaryData row_bytes(struct row *row, int column); /* Borrowed for the visit. */
 char *row_text(struct row *row, int column);                /* Caller frees. */
+/* NULL if it is damaged. Caller frees, unless there is an arena. */
+void *row_unpack(struct row *row, int column, const ProtobufCMessageDescriptor *type,
+                 struct arena *arena);

@@ -35,6 +35,15 @@ static bool number_get(struct store *store, const char *text, const struct value
     return store->backend->query(store, text, arguments, number_take, number, error);
 }
 
+static bool flag_get(struct store *store, const char *text, const struct value *arguments,
+                     bool *flag, GError **error)
+{
+    int64_t number;
+    bool done = number_get(store, text, arguments, &number, error);
+    *flag = number;
+    return done;
+}
+
 struct store *lease_connect(const char *url, GError **error)
 {
     int64_t version;
@@ -88,13 +97,10 @@ bool lease_claim(struct store *store, const struct lease *seen, const char *host
 bool lease_renew(struct store *store, uint64_t epoch, bool *is_held, GError **error)
 {
     /* A beat need not outlast a crash, so a busy disk does not cost the lease. */
-    int64_t found;
-    bool done = number_get(store,
-                           "UPDATE drover_lease SET beat = beat + 1 WHERE epoch = ?1"
-                           " RETURNING epoch, set_config('synchronous_commit', 'off', true)",
-                           VALUES(NUMBER(epoch)), &found, error);
-    *is_held = found;
-    return done;
+    return flag_get(store,
+                    "UPDATE drover_lease SET beat = beat + 1 WHERE epoch = ?1"
+                    " RETURNING epoch, set_config('synchronous_commit', 'off', true)",
+                    VALUES(NUMBER(epoch)), is_held, error);
 }
 
 bool lease_release(struct store *store, uint64_t epoch, GError **error)
@@ -111,19 +117,12 @@ bool lease_epoch_raise(struct store *store, uint64_t epoch, GError **error)
 
 bool lease_standby_find(struct store *store, const char *host, bool *is_there, GError **error)
 {
-    int64_t count;
-    bool done =
-        number_get(store, ACTIVE_SESSIONS " AND rtrim(application_name, '+') = " STANDBY_NAME,
-                   VALUES(value_of_host(host)), &count, error);
-    *is_there = count;
-    return done;
+    return flag_get(store, ACTIVE_SESSIONS " AND rtrim(application_name, '+') = " STANDBY_NAME,
+                    VALUES(value_of_host(host)), is_there, error);
 }
 
 bool lease_successor_find(struct store *store, bool *is_there, GError **error)
 {
-    int64_t count;
-    bool done = number_get(store, ACTIVE_SESSIONS " AND application_name LIKE 'drover standby %+'",
-                           NULL, &count, error);
-    *is_there = count;
-    return done;
+    return flag_get(store, ACTIVE_SESSIONS " AND application_name LIKE 'drover standby %+'", NULL,
+                    is_there, error);
 }

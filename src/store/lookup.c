@@ -7,6 +7,7 @@
 
 struct reading {
     const struct store_visitor *visitor;
+    const ProtobufCMessageDescriptor *type;
     struct arena *scratch;
 };
 
@@ -32,9 +33,8 @@ struct payload_reading {
 static void *column_unpack(struct row *row, int column, const ProtobufCMessageDescriptor *type,
                            struct arena *scratch)
 {
-    ProtobufCBinaryData packed = row_bytes(row, column);
     arena_reset(scratch);
-    return message_unpack(type, packed.data, packed.len, scratch);
+    return row_unpack(row, column, type, scratch);
 }
 
 static GBytes *column_copy(struct row *row, int column)
@@ -72,70 +72,57 @@ bool store_uptime_read(struct store *store, int64_t *uptime, GError **error)
                           error);
 }
 
-static enum row_verdict node_take(struct row *row, void *context)
+static enum row_verdict record_take(struct row *row, void *context)
 {
-    struct reading *reading = context;
-    const NodeRecord *record = column_unpack(row, 0, &node_record__descriptor, reading->scratch);
+    const struct reading *reading = context;
+    const struct store_visitor *visitor = reading->visitor;
+    const ProtobufCMessageDescriptor *type = reading->type;
+    /* A step's row begins with its job's id, which names it if it is damaged. */
+    const void *record = column_unpack(row, type == &step__descriptor, type, reading->scratch);
     if (!record)
         return ROW_DAMAGED;
-    reading->visitor->node(reading->visitor->context, record);
+    if (type == &node_record__descriptor)
+        visitor->node(visitor->context, record);
+    else if (type == &entity__descriptor)
+        visitor->entity(visitor->context, record);
+    else if (type == &reservations__descriptor)
+        visitor->reservations(visitor->context, record);
+    else if (type == &usage_record__descriptor)
+        visitor->usage(visitor->context, record);
+    else
+        visitor->step(visitor->context, record);
     return ROW_NEXT;
+}
+
+static bool records_read(struct store *store, enum statement statement,
+                         const struct value *arguments, const ProtobufCMessageDescriptor *type,
+                         const struct store_visitor *visitor, GError **error)
+{
+    g_autoptr(Arena) scratch = arena_new();
+    struct reading reading = { visitor, type, scratch };
+    return database_query(store, statement, arguments, record_take, &reading, error);
 }
 
 bool store_nodes_read(struct store *store, const struct store_visitor *visitor, GError **error)
 {
-    g_autoptr(Arena) scratch = arena_new();
-    struct reading reading = { visitor, scratch };
-    return database_query(store, SQL_NODES_GET, NULL, node_take, &reading, error);
-}
-
-static enum row_verdict entity_take(struct row *row, void *context)
-{
-    struct reading *reading = context;
-    const Entity *entity = column_unpack(row, 0, &entity__descriptor, reading->scratch);
-    if (entity)
-        reading->visitor->entity(reading->visitor->context, entity);
-    return entity ? ROW_NEXT : ROW_DAMAGED;
+    return records_read(store, SQL_NODES_GET, NULL, &node_record__descriptor, visitor, error);
 }
 
 bool store_entities_read(struct store *store, const struct store_visitor *visitor, GError **error)
 {
-    g_autoptr(Arena) scratch = arena_new();
-    struct reading reading = { visitor, scratch };
-    return database_query(store, SQL_ENTITIES_GET, NULL, entity_take, &reading, error);
-}
-
-static enum row_verdict reservations_take(struct row *row, void *context)
-{
-    struct reading *reading = context;
-    const Reservations *all = column_unpack(row, 0, &reservations__descriptor, reading->scratch);
-    if (all)
-        reading->visitor->reservations(reading->visitor->context, all);
-    return all ? ROW_ENOUGH : ROW_DAMAGED;
+    return records_read(store, SQL_ENTITIES_GET, NULL, &entity__descriptor, visitor, error);
 }
 
 bool store_reservations_read(struct store *store, const struct store_visitor *visitor,
                              GError **error)
 {
-    g_autoptr(Arena) scratch = arena_new();
-    struct reading reading = { visitor, scratch };
-    return database_query(store, SQL_RESERVATIONS_GET, NULL, reservations_take, &reading, error);
-}
-
-static enum row_verdict usage_take(struct row *row, void *context)
-{
-    struct reading *reading = context;
-    const UsageRecord *record = column_unpack(row, 0, &usage_record__descriptor, reading->scratch);
-    if (record)
-        reading->visitor->usage(reading->visitor->context, record);
-    return record ? ROW_NEXT : ROW_DAMAGED;
+    return records_read(store, SQL_RESERVATIONS_GET, NULL, &reservations__descriptor, visitor,
+                        error);
 }
 
 bool store_usage_read(struct store *store, const struct store_visitor *visitor, GError **error)
 {
-    g_autoptr(Arena) scratch = arena_new();
-    struct reading reading = { visitor, scratch };
-    return database_query(store, SQL_USAGE_GET, NULL, usage_take, &reading, error);
+    return records_read(store, SQL_USAGE_GET, NULL, &usage_record__descriptor, visitor, error);
 }
 
 static void held_job_release(struct job_reading *reading, bool is_latest)
@@ -171,22 +158,11 @@ bool store_jobs_read(struct store *store, int64_t since, const struct store_visi
     return is_read;
 }
 
-static enum row_verdict step_take(struct row *row, void *context)
-{
-    struct reading *reading = context;
-    const Step *step = column_unpack(row, 1, &step__descriptor, reading->scratch);
-    if (!step)
-        return ROW_DAMAGED;
-    reading->visitor->step(reading->visitor->context, step);
-    return ROW_NEXT;
-}
-
 bool store_steps_read(struct store *store, int64_t since, const struct store_visitor *visitor,
                       GError **error)
 {
-    g_autoptr(Arena) scratch = arena_new();
-    struct reading reading = { visitor, scratch };
-    return database_query(store, SQL_STEPS_OPEN, VALUES(NUMBER(since)), step_take, &reading, error);
+    return records_read(store, SQL_STEPS_OPEN, VALUES(NUMBER(since)), &step__descriptor, visitor,
+                        error);
 }
 
 static enum row_verdict submission_take(struct row *row, void *context)

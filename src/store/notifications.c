@@ -4,9 +4,7 @@
 
 static enum row_verdict notification_take(struct row *row, void *notifications)
 {
-    ProtobufCBinaryData record = row_bytes(row, 0);
-    AUTO_MESSAGE Notification *notification =
-        message_unpack(&notification__descriptor, record.data, record.len, NULL);
+    AUTO_MESSAGE Notification *notification = row_unpack(row, 0, &notification__descriptor, NULL);
     if (!notification || !notification->job || !notification->details)
         return ROW_DAMAGED;
     g_ptr_array_add(notifications, g_steal_pointer(&notification));

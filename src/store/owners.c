@@ -48,6 +48,6 @@ static enum row_verdict uid_take(struct row *row, void *uids)
 
 bool store_user_uids_read(struct store *store, const char *name, GArray *uids, GError **error)
 {
-    return database_query(store, SQL_USER_UIDS_GET, VALUES({ name, (int64_t)strlen(name) }),
-                          uid_take, uids, error);
+    return database_query(store, SQL_USER_UIDS_GET, VALUES(value_of_text(name)), uid_take, uids,
+                          error);
 }

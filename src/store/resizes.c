@@ -7,8 +7,7 @@ enum { PAGE_RESIZES = 2000 };
 static enum row_verdict resize_take(struct row *row, void *context)
 {
     ResizePage *page = context;
-    ProtobufCBinaryData record = row_bytes(row, 1);
-    NodeResize *resize = message_unpack(&node_resize__descriptor, record.data, record.len, NULL);
+    NodeResize *resize = row_unpack(row, 1, &node_resize__descriptor, NULL);
     if (!resize)
         return ROW_DAMAGED;
     page->resizes[page->n_resizes++] = resize;

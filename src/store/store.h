@@ -121,8 +121,7 @@ bool store_steps_read(struct store *store, int64_t since, const struct store_vis
 bool store_submissions_read(struct store *store, int64_t since, const struct store_visitor *visitor,
                             GError **error);
 
-/* Appends a struct stored_outcome for each ended job with this id or array id. Text goes in the
- * arena. */
+/* Appends a struct stored_outcome for each ended job of this id or array. Text is in `arena`. */
 bool store_outcomes_read(struct store *store, uint64_t id, GArray *outcomes, struct arena *arena,
                          GError **error);
 
