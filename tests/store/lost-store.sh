@@ -209,7 +209,10 @@ test_a_late_node_is_a_witness_however_much_is_stored_meanwhile() {
     rm "$STATE"/drover.db*
     cp old "$STATE/drover.db"
     marks_remove
+    # Until the controller listens, a command would turn to a stopped agent, and wait a minute for it.
+    rm "$CLUSTER/run/controller.sock"
     revive
+    eventually test -S "$CLUSTER/run/controller.sock"
     for i in {1..30}; do eventually scontrol update NodeName=n2 Comment="$i"; done
     for node in n1 n2 n3 n4; do kill -CONT "$(daemon_pid $node)"; done
     await_loss 'node n. has seen commit'
