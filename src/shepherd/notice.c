@@ -73,7 +73,7 @@ pid_t notice_write(const struct allocation *allocation, const char *text, bool c
     text_append_safe(line, text);
     g_string_append_c(line, '\n');
 
-    pid_t writer = fork();
+    pid_t writer = fork(); /* It has no program to run, and only drops privilege and writes. */
     if (writer != 0)
         return writer;
     /* The path could otherwise name one of the shepherd's own files, through /proc/self/fd. */

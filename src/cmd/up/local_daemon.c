@@ -94,7 +94,10 @@ static GStrv environment_make(void)
     return environment;
 }
 
-/* Runs between fork and exec. GLib closes every other descriptor, and reads from /dev/null. */
+/*
+ * Runs between fork and exec. GLib closes every other descriptor and enters "/", which the oldest
+ * posix_spawn() cannot, and reads from /dev/null.
+ */
 static void child_detach(void *log)
 {
     setsid();

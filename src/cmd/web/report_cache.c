@@ -141,6 +141,7 @@ static void child_read(evutil_socket_t pipe, short what, void *context)
     children_start(entry->cache);
 }
 
+/* A fork with no exec, since the report is written by this program's own code. */
 static void child_start(struct cache_entry *entry)
 {
     int ends[2] = { -1, -1 };
