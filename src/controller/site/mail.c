@@ -1,8 +1,6 @@
 #include "controller/site/mail.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include "base/fault.h"
@@ -16,11 +14,11 @@
 #include "model/hook_environment.h"
 #include "model/job.h"
 #include "model/mail_address.h"
+#include "process/spawn.h"
 
 enum {
     MAX_WAITING = 10000,
     PROGRAM_SECONDS = 60,
-    LONGEST_PAUSE_US = 100000,
 };
 
 struct mail {
@@ -192,40 +190,22 @@ static char *recipient_make(const struct mail *mail, GError **error)
 
 static bool program_start(const struct mail *mail, char *recipient, pid_t *pid, GError **error)
 {
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
-
     g_autofree char *subject = subject_make(mail);
     g_auto(GStrv) environment = environment_make(mail);
     char *argv[] = { mail->program, "-s", subject, recipient, NULL };
-    int result = posix_spawn(pid, mail->program, &files, &attributes, argv, environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    errno = result;
-    return result == 0 || fault_set_errno(error, "cannot run MailProg %s", mail->program);
+    *pid = spawn_start(&(struct spawn){ argv, environment, SPAWN_DEV_NULL, .detached = true });
+    return *pid > 0 || fault_set_errno(error, "cannot run MailProg %s", mail->program);
 }
 
-/* The oldest kernels have no wait with a deadline. No job waits for this one. */
 static bool program_await(const char *program, pid_t pid, GError **error)
 {
     int64_t deadline = g_get_monotonic_time() + (int64_t)PROGRAM_SECONDS * G_USEC_PER_SEC;
     int status = 0;
-    for (gulong pause = 1000; waitpid(pid, &status, WNOHANG) == 0;
-         pause = MIN(2 * pause, LONGEST_PAUSE_US)) {
-        if (g_get_monotonic_time() > deadline) {
-            kill(-pid, SIGKILL);
-            TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-            return fault_set(error, FAULT__CODE__TIMED_OUT, "MailProg %s was killed after %d s",
-                             program, PROGRAM_SECONDS);
-        }
-        g_usleep(pause);
+    if (!spawn_await(pid, deadline, &status)) {
+        kill(-pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+        return fault_set(error, FAULT__CODE__TIMED_OUT, "MailProg %s was killed after %d s",
+                         program, PROGRAM_SECONDS);
     }
     return status == 0 || fault_set(error, FAULT__CODE__SYSTEM, "MailProg %s exited with %d",
                                     program, wait_status_to_exit((uint32_t)status));
