@@ -1,6 +1,7 @@
 cli_sources = files(
   'impersonation.c',
   'input.c',
+  'json_document.c',
   'options.c',
   'task_output.c',
   'terminal.c',

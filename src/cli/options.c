@@ -8,7 +8,6 @@
 #include "base/fault.h"
 #include "base/units.h"
 #include "cli/tool.h"
-#include "client/client.h"
 
 /* What getopt_long returns: a letter, one of these, or FIRST_ROW plus the index of a row. */
 enum { CODE_HELP = UCHAR_MAX + 1, CODE_VERSION, FIRST_ROW };
@@ -300,6 +299,6 @@ bool option_set_count(void *target, const struct option_def *option, const char 
 bool option_set_cluster(void *target, const struct option_def *option, const char *value,
                         GError **error)
 {
-    client_cluster_set(value);
+    client_cluster_set(tool_client(), value);
     return true;
 }

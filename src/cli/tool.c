@@ -3,11 +3,14 @@
 #include <grp.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fault.h"
 #include "base/text.h"
 #include "base/units.h"
+
+enum { OUTPUT_BLOCK_SIZE = 60 << 10 };
 
 static GPtrArray *notes;
 
@@ -116,6 +119,27 @@ void tool_version_print(void)
     puts("slurm " SLURM_VERSION "\ndrover " DROVER_VERSION);
 }
 
+void output_flush_if_full(GString *out)
+{
+    if (out->len >= OUTPUT_BLOCK_SIZE)
+        output_flush(out);
+}
+
+void output_flush(GString *out)
+{
+    fflush(stdout);
+    for (size_t done = 0; done < out->len;) {
+        ssize_t written =
+            TEMP_FAILURE_RETRY(write(STDOUT_FILENO, out->str + done, out->len - done));
+        if (written < 0) {
+            tool_error("cannot write to standard output: %s", g_strerror(errno));
+            exit(EXIT_FAILURE);
+        }
+        done += (size_t)written;
+    }
+    g_string_truncate(out, 0);
+}
+
 bool output_file_write(const char *path, const void *bytes, size_t size, GError **error)
 {
     FILE *file = fopen(path, "we");
@@ -124,11 +148,36 @@ bool output_file_write(const char *path, const void *bytes, size_t size, GError 
            fault_set_errno(error, "cannot write %s", path);
 }
 
-void poll_timeout_shorten(int *timeout_ms, int64_t deadline)
+static void client_note_take(void *context, enum client_note_kind kind, const char *text)
 {
-    int64_t left_ms = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND + 1;
-    if (*timeout_ms < 0 || left_ms < *timeout_ms)
-        *timeout_ms = (int)CLAMP(left_ms, 0, INT_MAX);
+    if (kind == CLIENT_NOTE_ADVICE)
+        tool_note("%s", text);
+    else
+        line_print(kind == CLIENT_NOTE_REFUSAL ? "error: " : "", text);
+}
+
+struct client *tool_client(void)
+{
+    static struct client *client;
+    return client = client ?: client_new(client_note_take, NULL);
+}
+
+struct arena *tool_arena(void)
+{
+    static struct arena *arena;
+    return arena = arena ?: arena_new();
+}
+
+Reply *tool_call(Request *request, GError **error)
+{
+    return client_call(tool_client(), request, tool_arena(), error);
+}
+
+void tool_step_wait_report(void *quiet)
+{
+    if (*(const bool *)quiet)
+        g_ptr_array_set_size(tool_notes(), 0);
+    tool_notes_show(true);
 }
 
 static const char *name_remember(GHashTable **names, unsigned id, const char *(*look_up)(unsigned))

@@ -1,4 +1,4 @@
-/* What every command shares: its name, its messages and the names of users. */
+/* What every command shares: its name, its messages, its client and the names of users. */
 #pragma once
 
 #include <glib.h>
@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "proto/job.pb-c.h"
+#include "client/client.h"
 
 #define SLURM_VERSION "26.05.0"
 
@@ -36,11 +36,19 @@ bool tool_failure(GError *error);
 
 void tool_version_print(void);
 
+/* Standard output, in large blocks. Each empties `out` when it writes, and exits if it cannot. */
+void output_flush_if_full(GString *out); /* Writes only once a block has gathered. */
+void output_flush(GString *out);
+
 /* Writes in place and never renames, since a user may name a link, a pipe or a device. */
 bool output_file_write(const char *path, const void *bytes, size_t size, GError **error);
 
-/* Shortens a timeout for poll(), where -1 stands for none, to end at this monotonic time. */
-void poll_timeout_shorten(int *timeout_ms, int64_t deadline);
+/* The command's one client. Its notes become the command's, or are printed at once. */
+struct client *tool_client(void);
+struct arena *tool_arena(void); /* For replies that are kept until the command ends. */
+Reply *tool_call(Request *request, GError **error); /* client_call() with those two. */
+/* For step_create(): prints why the step waits, unless the bool at `quiet` is set. */
+void tool_step_wait_report(void *quiet);
 
 /* Cached, and borrowed. A number when there is no such name. */
 const char *user_name(uid_t uid);

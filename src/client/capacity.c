@@ -4,6 +4,8 @@
 #include "client/cluster_info.h"
 
 struct walk {
+    struct client *client;
+    struct arena *arena;
     int64_t since, until;
     capacity_visitor *visit;
     void *context;
@@ -29,7 +31,7 @@ static bool resizes_visit(const struct walk *walk, GError **error)
     request.resize_query = &query;
     do {
         g_autoptr(GError) failure = NULL;
-        const Reply *reply = client_call(&request, &failure);
+        const Reply *reply = client_call(walk->client, &request, walk->arena, &failure);
         if (!reply && fault_code(failure) == FAULT__CODE__UNSUPPORTED)
             return true; /* Drover 0.1.0 kept none. */
         if (!reply) {
@@ -50,8 +52,7 @@ static bool resizes_visit(const struct walk *walk, GError **error)
 
 static bool nodes_visit(const struct walk *walk, GError **error)
 {
-    g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch(NULL, arena, error);
+    const Reply *reply = cluster_info_fetch(walk->client, NULL, walk->arena, error);
     for (size_t i = 0; reply && i < reply->cluster_info->n_nodes; i++) {
         const NodeInfo *node = reply->cluster_info->nodes[i];
         NodeResize size = NODE_RESIZE__INIT;
@@ -66,8 +67,8 @@ static bool nodes_visit(const struct walk *walk, GError **error)
 
 static bool licenses_visit(const struct walk *walk, GError **error)
 {
-    g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch_part(CLUSTER_LICENSES, arena, error);
+    const Reply *reply =
+        cluster_info_fetch_part(walk->client, CLUSTER_LICENSES, walk->arena, error);
     for (size_t i = 0; reply && i < reply->cluster_info->n_licenses; i++) {
         const LicenseInfo *license = reply->cluster_info->licenses[i];
         g_autofree char *text = g_strdup_printf("license/%s=%u", license->name, license->total);
@@ -78,10 +79,11 @@ static bool licenses_visit(const struct walk *walk, GError **error)
     return reply;
 }
 
-bool capacity_visit(int64_t since, int64_t until, capacity_visitor *visit, void *context,
-                    GError **error)
+bool capacity_visit(struct client *client, int64_t since, int64_t until, capacity_visitor *visit,
+                    void *context, GError **error)
 {
     g_autoptr(GHashTable) latest = g_hash_table_new(g_str_hash, g_str_equal);
-    const struct walk walk = { since, until, visit, context, latest };
+    g_autoptr(Arena) arena = arena_new();
+    const struct walk walk = { client, arena, since, until, visit, context, latest };
     return resizes_visit(&walk, error) && nodes_visit(&walk, error) && licenses_visit(&walk, error);
 }

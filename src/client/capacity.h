@@ -5,5 +5,5 @@
 
 /* A node, or the licences, had `size` between these two times. */
 typedef void capacity_visitor(const NodeResize *size, int64_t since, int64_t until, void *context);
-bool capacity_visit(int64_t since, int64_t until, capacity_visitor *visit, void *context,
-                    GError **error);
+bool capacity_visit(struct client *client, int64_t since, int64_t until, capacity_visitor *visit,
+                    void *context, GError **error);

@@ -1,4 +1,8 @@
-/* A command's connection to the controller. */
+/*
+ * A connection to one cluster's controller. Nothing in this directory prints, exits or has state
+ * outside its handles. A program may have any number of clients, and one thread at a time may use
+ * each, together with the sessions and streams that were made from it.
+ */
 #pragma once
 
 #include <glib.h>
@@ -7,16 +11,33 @@
 #include "proto/call.pb-c.h"
 #include "proto/message.h"
 
-/* Names the cluster that requests are meant for, from --clusters. "all" means any. */
-void client_cluster_set(const char *name);
-const char *client_cluster_name(void); /* The name in the last reply, or NULL. */
+struct client;
+typedef struct client Client;
+
+/* What a call has to tell its user, besides its reply or its error. */
+enum client_note_kind {
+    CLIENT_NOTE_ADVICE,  /* The controller's remark on a request. It can wait. */
+    CLIENT_NOTE_NOTICE,  /* For now: why a call is waiting, or a message from the site's hooks. */
+    CLIENT_NOTE_REFUSAL, /* The site's reason for the error that follows. */
+};
+/* Called during a call, on its thread. The text is borrowed. */
+typedef void client_note_handler(void *context, enum client_note_kind kind, const char *text);
+
+/* It connects on its first call. Without a handler, notes are dropped. */
+struct client *client_new(client_note_handler *noted, void *context);
+void client_free(struct client *client); /* After its sessions and streams. Accepts NULL. */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
+
+/* Names the cluster that requests are meant for, as --clusters does. "all" means any. */
+void client_cluster_set(struct client *client, const char *name);
 /* Uses the sockets in this directory, instead of looking for them. */
-void client_run_dir_set(const char *dir);
-const char *client_run_dir_find(void); /* The directory that calls go to, even if they fail. */
+void client_run_dir_set(struct client *client, const char *dir);
+/* These two results last as long as the client. */
+const char *client_cluster_name(const struct client *client); /* In the last reply, or NULL. */
+const char *client_run_dir_find(struct client *client); /* Where calls go, even if they fail. */
 
 /*
- * Makes one call. The reply lives until the command ends, and its notes go to tool_note(). A fault
- * in it comes back as the error.
+ * Makes one call. The reply is in `arena`, and a fault in it comes back as the error.
  *
  * A controller that is away is retried for a few seconds. A call that breaks midway is made again
  * if that is safe, and a wait is renewed for as long as it takes.
@@ -24,29 +45,34 @@ const char *client_run_dir_find(void); /* The directory that calls go to, even i
  * The submission of an attended job goes on after its reply, as a SessionOpen: see
  * client_call_take().
  */
-Reply *client_call(Request *request, GError **error);
+Reply *client_call(struct client *client, Request *request, struct arena *arena, GError **error);
+
+/* The same for a listing. Each reply is in `arena` when `each` is called, which may reset it. */
+typedef void reply_handler(Reply *reply, void *context);
+bool client_stream(struct client *client, Request *request, struct arena *arena,
+                   reply_handler *each, void *context, GError **error);
 
 /*
- * For a command whose failure would cost a job its work. From now on, a call that is safe to repeat
- * waits this long for an agent, the controller or the store, and says why unless `quiet`. 0 gives
+ * For a caller whose failure would cost a job its work. From now on, a call that is safe to repeat
+ * waits this long for an agent, the controller or the store, and notes why unless `quiet`. 0 gives
  * the usual few seconds.
  */
 #define CLIENT_WAIT_FOR_EVER UINT32_MAX
-void client_outage_wait_set(uint32_t seconds, bool quiet);
-
-/* As client_call(), for a listing. Each reply is in `arena` when `each` is called, which may reset
- * it. */
-typedef void reply_handler(Reply *reply, void *context);
-bool client_stream(Request *request, struct arena *arena, reply_handler *each, void *context,
-                   GError **error);
+void client_outage_wait_set(struct client *client, uint32_t seconds, bool quiet);
 
 /* Sends a request once, and hands over the socket that its replies will come on. Or -1. */
-int client_call_open(Request *request, GError **error);
-int client_call_take(void);         /* Likewise from within `each`, which ends client_stream(). */
-void client_call_close(int socket); /* Takes it back after the last reply, for the next call. */
+int client_call_open(struct client *client, Request *request, GError **error);
+/* Likewise from within `each`, which ends client_stream(). */
+int client_call_take(struct client *client);
+/* Takes the socket back after the last reply, for the next call. */
+void client_call_close(struct client *client, int socket);
 
 /* To this host's agent, for a step's stream. Or -1, with UNSUPPORTED if it has never had one. */
-int client_stream_connect(GError **error);
+int client_stream_connect(struct client *client, GError **error);
+
+/* Hands a note to the client's handler. */
+void client_note(const struct client *client, enum client_note_kind kind, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 
 /* An idempotency token: it makes a request safe to send again. */
 #define CLIENT_TOKEN_BYTES 16

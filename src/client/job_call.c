@@ -1,10 +1,26 @@
 #include "client/job_call.h"
 
-#include "base/units.h"
-#include "client/client.h"
+#include "base/fault.h"
 #include "model/job.h"
 
 enum { JOBS_PER_REQUEST = 10000 };
+
+const Reply *job_submit_call(struct client *client, Submit submit, struct arena *arena,
+                             GError **error)
+{
+    uint8_t token[CLIENT_TOKEN_BYTES];
+    if (!client_token_make(token, error))
+        return NULL;
+    submit.token = (ProtobufCBinaryData){ sizeof(token), token };
+    Request request = REQUEST__INIT;
+    request.body_case = REQUEST__BODY_SUBMIT;
+    request.submit = &submit;
+    const Reply *reply = client_call(client, &request, arena, error);
+    if (!reply || reply->body_case == REPLY__BODY_SUBMITTED)
+        return reply;
+    fault_set(error, FAULT__CODE__BAD_MESSAGE, "the controller's answer has no job");
+    return NULL;
+}
 
 struct totals {
     uint64_t done; /* By the request at hand. */
@@ -21,11 +37,10 @@ static void result_add(Reply *reply, void *context)
         g_ptr_array_add(totals->faults, reply->job_action->faults[i]);
 }
 
-const JobActionResult *job_action_call(JobAction *action, GError **error)
+const JobActionResult *job_action_call(struct client *client, JobAction *action,
+                                       struct arena *arena, GError **error)
 {
-    static struct arena *results;
-    results = results ?: arena_new();
-    JobActionResult *result = arena_alloc(results, sizeof(*result));
+    JobActionResult *result = arena_alloc(arena, sizeof(*result));
     job_action_result__init(result);
     JobFilter filter = *action->filter;
     JobAction part = *action;
@@ -37,34 +52,36 @@ const JobActionResult *job_action_call(JobAction *action, GError **error)
     for (size_t left = filter.n_jobs;; filter.jobs += JOBS_PER_REQUEST) {
         struct totals totals = { 0, faults };
         filter.n_jobs = MIN(left, JOBS_PER_REQUEST);
-        if (!client_stream(&request, results, result_add, &totals, error))
+        if (!client_stream(client, &request, arena, result_add, &totals, error))
             return NULL;
         result->done += totals.done;
         if ((left -= filter.n_jobs) == 0)
             break;
     }
     result->n_faults = faults->len;
-    result->faults = arena_alloc(results, faults->len * sizeof(JobFault *));
+    result->faults = arena_alloc(arena, faults->len * sizeof(JobFault *));
     for (guint i = 0; i < faults->len; i++)
         result->faults[i] = faults->pdata[i];
     return result;
 }
 
-const JobWaited *job_wait_send(JobWait *wait, GError **error)
+const JobWaited *job_wait_send(struct client *client, JobWait *wait, struct arena *arena,
+                               GError **error)
 {
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_JOB_WAIT;
     request.job_wait = wait;
-    const Reply *reply = client_call(&request, error);
+    const Reply *reply = client_call(client, &request, arena, error);
     return reply ? reply->job_waited : NULL;
 }
 
-const JobWaited *job_wait_call(uint64_t id, bool until_started, GError **error)
+const JobWaited *job_wait_call(struct client *client, uint64_t id, bool until_started,
+                               struct arena *arena, GError **error)
 {
     JobWait wait = JOB_WAIT__INIT;
     wait.job_id = id;
     wait.until_started = until_started;
-    return job_wait_send(&wait, error);
+    return job_wait_send(client, &wait, arena, error);
 }
 
 static void page_collect(Reply *reply, void *jobs)
@@ -77,7 +94,7 @@ static void page_collect(Reply *reply, void *jobs)
     }
 }
 
-GPtrArray *jobs_find(JobFilter *filter, GError **error)
+GPtrArray *jobs_find(struct client *client, JobFilter *filter, GError **error)
 {
     QueueQuery query = QUEUE_QUERY__INIT;
     query.filter = filter;
@@ -88,8 +105,9 @@ GPtrArray *jobs_find(JobFilter *filter, GError **error)
     request.queue_query = &query;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GPtrArray) jobs = messages_new();
-    return client_stream(&request, arena, page_collect, jobs, error) ? g_steal_pointer(&jobs)
-                                                                     : NULL;
+    return client_stream(client, &request, arena, page_collect, jobs, error)
+               ? g_steal_pointer(&jobs)
+               : NULL;
 }
 
 GPtrArray *messages_new(void)

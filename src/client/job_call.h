@@ -1,20 +1,21 @@
-/* The calls of the commands that act on jobs. */
+/* The calls that submit jobs, act on them and wait for them. Each result is in `arena`. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
+#include "client/client.h"
 #include "model/job_filter.h"
-#include "proto/call.pb-c.h"
-#include "proto/message.h"
 
-/* Each result lives until the command ends. */
-const JobActionResult *job_action_call(JobAction *action, GError **error);
-const JobWaited *job_wait_send(JobWait *wait, GError **error);
-const JobWaited *job_wait_call(uint64_t id, bool until_started, GError **error);
+/* Adds the token that makes it safe to retry. The reply has `submitted`. */
+const Reply *job_submit_call(struct client *client, Submit submit, struct arena *arena,
+                             GError **error);
+const JobActionResult *job_action_call(struct client *client, JobAction *action,
+                                       struct arena *arena, GError **error);
+const JobWaited *job_wait_send(struct client *client, JobWait *wait, struct arena *arena,
+                               GError **error);
+const JobWaited *job_wait_call(struct client *client, uint64_t id, bool until_started,
+                               struct arena *arena, GError **error);
 
 /* The jobs in the queue that match and have not ended, each a heap Job. Caller frees. */
-GPtrArray *jobs_find(JobFilter *filter, GError **error);
+GPtrArray *jobs_find(struct client *client, JobFilter *filter, GError **error);
 
 /* An empty array that owns heap messages, such as the references of job_refs_parse(). */
 GPtrArray *messages_new(void);

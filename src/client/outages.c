@@ -13,7 +13,8 @@ struct downtime {
     GHashTable *maintenance;
 };
 
-static GPtrArray *pages_fetch(Request__BodyCase kind, int64_t since, int64_t until, GError **error)
+static GPtrArray *pages_fetch(struct client *client, Request__BodyCase kind, int64_t since,
+                              int64_t until, struct arena *arena, GError **error)
 {
     OutageQuery query = OUTAGE_QUERY__INIT;
     query.since = since;
@@ -22,7 +23,7 @@ static GPtrArray *pages_fetch(Request__BodyCase kind, int64_t since, int64_t unt
     request.body_case = kind;
     request.outage_query = &query; /* Both kinds have this type. */
     g_autoptr(GPtrArray) outages = g_ptr_array_new();
-    for (const Reply *reply; (reply = client_call(&request, error));) {
+    for (const Reply *reply; (reply = client_call(client, &request, arena, error));) {
         if (reply->body_case != REPLY__BODY_OUTAGES) {
             fault_set(error, FAULT__CODE__BAD_MESSAGE, "the controller sent no list of outages");
             break;
@@ -37,15 +38,18 @@ static GPtrArray *pages_fetch(Request__BodyCase kind, int64_t since, int64_t unt
     return NULL;
 }
 
-GPtrArray *outages_fetch(int64_t since, int64_t until, GError **error)
+GPtrArray *outages_fetch(struct client *client, int64_t since, int64_t until, struct arena *arena,
+                         GError **error)
 {
-    return pages_fetch(REQUEST__BODY_OUTAGE_QUERY, since, until, error);
+    return pages_fetch(client, REQUEST__BODY_OUTAGE_QUERY, since, until, arena, error);
 }
 
-static GPtrArray *maintenance_fetch(int64_t since, int64_t until, GError **error)
+static GPtrArray *maintenance_fetch(struct client *client, int64_t since, int64_t until,
+                                    struct arena *arena, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    GPtrArray *found = pages_fetch(REQUEST__BODY_MAINTENANCE_QUERY, since, until, &failure);
+    GPtrArray *found =
+        pages_fetch(client, REQUEST__BODY_MAINTENANCE_QUERY, since, until, arena, &failure);
     if (!found && fault_code(failure) == FAULT__CODE__UNSUPPORTED)
         return g_ptr_array_new(); /* Drover 0.1.0 kept none. */
     if (!found)
@@ -95,10 +99,12 @@ static GHashTable *span_table_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
 }
 
-struct downtime *downtime_fetch(int64_t since, int64_t until, GError **error)
+struct downtime *downtime_fetch(struct client *client, int64_t since, int64_t until, GError **error)
 {
-    g_autoptr(GPtrArray) outages = outages_fetch(since, until, error);
-    g_autoptr(GPtrArray) windows = outages ? maintenance_fetch(since, until, error) : NULL;
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GPtrArray) outages = outages_fetch(client, since, until, arena, error);
+    g_autoptr(GPtrArray) windows =
+        outages ? maintenance_fetch(client, since, until, arena, error) : NULL;
     if (!windows)
         return NULL;
     struct downtime *downtime = g_new(struct downtime, 1);

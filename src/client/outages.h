@@ -1,19 +1,21 @@
-/* The times when nodes were out of service, as commands get them. */
+/* The times when nodes were out of service. */
 #pragma once
 
 #include "client/client.h"
 
 /*
  * Those that touch the period, in the order in which they began. An `until` of 0 sets no limit.
- * The caller frees the array, and each Outage lives until the command ends.
+ * The caller frees the array, and each Outage is in `arena`.
  */
-GPtrArray *outages_fetch(int64_t since, int64_t until, GError **error);
+GPtrArray *outages_fetch(struct client *client, int64_t since, int64_t until, struct arena *arena,
+                         GError **error);
 
 /* For how long each node stood empty and out of service, within one period. */
 struct downtime;
 typedef struct downtime Downtime;
 
-struct downtime *downtime_fetch(int64_t since, int64_t until, GError **error);
+struct downtime *downtime_fetch(struct client *client, int64_t since, int64_t until,
+                                GError **error);
 void downtime_free(struct downtime *downtime);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Downtime, downtime_free)
 

@@ -1,8 +1,7 @@
 #include "client/step_follower.h"
 
-#include "base/fault.h"
 #include "base/hostlist.h"
-#include "cli/tool.h"
+#include "client/client_poll.h"
 
 /* How long the last of a node's output may take once the controller says that the step is over. */
 enum { FINAL_OUTPUT_SECONDS = 2 };
@@ -13,6 +12,7 @@ struct follower_node {
 };
 
 struct step_follower {
+    struct client *client;
     struct step_follower_config config;
     struct stream_client *stream;
     struct client_session *client_session;
@@ -59,7 +59,8 @@ static void outage_keep(void *context, uint32_t node, const char *name, const ch
     g_free(follower->nodes[node].outage);
     follower->nodes[node].outage = g_strdup(cause);
     if (follower->config.reports_unreachable)
-        tool_say("%s cannot be reached, and is being tried again: %s", name, cause);
+        client_note(follower->client, CLIENT_NOTE_NOTICE,
+                    "%s cannot be reached, and is being tried again: %s", name, cause);
     follower->config.reports_unreachable = false;
     /* There is nothing to wait for. */
     if (stream_client_lacks_agent(follower->stream) && follower->config.timeout_seconds)
@@ -73,7 +74,8 @@ static void refusal_keep(void *context, const GError *error)
 
 static const struct stream_client_handler handler = { message_receive, outage_keep, refusal_keep };
 
-struct step_follower *step_follower_new(const struct step_follower_config *config, GError **error)
+struct step_follower *step_follower_new(struct client *client,
+                                        const struct step_follower_config *config, GError **error)
 {
     g_autoptr(ClientSession) client_session = config->client_session;
     GPtrArray *names = hostlist_parse(config->step->nodes, error);
@@ -81,12 +83,14 @@ struct step_follower *step_follower_new(const struct step_follower_config *confi
         return NULL;
     g_autoptr(StepFollower) follower =
         g_malloc0(sizeof(*follower) + names->len * sizeof(*follower->nodes));
+    follower->client = client;
     follower->config = *config;
     follower->names = names;
     follower->nodes_left = names->len;
     follower->last_activity = g_get_monotonic_time();
     follower->client_session = g_steal_pointer(&client_session);
-    follower->stream = stream_client_new(config->step, config->role, &handler, follower, error);
+    follower->stream =
+        stream_client_new(client, config->step, config->role, &handler, follower, error);
     return follower->stream ? g_steal_pointer(&follower) : NULL;
 }
 
@@ -103,14 +107,12 @@ void step_follower_free(struct step_follower *follower)
     g_free(follower);
 }
 
-/* In milliseconds, or -1 for no end. */
-static int timeout_left(const struct step_follower *follower)
+/* When the remaining nodes are given up, or 0. */
+static int64_t deadline_of(const struct step_follower *follower)
 {
     if (follower->held || !follower->config.timeout_seconds)
-        return -1;
-    int64_t end =
-        follower->last_activity + (int64_t)follower->config.timeout_seconds * G_USEC_PER_SEC;
-    return (int)CLAMP((end - g_get_monotonic_time() + 999) / 1000, 0, INT_MAX);
+        return 0;
+    return follower->last_activity + follower->config.timeout_seconds * G_TIME_SPAN_SECOND;
 }
 
 static void nodes_give_up(struct step_follower *follower)
@@ -124,42 +126,28 @@ static void nodes_give_up(struct step_follower *follower)
     }
 }
 
-/* The controller refuses the call only when the step has already gone. */
-static void client_session_serve(struct step_follower *follower, const struct pollfd *entry)
-{
-    if (client_session_advance(follower->client_session, entry, NULL) &&
-        !client_session_is_over(follower->client_session))
-        return;
-    g_clear_pointer(&follower->client_session, client_session_free);
-    follower->config.timeout_seconds = FINAL_OUTPUT_SECONDS;
-    follower->last_activity = g_get_monotonic_time();
-}
-
 bool step_follower_poll(struct step_follower *follower, struct pollfd *other, GError **error)
 {
-    enum { STREAM, CLIENT_SESSION, OTHER };
-    struct pollfd polls[] = { [CLIENT_SESSION].fd = -1, [OTHER].fd = -1 };
-    if (other)
-        polls[OTHER] = *other;
-    /* As an unsigned number, -1 is the longest wait. */
-    unsigned for_stream = (unsigned)stream_client_prepare(follower->stream, &polls[STREAM]);
-    unsigned for_timeout = (unsigned)timeout_left(follower);
-    int timeout = (int)MIN(for_stream, for_timeout);
-    if (follower->client_session)
-        client_session_prepare(follower->client_session, &polls[CLIENT_SESSION], &timeout);
-    if (poll(polls, G_N_ELEMENTS(polls), timeout) < 0 && errno != EINTR)
-        return fault_set_errno(error, "cannot wait for the step");
-    if (other)
-        *other = polls[OTHER];
-
-    stream_client_serve(follower->stream, polls[STREAM].revents);
+    struct client_poll wait = {
+        .session = follower->client_session,
+        .stream = follower->stream,
+        .others = other,
+        .other_count = other != NULL,
+        .deadline = deadline_of(follower),
+    };
+    /* The controller refuses the session only when the step has already gone. */
+    client_poll_wait(&wait, NULL);
     if (follower->refusal) {
         g_propagate_error(error, g_steal_pointer(&follower->refusal));
         return false;
     }
-    if (follower->client_session)
-        client_session_serve(follower, &polls[CLIENT_SESSION]);
-    if (!polls[STREAM].revents && timeout_left(follower) == 0)
+    if (follower->client_session && client_session_is_over(follower->client_session)) {
+        g_clear_pointer(&follower->client_session, client_session_free);
+        follower->config.timeout_seconds = FINAL_OUTPUT_SECONDS;
+        follower->last_activity = g_get_monotonic_time();
+    }
+    int64_t deadline = deadline_of(follower);
+    if (!wait.stream_was_ready && deadline && g_get_monotonic_time() >= deadline)
         nodes_give_up(follower);
     return true;
 }

@@ -14,7 +14,7 @@ struct step_follower_config {
     struct client_session *client_session;
     /* The remaining nodes are given up after this long with no activity. 0 means never. */
     uint32_t timeout_seconds;
-    bool reports_unreachable; /* Names the first unreachable node on standard error. */
+    bool reports_unreachable; /* Names the first unreachable node in a note. */
     /* A node is an index in Step.nodes. Any `done` comes as a call of `ended` instead. */
     void (*received)(void *context, uint32_t node, const Upward *message);
     /* At most once for each node. `failure` is NULL if all went well. */
@@ -22,7 +22,8 @@ struct step_follower_config {
     void *context;
 };
 
-struct step_follower *step_follower_new(const struct step_follower_config *config, GError **error);
+struct step_follower *step_follower_new(struct client *client,
+                                        const struct step_follower_config *config, GError **error);
 void step_follower_free(struct step_follower *follower); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StepFollower, step_follower_free)
 

@@ -4,19 +4,20 @@
 
 #include "base/fault.h"
 #include "base/fd.h"
-#include "cli/tool.h"
-#include "client/client.h"
 #include "ipc/frame.h"
 
 enum { FIRST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 500 };
 
 struct creation {
-    bool quiet;
+    struct client *client;
+    step_wait_handler *waits;
+    void *context;
     SessionUpdate *result;
     int socket; /* The call's, if it goes on. */
 };
 
 struct client_session {
+    struct client *client;
     SessionOpen subject;
     int socket;
     SessionUpdate *latest;
@@ -32,11 +33,9 @@ static void creation_follow(Reply *reply, void *context)
     const SessionUpdate *answer = reply->session_update;
     if (answer && (answer->step ? answer->job && answer->job->run : !!answer->hooks)) {
         creation->result = message_copy(answer);
-        creation->socket = reply->more ? client_call_take() : -1;
-    } else if (creation->quiet) {
-        g_ptr_array_set_size(tool_notes(), 0);
-    } else {
-        tool_notes_show(true);
+        creation->socket = reply->more ? client_call_take(creation->client) : -1;
+    } else if (creation->waits) {
+        creation->waits(creation->context);
     }
 }
 
@@ -50,24 +49,27 @@ static SessionOpen subject_of(const Step *step)
 }
 
 /* Without a socket, its first advance makes the call. */
-static struct client_session *client_session_adopt(SessionOpen subject, int socket,
-                                                   SessionUpdate *latest)
+static struct client_session *client_session_adopt(struct client *client, SessionOpen subject,
+                                                   int socket, SessionUpdate *latest)
 {
     struct client_session *client_session = g_new(struct client_session, 1);
-    *client_session =
-        (struct client_session){ .subject = subject, .socket = socket, .latest = latest };
+    *client_session = (struct client_session){
+        .client = client, .subject = subject, .socket = socket, .latest = latest
+    };
     return client_session;
 }
 
-struct client_session *client_session_new_submitter(const Reply *submit_reply)
+struct client_session *client_session_new_submitter(struct client *client,
+                                                    const Reply *submit_reply)
 {
     SessionOpen subject = SESSION_OPEN__INIT;
     subject.job_id = submit_reply->submitted->job_id;
-    return client_session_adopt(subject, submit_reply->more ? client_call_take() : -1, NULL);
+    return client_session_adopt(client, subject, submit_reply->more ? client_call_take(client) : -1,
+                                NULL);
 }
 
-SessionUpdate *step_create(StepCreate *create, bool quiet, struct client_session **client_session,
-                           GError **error)
+SessionUpdate *step_create(struct client *client, StepCreate *create, step_wait_handler *waits,
+                           void *context, struct client_session **client_session, GError **error)
 {
     uint8_t token[CLIENT_TOKEN_BYTES];
     char host[HOST_NAME_MAX + 1] = "";
@@ -82,14 +84,15 @@ SessionUpdate *step_create(StepCreate *create, bool quiet, struct client_session
     request.step_create = &whole;
 
     g_autoptr(Arena) arena = arena_new();
-    struct creation creation = { .quiet = quiet };
-    if (client_stream(&request, arena, creation_follow, &creation, error) && !creation.result)
+    struct creation creation = { client, waits, context };
+    if (client_stream(client, &request, arena, creation_follow, &creation, error) &&
+        !creation.result)
         fault_set(error, FAULT__CODE__BAD_MESSAGE, "the controller's answer has no step");
     if (creation.result && creation.result->step) {
         SessionOpen subject = subject_of(creation.result->step);
         subject.payload = message_copy(create->payload);
         *client_session =
-            client_session_adopt(subject, creation.socket, message_copy(creation.result));
+            client_session_adopt(client, subject, creation.socket, message_copy(creation.result));
     }
     return creation.result;
 }
@@ -109,7 +112,7 @@ static void call_make(struct client_session *client_session)
     request.body_case = REQUEST__BODY_ATTEND;
     request.attend = &client_session->subject;
     g_autoptr(GError) failure = NULL;
-    client_session->socket = client_call_open(&request, &failure);
+    client_session->socket = client_call_open(client_session->client, &request, &failure);
     if (client_session->socket >= 0)
         return;
     g_clear_error(&client_session->outage);
@@ -117,11 +120,11 @@ static void call_make(struct client_session *client_session)
     reconnect_schedule(client_session);
 }
 
-struct client_session *client_session_new_watcher(const Step *step)
+struct client_session *client_session_new_watcher(struct client *client, const Step *step)
 {
     SessionOpen subject = subject_of(step);
     subject.only_watch = true;
-    struct client_session *client_session = client_session_adopt(subject, -1, NULL);
+    struct client_session *client_session = client_session_adopt(client, subject, -1, NULL);
     call_make(client_session);
     return client_session;
 }
@@ -137,12 +140,11 @@ void client_session_free(struct client_session *client_session)
     g_free(client_session);
 }
 
-void client_session_prepare(const struct client_session *client_session, struct pollfd *entry,
-                            int *timeout_ms)
+int64_t client_session_prepare(const struct client_session *client_session, struct pollfd *entry)
 {
     *entry = (struct pollfd){ .fd = client_session->socket, .events = POLLIN };
-    if (client_session->socket < 0 && !client_session->over)
-        poll_timeout_shorten(timeout_ms, client_session->reconnect_time);
+    bool reconnects = client_session->socket < 0 && !client_session->over;
+    return reconnects ? MAX(client_session->reconnect_time, 1) : 0;
 }
 
 static bool answer_take(struct client_session *client_session, GError **error)
@@ -179,7 +181,7 @@ bool client_session_advance(struct client_session *client_session, const struct 
     g_clear_error(&client_session->outage);
     if (answer_take(client_session, &client_session->outage)) {
         if (client_session->over)
-            client_call_close(fd_take(&client_session->socket));
+            client_call_close(client_session->client, fd_take(&client_session->socket));
         return true;
     }
     if (fault_is_outage(client_session->outage)) {

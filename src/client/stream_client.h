@@ -1,11 +1,6 @@
 /*
- * A command's end of one step's stream: see docs/streams.md. It runs in the caller's poll loop:
- *
- *     int timeout = stream_client_prepare(client, &polls[0]);
- *     poll(polls, count, timeout);
- *     stream_client_serve(client, polls[0].revents);
- *
- * It connects, and after any break connects and resumes, by itself.
+ * A client's end of one step's stream: see docs/streams.md. It runs in client_poll_wait(), or in
+ * the caller's own loop. It connects, and after any break connects and resumes, by itself.
  */
 #pragma once
 
@@ -13,6 +8,7 @@
 #include <poll.h>
 #include <stdbool.h>
 
+#include "client/client.h"
 #include "proto/tasks.pb-c.h"
 
 struct stream_client;
@@ -47,22 +43,23 @@ struct stream_client_handler {
 };
 
 /* Reads only the step's job_id, attempt, id and nodes. Borrows the handler. */
-struct stream_client *stream_client_new(const Step *step, enum stream_role role,
+struct stream_client *stream_client_new(struct client *client, const Step *step,
+                                        enum stream_role role,
                                         const struct stream_client_handler *handler, void *context,
                                         GError **error);
 /* Sends the last acknowledgements, which the shepherds wait for. Accepts NULL. */
-void stream_client_free(struct stream_client *client);
+void stream_client_free(struct stream_client *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StreamClient, stream_client_free)
 
-/* Before each poll. Returns the longest that it may wait in milliseconds, or -1. */
-int stream_client_prepare(struct stream_client *client, struct pollfd *poll);
-void stream_client_serve(struct stream_client *client, short revents); /* After each poll. */
+/* Before each poll. Returns the monotonic time to wait until at most, or 0. */
+int64_t stream_client_prepare(struct stream_client *stream, struct pollfd *poll);
+void stream_client_serve(struct stream_client *stream, short revents); /* After each poll. */
 
 /*
  * While held, no output, exit, notice or `done` is delivered, and so the tasks soon wait. The
  * messages that overtake these still come. It takes effect at once, even from within `received`.
  */
-void stream_client_hold(struct stream_client *client, bool held);
+void stream_client_hold(struct stream_client *stream, bool held);
 
 /* The most that one Downward.input should carry. */
 #define STREAM_INPUT_BYTES (64U << 10)
@@ -71,14 +68,14 @@ void stream_client_hold(struct stream_client *client, bool held);
  * The owner broadcasts a copy of the message, also to nodes that are not reached yet. It never
  * refuses: whoever reads input asks stream_client_has_room() first, and again after each serve.
  */
-void stream_client_send(struct stream_client *client, const Downward *message);
-bool stream_client_has_room(const struct stream_client *client);
+void stream_client_send(struct stream_client *stream, const Downward *message);
+bool stream_client_has_room(const struct stream_client *stream);
 
 /* Whether the node answers now, which is how the end of an outage is seen. */
-bool stream_client_node_is_reached(const struct stream_client *client, uint32_t node);
+bool stream_client_node_is_reached(const struct stream_client *stream, uint32_t node);
 
 /* Whether this host has never had an agent, as opposed to one that is away. */
-bool stream_client_lacks_agent(const struct stream_client *client);
+bool stream_client_lacks_agent(const struct stream_client *stream);
 
 /* Stops connecting to the node, reading from it and buffering for it. `done` does this too. */
-void stream_client_node_give_up(struct stream_client *client, uint32_t index);
+void stream_client_node_give_up(struct stream_client *stream, uint32_t index);

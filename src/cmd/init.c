@@ -8,7 +8,7 @@
 #include "cli/options.h"
 #include "cli/tool.h"
 #include "cmd/commands.h"
-#include "cmd/initial_config.h"
+#include "cmd/up/initial_config.h"
 #include "daemon/key.h"
 
 #define SERVICE_GROUP "drover"

@@ -6,7 +6,6 @@
 #include "base/units.h"
 #include "cli/options.h"
 #include "cli/tool.h"
-#include "client/client.h"
 #include "cmd/commands.h"
 
 struct recover_options {
@@ -84,7 +83,7 @@ int recover_main(int argc, char **argv)
         return table.usage_status;
 
     GError *error = NULL;
-    const Reply *reply = client_call(&request, &error);
+    const Reply *reply = tool_call(&request, &error);
     if (!reply) {
         tool_failure(error);
         return EXIT_FAILURE;

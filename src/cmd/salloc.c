@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "cli/tool.h"
 #include "client/client.h"
+#include "client/client_poll.h"
 #include "client/cluster_info.h"
 #include "cmd/commands.h"
 #include "ipc/local.h"
@@ -44,7 +45,7 @@ static const char *setting_find(const Settings *config, const char *key)
 /* The user's shell: here, or on the job's first node if the site uses the interactive step. */
 static char **shell_command(GError **error)
 {
-    const Settings *settings = cluster_settings_fetch(error);
+    const Settings *settings = cluster_settings_fetch(tool_client(), tool_arena(), error);
     if (!settings)
         return NULL;
     const struct passwd *user = getenv("SHELL") ? NULL : getpwuid(getuid());
@@ -137,12 +138,11 @@ static bool signal_handle(struct salloc *salloc, int number)
 static void command_await(struct salloc *salloc, const struct signal_queue *signals)
 {
     for (;;) {
-        struct pollfd entries[2] = { [1] = { .fd = signals->fd, .events = POLLIN } };
-        int timeout_ms = -1;
-        client_session_prepare(salloc->client_session, &entries[0], &timeout_ms);
-        poll(entries, G_N_ELEMENTS(entries), timeout_ms);
+        struct pollfd signalled = { .fd = signals->fd, .events = POLLIN };
+        struct client_poll wait = { salloc->client_session, .others = &signalled,
+                                    .other_count = 1 };
         g_autoptr(GError) refusal = NULL;
-        client_session_advance(salloc->client_session, &entries[0], &refusal);
+        client_poll_wait(&wait, &refusal);
         revocation_handle(salloc, refusal);
         for (int number; (number = signal_queue_take(signals));)
             if (signal_handle(salloc, number))
@@ -220,7 +220,8 @@ static int allocation_hold(struct job_request *request, char **command)
     }
     if (!salloc.revoked && !request->quiet)
         tool_say("Relinquishing job allocation %" PRIu64, salloc.id);
-    client_outage_wait_set(salloc.is_told_to_end ? 0 : CLIENT_WAIT_FOR_EVER, request->quiet);
+    client_outage_wait_set(tool_client(), salloc.is_told_to_end ? 0 : CLIENT_WAIT_FOR_EVER,
+                           request->quiet);
     if (!salloc.revoked)
         allocation_release(salloc.id, (uint32_t)salloc.wait_status);
     return exit_status(salloc.wait_status);

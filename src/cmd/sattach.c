@@ -8,12 +8,12 @@
 #include "cli/task_output.h"
 #include "cli/tool.h"
 #include "client/job_call.h"
-#include "client/job_listing.h"
 #include "client/step_follower.h"
 #include "cmd/commands.h"
 #include "model/job.h"
 #include "model/task_layout.h"
 #include "submit/allocation.h"
+#include "views/job_listing.h"
 
 #define EVERY_TASK UINT32_MAX
 
@@ -109,13 +109,13 @@ static bool step_follow(struct sattach *sattach, const Step *step, uint32_t task
     struct step_follower_config config = {
         step,
         STREAM_OBSERVER,
-        .client_session = client_session_new_watcher(step),
+        .client_session = client_session_new_watcher(tool_client(), step),
         .received = message_show,
         .ended = node_ended,
         .context = sattach,
     };
     g_autoptr(StepFollower) follower = sattach->follower =
-        output ? step_follower_new(&config, error) : NULL;
+        output ? step_follower_new(tool_client(), &config, error) : NULL;
     if (!follower)
         return false;
     int failure = 0;
@@ -149,7 +149,7 @@ static bool sattach_run(struct sattach *sattach, char **operands, GError **error
     if (ref->step == STEP_BATCH)
         return fault_set(error, FAULT__CODE__BAD_INPUT,
                          "a batch script writes to its own file: see StdOut in scontrol show job");
-    AUTO_MESSAGE Step *step = running_step_find(ref, error);
+    AUTO_MESSAGE Step *step = running_step_find(tool_client(), ref, error);
     g_autoptr(TaskLayout) layout = step ? task_layout_new(step, error) : NULL;
     if (!layout)
         return false;

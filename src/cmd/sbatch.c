@@ -191,8 +191,8 @@ static int job_await(uint64_t id)
     fflush(stdout);
     tool_notes_show(false);
     g_autoptr(GError) error = NULL;
-    client_outage_wait_set(CLIENT_WAIT_FOR_EVER, true);
-    const JobWaited *end = job_wait_call(id, false, &error);
+    client_outage_wait_set(tool_client(), CLIENT_WAIT_FOR_EVER, true);
+    const JobWaited *end = job_wait_call(tool_client(), id, false, tool_arena(), &error);
     if (!end) {
         tool_fault("sbatch: error: Waiting for the job failed: ", error);
         return EXIT_FAILURE;

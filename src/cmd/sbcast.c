@@ -4,11 +4,11 @@
 #include "cli/tool.h"
 #include "client/client.h"
 #include "client/job_call.h"
-#include "client/job_listing.h"
 #include "cmd/commands.h"
 #include "model/job.h"
 #include "proto/message.h"
 #include "submit/broadcast.h"
+#include "views/job_listing.h"
 
 struct choices {
     const char *job;
@@ -62,7 +62,7 @@ int sbcast_main(int argc, char **argv)
 {
     struct choices chosen = { 0 };
     int first = options_parse(&sbcast_options, argc, argv, &chosen);
-    client_outage_wait_set(chosen.copy.timeout ?: CLIENT_WAIT_FOR_EVER, false);
+    client_outage_wait_set(tool_client(), chosen.copy.timeout ?: CLIENT_WAIT_FOR_EVER, false);
     g_autoptr(GPtrArray) refs = messages_new();
     g_autoptr(GError) error = NULL;
     if (argc - first != 2 || !*argv[first + 1])

@@ -10,11 +10,11 @@
 #include "cli/input.h"
 #include "cli/options.h"
 #include "cli/tool.h"
-#include "client/cluster_info.h"
 #include "client/job_call.h"
 #include "cmd/commands.h"
 #include "model/job.h"
 #include "model/tasks/set.h"
+#include "views/cluster_view.h"
 
 struct choices {
     char *account;
@@ -209,7 +209,7 @@ static bool matches_confirm(const JobAction *action, JobRef *named, GPtrArray *c
     JobFilter filter = *action->filter;
     filter.jobs = &named;
     filter.n_jobs = named != NULL;
-    g_autoptr(GPtrArray) jobs = jobs_find(&filter, error);
+    g_autoptr(GPtrArray) jobs = jobs_find(tool_client(), &filter, error);
     for (guint i = 0; jobs && i < jobs->len; i++) {
         const Job *job = jobs->pdata[i];
         AUTO_MESSAGE JobRef *ref = job_ref_new(job);
@@ -308,7 +308,7 @@ int scancel_main(int argc, char **argv)
         return EXIT_SUCCESS;
     if (chosen.verbose)
         intent_print(action);
-    const JobActionResult *result = job_action_call(action, &error);
+    const JobActionResult *result = job_action_call(tool_client(), action, tool_arena(), &error);
     if (!result)
         return failure_report(error);
     if (result->done == 0)

@@ -4,10 +4,9 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "cli/json_document.h"
 #include "cli/tool.h"
-#include "client/client.h"
 #include "cmd/commands.h"
-#include "format/json_record.h"
 
 enum sort { SORT_BY_COUNT, SORT_BY_ID, SORT_BY_TIME, SORT_BY_MEAN_TIME };
 
@@ -262,7 +261,7 @@ int sdiag_main(int argc, char **argv)
         choices.resets ? REQUEST__BODY_DIAGNOSTICS_RESET : REQUEST__BODY_DIAGNOSTICS_QUERY;
     request.diagnostics_query = &(Nothing)NOTHING__INIT; /* The two share a union. */
     g_autoptr(GError) error = NULL;
-    const Reply *reply = client_call(&request, &error);
+    const Reply *reply = tool_call(&request, &error);
     if (!reply) {
         tool_fault(choices.resets ? "slurm_reset_statistics: " : "slurm_get_statistics: ", error);
         return EXIT_FAILURE;

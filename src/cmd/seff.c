@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "cli/tool.h"
-#include "client/job_listing.h"
 #include "cmd/commands.h"
 #include "model/job.h"
+#include "views/job_listing.h"
 #include "views/job_usage.h"
 
 enum { EXIT_NOT_FOUND = 2 };
@@ -116,7 +116,7 @@ static int jobs_print(const char *jobs, size_t *printed)
     struct job_view view = { 0 };
     struct job_query query = { &request, JOB_STEPS | JOB_SHAPE, &view, job_print, printed };
     size_t before = *printed;
-    if (!filter || (filter->n_jobs && !job_query_run(&query, &error))) {
+    if (!filter || (filter->n_jobs && !job_query_run(tool_client(), &query, &error))) {
         tool_error("%s", error->message);
         return EXIT_FAILURE;
     }

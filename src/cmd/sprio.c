@@ -3,13 +3,12 @@
 
 #include "base/fault.h"
 #include "cli/tool.h"
-#include "client/client.h"
-#include "client/cluster_info.h"
-#include "client/job_listing.h"
 #include "cmd/commands.h"
 #include "config/tres_weights.h"
 #include "format/ordering.h"
 #include "format/table.h"
+#include "views/cluster_view.h"
+#include "views/job_listing.h"
 
 struct sprio {
     struct job_selection selection;
@@ -208,7 +207,7 @@ static bool lines_fetch(struct sprio *sprio, GError **error)
     request.body_case = REQUEST__BODY_PRIORITY_QUERY;
     request.priority_query = &query;
     do {
-        const Reply *reply = filter ? client_call(&request, error) : NULL;
+        const Reply *reply = filter ? tool_call(&request, error) : NULL;
         if (!reply)
             return false;
         sprio->cluster = reply->cluster;
@@ -229,10 +228,10 @@ static bool lines_print(struct sprio *sprio, GError **error)
     g_autoptr(GArray) tres_weights = weights_parse(sprio->page->tres_weights, NULL);
     sprio->tres_weights = tres_weights;
     g_autofree char *format = g_strdup(sprio->format) ?: default_format(sprio);
-    g_autoptr(Table) table =
-        table_parse(&field_set, TABLE_LETTERS, format, &(struct table_layout){ 0 }, error);
+    g_autoptr(Table) table = table_parse(&field_set, TABLE_LETTERS, format,
+                                         &(struct table_layout){ 0 }, tool_notes(), error);
     g_autoptr(Ordering) ordering =
-        table ? ordering_parse(&field_set, sprio->sort ?: "i", error) : NULL;
+        table ? ordering_parse(&field_set, sprio->sort ?: "i", tool_notes(), error) : NULL;
     if (!ordering)
         return false;
     ordering_sort(ordering, sprio->lines);

@@ -7,14 +7,14 @@
 #include "base/names.h"
 #include "cli/tool.h"
 #include "client/capacity.h"
-#include "client/job_listing.h"
+#include "client/cluster_info.h"
 #include "client/outages.h"
-#include "client/tracked_tres.h"
 #include "cmd/commands.h"
 #include "cmd/planned_time.h"
 #include "cmd/sacctmgr/sacctmgr.h"
 #include "model/tasks/set.h"
 #include "model/tres.h"
+#include "views/job_listing.h"
 #include "views/job_period.h"
 
 enum { MAX_RESOURCES = 64 };
@@ -352,13 +352,13 @@ static void capacity_count(const NodeResize *size, int64_t since, int64_t until,
 
 static bool capacity_find(struct report *report, GError **error)
 {
-    return capacity_visit(report->start, MIN(report->end, report->now), capacity_count, report,
-                          error);
+    return capacity_visit(tool_client(), report->start, MIN(report->end, report->now),
+                          capacity_count, report, error);
 }
 
 static bool resources_choose(struct report *report, GError **error)
 {
-    g_autoptr(GPtrArray) tracked = tracked_tres_fetch(error);
+    g_autoptr(GPtrArray) tracked = tracked_tres_fetch(tool_client(), error);
     if (!tracked)
         return false;
     g_autofree char *asked = g_ascii_strdown(report->asked_resources ?: "cpu", -1);
@@ -410,7 +410,8 @@ static bool usage_sum(struct report *report, GError **error)
     request.history_query = &history;
     struct job_view view = { 0 };
     return filter &&
-           job_query_run(&(struct job_query){ &request, 0, &view, job_count, report }, error);
+           job_query_run(tool_client(),
+                         &(struct job_query){ &request, 0, &view, job_count, report }, error);
 }
 
 static int lines_compare(const void *first, const void *second)
@@ -581,7 +582,7 @@ static bool word_read(struct report *report, char *value, GError **error)
     if (value && matches_abbreviation("TopCount", key))
         return count_parse(value, 1, INT32_MAX, &report->top_count, error);
     if (value && matches_abbreviation("Clusters", key))
-        client_cluster_set(value);
+        client_cluster_set(tool_client(), value);
     else if (value && matches_abbreviation("Accounts", key))
         report->selection.accounts = value;
     else if (value && matches_abbreviation("Users", key))
@@ -628,7 +629,8 @@ static void title_append(GString *out, const struct report *report, const struct
 static bool rows_print(struct report *report, const struct kind *kind, const struct field_set *set,
                        const char *format, GError **error)
 {
-    g_autoptr(Table) table = table_parse(set, TABLE_ACCOUNTING, format, &report->layout, error);
+    g_autoptr(Table) table =
+        table_parse(set, TABLE_ACCOUNTING, format, &report->layout, tool_notes(), error);
     if (!table)
         return false;
     g_autoptr(GString) out = g_string_new(NULL);
@@ -707,7 +709,8 @@ static bool report_run(struct report *report, char **words, GError **error)
     const Reply *tree = accounts_fetch(&query, error);
     g_autoptr(Downtime) downtime = NULL;
     if (tree && kind->list == cluster_list) {
-        downtime = downtime_fetch(report->start, MIN(report->end, report->now), error);
+        downtime =
+            downtime_fetch(tool_client(), report->start, MIN(report->end, report->now), error);
         if (!downtime)
             return false;
         report->downtime = downtime;

@@ -4,14 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/json_document.h"
 #include "cli/tool.h"
-#include "client/client.h"
-#include "client/job_listing.h"
 #include "cmd/commands.h"
-#include "format/json_record.h"
 #include "format/table.h"
 #include "model/entity.h"
 #include "model/tres.h"
+#include "views/job_listing.h"
 
 struct sshare {
     const char *accounts;
@@ -214,14 +213,14 @@ static bool assoc_usages_print(struct sshare *sshare, GError **error)
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_STANDING_QUERY;
     request.standing_query = &query;
-    const Reply *reply = client_call(&request, error);
+    const Reply *reply = tool_call(&request, error);
     if (!reply)
         return false;
     sshare->cluster = reply->cluster;
     sshare->is_fair_tree = reply->assoc_usages->is_fair_tree;
     g_autofree char *format = g_strdup(sshare->format) ?: default_format(sshare);
     g_autoptr(Table) table =
-        table_parse(&field_set, TABLE_ACCOUNTING, format, &sshare->layout, error);
+        table_parse(&field_set, TABLE_ACCOUNTING, format, &sshare->layout, tool_notes(), error);
     if (!table)
         return false;
     g_autoptr(GString) out = g_string_new(NULL);

@@ -5,13 +5,13 @@
 #include "base/fault.h"
 #include "cli/tool.h"
 #include "client/job_call.h"
-#include "client/job_listing.h"
 #include "client/step_follower.h"
 #include "cmd/commands.h"
 #include "cmd/sacct/sacct.h"
 #include "format/table.h"
 #include "model/job.h"
 #include "views/job_help.h"
+#include "views/job_listing.h"
 
 #define DEFAULT_FIELDS                                                                             \
     "JobID,MaxVMSize,MaxVMSizeNode,MaxVMSizeTask,AveVMSize,MaxRSS,MaxRSSNode,MaxRSSTask,AveRSS,"   \
@@ -202,7 +202,8 @@ static void step_measure(struct sstat *sstat, const Job *job, const Step *step)
         .context = &step_query,
     };
     g_autoptr(GError) error = NULL;
-    g_autoptr(StepFollower) follower = step_query.follower = step_follower_new(&config, &error);
+    g_autoptr(StepFollower) follower = step_query.follower =
+        step_follower_new(tool_client(), &config, &error);
     while (!error && !step_follower_is_over(follower))
         step_follower_poll(follower, NULL, &error);
     if (error) {
@@ -246,7 +247,8 @@ static bool ref_measure(struct sstat *sstat, JobRef *ref, GError **error)
     g_autoptr(GPtrArray) steps = messages_new();
     struct found_steps found = { ref->has_step || sstat->all_steps, jobs, steps };
     g_autoptr(GError) refusal = NULL;
-    if (!running_steps_query(&filter, true, &sstat->view, step_keep, &found, &refusal) &&
+    if (!running_steps_query(tool_client(), &filter, true, &sstat->view, step_keep, &found,
+                             &refusal) &&
         fault_code(refusal) != FAULT__CODE__INVALID_JOB) {
         g_propagate_error(error, g_steal_pointer(&refusal));
         return false;
@@ -279,7 +281,7 @@ static bool sstat_run(struct sstat *sstat, char **operands, GError **error)
                                   ? g_strjoin(",", "JobID,Nodelist,Pids", sstat->format, NULL)
                                   : g_strdup(sstat->format ?: DEFAULT_FIELDS);
     g_autoptr(Table) table = sstat->table =
-        table_parse(fields_get(), TABLE_ACCOUNTING, format, &sstat->layout, error);
+        table_parse(fields_get(), TABLE_ACCOUNTING, format, &sstat->layout, tool_notes(), error);
     if (!table)
         return false;
     g_autoptr(GString) out = sstat->out = g_string_new(NULL);

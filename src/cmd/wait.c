@@ -8,10 +8,10 @@
 #include "cli/options.h"
 #include "cli/tool.h"
 #include "client/job_call.h"
-#include "client/job_listing.h"
 #include "cmd/commands.h"
 #include "model/job.h"
 #include "model/tasks/set.h"
+#include "views/job_listing.h"
 
 enum { BAR_WIDTH = 30, REDRAW_PAUSE_US = 100000 };
 
@@ -54,7 +54,7 @@ static const JobWaited *progress_follow(JobWait wait, GError **error)
     wait.wants_progress = true;
     wait.known_over = -1;
     const JobWaited *answer;
-    while ((answer = job_wait_send(&wait, error)) && answer->tasks) {
+    while ((answer = job_wait_send(tool_client(), &wait, tool_arena(), error)) && answer->tasks) {
         bar_draw(wait.job_id, answer);
         wait.known_over = answer->tasks_over;
         g_usleep(REDRAW_PAUSE_US);
@@ -93,14 +93,16 @@ static bool job_never_started(const char *id, Job__State state)
     struct job_view view = { 0 };
     struct job_query query = { &request, 0, &view, attempt_count, &attempts };
     g_autoptr(GError) error = NULL;
-    return filter && job_query_run(&query, &error) && attempts.recorded && !attempts.started;
+    return filter && job_query_run(tool_client(), &query, &error) && attempts.recorded &&
+           !attempts.started;
 }
 
 static bool job_await(JobWait *wait)
 {
     g_autoptr(GError) error = NULL;
     bool shows_bar = !wait->until_started && !wait->has_task && isatty(STDERR_FILENO);
-    const JobWaited *end = shows_bar ? progress_follow(*wait, &error) : job_wait_send(wait, &error);
+    const JobWaited *end = shows_bar ? progress_follow(*wait, &error)
+                                     : job_wait_send(tool_client(), wait, tool_arena(), &error);
     g_autofree char *id = wait->has_task
                               ? g_strdup_printf("%" PRIu64 "_%u", wait->job_id, wait->task)
                               : g_strdup_printf("%" PRIu64, wait->job_id);

@@ -1,7 +1,7 @@
 #include "format/field.h"
 
 #include "base/fault.h"
-#include "cli/tool.h"
+#include "base/text.h"
 
 const struct field *field_find_letter(const struct field_set *set, char letter, GError **error)
 {
@@ -19,18 +19,21 @@ static bool name_is(const char *candidate, const char *name)
 }
 
 /* The error's own line stays as tools know it. */
-static void name_refuse(const struct field_set *set, const char *name, GError **error)
+static void name_refuse(const struct field_set *set, const char *name, GPtrArray *notes,
+                        GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < set->count; i++)
         if (set->fields[i].name)
             g_ptr_array_add(names, (char *)set->fields[i].name);
-    tool_suggest(name, names);
+    char *suggestion = notes ? text_suggestion(name, names) : NULL;
+    if (suggestion)
+        g_ptr_array_add(notes, suggestion);
     fault_set(error, FAULT__CODE__BAD_INPUT, "Invalid field requested: \"%.80s\"", name);
 }
 
 const struct field *field_find_name(const struct field_set *set, const char *name, bool abbreviated,
-                                    GError **error)
+                                    GPtrArray *notes, GError **error)
 {
     const struct field *longer = NULL;
     for (const struct field *field = set->fields; field < set->fields + set->count; field++) {
@@ -41,7 +44,7 @@ const struct field *field_find_name(const struct field_set *set, const char *nam
             longer = field;
     }
     if (!longer && error)
-        name_refuse(set, name, error);
+        name_refuse(set, name, notes, error);
     return longer;
 }
 

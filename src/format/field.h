@@ -31,9 +31,12 @@ struct field_set {
 
 /* Each fails with an error that names what was asked for. */
 const struct field *field_find_letter(const struct field_set *set, char letter, GError **error);
-/* With `abbreviated`, a name that is no field's stands for the first that begins with it. */
+/*
+ * With `abbreviated`, a name that is no field's stands for the first that begins with it. A failure
+ * may add "did you mean ..." to `notes`, which owns its strings or is NULL.
+ */
 const struct field *field_find_name(const struct field_set *set, const char *name, bool abbreviated,
-                                    GError **error);
+                                    GPtrArray *notes, GError **error);
 
 void fields_visit(const struct field_set *set, support_visitor *visit, void *context);
 

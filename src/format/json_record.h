@@ -1,11 +1,7 @@
-/*
- * --json: a listing as one document on standard output, in the shape of Slurm's. Each record is
- * written as it comes, on a line of its own, from the getters that the text listings use.
- */
+/* Records as JSON in the shape of Slurm's, from the getters that the text listings use. */
 #pragma once
 
 #include "base/json.h"
-#include "cli/options.h"
 #include "format/field.h"
 
 struct json_member;
@@ -48,18 +44,3 @@ void json_limit_append(GString *out, const char *key, struct cell cell);
 void json_real_limit_append(GString *out, const char *key, double number);
 void json_tres_append(GString *out, const char *type, const char *name, uint64_t count);
 void json_tres_item_append(GString *out, const char *resource, uint64_t count); /* "gres/gpu" */
-
-/* `path` leads to the records, as in "jobs" or "shares.shares". It lasts until the end. */
-void json_document_begin(const char *path);
-void json_record_append(GString *out, const struct json_member *members, const void *row);
-/* Flush the records first. With a `failure` the document is still whole, and lists it. */
-void json_document_end(const char *failure);
-/* For one that is no list: prints `out`, which begins it, and the members that all have. */
-void json_document_finish(GString *out, const char *failure);
-
-option_setter option_set_json; /* A bool. */
-#define JSON_OPTION(type)                                                                          \
-    {                                                                                              \
-        "json", 0, "[VERSION]", NULL, option_set_json, offsetof(type, json),                       \
-            .help = "Print JSON, with every field. Options that lay out text do not apply."        \
-    }

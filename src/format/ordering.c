@@ -24,12 +24,13 @@ struct ordering {
 };
 
 static bool key_add(struct ordering *ordering, const struct field_set *fields, const char *word,
-                    GError **error)
+                    GPtrArray *notes, GError **error)
 {
     size_t marks = strspn(word, "+-#%");
     const char *name = word + marks;
-    const struct field *field = strlen(name) == 1 ? field_find_letter(fields, *name, error)
-                                                  : field_find_name(fields, name, false, error);
+    const struct field *field = strlen(name) == 1
+                                    ? field_find_letter(fields, *name, error)
+                                    : field_find_name(fields, name, false, notes, error);
     if (!field)
         return false;
     field_getter *place = memchr(word, '#', marks) ? field->place : NULL;
@@ -39,7 +40,8 @@ static bool key_add(struct ordering *ordering, const struct field_set *fields, c
     return true;
 }
 
-struct ordering *ordering_parse(const struct field_set *fields, const char *keys, GError **error)
+struct ordering *ordering_parse(const struct field_set *fields, const char *keys, GPtrArray *notes,
+                                GError **error)
 {
     g_autoptr(Ordering) ordering = g_new(struct ordering, 1);
     *ordering = (struct ordering){
@@ -50,7 +52,7 @@ struct ordering *ordering_parse(const struct field_set *fields, const char *keys
     };
     g_auto(GStrv) words = g_strsplit(keys, ",", -1);
     for (char **word = words; *word; word++)
-        if (*g_strstrip(*word) && !key_add(ordering, fields, *word, error))
+        if (*g_strstrip(*word) && !key_add(ordering, fields, *word, notes, error))
             return NULL;
     return g_steal_pointer(&ordering);
 }

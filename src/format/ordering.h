@@ -7,7 +7,8 @@ struct ordering;
 typedef struct ordering Ordering;
 
 /* "P,-t" or "#P,+Memory": letters or names, with "-" for descending. See field.place for "#". */
-struct ordering *ordering_parse(const struct field_set *fields, const char *keys, GError **error);
+struct ordering *ordering_parse(const struct field_set *fields, const char *keys, GPtrArray *notes,
+                                GError **error);
 void ordering_free(struct ordering *ordering);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ordering, ordering_free)
 

@@ -1,14 +1,9 @@
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/text.h"
-#include "cli/tool.h"
 #include "format/table_private.h"
-
-enum { OUTPUT_BLOCK_SIZE = 60 << 10 };
 
 static struct column *column_at(const struct table *table, size_t index)
 {
@@ -198,25 +193,4 @@ void banner_append(GString *out, bool dated, const char *cluster)
         g_string_append(out, date);
     if (cluster)
         g_string_append_printf(out, "CLUSTER: %s\n", cluster);
-}
-
-void output_flush_if_full(GString *out)
-{
-    if (out->len >= OUTPUT_BLOCK_SIZE)
-        output_flush(out);
-}
-
-void output_flush(GString *out)
-{
-    fflush(stdout);
-    for (size_t done = 0; done < out->len;) {
-        ssize_t written =
-            TEMP_FAILURE_RETRY(write(STDOUT_FILENO, out->str + done, out->len - done));
-        if (written < 0) {
-            tool_error("cannot write to standard output: %s", g_strerror(errno));
-            exit(EXIT_FAILURE);
-        }
-        done += (size_t)written;
-    }
-    g_string_truncate(out, 0);
 }

@@ -1,7 +1,7 @@
 /*
  * The one renderer of listings. It turns a format into columns, and rows into lines of text:
  *
- *     g_autoptr(Table) table = table_parse(&fields, TABLE_LETTERS, "%.5a %N", &layout, &error);
+ *     g_autoptr(Table) table = table_parse(&set, TABLE_LETTERS, "%.5a", &layout, NULL, &error);
  *     table_append_heading(table, out);
  *     for each row: table_append_row(table, out, row); output_flush_if_full(out);
  *     output_flush(out);
@@ -37,9 +37,10 @@ struct table_layout {
 struct table;
 typedef struct table Table;
 
-/* Borrows only the fields. An error names the field that is not known. */
+/* Borrows only the fields. An error names the field that is not known, as field_find_name(). */
 struct table *table_parse(const struct field_set *fields, enum table_language language,
-                          const char *format, const struct table_layout *layout, GError **error);
+                          const char *format, const struct table_layout *layout, GPtrArray *notes,
+                          GError **error);
 void table_free(struct table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
@@ -59,7 +60,3 @@ void table_append_partial_row(const struct table *table, GString *out, const voi
 
 /* The lines above a heading: the time if `dated`, and a cluster's name unless it is NULL. */
 void banner_append(GString *out, bool dated, const char *cluster);
-
-/* Standard output, in large blocks. Each empties `out` when it writes, and exits if it cannot. */
-void output_flush_if_full(GString *out); /* Writes only once a block has gathered. */
-void output_flush(GString *out);

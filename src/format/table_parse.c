@@ -79,7 +79,7 @@ static bool letters_parse(struct table *table, const struct field_set *fields, c
 }
 
 static bool named_add(struct table *table, const struct field_set *fields, char *word,
-                      GError **error)
+                      GPtrArray *notes, GError **error)
 {
     const char *name = g_strstrip(strsep(&word, ":"));
     if (g_ascii_strcasecmp(name, "all") == 0) {
@@ -88,7 +88,7 @@ static bool named_add(struct table *table, const struct field_set *fields, char 
     }
     const char *rest = word ?: "";
     struct column column = {
-        .field = field_find_name(fields, name, false, error),
+        .field = field_find_name(fields, name, false, notes, error),
         .width = word ? 0 : NAMED_WIDTH,
         .flush_right = mark_take(&rest, '.'),
     };
@@ -99,11 +99,11 @@ static bool named_add(struct table *table, const struct field_set *fields, char 
 }
 
 static bool names_parse(struct table *table, const struct field_set *fields, const char *format,
-                        GError **error)
+                        GPtrArray *notes, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(format, ",", -1);
     for (char **word = words; *word; word++)
-        if (**word && !named_add(table, fields, *word, error))
+        if (**word && !named_add(table, fields, *word, notes, error))
             return false;
     return true;
 }
@@ -130,11 +130,11 @@ static bool accounting_column_add(struct table *table, const struct field *field
 }
 
 static bool accounting_add(struct table *table, const struct field_set *fields, char *word,
-                           const char *delimiter, GError **error)
+                           const char *delimiter, GPtrArray *notes, GError **error)
 {
     const char *name = strsep(&word, "%");
     if (g_ascii_strcasecmp(name, "all") != 0) {
-        const struct field *field = field_find_name(fields, name, true, error);
+        const struct field *field = field_find_name(fields, name, true, notes, error);
         return field && accounting_column_add(table, field, word, delimiter, error);
     }
     for (size_t i = 0; i < fields->count; i++)
@@ -144,13 +144,14 @@ static bool accounting_add(struct table *table, const struct field_set *fields, 
 }
 
 static bool accounting_parse(struct table *table, const struct field_set *fields,
-                             const char *format, const struct table_layout *layout, GError **error)
+                             const char *format, const struct table_layout *layout,
+                             GPtrArray *notes, GError **error)
 {
     table->ruled = layout->parsable == TABLE_ALIGNED;
     const char *delimiter = table->ruled ? NULL : layout->delimiter ?: "|";
     g_auto(GStrv) words = g_strsplit(format, ",", -1);
     for (char **word = words; *word; word++)
-        if (*g_strstrip(*word) && !accounting_add(table, fields, *word, delimiter, error))
+        if (*g_strstrip(*word) && !accounting_add(table, fields, *word, delimiter, notes, error))
             return false;
     if (layout->parsable == TABLE_SEPARATED)
         last_suffix_drop(table);
@@ -173,7 +174,8 @@ static void delimiters_find(struct table *table)
 }
 
 struct table *table_parse(const struct field_set *fields, enum table_language language,
-                          const char *format, const struct table_layout *layout, GError **error)
+                          const char *format, const struct table_layout *layout, GPtrArray *notes,
+                          GError **error)
 {
     g_autoptr(Table) table = g_new(struct table, 1);
     *table = (struct table){
@@ -186,9 +188,11 @@ struct table *table_parse(const struct field_set *fields, enum table_language la
         .delimiters = g_string_new(NULL),
     };
     if (language == TABLE_ACCOUNTING)
-        return accounting_parse(table, fields, format, layout, error) ? g_steal_pointer(&table)
-                                                                      : NULL;
-    if (!(language == TABLE_LETTERS ? letters_parse : names_parse)(table, fields, format, error))
+        return accounting_parse(table, fields, format, layout, notes, error)
+                   ? g_steal_pointer(&table)
+                   : NULL;
+    if (!(language == TABLE_LETTERS ? letters_parse(table, fields, format, error)
+                                    : names_parse(table, fields, format, notes, error)))
         return NULL;
     delimiters_find(table);
     return g_steal_pointer(&table);

@@ -7,7 +7,7 @@
 #include "base/fault.h"
 #include "base/units.h"
 #include "cli/tool.h"
-#include "client/client.h"
+#include "client/client_poll.h"
 #include "client/job_call.h"
 #include "model/job.h"
 #include "process/signal_queue.h"
@@ -77,7 +77,7 @@ void allocation_release(uint64_t id, uint32_t wait_status)
     request.body_case = REQUEST__BODY_JOB_FINISH;
     request.job_finish = &finish;
     g_autoptr(GError) error = NULL;
-    if (!client_call(&request, &error) && fault_code(error) != FAULT__CODE__ALREADY_DONE)
+    if (!tool_call(&request, &error) && fault_code(error) != FAULT__CODE__ALREADY_DONE)
         tool_error("cannot report the end of job %" PRIu64 ": %s", id, error->message);
 }
 
@@ -91,7 +91,7 @@ void allocation_cancel(uint64_t id)
     filter.n_jobs = 1;
     JobAction action = JOB_ACTION__INIT;
     action.filter = &filter;
-    job_action_call(&action, NULL);
+    job_action_call(tool_client(), &action, tool_arena(), NULL);
 }
 
 static void queueing_announce(const struct job_request *request, const Job *job)
@@ -126,15 +126,15 @@ static bool start_await(const struct job_request *request, struct client_session
 {
     static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, 0 };
     g_auto(SignalQueue) signals = signal_queue_open(endings, error);
-    int64_t deadline = g_get_monotonic_time() + request->immediate_seconds * G_TIME_SPAN_SECOND;
+    int64_t deadline =
+        request->immediate_seconds > 1
+            ? g_get_monotonic_time() + request->immediate_seconds * G_TIME_SPAN_SECOND
+            : 0;
     for (bool queued = false; signals.fd >= 0;) {
-        struct pollfd entries[2] = { [1] = { .fd = signals.fd, .events = POLLIN } };
-        int timeout_ms = -1;
-        client_session_prepare(client_session, &entries[0], &timeout_ms);
-        if (request->immediate_seconds > 1)
-            poll_timeout_shorten(&timeout_ms, deadline);
-        poll(entries, G_N_ELEMENTS(entries), timeout_ms);
-        if (entries[1].revents || !client_session_advance(client_session, &entries[0], error))
+        struct pollfd signalled = { .fd = signals.fd, .events = POLLIN };
+        struct client_poll wait = { client_session, .others = &signalled, .other_count = 1,
+                                    .deadline = deadline };
+        if (!client_poll_wait(&wait, error) || signalled.revents)
             return false;
 
         const SessionUpdate *latest = client_session_latest(client_session);
@@ -149,7 +149,7 @@ static bool start_await(const struct job_request *request, struct client_session
             queueing_announce(request, latest->job);
             queued = true;
         }
-        if (request->immediate_seconds > 1 && g_get_monotonic_time() >= deadline)
+        if (deadline && g_get_monotonic_time() >= deadline)
             return fault_set(error, FAULT__CODE__NODES_BUSY,
                              "the job did not start within %u seconds", request->immediate_seconds);
     }
@@ -176,7 +176,7 @@ struct client_session *allocation_obtain(struct job_request *request, int *statu
         return NULL;
     }
     uint64_t id = reply->submitted->job_id;
-    g_autoptr(ClientSession) client_session = client_session_new_submitter(reply);
+    g_autoptr(ClientSession) client_session = client_session_new_submitter(tool_client(), reply);
     if (start_await(request, client_session, &error))
         return g_steal_pointer(&client_session);
 

@@ -9,10 +9,10 @@
 #include "base/fd.h"
 #include "base/names.h"
 #include "cli/tool.h"
-#include "client/job_listing.h"
 #include "client/step_follower.h"
 #include "proto/message.h"
 #include "submit/shared_libraries.h"
+#include "views/job_listing.h"
 
 enum { MIN_TIMEOUT_SECONDS = 60, NS_PER_SECOND = 1000000000, EXIT_NOT_STARTED = 255 };
 
@@ -120,7 +120,8 @@ static int file_send(const struct broadcast *chosen, const struct source *source
         .context = &transfer,
     };
     g_autoptr(GError) error = NULL;
-    g_autoptr(StepFollower) follower = transfer.follower = step_follower_new(&config, &error);
+    g_autoptr(StepFollower) follower = transfer.follower =
+        step_follower_new(tool_client(), &config, &error);
     while (!error && !step_follower_is_over(follower))
         if (blocks_send(&transfer, &error))
             step_follower_poll(follower, NULL, &error);
@@ -161,7 +162,7 @@ static SessionUpdate *copy_step_create(const struct broadcast *chosen, JobRef jo
                                        const GPtrArray *arguments,
                                        struct client_session **client_session, GError **error)
 {
-    AUTO_MESSAGE Step *named = job.has_step ? running_step_find(&job, error) : NULL;
+    AUTO_MESSAGE Step *named = job.has_step ? running_step_find(tool_client(), &job, error) : NULL;
     if (job.has_step && !named)
         return NULL;
     job.has_step = false;
@@ -186,7 +187,8 @@ static SessionUpdate *copy_step_create(const struct broadcast *chosen, JobRef jo
     create.mpi = "none";
     create.shape = &shape;
     create.payload = &payload;
-    return step_create(&create, true, client_session, error);
+    return step_create(tool_client(), &create, tool_step_wait_report, &(bool){ true },
+                       client_session, error);
 }
 
 /* A pipe is opened without waiting for its writer, only to be refused. */

@@ -6,6 +6,7 @@
 #include "base/fault.h"
 #include "base/names.h"
 #include "base/units.h"
+#include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "model/binding.h"
 #include "model/gres.h"
@@ -28,7 +29,7 @@ static bool list_set(struct job_request *request, char **list, const char *text,
 /* Returns only if it fails. */
 static bool types_list(GError **error)
 {
-    const char *list = cluster_setting_fetch("GresTypes", error);
+    const char *list = cluster_setting_fetch(tool_client(), "GresTypes", tool_arena(), error);
     if (!list)
         return false;
     puts("Valid gres options are:");

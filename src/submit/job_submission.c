@@ -8,7 +8,7 @@
 #include "base/input_limits.h"
 #include "base/units.h"
 #include "cli/tool.h"
-#include "client/client.h"
+#include "client/job_call.h"
 
 enum { MAX_SUBMIT_LINE_BYTES = 64 << 10 };
 
@@ -49,17 +49,12 @@ bool job_origin_record(struct job_request *request, char **argv, GError **error)
 const Reply *job_submit(struct job_request *request, Job__Kind kind, Payload *payload,
                         GError **error)
 {
-    uint8_t token[CLIENT_TOKEN_BYTES];
-    if (!client_token_make(token, error))
-        return NULL;
-
     /* The reply's notes join the command's own, which must not move while they are sent. */
     g_autofree char **notes = g_new(char *, tool_notes()->len);
     for (guint i = 0; i < tool_notes()->len; i++)
         notes[i] = tool_notes()->pdata[i];
 
     Submit submit = SUBMIT__INIT;
-    submit.token = (ProtobufCBinaryData){ sizeof(token), token };
     submit.spec = &request->spec;
     submit.payload = payload;
     submit.kind = kind;
@@ -70,14 +65,7 @@ const Reply *job_submit(struct job_request *request, Job__Kind kind, Payload *pa
     submit.immediate = request->immediate_seconds == 1 && !request->test_only;
     submit.notes = notes;
     submit.n_notes = tool_notes()->len;
-    Request call = REQUEST__INIT;
-    call.body_case = REQUEST__BODY_SUBMIT;
-    call.submit = &submit;
-    const Reply *reply = client_call(&call, error);
-    if (!reply || reply->submitted)
-        return reply;
-    fault_set(error, FAULT__CODE__BAD_MESSAGE, "the controller's answer has no job");
-    return NULL;
+    return job_submit_call(tool_client(), submit, tool_arena(), error);
 }
 
 void job_test_only_print(const Submitted *result)

@@ -8,6 +8,7 @@
 #include "base/input_limits.h"
 #include "base/units.h"
 #include "cli/input.h"
+#include "cli/tool.h"
 #include "client/client.h"
 #include "model/cpu_freq.h"
 #include "model/task_layout.h"
@@ -188,7 +189,7 @@ bool job_set_cluster(void *target, const struct option_def *option, const char *
 {
     struct job_request *request = target;
     request->cluster = value;
-    client_cluster_set(value);
+    client_cluster_set(tool_client(), value);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/fault.h"
 #include "base/names.h"
+#include "cli/tool.h"
 #include "client/cluster_info.h"
 
 static GStrv dirs_parse(const char *list, GError **error)
@@ -44,7 +45,8 @@ static char *ldd_run(const char *program, GError **error)
 
 GPtrArray *shared_libraries_find(const char *program, const char *excluded, GError **error)
 {
-    excluded = excluded ?: cluster_setting_fetch("BcastExclude", error);
+    excluded =
+        excluded ?: cluster_setting_fetch(tool_client(), "BcastExclude", tool_arena(), error);
     g_auto(GStrv) dirs = excluded ? dirs_parse(excluded, error) : NULL;
     g_autofree char *output = dirs ? ldd_run(program, error) : NULL;
     if (!output)

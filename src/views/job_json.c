@@ -2,6 +2,7 @@
 
 #include "base/bitmap.h"
 #include "base/hostlist.h"
+#include "cli/json_document.h"
 #include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "model/gres.h"
@@ -246,7 +247,7 @@ struct job_json *job_json_new(void)
     *json = (struct job_json){ arena_new(), g_hash_table_new(g_str_hash, g_str_equal),
                                JOB_FIELDS_MERGE(own_members, job_plain_for_queue_json) };
     /* Someone who may not see the nodes still gets the jobs, without their cores. */
-    const Reply *reply = cluster_info_fetch(NULL, json->arena, NULL);
+    const Reply *reply = cluster_info_fetch(tool_client(), NULL, json->arena, NULL);
     for (size_t i = 0; reply && i < reply->cluster_info->n_nodes; i++) {
         const NodeInfo *node = reply->cluster_info->nodes[i];
         g_hash_table_insert(json->sizes, node->record->name, node->size);

@@ -1,6 +1,7 @@
 #include "views/job_sorter.h"
 
 #include "base/text.h"
+#include "cli/tool.h"
 #include "format/table.h"
 #include "model/tasks/set.h"
 #include "proto/message.h"

@@ -1,6 +1,8 @@
 views_sources = files(
+  'cluster_view.c',
   'job_help.c',
   'job_json.c',
+  'job_listing.c',
   'job_period.c',
   'job_plain.c',
   'job_row.c',

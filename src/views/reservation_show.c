@@ -3,10 +3,10 @@
 
 #include "base/units.h"
 #include "cli/tool.h"
-#include "client/cluster_info.h"
 #include "format/record.h"
 #include "format/table.h"
 #include "model/user_list.h"
+#include "views/cluster_view.h"
 
 /* Defines a getter whose cell is an expression in `reservation`. */
 #define GETTER(name, value)                                                                        \
@@ -132,7 +132,7 @@ void reservations_append(GString *out, const ClusterInfo *info, bool with_headin
     }
     struct table_layout layout = { .style.durations = DURATION_FULL, .whole_durations = true };
     g_autoptr(Table) table =
-        table_parse(&set, TABLE_LETTERS, "%#n  %.8t  %.19s  %.19e  %.11d  %N", &layout, NULL);
+        table_parse(&set, TABLE_LETTERS, "%#n  %.8t  %.19s  %.19e  %.11d  %N", &layout, NULL, NULL);
     for (size_t i = 0; i < info->n_reservations; i++)
         table_fit(table, info->reservations[i]);
     if (with_heading)

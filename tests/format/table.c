@@ -45,7 +45,7 @@ static const struct item sample = { "formatted", "n1", 12345, 90 };
 static char *rendered(enum table_language language, const char *format, struct table_layout layout,
                       const struct item *item)
 {
-    g_autoptr(Table) table = table_parse(&set, language, format, &layout, NULL);
+    g_autoptr(Table) table = table_parse(&set, language, format, &layout, NULL, NULL);
     GString *out = g_string_new(NULL);
     table_fit(table, item);
     table_append_heading(table, out);
@@ -107,7 +107,7 @@ static void test_refusals(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
         g_assert_null(table_parse(&set, cases[i].language, cases[i].format,
-                                  &(struct table_layout){ 0 }, &error));
+                                  &(struct table_layout){ 0 }, NULL, &error));
         g_assert_nonnull(strstr(error->message, cases[i].named));
     }
 }
@@ -115,7 +115,7 @@ static void test_refusals(void)
 static void test_partial_row(void)
 {
     g_autoptr(Table) table =
-        table_parse(&set, TABLE_LETTERS, "%3N|%C", &(struct table_layout){ 0 }, NULL);
+        table_parse(&set, TABLE_LETTERS, "%3N|%C", &(struct table_layout){ 0 }, NULL, NULL);
     g_autoptr(GString) out = g_string_new(NULL);
     g_assert_cmpuint(table_needs(table), ==, NEEDS_NODE);
     table_append_partial_row(table, out, &sample, NEEDS_NODE);
@@ -252,7 +252,7 @@ static void test_any_format_is_parsed_or_refused(void)
             format[i - 1] = alphabet[g_test_rand_int_range(0, sizeof(alphabet) - 1)];
         g_autoptr(GError) error = NULL;
         g_autoptr(Table) table =
-            table_parse(&set, round % 3, format, &(struct table_layout){ 0 }, &error);
+            table_parse(&set, round % 3, format, &(struct table_layout){ 0 }, NULL, &error);
         g_assert_true(!table != !error);
         g_autoptr(GString) out = g_string_new(NULL);
         if (table)
@@ -293,7 +293,7 @@ static void test_sorting(void)
         const char *first = PICK(keys);
         const char *second = PICK(keys);
         g_autofree char *both = g_strjoin(",", first, second, NULL);
-        g_autoptr(Ordering) ordering = ordering_parse(&set, both, NULL);
+        g_autoptr(Ordering) ordering = ordering_parse(&set, both, NULL, NULL);
         ordering_sort(ordering, rows);
         for (guint i = 1; i < rows->len; i++) {
             const struct item *a = rows->pdata[i - 1];

@@ -52,7 +52,7 @@ static void table_try(const struct field_set *fields, enum table_language langua
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Table) table =
-        table_parse(fields, language, format, &(struct table_layout){ 0 }, &error);
+        table_parse(fields, language, format, &(struct table_layout){ 0 }, tool_notes(), &error);
     if (!verdict_check(table != NULL, &error))
         return;
     g_autoptr(GString) out = g_string_new(NULL);
@@ -75,7 +75,7 @@ static void format_take(const char *text, size_t size)
     table_try(sacct_fields(), TABLE_ACCOUNTING, text, &row);
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ordering) ordering = ordering_parse(squeue_job_fields(), text, &error);
+    g_autoptr(Ordering) ordering = ordering_parse(squeue_job_fields(), text, tool_notes(), &error);
     verdict_check(ordering != NULL, &error);
     g_free(file_pattern_path(text, "/work", &(struct pattern_values){ &job, "ada", "n1" }));
 }

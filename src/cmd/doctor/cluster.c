@@ -4,7 +4,7 @@
 
 #include "base/fault.h"
 #include "base/hostlist.h"
-#include "client/client.h"
+#include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/doctor/doctor.h"
 #include "cmd/why/why.h"
@@ -21,7 +21,7 @@ static const Reply *controller_call(Request__BodyCase body_case, GError **error)
     Request request = REQUEST__INIT;
     request.body_case = body_case;
     request.ping = &(Nothing)NOTHING__INIT;
-    return client_call(&request, error);
+    return tool_call(&request, error);
 }
 
 static bool link_check(void)
@@ -217,7 +217,7 @@ void doctor_cluster_check(const GPtrArray *daemons, bool may_run_jobs)
     confinement_check();
     g_autoptr(GError) error = NULL;
     g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch(NULL, arena, &error);
+    const Reply *reply = cluster_info_fetch(tool_client(), NULL, arena, &error);
     if (!reply)
         doctor_note("nodes", "they were not checked: %s", error->message);
     const ClusterInfo *info = reply ? reply->cluster_info : &(ClusterInfo)CLUSTER_INFO__INIT;

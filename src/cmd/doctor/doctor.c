@@ -117,7 +117,7 @@ int doctor_main(int argc, char **argv)
     slurm_variables_unset();
     g_autoptr(GString) text = report.text = g_string_new(NULL);
 
-    const char *run_dir = client_run_dir_find();
+    const char *run_dir = client_run_dir_find(tool_client());
     g_autoptr(GPtrArray) daemons = daemons_find(run_dir);
     doctor_host_check(daemons, run_dir);
     doctor_cluster_check(daemons, !chosen.no_job);

@@ -4,8 +4,8 @@
 #include <time.h>
 
 #include "base/fault.h"
+#include "cli/json_document.h"
 #include "cmd/sacct/sacct.h"
-#include "format/json_record.h"
 #include "views/job_help.h"
 
 #define BRIEF_FIELDS "JobID,State,ExitCode"

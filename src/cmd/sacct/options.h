@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
-#include "client/job_listing.h"
 #include "format/table.h"
+#include "views/job_listing.h"
 
 /* With a `max` of 0 it holds every number. */
 struct range {

@@ -7,15 +7,15 @@
 #include <unistd.h>
 
 #include "base/fault.h"
+#include "cli/json_document.h"
 #include "cli/tool.h"
-#include "client/client.h"
-#include "client/cluster_info.h"
-#include "client/job_listing.h"
 #include "cmd/commands.h"
 #include "cmd/sacct/options.h"
 #include "model/job.h"
+#include "views/cluster_view.h"
 #include "views/job_help.h"
 #include "views/job_json.h"
+#include "views/job_listing.h"
 #include "views/job_period.h"
 #include "views/job_sorter.h"
 
@@ -187,7 +187,7 @@ static bool history_print(struct sacct_options *chosen, HistoryQuery *history, G
     const char *usual = chosen->presets ? "" : getenv("SACCT_FORMAT") ?: DEFAULT_FIELDS;
     g_autofree char *fields = g_strjoin(",", chosen->fields ?: usual, chosen->presets, NULL);
     g_autoptr(Table) table =
-        table_parse(sacct_fields(), TABLE_ACCOUNTING, fields, &chosen->layout, error);
+        table_parse(sacct_fields(), TABLE_ACCOUNTING, fields, &chosen->layout, tool_notes(), error);
     if (!table)
         return false;
     g_autoptr(GString) out = g_string_new(NULL);
@@ -197,7 +197,7 @@ static bool history_print(struct sacct_options *chosen, HistoryQuery *history, G
         table_append_heading(table, out);
 
     struct report report = { chosen, history, table, .out = out };
-    g_autoptr(Ordering) ordering = ordering_parse(&order_set, "JobID", NULL);
+    g_autoptr(Ordering) ordering = ordering_parse(&order_set, "JobID", NULL, NULL);
     g_autoptr(JobSorter) sorter = job_sorter_new(ordering, chosen->each_task, lines_write, &report);
     report.sorter = sorter;
 
@@ -209,6 +209,7 @@ static bool history_print(struct sacct_options *chosen, HistoryQuery *history, G
                      (chosen->allocations_only ? 0 : JOB_STEPS);
     bool takes_parts = !chosen->json && !(needs & JOB_STEP_SUM);
     bool received = job_query_run(
+        tool_client(),
         &(struct job_query){ &request, needs, &chosen->view, job_add, &report, takes_parts },
         error);
     if (received && !report.has_jobs)
@@ -231,7 +232,7 @@ static bool scripts_print(const struct sacct_options *chosen, const JobFilter *f
         Request request = REQUEST__INIT;
         request.body_case = REQUEST__BODY_SCRIPT_QUERY;
         request.script_query = &query;
-        const Reply *reply = client_call(&request, error);
+        const Reply *reply = tool_call(&request, error);
         if (!reply)
             return false;
         g_autofree char *rule = g_strnfill(80, '-');

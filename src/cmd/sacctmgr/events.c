@@ -5,9 +5,9 @@
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "cli/tool.h"
-#include "client/job_listing.h"
 #include "client/outages.h"
 #include "cmd/sacctmgr/sacctmgr.h"
+#include "views/job_listing.h"
 #include "views/node_state.h"
 
 enum { NODE_EVENT_RAW = 2 };
@@ -46,7 +46,7 @@ static struct cell state_cell(const Outage *outage)
         return value;                                                                              \
     }
 
-GETTER(get_cluster, cell_text(client_cluster_name()))
+GETTER(get_cluster, cell_text(client_cluster_name(tool_client())))
 GETTER(get_duration,
        cell_duration((uint64_t)MAX((outage->end_time ?: line->now) - outage->start_time, 0)))
 GETTER(get_end, cell_date(outage->end_time, "Unknown"))
@@ -83,9 +83,9 @@ static bool clause_read(struct search *search, const Clause *clause, GError **er
     if (is_bare && names_contain("All_Time", value))
         search->all_time = true;
     else if (is_bare && names_contain("All_Clusters", value))
-        client_cluster_set("all");
+        client_cluster_set(tool_client(), "all");
     else if (matches_abbreviation("Clusters", key))
-        client_cluster_set(value);
+        client_cluster_set(tool_client(), value);
     else if (matches_abbreviation("CondFlags", key) && matches_abbreviation("Open", value))
         search->only_open = true;
     else if (matches_abbreviation("Nodes", key))
@@ -139,7 +139,9 @@ static GPtrArray *search_run(const struct search *search, GError **error)
     AUTO_MESSAGE JobFilter *filter =
         names ? job_selection_parse(&(struct job_selection){ .users = search->users }, error)
               : NULL;
-    g_autoptr(GPtrArray) outages = filter ? outages_fetch(search->start, search->end, error) : NULL;
+    g_autoptr(GPtrArray) outages =
+        filter ? outages_fetch(tool_client(), search->start, search->end, tool_arena(), error)
+               : NULL;
     if (!outages)
         return NULL;
     g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
@@ -166,9 +168,10 @@ bool events_show(const struct sacctmgr_options *chosen, const struct entity_comm
         return false;
     struct table_layout layout = chosen->layout;
     layout.style.durations = DURATION_FULL;
-    g_autoptr(Table) table = table_parse(
-        &(struct field_set){ NULL, fields, G_N_ELEMENTS(fields) }, TABLE_ACCOUNTING,
-        command->format ?: "Cluster,NodeName,Start,End,State,Reason,User", &layout, error);
+    g_autoptr(Table) table =
+        table_parse(&(struct field_set){ NULL, fields, G_N_ELEMENTS(fields) }, TABLE_ACCOUNTING,
+                    command->format ?: "Cluster,NodeName,Start,End,State,Reason,User", &layout,
+                    tool_notes(), error);
     g_autoptr(GPtrArray) outages = table ? search_run(&search, error) : NULL;
     if (!outages)
         return false;

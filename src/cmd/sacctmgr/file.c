@@ -43,7 +43,7 @@ static void association_append(GString *out, const AccountRow *row, const char *
 
 static const Reply *everything_fetch(Selector__Subject subject, const char *cluster, GError **error)
 {
-    client_cluster_set(cluster ?: "all");
+    client_cluster_set(tool_client(), cluster ?: "all");
     Selector selector = SELECTOR__INIT;
     selector.subject = subject;
     AccountQuery query = ACCOUNT_QUERY__INIT;

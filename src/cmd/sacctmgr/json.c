@@ -2,8 +2,9 @@
 #include <math.h>
 
 #include "base/names.h"
+#include "cli/json_document.h"
+#include "cli/tool.h"
 #include "cmd/sacctmgr/sacctmgr.h"
-#include "format/json_record.h"
 
 /* With withassoc, a user or an account has a row for each association. */
 struct record {

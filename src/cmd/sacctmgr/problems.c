@@ -57,8 +57,9 @@ static void unknown_users_append(Table *table, GString *out, const AccountRows *
 
 bool problems_show(const struct sacctmgr_options *chosen, const char *format, GError **error)
 {
-    g_autoptr(Table) table = table_parse(&(struct field_set){ NULL, fields, G_N_ELEMENTS(fields) },
-                                         TABLE_ACCOUNTING, format ?: "all", &chosen->layout, error);
+    g_autoptr(Table) table =
+        table_parse(&(struct field_set){ NULL, fields, G_N_ELEMENTS(fields) }, TABLE_ACCOUNTING,
+                    format ?: "all", &chosen->layout, tool_notes(), error);
     const Reply *reply = table ? all_fetch(SELECTOR__SUBJECT__ASSOCIATION, error) : NULL;
     if (!reply)
         return false;

@@ -10,9 +10,9 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "cli/input.h"
+#include "cli/json_document.h"
 #include "cli/tool.h"
 #include "cmd/commands.h"
-#include "format/json_record.h"
 
 enum { CONFIRM_SECONDS = 30 };
 
@@ -221,7 +221,7 @@ Reply *edits_send(AccountEdit **edits, size_t count, bool rehearse, GError **err
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_ACCOUNT_CHANGE;
     request.account_change = &change;
-    Reply *reply = client_call(&request, error);
+    Reply *reply = tool_call(&request, error);
     if (!reply || reply->body_case == REPLY__BODY_ACCOUNTS)
         return reply;
     fault_set(error, FAULT__CODE__BAD_MESSAGE, "the controller did not say what it changed");

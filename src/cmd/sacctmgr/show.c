@@ -1,10 +1,10 @@
 /* sacctmgr's listings. Besides the fields here, each key of an entity is a field. */
 #include "base/fault.h"
+#include "cli/json_document.h"
+#include "cli/tool.h"
 #include "client/cluster_info.h"
-#include "client/tracked_tres.h"
 #include "cmd/commands.h"
 #include "cmd/sacctmgr/sacctmgr.h"
-#include "format/json_record.h"
 #include "model/tres.h"
 
 struct line {
@@ -140,7 +140,7 @@ Reply *accounts_fetch(AccountQuery *query, GError **error)
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_ACCOUNT_QUERY;
     request.account_query = query;
-    Reply *reply = client_call(&request, error);
+    Reply *reply = tool_call(&request, error);
     if (!reply)
         return NULL;
     bool is_whole = reply->body_case == REPLY__BODY_ACCOUNTS;
@@ -197,13 +197,15 @@ bool entities_show(const struct sacctmgr_options *chosen, struct entity_command 
     struct line line = { .as_tree = command->as_tree };
     if (subject == SELECTOR__SUBJECT__CLUSTER) {
         g_array_append_vals(fields, cluster_names, G_N_ELEMENTS(cluster_names));
-        if (!(line.control_host = cluster_setting_fetch("SlurmctldHost", error)) ||
-            !(line.control_port = cluster_setting_fetch("SlurmctldPort", error)))
+        if (!(line.control_host =
+                  cluster_setting_fetch(tool_client(), "SlurmctldHost", tool_arena(), error)) ||
+            !(line.control_port =
+                  cluster_setting_fetch(tool_client(), "SlurmctldPort", tool_arena(), error)))
             return false;
     }
     const struct field_set set = { NULL, (void *)fields->data, fields->len };
-    g_autoptr(Table) table =
-        table_parse(&set, TABLE_ACCOUNTING, command->format ?: usual, &chosen->layout, error);
+    g_autoptr(Table) table = table_parse(&set, TABLE_ACCOUNTING, command->format ?: usual,
+                                         &chosen->layout, tool_notes(), error);
     const Reply *reply = table ? command_fetch(command, error) : NULL;
     if (!reply)
         return false;
@@ -281,7 +283,7 @@ bool resources_show(const struct sacctmgr_options *chosen, const char *format, G
         { "Name", .get = get_resource_name, .width = 15 },
         { "ID", .get = get_resource_id, .width = 6 },
     };
-    g_autoptr(GPtrArray) tracked = tracked_tres_fetch(error);
+    g_autoptr(GPtrArray) tracked = tracked_tres_fetch(tool_client(), error);
     if (!tracked)
         return false;
     g_autoptr(GArray) resources = resources_list(tracked);
@@ -289,8 +291,9 @@ bool resources_show(const struct sacctmgr_options *chosen, const char *format, G
         resources_json_show(resources);
         return true;
     }
-    g_autoptr(Table) table = table_parse(&(struct field_set){ NULL, fields, G_N_ELEMENTS(fields) },
-                                         TABLE_ACCOUNTING, format ?: "all", &chosen->layout, error);
+    g_autoptr(Table) table =
+        table_parse(&(struct field_set){ NULL, fields, G_N_ELEMENTS(fields) }, TABLE_ACCOUNTING,
+                    format ?: "all", &chosen->layout, tool_notes(), error);
     if (!table)
         return false;
     g_autoptr(GString) out = g_string_new(NULL);

@@ -4,9 +4,9 @@
 #include "base/fault.h"
 #include "base/names.h"
 #include "cli/tool.h"
-#include "client/job_listing.h"
 #include "cmd/sacctmgr/sacctmgr.h"
 #include "model/transaction.h"
+#include "views/job_listing.h"
 
 #define DEFAULT_FIELDS "Time,Action,Actor,Where,Info"
 
@@ -26,7 +26,7 @@ struct search {
 GETTER(get_account, cell_free_text(text->account, NULL))
 GETTER(get_action, cell_text(text->action))
 GETTER(get_actor, cell_free_text(text->transaction->actor, NULL))
-GETTER(get_cluster, cell_text(client_cluster_name()))
+GETTER(get_cluster, cell_text(client_cluster_name(tool_client())))
 GETTER(get_id, cell_count(text->transaction->id))
 GETTER(get_info, cell_free_text(text->info, NULL))
 GETTER(get_time, cell_date(text->transaction->time, "Unknown"))
@@ -73,7 +73,7 @@ static bool clause_read(struct search *search, const Clause *clause, GError **er
     else if (matches_abbreviation("Actors", key))
         search->actors = value;
     else if (matches_abbreviation("Clusters", key))
-        client_cluster_set(value);
+        client_cluster_set(tool_client(), value);
     else if (matches_abbreviation("Users", key))
         search->users = value;
     else if ((is_bare || matches_abbreviation("IDs", key)) && !value[strspn(value, "0123456789,")])
@@ -134,7 +134,7 @@ static bool pages_print(struct listing *listing, GError **error)
     g_autoptr(Arena) arena = arena_new();
     do {
         arena_reset(arena);
-        if (!client_stream(&request, arena, page_print, listing, error))
+        if (!client_stream(tool_client(), &request, arena, page_print, listing, error))
             return false;
     } while (listing->search.query.after);
     output_flush(listing->out);
@@ -153,7 +153,7 @@ bool transactions_show(const struct sacctmgr_options *chosen, const struct entit
         command->query.with_associations ? DEFAULT_FIELDS ",User,Account,Cluster" : DEFAULT_FIELDS;
     g_autoptr(Table) table =
         table_parse(&(struct field_set){ NULL, fields, G_N_ELEMENTS(fields) }, TABLE_ACCOUNTING,
-                    command->format ?: usual, &chosen->layout, error);
+                    command->format ?: usual, &chosen->layout, tool_notes(), error);
     if (!table)
         return false;
     g_autoptr(GString) out = g_string_new(NULL);

@@ -4,7 +4,6 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "cli/tool.h"
-#include "client/client.h"
 #include "cmd/scontrol/scontrol.h"
 #include "format/table.h"
 #include "model/entity.h"
@@ -266,7 +265,7 @@ bool scontrol_assoc_mgr_show(const struct scontrol *scontrol, char **words)
     request.body_case = REQUEST__BODY_STANDING_QUERY;
     request.standing_query = &query;
     g_autoptr(GError) error = NULL;
-    const Reply *reply = client_call(&request, &error);
+    const Reply *reply = tool_call(&request, &error);
     if (!reply) {
         tool_fault("", error);
         return false;

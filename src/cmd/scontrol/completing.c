@@ -1,9 +1,9 @@
 /* scontrol completing: the jobs that have ended, and that some node has not yet cleaned up. */
 #include "cli/tool.h"
-#include "client/job_listing.h"
 #include "cmd/scontrol/scontrol.h"
 #include "cmd/squeue/squeue.h"
 #include "format/table.h"
+#include "views/job_listing.h"
 
 static void pair_append(GString *out, const char *key, struct cell cell,
                         const struct job_view *view)
@@ -30,7 +30,7 @@ bool scontrol_completing_show(const struct scontrol *scontrol, char **words)
     struct job_view view = { .style.durations = DURATION_FULL };
     g_autoptr(GString) out = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
-    bool received = queue_query_run(filter, &view, job_show, out, &error);
+    bool received = queue_query_run(tool_client(), filter, &view, job_show, out, &error);
     output_flush(out);
     if (!received)
         tool_fault("slurm_load_jobs error: ", error);

@@ -10,7 +10,7 @@
 bool scontrol_config_show(const struct scontrol *scontrol, char **words)
 {
     g_autoptr(GError) error = NULL;
-    const Settings *config = cluster_settings_fetch(&error);
+    const Settings *config = cluster_settings_fetch(tool_client(), tool_arena(), &error);
     if (!config) {
         tool_fault("slurm_load_ctl_conf error: ", error);
         return false;

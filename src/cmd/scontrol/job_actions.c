@@ -4,7 +4,6 @@
 #include "base/fault.h"
 #include "base/units.h"
 #include "cli/tool.h"
-#include "client/client.h"
 #include "client/job_call.h"
 #include "cmd/scontrol/scontrol.h"
 #include "model/job.h"
@@ -31,7 +30,7 @@ bool scontrol_jobs_parse(const char *text, GPtrArray *refs)
 bool scontrol_action_send(JobAction *action)
 {
     g_autoptr(GError) error = NULL;
-    const JobActionResult *result = job_action_call(action, &error);
+    const JobActionResult *result = job_action_call(tool_client(), action, tool_arena(), &error);
     if (!result) {
         tool_fault("scontrol: error: ", error);
         return false;
@@ -155,8 +154,9 @@ bool scontrol_job_wait(const struct scontrol *scontrol, char **words)
 {
     g_autoptr(GError) error = NULL;
     uint64_t id;
-    const JobWaited *waited =
-        count_parse(words[0], 1, UINT64_MAX, &id, &error) ? job_wait_call(id, true, &error) : NULL;
+    const JobWaited *waited = count_parse(words[0], 1, UINT64_MAX, &id, &error)
+                                  ? job_wait_call(tool_client(), id, true, tool_arena(), &error)
+                                  : NULL;
     if (!waited) {
         tool_say("Problem running job %s", words[0]);
         tool_note("%s", error->message);
@@ -180,7 +180,7 @@ bool scontrol_script_write(const struct scontrol *scontrol, char **words)
     request.body_case = REQUEST__BODY_SCRIPT_QUERY;
     request.script_query = &query;
     g_autoptr(GError) error = NULL;
-    const Reply *reply = client_call(&request, &error);
+    const Reply *reply = tool_call(&request, &error);
     if (!reply) {
         tool_fault("job script retrieval failed: ", error);
         return false;

@@ -5,7 +5,6 @@
 #include "base/fault.h"
 #include "base/hostlist.h"
 #include "cli/tool.h"
-#include "client/job_listing.h"
 #include "cmd/scontrol/scontrol.h"
 #include "format/record.h"
 #include "format/table.h"
@@ -14,6 +13,7 @@
 #include "model/rlimits.h"
 #include "proto/message.h"
 #include "views/job_json.h"
+#include "views/job_listing.h"
 #include "views/job_plain.h"
 
 /* The row comes first, so that a getter can cast it back to reach the options. */
@@ -346,7 +346,7 @@ static bool jobs_show(struct show *show, JobFilter *filter, GError **error)
         .expand_patterns = true,
     };
     struct job_query query = { &request, JOB_SHAPE | JOB_DETAILS, &view, job_show, show };
-    bool received = job_query_run(&query, error);
+    bool received = job_query_run(tool_client(), &query, error);
     output_flush(show->out);
     return received;
 }

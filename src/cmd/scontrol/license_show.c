@@ -1,4 +1,5 @@
 /* scontrol show licenses */
+#include "cli/json_document.h"
 #include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/scontrol/scontrol.h"
@@ -28,7 +29,7 @@ bool scontrol_license_show(const struct scontrol *scontrol, char **words)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;
-    const Reply *reply = cluster_info_fetch_part(CLUSTER_LICENSES, arena, &error);
+    const Reply *reply = cluster_info_fetch_part(tool_client(), CLUSTER_LICENSES, arena, &error);
     if (!reply) {
         tool_fault("slurm_load_licenses error: ", error);
         return false;

@@ -1,12 +1,13 @@
 /* scontrol show node */
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "cli/json_document.h"
 #include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/scontrol/scontrol.h"
-#include "format/json_record.h"
 #include "format/record.h"
 #include "format/table.h"
+#include "views/cluster_view.h"
 #include "views/node_state.h"
 
 struct node_row {
@@ -276,7 +277,8 @@ bool scontrol_node_show(const struct scontrol *scontrol, char **words)
         return false;
     }
     g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch_nodes(*words, scontrol->future, arena, &error);
+    const Reply *reply =
+        cluster_info_fetch_nodes(tool_client(), *words, scontrol->future, arena, &error);
     if (!reply) {
         tool_fault("slurm_load_node error: ", error);
         return false;

@@ -1,10 +1,12 @@
 /* scontrol show partition */
+#include "cli/json_document.h"
 #include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/scontrol/scontrol.h"
 #include "format/record.h"
 #include "format/table.h"
 #include "model/preemption.h"
+#include "views/cluster_view.h"
 
 /* Defines a getter whose cell is an expression in `partition`. */
 #define GETTER(name, cell_of_partition)                                                            \
@@ -198,7 +200,7 @@ bool scontrol_partition_show(const struct scontrol *scontrol, char **words)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;
-    const Reply *reply = cluster_info_fetch_partitions(arena, &error);
+    const Reply *reply = cluster_info_fetch_partitions(tool_client(), arena, &error);
     if (!reply) {
         tool_fault("slurm_load_partitions error: ", error);
         return false;

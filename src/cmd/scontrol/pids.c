@@ -4,9 +4,9 @@
 
 #include "base/units.h"
 #include "cli/tool.h"
-#include "client/job_listing.h"
 #include "cmd/scontrol/scontrol.h"
 #include "process/process_file.h"
+#include "views/job_listing.h"
 
 struct process {
     uint64_t pid;
@@ -122,7 +122,8 @@ bool scontrol_pid_show(const struct scontrol *scontrol, char **words)
     g_autoptr(GError) error = NULL;
     AUTO_MESSAGE JobFilter *filter =
         job_selection_parse(&(struct job_selection){ .jobs = process.job }, &error);
-    if (filter && queue_query_run(filter, &(struct job_view){ 0 }, end_print, &id, &error))
+    if (filter &&
+        queue_query_run(tool_client(), filter, &(struct job_view){ 0 }, end_print, &id, &error))
         return true;
     tool_fault("slurm_get_end_time error: ", error);
     return false;

@@ -1,10 +1,9 @@
 /* scontrol ping and takeover: which controllers answer, and which of them leads. */
 #include <stdio.h>
 
+#include "cli/json_document.h"
 #include "cli/tool.h"
-#include "client/client.h"
 #include "cmd/scontrol/scontrol.h"
-#include "format/json_record.h"
 #include "format/table.h"
 
 struct controller {
@@ -57,7 +56,7 @@ static const Reply *pong_fetch(GError **error)
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_PING;
     request.ping = &(Nothing)NOTHING__INIT;
-    return client_call(&request, error);
+    return tool_call(&request, error);
 }
 
 bool scontrol_ping(const struct scontrol *scontrol, char **words)
@@ -97,7 +96,7 @@ bool scontrol_takeover(const struct scontrol *scontrol, char **words)
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_TAKEOVER;
     request.takeover = reply ? reply->pong->host : NULL;
-    if (reply && client_call(&request, &error))
+    if (reply && tool_call(&request, &error))
         return true;
     tool_fault("slurm_takeover error: ", error);
     return false;

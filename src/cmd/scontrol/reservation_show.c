@@ -1,16 +1,19 @@
 /* scontrol show reservation */
 #include "views/reservation_show.h"
 
+#include "cli/json_document.h"
 #include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/scontrol/scontrol.h"
 #include "format/table.h"
+#include "views/cluster_view.h"
 
 bool scontrol_reservation_show(const struct scontrol *scontrol, char **words)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;
-    const Reply *reply = cluster_info_fetch_part(CLUSTER_RESERVATIONS, arena, &error);
+    const Reply *reply =
+        cluster_info_fetch_part(tool_client(), CLUSTER_RESERVATIONS, arena, &error);
     if (!reply) {
         tool_fault("slurm_load_reservations error: ", error);
         return false;

@@ -8,11 +8,11 @@
 #include "base/text.h"
 #include "cli/impersonation.h"
 #include "cli/input.h"
+#include "cli/json_document.h"
 #include "cli/options.h"
 #include "cli/tool.h"
 #include "client/client.h"
 #include "cmd/commands.h"
-#include "format/json_record.h"
 
 #define ANY UINT_MAX
 
@@ -128,7 +128,7 @@ static bool reconfigure(const struct scontrol *scontrol, char **words)
     request.body_case = REQUEST__BODY_RECONFIGURE;
     request.reconfigure = &(Nothing)NOTHING__INIT;
     g_autoptr(GError) error = NULL;
-    if (client_call(&request, &error))
+    if (tool_call(&request, &error))
         return true;
     tool_fault("slurm_reconfigure error: ", error);
     return false;
@@ -136,7 +136,7 @@ static bool reconfigure(const struct scontrol *scontrol, char **words)
 
 static bool cluster_choose(const struct scontrol *scontrol, char **words)
 {
-    client_cluster_set(words[0] ?: "");
+    client_cluster_set(tool_client(), words[0] ?: "");
     return true;
 }
 

@@ -1,13 +1,14 @@
 /* scontrol show step: the steps that run, as KEY=value words. */
 #include <stdio.h>
 
+#include "cli/json_document.h"
 #include "cli/tool.h"
-#include "client/job_listing.h"
 #include "cmd/scontrol/scontrol.h"
 #include "format/record.h"
 #include "format/table.h"
 #include "proto/message.h"
 #include "views/job_json.h"
+#include "views/job_listing.h"
 #include "views/step_row.h"
 
 static JOB_GETTER(layout, row->step->id == STEP_BATCH ? cell_absent() : step_cell_layout(row));
@@ -65,7 +66,8 @@ bool scontrol_step_show(const struct scontrol *scontrol, char **words)
     };
     AUTO_MESSAGE JobFilter *filter = job_selection_parse(
         &(struct job_selection){ .jobs = *words, .states = STATES_WITH_STEPS }, &error);
-    if (!filter || !running_steps_query(filter, scontrol->all, &view, step_show, &show, &error)) {
+    if (!filter || !running_steps_query(tool_client(), filter, scontrol->all, &view, step_show,
+                                        &show, &error)) {
         tool_fault("slurm_get_job_steps error: ", error);
         return false;
     }

@@ -17,7 +17,7 @@ bool scontrol_topology_show(const struct scontrol *scontrol, char **words)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;
-    const Reply *reply = cluster_info_fetch_part(CLUSTER_SWITCHES, arena, &error);
+    const Reply *reply = cluster_info_fetch_part(tool_client(), CLUSTER_SWITCHES, arena, &error);
     if (!reply) {
         tool_fault("slurm_load_topo error: ", error);
         return false;

@@ -6,10 +6,10 @@
 #include "base/units.h"
 #include "cli/tool.h"
 #include "client/job_call.h"
-#include "client/job_listing.h"
 #include "cmd/scontrol/scontrol.h"
 #include "submit/job_request.h"
 #include "submit/job_values.h"
+#include "views/job_listing.h"
 #include "views/step_row.h"
 
 struct change {
@@ -315,7 +315,7 @@ static bool job_end_move(struct change *change, const Job *job)
 static bool ends_move(struct change *change, JobFilter *filter)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) jobs = jobs_find(filter, &error);
+    g_autoptr(GPtrArray) jobs = jobs_find(tool_client(), filter, &error);
     if (jobs && jobs->len == 0)
         fault_set(&error, FAULT__CODE__INVALID_JOB, "no such job is in the queue");
     if (!jobs || jobs->len == 0) {
@@ -379,8 +379,8 @@ static bool steps_parse(const char *text, GPtrArray *refs)
     g_autoptr(GError) error = NULL;
     AUTO_MESSAGE JobFilter *filter =
         job_selection_parse(&(struct job_selection){ .jobs = text }, &error);
-    if (!filter ||
-        !running_steps_query(filter, true, &(struct job_view){ 0 }, step_ref_add, refs, &error)) {
+    if (!filter || !running_steps_query(tool_client(), filter, true, &(struct job_view){ 0 },
+                                        step_ref_add, refs, &error)) {
         tool_fault("scontrol: error: ", error);
         return false;
     }

@@ -2,7 +2,6 @@
 #include "base/fault.h"
 #include "base/units.h"
 #include "cli/tool.h"
-#include "client/client.h"
 #include "cmd/scontrol/scontrol.h"
 
 struct change {
@@ -168,7 +167,7 @@ static bool change_check(const struct change *change)
 static bool request_send(Request *request)
 {
     g_autoptr(GError) error = NULL;
-    if (client_call(request, &error))
+    if (tool_call(request, &error))
         return true;
     tool_fault("slurm_update error: ", error);
     return false;

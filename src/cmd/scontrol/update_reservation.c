@@ -7,7 +7,6 @@
 #include "base/fault.h"
 #include "base/units.h"
 #include "cli/tool.h"
-#include "client/client.h"
 #include "cmd/scontrol/scontrol.h"
 
 /* Writes a value as the controller takes it. */
@@ -157,7 +156,7 @@ static const char *change_send(PartitionUpdate__Action action, char **words, con
     request.body_case = REQUEST__BODY_RESERVATION_UPDATE;
     request.reservation_update = &update;
     g_autoptr(GError) error = NULL;
-    const Reply *reply = client_call(&request, &error);
+    const Reply *reply = tool_call(&request, &error);
     if (!reply) {
         tool_fault(failure, error);
         return NULL;

@@ -1,9 +1,9 @@
 /* What sinfo can show of a row. */
 #include "base/hostlist.h"
 #include "cli/tool.h"
-#include "client/cluster_info.h"
 #include "cmd/sinfo/sinfo.h"
 #include "model/preemption.h"
+#include "views/cluster_view.h"
 #include "views/node_state.h"
 
 static const PartitionInfo *partition_of(const void *row)

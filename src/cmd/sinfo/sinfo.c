@@ -5,11 +5,13 @@
 #include "cmd/sinfo/sinfo.h"
 
 #include "base/text.h"
+#include "cli/json_document.h"
 #include "cli/options.h"
 #include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/commands.h"
 #include "format/ordering.h"
+#include "views/cluster_view.h"
 #include "views/node_state.h"
 #include "views/reservation_show.h"
 
@@ -142,7 +144,7 @@ static bool sinfo_prepare(struct sinfo *sinfo, GError **error)
     const char *states = sinfo->states ?: sinfo->reasons ? "down,drain,fail" : "all";
     g_autofree char *keys = g_strconcat(sinfo->sort ?: sinfo->by_node ? "N" : "#P,-t", ",#P", NULL);
     if (!node_state_filter_parse(states, &sinfo->filter, error) ||
-        !(sinfo->ordering = ordering_parse(&sinfo_fields, keys, error)))
+        !(sinfo->ordering = ordering_parse(&sinfo_fields, keys, tool_notes(), error)))
         return false;
     if (sinfo->json) { /* The table then serves only to group the nodes into rows. */
         sinfo->language = TABLE_NAMES;
@@ -150,8 +152,9 @@ static bool sinfo_prepare(struct sinfo *sinfo, GError **error)
                         "Comment,Reservation,CPUs,SocketCoreThread,Memory,Disk,Weight";
     }
     struct table_layout layout = { .style = { .durations = DURATION_SHORT } };
-    sinfo->table = table_parse(&sinfo_fields, sinfo->language,
-                               sinfo->format ?: format_default(sinfo), &layout, error);
+    sinfo->table =
+        table_parse(&sinfo_fields, sinfo->language, sinfo->format ?: format_default(sinfo), &layout,
+                    tool_notes(), error);
     return sinfo->table != NULL;
 }
 
@@ -296,9 +299,10 @@ static bool report_print(const struct sinfo *sinfo)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;
-    const Reply *reply = sinfo->reservations
-                             ? cluster_info_fetch_part(CLUSTER_RESERVATIONS, arena, &error)
-                             : cluster_info_fetch_nodes(sinfo->nodes, sinfo->future, arena, &error);
+    const Reply *reply =
+        sinfo->reservations
+            ? cluster_info_fetch_part(tool_client(), CLUSTER_RESERVATIONS, arena, &error)
+            : cluster_info_fetch_nodes(tool_client(), sinfo->nodes, sinfo->future, arena, &error);
     if (!reply) {
         tool_fault("slurm_load_partitions: ", error);
         return false;

@@ -8,16 +8,16 @@
 
 #include "base/fault.h"
 #include "base/hostlist.h"
+#include "cli/json_document.h"
 #include "cli/options.h"
 #include "cli/tool.h"
-#include "client/client.h"
-#include "client/cluster_info.h"
-#include "client/job_listing.h"
 #include "cmd/commands.h"
 #include "format/table.h"
 #include "model/job.h"
+#include "views/cluster_view.h"
 #include "views/job_help.h"
 #include "views/job_json.h"
+#include "views/job_listing.h"
 #include "views/job_sorter.h"
 
 #define JOB_FORMAT "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R"
@@ -174,11 +174,11 @@ static bool columns_choose(struct squeue *squeue, GError **error)
         fields = &squeue_step_fields;
     }
     struct table_layout layout = { squeue->view.style, .whole_durations = true };
-    squeue->table = table_parse(fields, names ? TABLE_NAMES : TABLE_LETTERS, names ?: letters ?: usual, &layout, error);
+    squeue->table = table_parse(fields, names ? TABLE_NAMES : TABLE_LETTERS, names ?: letters ?: usual, &layout, tool_notes(),  error);
     if (!squeue->table)
         return false;
     g_autofree char *then_by_id = g_strconcat(squeue->sort ?: keys, ",i", NULL);
-    squeue->ordering = ordering_parse(fields, then_by_id, error);
+    squeue->ordering = ordering_parse(fields, then_by_id, tool_notes(), error);
     return squeue->ordering;
 }
 
@@ -189,7 +189,7 @@ static const ClusterInfo *nodes_query(const char *nodes, GError **error)
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_CLUSTER_QUERY;
     request.cluster_query = &query;
-    const Reply *reply = client_call(&request, error);
+    const Reply *reply = tool_call(&request, error);
     return reply ? reply->cluster_info : NULL;
 }
 
@@ -334,7 +334,8 @@ static bool queue_print(struct squeue *squeue, GError **error)
     unsigned needs = table_needs(squeue->table) | ordering_needs(squeue->ordering) |
                      (squeue->steps ? JOB_STEPS : 0) | (squeue->json ? JOB_JSON_NEEDS : 0);
     GError *refusal = NULL;
-    job_query_run(&(struct job_query){ &request, needs, &squeue->view, job_add, squeue }, &refusal);
+    job_query_run(tool_client(),
+                  &(struct job_query){ &request, needs, &squeue->view, job_add, squeue }, &refusal);
     /* As in Slurm, a job that is not known simply has no steps. */
     if (refusal && squeue->steps && fault_code(refusal) == FAULT__CODE__INVALID_JOB)
         g_clear_error(&refusal);

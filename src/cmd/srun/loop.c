@@ -18,16 +18,7 @@
 #include "model/mpi_kind.h"
 #include "submit/allocation.h"
 
-enum {
-    POLL_STREAM,
-    POLL_STEP,
-    POLL_JOB,
-    POLL_SIGNALS,
-    POLL_INPUT,
-    POLL_OUTPUT,
-    POLL_TUNNELS,
-    POLL_COUNT
-};
+enum { POLL_SIGNALS, POLL_INPUT, POLL_OUTPUT, POLL_TUNNELS, POLL_COUNT };
 enum { STALL_MS = 200 };
 
 static void run_fail(struct step_run *run, const char *cause)
@@ -180,39 +171,26 @@ static void write_failure_handle(struct step_run *run, int failure)
     }
 }
 
-static void client_sessions_advance(struct step_run *run, const struct pollfd *entries)
-{
-    g_autoptr(GError) error = NULL;
-    if (!client_session_advance(run->client_session, &entries[POLL_STEP], &error))
-        run_fail(run, error->message);
-    /* The step's answers have the job too. This call only keeps the job alive. */
-    if (run->srun->own_job)
-        client_session_advance(run->srun->own_job, &entries[POLL_JOB], NULL);
-}
-
 static void loop_iterate(struct step_run *run)
 {
     bool is_full = task_output_is_full(run->output);
     stream_client_hold(run->stream, is_full && !run->forced_by);
     bool wants_input = stream_client_has_room(run->stream) && run->unfinished_nodes > 0;
     struct pollfd entries[POLL_COUNT] = {
-        [POLL_JOB] = { .fd = -1 },
         [POLL_SIGNALS] = { .fd = run->signals.fd, .events = POLLIN },
         [POLL_INPUT] = { .fd = wants_input ? run->input : -1, .events = POLLIN },
         [POLL_TUNNELS] = { .fd = run->tunnels ? tunnels_fd(run->tunnels) : -1, .events = POLLIN },
     };
-    int timeout_ms = stream_client_prepare(run->stream, &entries[POLL_STREAM]);
-    client_session_prepare(run->client_session, &entries[POLL_STEP], &timeout_ms);
-    if (run->srun->own_job)
-        client_session_prepare(run->srun->own_job, &entries[POLL_JOB], &timeout_ms);
     task_output_prepare(run->output, &entries[POLL_OUTPUT]);
-    outcome_prepare(run, &timeout_ms);
-    nodes_prepare(run, &timeout_ms);
-    if (run->leaving_time)
-        poll_timeout_shorten(&timeout_ms, run->leaving_time);
-    if (run->join_deadline)
-        poll_timeout_shorten(&timeout_ms, run->join_deadline);
-    poll(entries, POLL_COUNT, timeout_ms);
+    struct client_poll wait = { run->client_session, run->srun->own_job, run->stream, entries,
+                                POLL_COUNT };
+    outcome_prepare(run, &wait);
+    nodes_prepare(run, &wait);
+    client_poll_limit(&wait, run->leaving_time);
+    client_poll_limit(&wait, run->join_deadline);
+    g_autoptr(GError) refusal = NULL;
+    if (!client_poll_wait(&wait, &refusal))
+        run_fail(run, refusal->message);
 
     for (int number; entries[POLL_SIGNALS].revents && (number = signal_queue_take(&run->signals));)
         signal_handle(run, number);
@@ -221,8 +199,6 @@ static void loop_iterate(struct step_run *run)
     if (entries[POLL_TUNNELS].revents)
         tunnels_serve(run->tunnels);
     write_failure_handle(run, task_output_advance(run->output, &entries[POLL_OUTPUT]));
-    client_sessions_advance(run, entries);
-    stream_client_serve(run->stream, entries[POLL_STREAM].revents);
     outcome_advance(run);
     nodes_advance(run);
     if (run->join_deadline && g_get_monotonic_time() >= run->join_deadline)
@@ -305,7 +281,7 @@ static bool run_start(struct step_run *run, GError **error)
     if (run->srun->request->quiet)
         g_ptr_array_set_size(tool_notes(), 0);
     tool_notes_show(run->srun->request->verbose);
-    run->stream = stream_client_new(run->step, STREAM_OWNER, &handler, run, error);
+    run->stream = stream_client_new(tool_client(), run->step, STREAM_OWNER, &handler, run, error);
     return run->stream && stdio_start(run, error);
 }
 
@@ -370,7 +346,8 @@ int srun_step_run(struct srun *srun)
     /*
      * Without this report the job is recorded as cancelled, so wait out an outage unless signalled.
      */
-    client_outage_wait_set(run.forced_by ? 0 : CLIENT_WAIT_FOR_EVER, srun->request->quiet);
+    client_outage_wait_set(tool_client(), run.forced_by ? 0 : CLIENT_WAIT_FOR_EVER,
+                           srun->request->quiet);
     /* The nodes are given back first, as a slow reader may take any time over the rest. */
     if (srun->own_job && run.forced_by == SIGINT)
         allocation_cancel(run.step->job_id);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/task_output.h"
-#include "client/stream_client.h"
+#include "client/client_poll.h"
 #include "cmd/srun/fence_hub.h"
 #include "cmd/srun/srun.h"
 #include "ipc/tunnels.h"
@@ -74,7 +74,7 @@ void outcome_early_exit_handle(struct step_run *run, uint32_t node, const TaskEx
 void outcome_abort_add(struct step_run *run, uint32_t node, const MpiAbort *abort);
 void outcome_failures_report(struct step_run *run);
 void outcome_tasks_list(struct step_run *run);
-void outcome_prepare(const struct step_run *run, int *timeout_ms);
+void outcome_prepare(const struct step_run *run, struct client_poll *wait);
 void outcome_advance(struct step_run *run);
 uint32_t outcome_wait_status(const struct step_run *run);
 void tasks_signal(struct step_run *run, int number);
@@ -86,7 +86,7 @@ void node_finish(struct step_run *run, uint32_t node, const char *failure);
 void node_outage_start(void *context, uint32_t node, const char *name, const char *cause,
                        bool was_reached);
 void attach_refusal_handle(void *context, const GError *error);
-void nodes_prepare(const struct step_run *run, int *timeout_ms);
+void nodes_prepare(const struct step_run *run, struct client_poll *wait);
 void nodes_advance(struct step_run *run);
 
 /* open.c: fails if it is given up. Otherwise `fd` and errno are as from open(2). */

@@ -160,12 +160,12 @@ static bool final_output_is_awaited(const struct step_run *run)
            (run->forced_by || !task_output_is_full(run->output));
 }
 
-void nodes_prepare(const struct step_run *run, int *timeout_ms)
+void nodes_prepare(const struct step_run *run, struct client_poll *wait)
 {
     if (run->nodes_in_outage)
-        poll_timeout_shorten(timeout_ms, run->outage_check_time);
+        client_poll_limit(wait, run->outage_check_time);
     if (final_output_is_awaited(run))
-        poll_timeout_shorten(timeout_ms, run->last_message_time + FINAL_OUTPUT_US);
+        client_poll_limit(wait, run->last_message_time + FINAL_OUTPUT_US);
 }
 
 void nodes_advance(struct step_run *run)

@@ -54,29 +54,20 @@ static bool step_check(const struct step_run *run, GError **error)
 
 static bool opening_await(struct step_run *run, const struct opening *opening, GError **error)
 {
-    enum { DONE, SIGNALS, STEP, JOB, COUNT };
-    struct client_session *own_job = run->srun->own_job;
+    enum { DONE, SIGNALS, COUNT };
     int64_t report_time = g_get_monotonic_time() + UNTOLD_US;
     for (;;) {
         struct pollfd entries[COUNT] = {
             [DONE] = { .fd = opening->done, .events = POLLIN },
             [SIGNALS] = { .fd = run->signals.fd, .events = POLLIN },
-            [JOB] = { .fd = -1 },
         };
-        int timeout_ms = -1;
-        client_session_prepare(run->client_session, &entries[STEP], &timeout_ms);
-        if (own_job)
-            client_session_prepare(own_job, &entries[JOB], &timeout_ms);
-        if (report_time)
-            poll_timeout_shorten(&timeout_ms, report_time);
-        poll(entries, COUNT, timeout_ms);
+        struct client_poll wait = { run->client_session, run->srun->own_job, .others = entries,
+                                    .other_count = COUNT, .deadline = report_time };
+        if (!client_poll_wait(&wait, error))
+            return false;
         if (entries[DONE].revents)
             return true;
-        if (own_job)
-            client_session_advance(own_job, &entries[JOB], NULL);
-        if (!signals_check(run, error) ||
-            !client_session_advance(run->client_session, &entries[STEP], error) ||
-            !step_check(run, error))
+        if (!signals_check(run, error) || !step_check(run, error))
             return false;
         if (report_time && g_get_monotonic_time() >= report_time) {
             tool_say("waiting to open %s: it is a FIFO with nobody at its other end, or its file "

@@ -212,12 +212,12 @@ static bool wait_is_timed(const struct step_run *run)
     return run->wait_deadline && !run->ending && run->ended_tasks < run->layout->task_count;
 }
 
-void outcome_prepare(const struct step_run *run, int *timeout_ms)
+void outcome_prepare(const struct step_run *run, struct client_poll *wait)
 {
     if (run->report_time)
-        poll_timeout_shorten(timeout_ms, run->report_time);
+        client_poll_limit(wait, run->report_time);
     if (wait_is_timed(run))
-        poll_timeout_shorten(timeout_ms, run->wait_deadline);
+        client_poll_limit(wait, run->wait_deadline);
 }
 
 void outcome_advance(struct step_run *run)

@@ -70,7 +70,7 @@ int srun_main(int argc, char **argv)
     if (!srun.job && !(srun.own_job = allocation_obtain(srun.request, &status)))
         return status;
 
-    client_outage_wait_set(srun.request->immediate_seconds ?: CLIENT_WAIT_FOR_EVER,
+    client_outage_wait_set(tool_client(), srun.request->immediate_seconds ?: CLIENT_WAIT_FOR_EVER,
                            srun.request->quiet);
     status = srun_step_create(&srun);
     if (status && srun.own_job)

@@ -164,7 +164,8 @@ static SessionUpdate *step_request(struct srun *srun, JobRef *job, Shape *shape,
     create.detected_mpi = (char *)(step->detected_mpi ?: "");
     create.owes_prolog = owes_prolog;
     create.payload = &payload;
-    return step_create(&create, request->quiet, &srun->client_session, error);
+    return step_create(tool_client(), &create, tool_step_wait_report, &(bool){ request->quiet },
+                       &srun->client_session, error);
 }
 
 static int refusal_report(const JobRef *job, const GError *error)

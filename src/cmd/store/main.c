@@ -11,7 +11,6 @@
 #include "base/units.h"
 #include "cli/options.h"
 #include "cli/tool.h"
-#include "client/client.h"
 #include "cmd/store/import.h"
 #include "config/config.h"
 #include "ipc/paths.h"
@@ -104,7 +103,7 @@ static bool controller_copy_take(const struct args *args, struct copy *copy, GEr
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_BACKUP;
     request.backup = name;
-    if (!client_call(&request, error)) {
+    if (!tool_call(&request, error)) {
         g_prefix_error(error, "on %s only the controller can read the store: ",
                        filesystem_network_name(args->state_dir));
         return false;

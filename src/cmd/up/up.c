@@ -9,7 +9,7 @@
 #include "cli/options.h"
 #include "cli/tool.h"
 #include "cmd/commands.h"
-#include "cmd/initial_config.h"
+#include "cmd/up/initial_config.h"
 #include "cmd/up/local_cluster.h"
 #include "config/config.h"
 #include "daemon/key.h"

@@ -1,6 +1,7 @@
 #include "cmd/web/cluster_summary.h"
 
 #include "base/fault.h"
+#include "cli/tool.h"
 #include "cmd/web/job_summary.h"
 #include "views/node_state.h"
 
@@ -41,10 +42,10 @@ static void totals_add(struct totals *sum, const struct totals *part)
 bool cluster_summary_fetch(struct cluster_summary *summary, struct arena *arena, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    const Reply *reply = cluster_info_fetch(NULL, arena, &failure);
+    const Reply *reply = cluster_info_fetch(tool_client(), NULL, arena, &failure);
     bool hides_nodes = !reply && fault_code(failure) == FAULT__CODE__ACCESS_DENIED;
     if (hides_nodes)
-        reply = cluster_info_fetch_partitions(arena, error);
+        reply = cluster_info_fetch_partitions(tool_client(), arena, error);
     else if (!reply)
         g_propagate_error(error, g_steal_pointer(&failure));
     if (!reply)

@@ -213,7 +213,7 @@ static void subscription_follow(struct stream *stream, GError **error)
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_SUBSCRIBE;
     request.subscribe = &(Nothing)NOTHING__INIT;
-    AUTO_FD int socket = client_call_open(&request, error);
+    AUTO_FD int socket = client_call_open(tool_client(), &request, error);
     g_autoptr(Arena) arena = arena_new();
     const Reply *reply;
     while (socket >= 0 && (reply = frame_receive(socket, &reply__descriptor, arena, error))) {

@@ -102,7 +102,8 @@ bool queue_visit(bool unfinished_only, job_row_handler *each, void *context, GEr
     request.body_case = REQUEST__BODY_QUEUE_QUERY;
     request.queue_query = &query;
     struct job_view view = { 0 };
-    return job_query_run(&(struct job_query){ &request, 0, &view, each, context }, error);
+    return job_query_run(tool_client(), &(struct job_query){ &request, 0, &view, each, context },
+                         error);
 }
 
 bool history_visit(HistoryQuery *query, unsigned needs, job_row_handler *each, void *context,
@@ -115,5 +116,6 @@ bool history_visit(HistoryQuery *query, unsigned needs, job_row_handler *each, v
     request.body_case = REQUEST__BODY_HISTORY_QUERY;
     request.history_query = &whole;
     struct job_view view = { 0 };
-    return job_query_run(&(struct job_query){ &request, needs, &view, each, context }, error);
+    return job_query_run(tool_client(),
+                         &(struct job_query){ &request, needs, &view, each, context }, error);
 }

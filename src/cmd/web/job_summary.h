@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "client/job_listing.h"
+#include "views/job_listing.h"
 
 void job_summary_append(GString *out, const Job *job); /* Members, for an object that is open. */
 

@@ -4,6 +4,7 @@
 #include "cli/tool.h"
 #include "cmd/web/cluster_summary.h"
 #include "cmd/web/report.h"
+#include "views/cluster_view.h"
 
 static void totals_append(GString *out, const struct totals *totals)
 {

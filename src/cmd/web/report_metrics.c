@@ -1,5 +1,5 @@
 /* Prometheus's text format. No label names a node or a job, so the series stay few. */
-#include "client/client.h"
+#include "cli/tool.h"
 #include "cmd/web/cluster_summary.h"
 #include "cmd/web/report.h"
 #include "model/job.h"
@@ -121,7 +121,7 @@ bool metrics_report(const char *argument, FILE *out, GError **error)
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_DIAGNOSTICS_QUERY;
     request.diagnostics_query = &(Nothing)NOTHING__INIT;
-    const Reply *reply = client_call(&request, error);
+    const Reply *reply = tool_call(&request, error);
     if (!reply || !cluster_summary_fetch(&summary, arena, error) ||
         !queue_visit(true, job_count, &(struct tally){ counts, labels }, error))
         return false;

@@ -122,7 +122,7 @@ static bool web_run(const struct web_options *chosen, GError **error)
         return false;
     /* Root's cluster is not always the one that its next user would find. */
     if (geteuid() == 0)
-        client_run_dir_set(client_run_dir_find());
+        client_run_dir_set(tool_client(), client_run_dir_find(tool_client()));
     if (!user_become(chosen->user ?: geteuid() == 0 ? "nobody" : NULL, NULL, error))
         return false;
 

@@ -238,7 +238,8 @@ static bool records_read(struct explanation *explanation, JobRef *ref, GError **
     request.body_case = REQUEST__BODY_HISTORY_QUERY;
     request.history_query = &history;
     struct job_view view = { 0 };
-    return job_query_run(&(struct job_query){ &request, needs, &view, record_take, explanation },
+    return job_query_run(tool_client(),
+                         &(struct job_query){ &request, needs, &view, record_take, explanation },
                          error);
 }
 

@@ -97,7 +97,8 @@ static void node_print(const NodeInfo *node)
 bool why_nodes(const char *nodes, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = *nodes ? cluster_info_fetch_nodes(nodes, true, arena, error) : NULL;
+    const Reply *reply =
+        *nodes ? cluster_info_fetch_nodes(tool_client(), nodes, true, arena, error) : NULL;
     if (*nodes && !reply)
         return false;
     if (!reply || reply->cluster_info->n_nodes == 0)
@@ -114,7 +115,7 @@ bool why_nodes(const char *nodes, GError **error)
 void why_nodes_summarise(const char *label, const char *nodes)
 {
     g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch_nodes(nodes, true, arena, NULL);
+    const Reply *reply = cluster_info_fetch_nodes(tool_client(), nodes, true, arena, NULL);
     size_t count = reply ? reply->cluster_info->n_nodes : 0; /* PrivateData may hide them. */
     for (size_t i = 0; i < MIN(count, WHY_MAX_LISTED); i++) {
         const NodeInfo *node = reply->cluster_info->nodes[i];

@@ -1,6 +1,7 @@
 /* Why a job is pending, what is in its way, and whether waiting is enough. */
 #include <time.h>
 
+#include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/why/why.h"
 #include "model/causes.h"
@@ -170,7 +171,7 @@ static const char *candidate_nodes(const Job *job)
     if (*job_outlook(job)->expected_nodes)
         return job_outlook(job)->expected_nodes;
     g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch_partitions(arena, NULL);
+    const Reply *reply = cluster_info_fetch_partitions(tool_client(), arena, NULL);
     g_auto(GStrv) names = g_strsplit(job->partitions, ",", -1);
     g_autoptr(GString) nodes = g_string_new(NULL);
     for (size_t i = 0; reply && i < reply->cluster_info->n_partitions; i++) {

@@ -1,4 +1,5 @@
 /* The reservations and licences that a pending job waits for. */
+#include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/why/why.h"
 #include "model/job.h"
@@ -27,7 +28,7 @@ static bool reservation_matters(const Reservation *reservation, const Job *job, 
 void why_reservations_print(const Job *job, const Shape *shape)
 {
     g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch_part(CLUSTER_RESERVATIONS, arena, NULL);
+    const Reply *reply = cluster_info_fetch_part(tool_client(), CLUSTER_RESERVATIONS, arena, NULL);
     g_auto(GStrv) own = g_strsplit(shape->reservation, ",", -1);
     const char *label = job->reason == JOB__REASON__Reservation ? "Awaits" : "Reserved";
     size_t count = 0; /* PrivateData may hide them. */
@@ -43,7 +44,7 @@ void why_reservations_print(const Job *job, const Shape *shape)
 void why_licenses_print(const Shape *shape)
 {
     g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch_part(CLUSTER_LICENSES, arena, NULL);
+    const Reply *reply = cluster_info_fetch_part(tool_client(), CLUSTER_LICENSES, arena, NULL);
     for (size_t i = 0; reply && i < reply->cluster_info->n_licenses; i++) {
         const LicenseInfo *license = reply->cluster_info->licenses[i];
         uint64_t wanted = licenses_count(shape->licenses, license->name);

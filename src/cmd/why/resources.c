@@ -1,4 +1,5 @@
 /* What a job asks for and holds, and which of those its nodes are short of. */
+#include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/why/why.h"
 #include "model/gres.h"
@@ -173,7 +174,7 @@ static const char *number_text(uint64_t number)
 const char *why_shortages_print(const Job *job, const Shape *shape, const char *nodes)
 {
     g_autoptr(Arena) arena = arena_new();
-    const Reply *reply = cluster_info_fetch_nodes(nodes, true, arena, NULL);
+    const Reply *reply = cluster_info_fetch_nodes(tool_client(), nodes, true, arena, NULL);
     if (!reply || !reply->cluster_info->n_nodes) /* PrivateData may hide them. */
         return NULL;
     const ClusterInfo *info = reply->cluster_info;

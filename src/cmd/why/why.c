@@ -99,7 +99,8 @@ static bool queue_visit(JobFilter *filter, bool unfinished_only, unsigned needs,
     request.body_case = REQUEST__BODY_QUEUE_QUERY;
     request.queue_query = &queue;
     struct job_view view = { 0 };
-    return job_query_run(&(struct job_query){ &request, needs, &view, each, context }, error);
+    return job_query_run(tool_client(),
+                         &(struct job_query){ &request, needs, &view, each, context }, error);
 }
 
 bool why_queue_visit(JobFilter *filter, unsigned needs, job_row_handler *each, void *context,

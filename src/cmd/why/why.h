@@ -1,8 +1,8 @@
 /* What the parts of `drover why` share. */
 #pragma once
 
-#include "client/job_listing.h"
 #include "proto/call.pb-c.h"
+#include "views/job_listing.h"
 
 /* How many of the jobs or nodes that are in the way are named. */
 enum { WHY_MAX_LISTED = 5 };

@@ -1,7 +1,7 @@
 /* Asks the controller for jobs, and hands them over one by one as each page arrives. */
 #pragma once
 
-#include "proto/call.pb-c.h"
+#include "client/client.h"
 #include "views/job_row.h"
 
 /* What a command's options select, as typed. Each is a comma-separated list, or NULL for all. */
@@ -43,10 +43,10 @@ struct job_query {
 };
 
 /* A record of several array tasks is narrowed to those that the filter names. */
-bool job_query_run(const struct job_query *query, GError **error);
+bool job_query_run(struct client *client, const struct job_query *query, GError **error);
 /* The same for the jobs in the queue that match, in hidden partitions too. */
-bool queue_query_run(JobFilter *filter, struct job_view *view, job_row_handler *each, void *context,
-                     GError **error);
+bool queue_query_run(struct client *client, JobFilter *filter, struct job_view *view,
+                     job_row_handler *each, void *context, GError **error);
 
 /* The states in which a job can have steps that have not ended. */
 #define STATES_WITH_STEPS "RUNNING,SUSPENDED,COMPLETING"
@@ -56,9 +56,10 @@ typedef void step_row_handler(const struct job_row *row, void *context);
 void running_steps_visit(const struct job_row *row, const JobFilter *filter, step_row_handler *each,
                          void *context);
 /* The same for every job in the queue that matches. Hidden partitions count once a job is named. */
-bool running_steps_query(JobFilter *filter, bool hidden_partitions, struct job_view *view,
-                         step_row_handler *each, void *context, GError **error);
-Step *running_step_find(JobRef *ref, GError **error); /* Caller frees. */
+bool running_steps_query(struct client *client, JobFilter *filter, bool hidden_partitions,
+                         struct job_view *view, step_row_handler *each, void *context,
+                         GError **error);
+Step *running_step_find(struct client *client, JobRef *ref, GError **error); /* Caller frees. */
 
 /* Whether the filter names the row itself: "7" names job 7 and its steps, "7.batch" one step. */
 bool job_filter_names_row(const JobFilter *filter, const struct job_row *row);

@@ -1,4 +1,4 @@
-#include "cmd/initial_config.h"
+#include "cmd/up/initial_config.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

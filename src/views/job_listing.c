@@ -1,11 +1,10 @@
-#include "client/job_listing.h"
+#include "views/job_listing.h"
 
 #include <time.h>
 
 #include "base/fault.h"
 #include "base/names.h"
 #include "cli/tool.h"
-#include "client/client.h"
 #include "model/entity.h"
 #include "model/job.h"
 #include "model/tasks/set.h"
@@ -300,7 +299,7 @@ static void page_read(Reply *reply, void *context)
     arena_reset(reader->page);
 }
 
-bool job_query_run(const struct job_query *query, GError **error)
+bool job_query_run(struct client *client, const struct job_query *query, GError **error)
 {
     JobParts parts = JOB_PARTS__INIT;
     parts.shape = (query->needs & JOB_SHAPE) != 0;
@@ -321,7 +320,7 @@ bool job_query_run(const struct job_query *query, GError **error)
         steps, packed_steps
     };
     *slot = &parts;
-    bool received = client_stream(request, page, page_read, &reader, error);
+    bool received = client_stream(client, request, page, page_read, &reader, error);
     *slot = NULL;
     if (received && reader.damaged)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "the record of a job cannot be read");
@@ -351,8 +350,9 @@ static void job_steps_visit(const struct job_row *row, Job *job, void *context)
     running_steps_visit(row, visit->filter, visit->each, visit->context);
 }
 
-bool running_steps_query(JobFilter *filter, bool hidden_partitions, struct job_view *view,
-                         step_row_handler *each, void *context, GError **error)
+bool running_steps_query(struct client *client, JobFilter *filter, bool hidden_partitions,
+                         struct job_view *view, step_row_handler *each, void *context,
+                         GError **error)
 {
     QueueQuery queue = QUEUE_QUERY__INIT;
     queue.filter = filter;
@@ -362,8 +362,8 @@ bool running_steps_query(JobFilter *filter, bool hidden_partitions, struct job_v
     request.body_case = REQUEST__BODY_QUEUE_QUERY;
     request.queue_query = &queue;
     struct step_visit visit = { filter, each, context };
-    return job_query_run(&(struct job_query){ &request, JOB_STEPS, view, job_steps_visit, &visit },
-                         error);
+    return job_query_run(
+        client, &(struct job_query){ &request, JOB_STEPS, view, job_steps_visit, &visit }, error);
 }
 
 static void first_step_keep(const struct job_row *row, void *context)
@@ -373,13 +373,14 @@ static void first_step_keep(const struct job_row *row, void *context)
         *step = message_copy(row->step);
 }
 
-Step *running_step_find(JobRef *ref, GError **error)
+Step *running_step_find(struct client *client, JobRef *ref, GError **error)
 {
     JobFilter filter = JOB_FILTER__INIT;
     filter.jobs = &ref;
     filter.n_jobs = 1;
     AUTO_MESSAGE Step *step = NULL;
-    if (!running_steps_query(&filter, true, &(struct job_view){ 0 }, first_step_keep, &step, error))
+    if (!running_steps_query(client, &filter, true, &(struct job_view){ 0 }, first_step_keep, &step,
+                             error))
         return NULL;
     if (!step)
         fault_set(error, FAULT__CODE__INVALID_JOB, "job %" PRIu64 " is running no such step",
@@ -387,8 +388,8 @@ Step *running_step_find(JobRef *ref, GError **error)
     return g_steal_pointer(&step);
 }
 
-bool queue_query_run(JobFilter *filter, struct job_view *view, job_row_handler *each, void *context,
-                     GError **error)
+bool queue_query_run(struct client *client, JobFilter *filter, struct job_view *view,
+                     job_row_handler *each, void *context, GError **error)
 {
     QueueQuery queue = QUEUE_QUERY__INIT;
     queue.filter = filter;
@@ -396,5 +397,5 @@ bool queue_query_run(JobFilter *filter, struct job_view *view, job_row_handler *
     Request request = REQUEST__INIT;
     request.body_case = REQUEST__BODY_QUEUE_QUERY;
     request.queue_query = &queue;
-    return job_query_run(&(struct job_query){ &request, 0, view, each, context }, error);
+    return job_query_run(client, &(struct job_query){ &request, 0, view, each, context }, error);
 }
