@@ -1,6 +1,5 @@
 /* salloc: holds an allocation while a command runs on this host. */
 #include <pwd.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -18,6 +17,7 @@
 #include "model/job.h"
 #include "model/job_environment.h"
 #include "process/signal_queue.h"
+#include "process/spawn.h"
 #include "submit/allocation.h"
 #include "submit/job_submission.h"
 #include "submit/propagate.h"
@@ -88,17 +88,16 @@ static bool command_start(struct salloc *salloc, char **command, const sigset_t 
     g_autofree char **environment =
         environment_merge(&(ProtobufCBinaryData){ packed->len, (uint8_t *)packed->str }, 1);
 
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawnattr_setsigmask(&attributes, mask);
-    int failure = posix_spawnp(&salloc->child, command[0], NULL, &attributes, command, environment);
+    struct spawn spawn = { command, environment, .search_path = true, .signal_mask = mask };
+    pid_t child = spawn_start(&spawn);
     /* As in Slurm, the current directory is searched last. */
-    if (failure == ENOENT)
-        failure = posix_spawn(&salloc->child, command[0], NULL, &attributes, command, environment);
-    posix_spawnattr_destroy(&attributes);
-    errno = failure;
-    return !failure || fault_set_errno(error, "cannot run \"%s\"", command[0]);
+    if (child < 0 && errno == ENOENT) {
+        spawn.search_path = false;
+        child = spawn_start(&spawn);
+    }
+    if (child > 0)
+        salloc->child = child;
+    return child > 0 || fault_set_errno(error, "cannot run \"%s\"", command[0]);
 }
 
 static void revocation_handle(struct salloc *salloc, const GError *refusal)
