@@ -4,6 +4,7 @@ format_sources = files(
   'json_record.c',
   'ordering.c',
   'record.c',
+  'sacct_reader.c',
   'table.c',
   'table_parse.c',
 )

@@ -6,6 +6,7 @@
 #include "base/input_limits.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "format/sacct_reader.h"
 
 #define MAX_SECONDS INT64_C(10000000000) /* Three centuries. */
 enum { MAX_CPUS = 100000000, FIRST_UID = 1000 };
@@ -72,91 +73,73 @@ static bool swf_line_read(struct trace *trace, char *line, GError **error)
     return true;
 }
 
-enum column { JOB_ID, SUBMIT, ELAPSED, LIMIT, CPUS, NODES, USER, PARTITION, COLUMN_COUNT };
-
-static const struct {
-    const char *names[4]; /* Any one will do. */
-    bool is_required;
-} columns[COLUMN_COUNT] = {
-    [JOB_ID] = { { "JobID", "JobIDRaw" } },
-    [SUBMIT] = { { "Submit" }, true },
-    [ELAPSED] = { { "Elapsed", "ElapsedRaw" }, true },
-    [LIMIT] = { { "Timelimit", "TimelimitRaw" }, true },
-    [CPUS] = { { "NCPUS", "AllocCPUS", "ReqCPUS" }, true },
-    [NODES] = { { "NNodes", "AllocNodes", "ReqNodes" } },
-    [USER] = { { "User", "UID" } },
-    [PARTITION] = { { "Partition" } },
+/* A job's line from sacct. */
+struct sacct_row {
+    int64_t submit_time;
+    uint32_t run_seconds;
+    uint32_t limit_seconds;
+    uint32_t cpus;
+    uint32_t nodes;
+    const char *user;
+    const char *partition;
 };
 
-/* Sets each column's place counted from 1, or leaves it 0. */
-static bool sacct_header_read(const char *line, guint *places, GError **error)
+/* The partition's own limit then applies. */
+static bool limit_read(void *row, void *member, char *text, GError **error)
 {
-    g_auto(GStrv) titles = g_strsplit(line, "|", -1);
-    for (int column = 0; column < COLUMN_COUNT; column++) {
-        for (const char *const *name = columns[column].names; *name; name++)
-            for (guint i = 0; titles[i] && !places[column]; i++)
-                if (g_ascii_strcasecmp(titles[i], *name) == 0)
-                    places[column] = i + 1;
-        if (!places[column] && columns[column].is_required)
-            return fault_set(error, FAULT__CODE__BAD_INPUT,
-                             "there is no column %s: export with sacct -aXP -o "
-                             "JobID,User,Partition,Submit,Elapsed,Timelimit,NCPUS,NNodes",
-                             columns[column].names[0]);
-    }
+    return seconds_parse(g_ascii_strcasecmp(text, "Partition_Limit") ? text : "UNLIMITED", member,
+                         error);
+}
+
+/* The job can do without, so "1K" does not spoil its line. */
+static bool nodes_read(void *row, void *member, char *text, GError **error)
+{
+    sacct_count_read(row, member, text, NULL);
     return true;
 }
 
-static int64_t number_read(const char *text)
+#define AT(member) offsetof(struct sacct_row, member)
+static const struct sacct_column columns[] = {
+    { "Submit", sacct_date_read, AT(submit_time) },
+    { "ElapsedRaw", sacct_count_read, AT(run_seconds) },
+    { "Elapsed", sacct_seconds_read, AT(run_seconds) },
+    { "Timelimit,TimelimitRaw", limit_read, AT(limit_seconds) },
+    { "ReqCPUS", sacct_count_read, AT(cpus) },
+    { "NCPUS,AllocCPUS", sacct_count_read, AT(cpus) },
+    { "ReqNodes", nodes_read, AT(nodes) },
+    { "NNodes,AllocNodes", nodes_read, AT(nodes) },
+    { "User,UID", sacct_text_read, AT(user) },
+    { "Partition", sacct_text_read, AT(partition) },
+    { 0 },
+};
+
+static bool sacct_header_read(const char *line, struct sacct_reader **reader, GError **error)
 {
-    uint64_t number;
-    return count_parse(text, 0, MAX_SECONDS, &number, NULL) ? (int64_t)number : -1;
+    static const char *const needs[] = { "Submit", "Elapsed,ElapsedRaw", "Timelimit,TimelimitRaw",
+                                         "NCPUS,AllocCPUS,ReqCPUS", NULL };
+    if (!(*reader = sacct_reader_new(line, columns, error)))
+        return false;
+    g_autofree char *missing = sacct_reader_missing(*reader, needs);
+    return !missing || fault_set(error, FAULT__CODE__BAD_INPUT,
+                                 "there is no column %s: export with sacct -aXP -o "
+                                 "JobID,User,Partition,Submit,Elapsed,Timelimit,NCPUS,NNodes",
+                                 missing);
 }
 
-/* "[DAYS-][HH:]MM:SS", or a bare number of `unit` seconds. */
-static int64_t duration_read(const char *text, int64_t unit)
+static void sacct_job_add(struct trace *trace, const struct sacct_reader *reader, char *line)
 {
-    if (!strchr(text, ':'))
-        return number_read(text) * unit;
-    uint64_t days = 0, seconds = 0;
-    for (uint64_t part; digits_read(&text, &part) && part < UINT16_MAX; text++) {
-        if (*text == '-')
-            days = part;
-        else
-            seconds = 60 * seconds + part;
-        if (!*text)
-            return (int64_t)MIN(days * 24 * 3600 + seconds, MAX_SECONDS + 1);
-    }
-    return -1;
-}
-
-static void sacct_line_read(struct trace *trace, const char *line, const guint *places)
-{
-    g_auto(GStrv) cells = g_strsplit(line, "|", -1);
-    guint count = g_strv_length(cells);
-    const char *values[COLUMN_COUNT];
-    for (int column = 0; column < COLUMN_COUNT; column++)
-        values[column] = places[column] && places[column] <= count ? cells[places[column] - 1] : "";
-    if (strchr(values[JOB_ID], '.'))
-        return; /* A step. */
-    bool is_unlimited = g_ascii_strcasecmp(values[LIMIT], "UNLIMITED") == 0 ||
-                        g_ascii_strcasecmp(values[LIMIT], "Partition_Limit") == 0;
-    struct entry entry = {
-        .submit_time = number_read(values[SUBMIT]),
-        .run_seconds = duration_read(values[ELAPSED], 1),
-        .limit_seconds = is_unlimited ? INT64_MAX : duration_read(values[LIMIT], 60),
-        .cpus = number_read(values[CPUS]),
-        .nodes = number_read(values[NODES]),
-        .user = values[USER],
-        .partition = values[PARTITION],
-    };
-    if (entry.submit_time < 0 && !date_parse(values[SUBMIT], 0, true, &entry.submit_time, NULL))
-        entry.submit_time = -1;
-    entry_add(trace, &entry);
+    struct sacct_row row = { .submit_time = -1, .user = "", .partition = "" };
+    enum sacct_line kind = sacct_line_read(reader, line, &row, NULL);
+    trace->incomplete += kind == SACCT_LINE_BAD;
+    int64_t limit = row.limit_seconds == INT32_MAX ? INT64_MAX : row.limit_seconds;
+    if (kind == SACCT_LINE_JOB)
+        entry_add(trace, &(struct entry){ row.submit_time, row.run_seconds, limit, row.cpus,
+                                          row.nodes, row.user, row.partition });
 }
 
 static bool lines_read(struct trace *trace, char *text, const char *path, GError **error)
 {
-    guint places[COLUMN_COUNT] = { 0 };
+    g_autoptr(SacctReader) sacct = NULL;
     size_t number = 0;
     for (char *line; (line = strsep(&text, "\n"));) {
         bool good = true;
@@ -164,10 +147,10 @@ static bool lines_read(struct trace *trace, char *text, const char *path, GError
         line = g_strstrip(line);
         if (!*line || *line == ';' || *line == '#')
             swf_header_read(trace, line);
-        else if (places[SUBMIT])
-            sacct_line_read(trace, line, places);
+        else if (sacct)
+            sacct_job_add(trace, sacct, line);
         else if (strchr(line, '|'))
-            good = sacct_header_read(line, places, error);
+            good = sacct_header_read(line, &sacct, error);
         else
             good = swf_line_read(trace, line, error);
         if (!good) {
