@@ -70,6 +70,7 @@ cluster_tests = [
   'agent/streams-across-hosts',
   'agent/three-hosts',
   'agent/twins',
+  'client/two-clusters',
   'cmd/check',
   'cmd/contracts',
   'cmd/demo',
@@ -194,6 +195,8 @@ recorded_cases = [
   'steps',
 ]
 
+two_clusters = executable('two-clusters', 'client/two_clusters.c', dependencies: client)
+
 unit_programs = {}
 foreach name, libraries : unit_tests
   program = executable(
@@ -217,6 +220,7 @@ foreach name : cluster_tests
       'RAW_REQUEST': raw_request.full_path(),
       'RAW_STREAM': raw_stream.full_path(),
       'STORE_TEST': unit_programs['store/store'].full_path(),
+      'TWO_CLUSTERS': two_clusters.full_path(),
     },
   )
 endforeach
