@@ -15,6 +15,7 @@ enum {
     RETRY_SECONDS = 5,           /* How long an unreachable controller is retried. */
     RESUBMIT_RETRY_SECONDS = 60, /* The same once a submission may have reached it. */
     REPLY_TIMEOUT_SECONDS = 60,
+    SLOW_REPLY_SECONDS = 10,
     QUIET_OUTAGE_US = 2000000, /* A shorter outage is not reported. */
     NAMES_BYTES = 256,
     FIRST_PAUSE_US = 5000,
@@ -250,9 +251,23 @@ static void outage_report(struct call *call, const char *cause)
     call->outage_reported = true;
 }
 
+/* A change cannot be sent again to another daemon, so its user is told why it waits. */
+static void slow_reply_report(struct call *call)
+{
+    struct pollfd reply = { .fd = call->client->socket, .events = POLLIN };
+    if (TEMP_FAILURE_RETRY(poll(&reply, 1, SLOW_REPLY_SECONDS * 1000)) != 0)
+        return;
+    outage_report(call, "it, or this host's agent, does not answer");
+    const struct timeval rest = { .tv_sec = REPLY_TIMEOUT_SECONDS - SLOW_REPLY_SECONDS };
+    setsockopt(reply.fd, SOL_SOCKET, SO_RCVTIMEO, &rest, sizeof(rest));
+}
+
 /* A daemon that is frozen, unlike one that has gone, gives no error. */
 static bool first_reply_await(struct call *call, GError **error)
 {
+    if (retry_policy_of(call->request) == RETRY_NEVER &&
+        call->request->body_case != REQUEST__BODY_BACKUP)
+        slow_reply_report(call);
     if (!request_waits_out_outages(call->client, call->request) ||
         call->request->body_case == REQUEST__BODY_JOB_WAIT)
         return true;

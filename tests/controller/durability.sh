@@ -93,6 +93,17 @@ test_a_token_outlasts_a_jump_of_the_clock() {
     expect "$job $later" words squeue -h -S i -o %i
 }
 
+test_a_change_says_that_it_waits_for_a_frozen_controller() {
+    local said=yes
+    kill -STOP "$(daemon_pid controller)"
+    scontrol update NodeName=n1 Comment=late 2>waiting &
+    eventually grep -q 'waiting for the controller: .*does not answer' waiting || said=no
+    kill -CONT "$(daemon_pid controller)"
+    wait $!
+    expect yes echo $said
+    expect_match 'Comment=late' scontrol show node n1
+}
+
 test_a_command_that_gave_up_makes_no_job() {
     kill -STOP "$(daemon_pid controller)"
     raw_command abandon fedcba9876543210 20
