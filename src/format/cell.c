@@ -142,7 +142,7 @@ static void hosts_key_append(GString *key, const char *hosts)
 
 void cell_key_append(GString *key, const struct cell *cell)
 {
-    if (cell->kind >= CELL_COUNT) {
+    if (cell_is_numeric(cell)) {
         char bytes[2 * (1 + sizeof(int64_t))];
         char *end = number_key_write(number_key_write(bytes, cell->number), cell->minor);
         text_append_bytes(key, bytes, (size_t)(end - bytes));

@@ -45,6 +45,16 @@ void cell_format(GString *out, const struct cell *cell, const struct cell_style 
 /* Appends bytes that memcmp() puts in the cells' order. No cell's key begins with another's. */
 void cell_key_append(GString *key, const struct cell *cell);
 
+static inline bool cell_is_numeric(const struct cell *cell)
+{
+    static const bool is_numeric[] = { [CELL_COUNT] = true,
+                                       [CELL_DURATION] = true,
+                                       [CELL_DATE] = true,
+                                       [CELL_MEMORY] = true,
+                                       [CELL_BYTES] = true };
+    return (size_t)cell->kind < G_N_ELEMENTS(is_numeric) && is_numeric[cell->kind];
+}
+
 static inline struct cell cell_absent(void)
 {
     return (struct cell){ .kind = CELL_ABSENT };

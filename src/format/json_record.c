@@ -42,7 +42,7 @@ static void limit_open(GString *out, const char *key, bool is_set, bool is_infin
 void json_limit_append(GString *out, const char *key, struct cell cell)
 {
     bool is_infinite = cell.number == INT64_MAX;
-    limit_open(out, key, cell.kind >= CELL_COUNT, is_infinite);
+    limit_open(out, key, cell_is_numeric(&cell), is_infinite);
     json_integer_append(out, "number", is_infinite ? 0 : cell.number);
     json_close(out, '}');
 }

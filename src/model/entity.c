@@ -469,10 +469,21 @@ static void limit_inherit(Entity *entity, const Limit *above)
             tres_set(own->tres, above->tres->items[i]->name, above->tres->items[i]->count);
 }
 
+bool limit_is_inherited(Limit__Kind kind)
+{
+    static const bool bounds_sum[] = {
+        [LIMIT__KIND__GRP_JOBS] = true,          [LIMIT__KIND__GRP_JOBS_ACCRUE] = true,
+        [LIMIT__KIND__GRP_SUBMIT] = true,        [LIMIT__KIND__GRP_WALL] = true,
+        [LIMIT__KIND__GRP_TRES] = true,          [LIMIT__KIND__GRP_TRES_MINS] = true,
+        [LIMIT__KIND__GRP_TRES_RUN_MINS] = true,
+    };
+    return (size_t)kind >= G_N_ELEMENTS(bounds_sum) || !bounds_sum[kind];
+}
+
 void entity_inherit(Entity *entity, const Entity *parent)
 {
     for (size_t i = 0; i < parent->n_limits; i++)
-        if (parent->limits[i]->kind >= LIMIT__KIND__MAX_JOBS)
+        if (limit_is_inherited(parent->limits[i]->kind))
             limit_inherit(entity, parent->limits[i]);
     if (!*entity->default_qos)
         message_text_set(&entity->default_qos, parent->default_qos);

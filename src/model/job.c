@@ -9,24 +9,39 @@
 #include "base/units.h"
 #include "model/tasks/set.h"
 
-static const char *const state_codes[] = {
-    [JOB__STATE__PENDING] = "PD",       [JOB__STATE__RUNNING] = "R",
-    [JOB__STATE__SUSPENDED] = "S",      [JOB__STATE__COMPLETED] = "CD",
-    [JOB__STATE__CANCELLED] = "CA",     [JOB__STATE__FAILED] = "F",
-    [JOB__STATE__TIMEOUT] = "TO",       [JOB__STATE__NODE_FAIL] = "NF",
-    [JOB__STATE__PREEMPTED] = "PR",     [JOB__STATE__BOOT_FAIL] = "BF",
-    [JOB__STATE__DEADLINE] = "DL",      [JOB__STATE__OUT_OF_MEMORY] = "OOM",
-    [JOB__STATE__REQUEUED] = "RQ",      [JOB__STATE__COMPLETING] = "CG",
-    [JOB__STATE__CONFIGURING] = "CF",   [JOB__STATE__REQUEUE_HOLD] = "RH",
-    [JOB__STATE__SPECIAL_EXIT] = "SE",  [JOB__STATE__STOPPED] = "ST",
-    [JOB__STATE__REQUEUE_FED] = "RF",   [JOB__STATE__RESIZING] = "RS",
-    [JOB__STATE__RESV_DEL_HOLD] = "RD", [JOB__STATE__REVOKED] = "RV",
-    [JOB__STATE__SIGNALING] = "SI",     [JOB__STATE__STAGE_OUT] = "SO",
+static const struct {
+    const char *code;
+    bool is_final;
+} job_states[] = {
+    [JOB__STATE__PENDING] = { "PD" },
+    [JOB__STATE__RUNNING] = { "R" },
+    [JOB__STATE__SUSPENDED] = { "S" },
+    [JOB__STATE__COMPLETED] = { "CD", .is_final = true },
+    [JOB__STATE__CANCELLED] = { "CA", .is_final = true },
+    [JOB__STATE__FAILED] = { "F", .is_final = true },
+    [JOB__STATE__TIMEOUT] = { "TO", .is_final = true },
+    [JOB__STATE__NODE_FAIL] = { "NF", .is_final = true },
+    [JOB__STATE__PREEMPTED] = { "PR", .is_final = true },
+    [JOB__STATE__BOOT_FAIL] = { "BF", .is_final = true },
+    [JOB__STATE__DEADLINE] = { "DL", .is_final = true },
+    [JOB__STATE__OUT_OF_MEMORY] = { "OOM", .is_final = true },
+    [JOB__STATE__REQUEUED] = { "RQ", .is_final = true },
+    [JOB__STATE__COMPLETING] = { "CG" },
+    [JOB__STATE__CONFIGURING] = { "CF" },
+    [JOB__STATE__REQUEUE_HOLD] = { "RH" },
+    [JOB__STATE__SPECIAL_EXIT] = { "SE" },
+    [JOB__STATE__STOPPED] = { "ST" },
+    [JOB__STATE__REQUEUE_FED] = { "RF" },
+    [JOB__STATE__RESIZING] = { "RS" },
+    [JOB__STATE__RESV_DEL_HOLD] = { "RD" },
+    [JOB__STATE__REVOKED] = { "RV" },
+    [JOB__STATE__SIGNALING] = { "SI" },
+    [JOB__STATE__STAGE_OUT] = { "SO" },
 };
 
 bool job_state_is_final(Job__State state)
 {
-    return state >= JOB__STATE__COMPLETED && state <= JOB__STATE__REQUEUED;
+    return (size_t)state < G_N_ELEMENTS(job_states) && job_states[state].is_final;
 }
 
 Job__State job_state_shown(const Job *job)
@@ -46,17 +61,17 @@ const char *job_state_name(Job__State state)
 
 const char *job_state_code(Job__State state)
 {
-    return (size_t)state < G_N_ELEMENTS(state_codes) ? state_codes[state] : "?";
+    return (size_t)state < G_N_ELEMENTS(job_states) ? job_states[state].code : "?";
 }
 
 static bool state_parse(const char *word, Job__State *state, GError **error)
 {
-    for (*state = 0; (size_t)*state < G_N_ELEMENTS(state_codes); ++*state)
+    for (*state = 0; (size_t)*state < G_N_ELEMENTS(job_states); ++*state)
         if (g_ascii_strcasecmp(word, job_state_code(*state)) == 0 ||
             g_ascii_strcasecmp(word, job_state_name(*state)) == 0)
             return true;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (Job__State each = 0; (size_t)each < G_N_ELEMENTS(state_codes); each++)
+    for (Job__State each = 0; (size_t)each < G_N_ELEMENTS(job_states); each++)
         g_ptr_array_add(names, (char *)job_state_name(each));
     fault_set(error, FAULT__CODE__BAD_INPUT,
               "\"%s\" is not a job state, such as PENDING, RUNNING or PD", word);

@@ -146,6 +146,11 @@ const char *message_enum_name(const ProtobufCEnumDescriptor *type, int value)
     return found ? found->name : "UNKNOWN";
 }
 
+bool message_enum_is_known(const ProtobufCEnumDescriptor *type, int value)
+{
+    return protobuf_c_enum_descriptor_get_value(type, value) != NULL;
+}
+
 void message_flags_format(GString *out, const ProtobufCEnumDescriptor *type, uint32_t mask)
 {
     size_t start = out->len;

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
 
 /*
  * Raised when a change needs both ends of a link to know of it. The newer end of a link speaks as
@@ -50,6 +51,8 @@ void message_field_copy(void *to, const void *from, const ProtobufCFieldDescript
 
 /* The name of an enum's value, or "UNKNOWN" for one that only a newer peer knows. */
 const char *message_enum_name(const ProtobufCEnumDescriptor *type, int value);
+/* A newer program may send a value that this one does not have. */
+bool message_enum_is_known(const ProtobufCEnumDescriptor *type, int value);
 /* Appends the name of each value of an enum of bits that is in the mask, comma-separated. */
 void message_flags_format(GString *out, const ProtobufCEnumDescriptor *type, uint32_t mask);
 

@@ -134,7 +134,7 @@ bool node_reboot_check(const struct cluster *cluster, const NodeUpdate *update, 
 {
     if (!update->reboot)
         return true;
-    if ((uint32_t)update->reboot->next_state > REBOOT__NEXT_STATE__DOWN)
+    if (!message_enum_is_known(&reboot__next_state__descriptor, (int)update->reboot->next_state))
         return fault_set(error, FAULT__CODE__INVALID_NODE_STATE,
                          "this controller has no such state to follow a reboot");
     return *cluster->config->node_settings->reboot_program ||

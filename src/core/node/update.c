@@ -8,7 +8,8 @@ static bool node_update_check(const struct actor *actor, const NodeUpdate *updat
     if (!actor->is_admin)
         return fault_set(error, FAULT__CODE__INVALID_USER,
                          "only an administrator may change a node");
-    if ((uint32_t)state > NODE_UPDATE__STATE__IDLE)
+    if (!message_enum_is_known(&node_update__state__descriptor, (int)state) ||
+        state == NODE_UPDATE__STATE__FUTURE)
         return fault_set(error, FAULT__CODE__INVALID_NODE_STATE,
                          "this controller has no such node state");
     if (!*update->nodes)

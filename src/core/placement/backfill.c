@@ -473,7 +473,8 @@ static bool queue_entry_scan(struct cluster *cluster, const struct queue_entry *
     return false;
 }
 
-/* The next queue entry for which queue_entry_scan() holds, in this slice. False if there is none.
+/*
+ * The next queue entry for which queue_entry_scan() holds, in this slice. False if there is none.
  */
 static bool scan_advance(struct cluster *cluster, const struct bitmap *allowed,
                          const struct plan_bounds *bounds)

@@ -46,7 +46,7 @@ struct obstacle queue_entry_obstacle(const struct cluster *cluster, const struct
         return (struct obstacle){ demand->reason, demand->fault->message, demand->unavailable };
     const struct quota *quota = queue_entry_quota(entry);
     if (quota)
-        return (struct obstacle){ quota->reason, quota->cause };
+        return (struct obstacle){ quota->reason, quota->cause, .quota = quota };
     if (mpi_obstacle(cluster, demand))
         return (struct obstacle){ JOB__REASON__ReqNodeNotAvail,
                                   "its nodes lack the helper for its MPI type" };

@@ -52,6 +52,7 @@ struct job *queue_entry_start(struct cluster *cluster, const struct queue_entry 
                               struct placement *placement, uint32_t minutes);
 
 /* reasons.c */
-void queue_explain(struct cluster *cluster, const struct job *job, struct job_copy *listed);
+/* Fills in why a queued job waits. Returns whether a limit is why. */
+bool queue_explain(struct cluster *cluster, const struct job *job, struct job_copy *listed);
 /* Fills in the parts of a waiting job's Outlook that QueueQuery.explains asks for. */
 void job_barrier_explain(struct cluster *cluster, const struct job *job, struct job_copy *listed);

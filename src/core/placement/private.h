@@ -14,6 +14,7 @@ struct obstacle {
     Job__Reason reason;
     const char *cause;
     const char *unavailable;
+    const struct quota *quota; /* Set if it is a limit. */
 };
 
 /* turns.c */

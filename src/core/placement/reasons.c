@@ -54,7 +54,7 @@ static const char *lasting_limit_cause(const struct group *group)
     return g_intern_string(cause);
 }
 
-void queue_explain(struct cluster *cluster, const struct job *job, struct job_copy *listed)
+bool queue_explain(struct cluster *cluster, const struct job *job, struct job_copy *listed)
 {
     if (!cluster->reasons_walk)
         leaders_find(cluster);
@@ -72,7 +72,7 @@ void queue_explain(struct cluster *cluster, const struct job *job, struct job_co
             reason_nearness(nearest.reason, nearest.cause))
             nearest = obstacle;
     }
-    if (nearest.reason > JOB__REASON__QOSUsageThreshold)
+    if (nearest.quota && nearest.quota->measure != MEASURE_FAIR_SHARE)
         nearest.cause = lasting_limit_cause(group) ?: nearest.cause;
     if (group->waiting_preemptor && !nearest.cause)
         nearest =
@@ -84,6 +84,7 @@ void queue_explain(struct cluster *cluster, const struct job *job, struct job_co
         listed->job.cause = (char *)nearest.cause;
     else
         backfill_explain(cluster, job, listed);
+    return nearest.quota != NULL;
 }
 
 /* Fails if no wait for other jobs would start the job in this partition. */

@@ -143,8 +143,7 @@ static void limits_add(const struct builder *builder, const Entity *entity, stru
 {
     for (const struct kind *kind = kinds; kind < kinds + G_N_ELEMENTS(kinds); kind++) {
         const Limit *limit = entity_limit(entity, kind->kind);
-        if (!limit ||
-            (entity->kind == ENTITY__KIND__ACCOUNT && kind->kind >= LIMIT__KIND__MAX_JOBS))
+        if (!limit || (entity->kind == ENTITY__KIND__ACCOUNT && limit_is_inherited(kind->kind)))
             continue;
         if (!limit->tres)
             quota_add(builder, kind, entity, tally, NULL, (double)limit->count);

@@ -41,7 +41,8 @@ bool queue_entry_is_blocked(const struct cluster *cluster, const struct queue_en
 const struct quota *queue_entry_quota(const struct queue_entry *entry);
 const struct quota *
 queue_entry_quota_alone(const struct queue_entry *entry); /* If no other job ran. Or NULL. */
-/* As placement_find_with_reservations(), and within the limits. It may take nodes out of the pool.
+/*
+ * As placement_find_with_reservations(), and within the limits. It may take nodes out of the pool.
  */
 struct placement *queue_entry_place_within_limits(const struct queue_entry *entry,
                                                   struct bitmap *pool,

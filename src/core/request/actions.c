@@ -19,6 +19,7 @@ struct action_kind {
     Fault__Code refusals[PHASE_COUNT]; /* None where it applies. */
     bool (*check)(const struct action_request *request, const struct job *job, GError **error);
     void (*apply)(struct action_request *request, struct job *job);
+    const struct action_kind *for_step; /* What it does to a step instead, or NULL. */
 };
 
 static void action_timeline_add(const struct action_request *request, const struct job *job,
@@ -249,13 +250,23 @@ static void notify_apply(struct action_request *request, struct job *job)
 #define IF_ENDED [PHASE_ENDED] = FAULT__CODE__ALREADY_DONE
 
 /* An update has no functions here, since it is checked and applied as a revision. */
+static const struct action_kind step_kind = {
+    false, DENIED, { IF_PENDING, IF_ENDED }, step_check, step_apply
+};
+
+/* Its owner may raise the limit too, since the job's still holds. */
+static const struct action_kind step_update_kind = {
+    false, WRONG_USER, { IF_PENDING, IF_ENDED }, step_update_check, step_update_apply
+};
+
 static const struct action_kind kinds[] = {
-    [JOB_ACTION__KIND__CANCEL] = { false, DENIED, { IF_ENDED }, NULL, cancel_apply },
+    [JOB_ACTION__KIND__CANCEL] = { false, DENIED, { IF_ENDED }, NULL, cancel_apply, &step_kind },
     [JOB_ACTION__KIND__SIGNAL] = { false,
                                    DENIED,
                                    { IF_PENDING, IF_ENDED },
                                    signal_check,
-                                   signal_apply },
+                                   signal_apply,
+                                   &step_kind },
     [JOB_ACTION__KIND__HOLD] = { false, WRONG_USER, { IF_ENDED }, NULL, hold_apply },
     [JOB_ACTION__KIND__USER_HOLD] = { false, WRONG_USER, { IF_ENDED }, NULL, hold_apply },
     [JOB_ACTION__KIND__RELEASE] = { false, WRONG_USER, { IF_ENDED }, release_check, release_apply },
@@ -275,22 +286,13 @@ static const struct action_kind kinds[] = {
                                    { IF_PENDING, IF_RUNNING, IF_ENDED },
                                    NULL,
                                    resume_apply },
-    [JOB_ACTION__KIND__UPDATE] = { false, WRONG_USER },
+    [JOB_ACTION__KIND__UPDATE] = { false, WRONG_USER, .for_step = &step_update_kind },
     [JOB_ACTION__KIND__TOP] = { false, DENIED, { IF_ENDED }, top_check, top_apply },
     [JOB_ACTION__KIND__NOTIFY] = { false,
                                    DENIED,
                                    { [PHASE_PENDING] = FAULT__CODE__DISABLED, IF_ENDED },
                                    notify_check,
                                    notify_apply },
-};
-
-static const struct action_kind step_kind = {
-    false, DENIED, { IF_PENDING, IF_ENDED }, step_check, step_apply
-};
-
-/* Its owner may raise the limit too, since the job's still holds. */
-static const struct action_kind step_update_kind = {
-    false, WRONG_USER, { IF_PENDING, IF_ENDED }, step_update_check, step_update_apply
 };
 
 static enum phase phase_of(const struct job *job)
@@ -371,12 +373,12 @@ bool action_request_apply(struct action_request *request, struct job *job,
 bool action_request_step_set(struct action_request *request, const JobRef *ref, GError **error)
 {
     JobAction *action = &request->action;
-    bool updates = action->kind == JOB_ACTION__KIND__UPDATE;
-    if (action->kind > JOB_ACTION__KIND__SIGNAL && !updates)
+    const struct action_kind *kind = kinds[action->kind].for_step;
+    if (!kind)
         return fault_set(error, FAULT__CODE__INVALID_JOB, "that is done to a job, and not a step");
     request->step = ref->step;
-    request->kind = updates ? &step_update_kind : &step_kind;
-    if (updates || ref->step != STEP_BATCH)
+    request->kind = kind;
+    if (kind == &step_update_kind || ref->step != STEP_BATCH)
         return true;
     if (action->kind == JOB_ACTION__KIND__CANCEL)
         action->signal = SIGKILL;
@@ -404,7 +406,7 @@ bool action_request_applies(const struct action_request *request, const struct j
 static bool action_check(const JobAction *action, GError **error)
 {
     if ((size_t)action->kind >= G_N_ELEMENTS(kinds) ||
-        (uint32_t)action->scope > JOB_ACTION__SCOPE__FULL)
+        !message_enum_is_known(&job_action__scope__descriptor, (int)action->scope))
         return fault_set(error, FAULT__CODE__UNSUPPORTED, "this controller has no such action");
     if (!action->filter || (action->kind == JOB_ACTION__KIND__UPDATE && !action->update))
         return fault_set(error, FAULT__CODE__BAD_MESSAGE, "the action has no %s",

@@ -38,9 +38,9 @@ bool terms_check(const struct actor *actor, const Terms *terms, const Terms *bef
         return fault_set(error, FAULT__CODE__TOO_LARGE,
                          "the job's name has %zu bytes, and the limit is %u", strlen(terms->name),
                          MAX_JOB_NAME_BYTES);
-    if ((uint32_t)terms->hold > TERMS__HOLD__BY_REQUEUE ||
-        (uint32_t)terms->requeue > TERMS__CHOICE__NO ||
-        (uint32_t)terms->kill_on_invalid_dependency > TERMS__CHOICE__NO)
+    if (!message_enum_is_known(&terms__hold__descriptor, (int)terms->hold) ||
+        !message_enum_is_known(&terms__choice__descriptor, (int)terms->requeue) ||
+        !message_enum_is_known(&terms__choice__descriptor, (int)terms->kill_on_invalid_dependency))
         return fault_set(error, FAULT__CODE__BAD_MESSAGE,
                          "the job's terms hold a choice that this controller does not know");
     if (!moment_is_valid(terms->begin_time) || !moment_is_valid(terms->deadline))

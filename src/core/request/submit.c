@@ -22,7 +22,7 @@ static bool size_check(const char *what, size_t size, size_t limit, GError **err
 
 static bool kind_check(const Submit *submit, GError **error)
 {
-    if ((uint32_t)submit->kind > JOB__KIND__DETACHED)
+    if (!message_enum_is_known(&job__kind__descriptor, (int)submit->kind))
         return fault_set(error, FAULT__CODE__UNSUPPORTED,
                          "this controller has no such kind of job");
     if (submit->kind == JOB__KIND__BATCH ? submit->immediate : *submit->array || submit->payload)
@@ -180,8 +180,7 @@ static bool immediate_start(struct cluster *cluster, struct job *job, GError **e
         return true;
     struct job_copy copy;
     const Job *explained = job_view(job, &copy);
-    if (job->group)
-        queue_explain(cluster, job, &copy);
+    bool is_over_limit = job->group && queue_explain(cluster, job, &copy);
     Job__Reason reason = explained->reason;
     g_autofree char *cause = g_strdup_printf(
         "the job could not start at once (%s)",
@@ -190,7 +189,7 @@ static bool immediate_start(struct cluster *cluster, struct job *job, GError **e
     if (job_is_waiting(job))
         job_end(cluster, job,
                 (struct job_result){ JOB__STATE__FAILED, reason, cause, W_EXITCODE(1, 0) });
-    if (reason >= JOB__REASON__QOSUsageThreshold) /* The first of the limits. */
+    if (is_over_limit)
         return fault_set(error, FAULT__CODE__OVER_QUOTA, "%s: %s",
                          message_enum_name(&job__reason__descriptor, (int)reason), cause);
     bool awaits_event = reason == JOB__REASON__Dependency || reason == JOB__REASON__BeginTime;

@@ -99,7 +99,8 @@ bool reservation_is_hidden(const struct cluster *cluster, const struct reservati
            !reservation_is_for(cluster, reservation, actor);
 }
 
-/* NULL also for one that the job may not use and the actor may not see, so no guess is confirmed.
+/*
+ * NULL also for one that the job may not use and the actor may not see, so no guess is confirmed.
  */
 static const struct reservation *reservation_find_for(const struct cluster *cluster,
                                                       const struct actor *actor, const char *name,

@@ -256,7 +256,8 @@ static char *update_make(struct cluster *cluster, const struct actor *actor,
     return done ? g_strdup(update->name) : NULL;
 }
 
-/* What a transaction shows of a reservation, with its flags apart. Both are NULL if there is none.
+/*
+ * What a transaction shows of a reservation, with its flags apart. Both are NULL if there is none.
  */
 struct shown {
     Reservation *record;

@@ -244,7 +244,8 @@ struct core_events {
 
     /* These two come while cluster->now is still as it was: see clock.c. */
     void (*clock_stepped)(struct cluster *cluster, int64_t seconds);
-    /* The jobs after `last_restored` were dated before the gap since the last controller was known.
+    /*
+     * The jobs after `last_restored` were dated before the gap since the last controller was known.
      */
     void (*clock_gap_found)(struct cluster *cluster, uint64_t last_restored, int64_t seconds);
 };

@@ -266,7 +266,7 @@ static bool request_check(const StepCreate *create, GError **error)
     if (!create->job || !create->payload || !create->token.len)
         return fault_set(error, FAULT__CODE__BAD_MESSAGE,
                          "the request for a step lacks its job, its tasks or its token");
-    if ((uint32_t)create->kind > STEP__KIND__COPY)
+    if (!message_enum_is_known(&step__kind__descriptor, (int)create->kind))
         return fault_set(error, FAULT__CODE__UNSUPPORTED,
                          "this controller has no such kind of step");
     return strlen(create->name) <= MAX_JOB_NAME_BYTES ||
