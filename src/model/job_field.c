@@ -3,13 +3,13 @@
 /* clang-format off */
 #define PART(name) (((JobSpec *)0)->name)
 #define FIELD(in, member, kind, c_type)                                                            \
-    .path = _Generic(PART(in)->member, c_type: #in "." #member),                                   \
+    .path = _Generic(PART(in)->member, __typeof__(c_type): #in "." #member),                       \
     .part = _Generic(PART(in), Terms *: JOB_PART_TERMS, Shape *: JOB_PART_SHAPE,                   \
                      Details *: JOB_PART_DETAILS),                                                 \
     .offset = offsetof(__typeof__(*PART(in)), member), .type = JOB_FIELD_##kind
 
 /* Each compiles only for a member that has the C type. */
-#define OTHER(in, member)   FIELD(in, member, OTHER, default)
+#define OTHER(in, member)   FIELD(in, member, OTHER, PART(in)->member)
 #define TEXT(in, member)    FIELD(in, member, TEXT, char *)
 #define WORDS(in, member)   FIELD(in, member, WORDS, char *)
 #define FLAG(in, member)    FIELD(in, member, FLAG, protobuf_c_boolean)
