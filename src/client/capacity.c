@@ -26,9 +26,7 @@ static bool resizes_visit(const struct walk *walk, GError **error)
 {
     ResizeQuery query = RESIZE_QUERY__INIT;
     query.since = walk->since;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_RESIZE_QUERY;
-    request.resize_query = &query;
+    Request request = REQUEST(RESIZE_QUERY, resize_query, &query);
     do {
         g_autoptr(GError) failure = NULL;
         const Reply *reply = client_call(walk->client, &request, walk->arena, &failure);

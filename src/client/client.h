@@ -36,6 +36,13 @@ void client_run_dir_set(struct client *client, const char *dir);
 const char *client_cluster_name(const struct client *client); /* In the last reply, or NULL. */
 const char *client_run_dir_find(struct client *client); /* Where calls go, even if they fail. */
 
+/* As in REQUEST(JOB_WAIT, job_wait, &wait). It borrows the value. */
+#define REQUEST(KIND, member, value)                                                               \
+    ((Request){ .base = PROTOBUF_C_MESSAGE_INIT(&request__descriptor),                             \
+                .cluster = "",                                                                     \
+                .body_case = REQUEST__BODY_##KIND,                                                 \
+                .member = (value) })
+
 /*
  * Makes one call. The reply is in `arena`, and a fault in it comes back as the error.
  *

@@ -20,9 +20,7 @@ static bool info_is_whole(const ClusterInfo *info)
 static Reply *query_call(struct client *client, ClusterQuery query, struct arena *arena,
                          GError **error)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_CLUSTER_QUERY;
-    request.cluster_query = &query;
+    Request request = REQUEST(CLUSTER_QUERY, cluster_query, &query);
 
     Reply *reply = client_call(client, &request, arena, error);
     if (!reply)
@@ -101,10 +99,8 @@ const Settings *cluster_settings_fetch(struct client *client, struct arena *aren
 {
     static const Settings none = SETTINGS__INIT;
     Nothing nothing = NOTHING__INIT;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_CONFIG_QUERY;
-    request.config_query = &nothing;
-    const Reply *reply = client_call(client, &request, arena, error);
+    const Reply *reply =
+        client_call(client, &REQUEST(CONFIG_QUERY, config_query, &nothing), arena, error);
     if (!reply)
         return NULL;
     return reply->body_case == REPLY__BODY_CONFIG ? reply->config : &none;

@@ -12,10 +12,7 @@ const Reply *job_submit_call(struct client *client, Submit submit, struct arena 
     if (!client_token_make(token, error))
         return NULL;
     submit.token = (ProtobufCBinaryData){ sizeof(token), token };
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_SUBMIT;
-    request.submit = &submit;
-    const Reply *reply = client_call(client, &request, arena, error);
+    const Reply *reply = client_call(client, &REQUEST(SUBMIT, submit, &submit), arena, error);
     if (!reply || reply->body_case == REPLY__BODY_SUBMITTED)
         return reply;
     fault_set(error, FAULT__CODE__BAD_MESSAGE, "the controller's answer has no job");
@@ -45,9 +42,7 @@ const JobActionResult *job_action_call(struct client *client, JobAction *action,
     JobFilter filter = *action->filter;
     JobAction part = *action;
     part.filter = &filter;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_JOB_ACTION;
-    request.job_action = &part;
+    Request request = REQUEST(JOB_ACTION, job_action, &part);
     g_autoptr(GPtrArray) faults = g_ptr_array_new();
     for (size_t left = filter.n_jobs;; filter.jobs += JOBS_PER_REQUEST) {
         struct totals totals = { 0, faults };
@@ -68,10 +63,7 @@ const JobActionResult *job_action_call(struct client *client, JobAction *action,
 const JobWaited *job_wait_send(struct client *client, JobWait *wait, struct arena *arena,
                                GError **error)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_JOB_WAIT;
-    request.job_wait = wait;
-    const Reply *reply = client_call(client, &request, arena, error);
+    const Reply *reply = client_call(client, &REQUEST(JOB_WAIT, job_wait, wait), arena, error);
     return reply ? reply->job_waited : NULL;
 }
 
@@ -100,9 +92,7 @@ GPtrArray *jobs_find(struct client *client, JobFilter *filter, GError **error)
     query.filter = filter;
     query.unfinished_only = true;
     query.hidden_partitions = true;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_QUEUE_QUERY;
-    request.queue_query = &query;
+    Request request = REQUEST(QUEUE_QUERY, queue_query, &query);
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GPtrArray) jobs = messages_new();
     return client_stream(client, &request, arena, page_collect, jobs, error)

@@ -79,9 +79,7 @@ SessionUpdate *step_create(struct client *client, StepCreate *create, step_wait_
     StepCreate whole = *create;
     whole.token = (ProtobufCBinaryData){ sizeof(token), token };
     whole.submit_host = host;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_STEP_CREATE;
-    request.step_create = &whole;
+    Request request = REQUEST(STEP_CREATE, step_create, &whole);
 
     g_autoptr(Arena) arena = arena_new();
     struct creation creation = { client, waits, context };
@@ -108,9 +106,7 @@ static void reconnect_schedule(struct client_session *client_session)
 
 static void call_make(struct client_session *client_session)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_ATTEND;
-    request.attend = &client_session->subject;
+    Request request = REQUEST(ATTEND, attend, &client_session->subject);
     g_autoptr(GError) failure = NULL;
     client_session->socket = client_call_open(client_session->client, &request, &failure);
     if (client_session->socket >= 0)

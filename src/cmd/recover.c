@@ -76,9 +76,7 @@ int recover_main(int argc, char **argv)
 {
     struct recover_options chosen = { 0 };
     options_parse_all(&table, argc, argv, &chosen);
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_RECOVER;
-    request.recover = &(Recover)RECOVER__INIT;
+    Request request = REQUEST(RECOVER, recover, &(Recover)RECOVER__INIT);
     if (!choice_read(&chosen, request.recover))
         return table.usage_status;
 

@@ -110,13 +110,10 @@ static int jobs_print(const char *jobs, size_t *printed)
         job_selection_parse(&(struct job_selection){ .jobs = jobs }, &error);
     HistoryQuery history = HISTORY_QUERY__INIT;
     history.filter = filter;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_HISTORY_QUERY;
-    request.history_query = &history;
-    struct job_view view = { 0 };
-    struct job_query query = { &request, JOB_STEPS | JOB_SHAPE, &view, job_print, printed };
+    struct job_listing listing = { JOB_STEPS | JOB_SHAPE, NULL, job_print, printed };
     size_t before = *printed;
-    if (!filter || (filter->n_jobs && !job_query_run(tool_client(), &query, &error))) {
+    if (!filter ||
+        (filter->n_jobs && !job_history_list(tool_client(), &history, &listing, &error))) {
         tool_error("%s", error->message);
         return EXIT_FAILURE;
     }

@@ -203,9 +203,7 @@ static bool lines_fetch(struct sprio *sprio, GError **error)
     PriorityQuery query = PRIORITY_QUERY__INIT;
     query.filter = filter;
     query.after = sprio->shows_weights ? INT64_MAX : 0;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_PRIORITY_QUERY;
-    request.priority_query = &query;
+    Request request = REQUEST(PRIORITY_QUERY, priority_query, &query);
     do {
         const Reply *reply = filter ? tool_call(&request, error) : NULL;
         if (!reply)

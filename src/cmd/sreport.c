@@ -405,13 +405,8 @@ static bool usage_sum(struct report *report, GError **error)
     history.since = report->start;
     history.until = report->end;
     history.every_attempt = history.is_for_report = true;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_HISTORY_QUERY;
-    request.history_query = &history;
-    struct job_view view = { 0 };
-    return filter &&
-           job_query_run(tool_client(),
-                         &(struct job_query){ &request, 0, &view, job_count, report }, error);
+    return filter && job_history_list(tool_client(), &history,
+                                      &(struct job_listing){ 0, NULL, job_count, report }, error);
 }
 
 static int lines_compare(const void *first, const void *second)

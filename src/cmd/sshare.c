@@ -210,10 +210,7 @@ static bool assoc_usages_print(struct sshare *sshare, GError **error)
     query.accounts = (char *)sshare->accounts;
     query.users = sshare->all_users ? NULL : (char *)(sshare->users ?: user_name(getuid()));
     query.only_users = sshare->only_users;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_STANDING_QUERY;
-    request.standing_query = &query;
-    const Reply *reply = tool_call(&request, error);
+    const Reply *reply = tool_call(&REQUEST(STANDING_QUERY, standing_query, &query), error);
     if (!reply)
         return false;
     sshare->cluster = reply->cluster;

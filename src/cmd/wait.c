@@ -86,15 +86,11 @@ static bool job_never_started(const char *id, Job__State state)
     HistoryQuery history = HISTORY_QUERY__INIT;
     history.filter = filter;
     history.every_attempt = true;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_HISTORY_QUERY;
-    request.history_query = &history;
     struct attempts attempts = { 0 };
-    struct job_view view = { 0 };
-    struct job_query query = { &request, 0, &view, attempt_count, &attempts };
+    struct job_listing listing = { 0, NULL, attempt_count, &attempts };
     g_autoptr(GError) error = NULL;
-    return filter && job_query_run(tool_client(), &query, &error) && attempts.recorded &&
-           !attempts.started;
+    return filter && job_history_list(tool_client(), &history, &listing, &error) &&
+           attempts.recorded && !attempts.started;
 }
 
 static bool job_await(JobWait *wait)

@@ -73,11 +73,9 @@ void allocation_release(uint64_t id, uint32_t wait_status)
         finish.milliseconds_since_start = (uint64_t)(own_job.end_ms - own_job.start_ms);
     finish.job_id = id;
     finish.wait_status = wait_status;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_JOB_FINISH;
-    request.job_finish = &finish;
     g_autoptr(GError) error = NULL;
-    if (!tool_call(&request, &error) && fault_code(error) != FAULT__CODE__ALREADY_DONE)
+    if (!tool_call(&REQUEST(JOB_FINISH, job_finish, &finish), &error) &&
+        fault_code(error) != FAULT__CODE__ALREADY_DONE)
         tool_error("cannot report the end of job %" PRIu64 ": %s", id, error->message);
 }
 

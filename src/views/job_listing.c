@@ -200,7 +200,7 @@ static void tasks_narrow(ArrayPart *array, const JobFilter *filter, struct arena
 }
 
 struct reader {
-    const struct job_query *query;
+    struct job_listing listing;
     const JobFilter *filter;
     struct arena *page;
     struct arena *record; /* Reset for each job, so that all are unpacked into warm memory. */
@@ -258,7 +258,7 @@ static bool job_read(struct reader *reader, const JobPage *page, size_t index)
     arena_reset(reader->record);
     Job *job = message_unpack_fast(&job__descriptor, page->jobs[index], reader->record);
     struct job_row row = {
-        .view = reader->query->view,
+        .view = reader->listing.view,
         .job = job,
         .shape = part_unpack(reader, page->shapes, page->n_shapes, index, &no_shape.base),
         .details = part_unpack(reader, page->details, page->n_details, index, &no_details.base),
@@ -268,28 +268,28 @@ static bool job_read(struct reader *reader, const JobPage *page, size_t index)
     reader->is_midway = row.has_more_steps;
     if (!job || !job->terms || !row.shape || !row.details)
         return false;
-    if ((reader->query->needs & JOB_STEPS) && !steps_read(reader, &row))
+    if ((reader->listing.needs & JOB_STEPS) && !steps_read(reader, &row))
         return false;
     timeline_find(page, &row);
     if (job->array && *job->array->tasks)
         tasks_narrow(job->array, reader->filter, reader->record);
-    reader->query->each(&row, job, reader->query->context);
+    reader->listing.each(&row, job, reader->listing.context);
     return true;
 }
 
 static void page_read(Reply *reply, void *context)
 {
     struct reader *reader = context;
-    reader->query->view->cluster = g_intern_string(reply->cluster);
+    reader->listing.view->cluster = g_intern_string(reply->cluster);
     if (reply->body_case != REPLY__BODY_JOBS)
         return;
     const JobPage *page = reply->jobs;
     /* This host's clock need not agree with the one that dated the jobs. */
-    reader->query->view->now = page->now ?: time(NULL);
+    reader->listing.view->now = page->now ?: time(NULL);
     g_array_append_vals(reader->packed_steps, page->steps, (guint)page->n_steps);
     /* The pages of a job's steps are kept until they are all there, or make up a part. */
     bool waits = page->has_more_steps &&
-                 (!reader->query->takes_parts || reader->packed_steps->len < STEPS_PER_PART);
+                 (!reader->listing.takes_parts || reader->packed_steps->len < STEPS_PER_PART);
     for (size_t i = 0; i + waits < page->n_jobs; i++)
         reader->damaged |= !job_read(reader, page, i);
     if (waits)
@@ -299,32 +299,49 @@ static void page_read(Reply *reply, void *context)
     arena_reset(reader->page);
 }
 
-bool job_query_run(struct client *client, const struct job_query *query, GError **error)
+static JobParts parts_needed(unsigned needs)
 {
     JobParts parts = JOB_PARTS__INIT;
-    parts.shape = (query->needs & JOB_SHAPE) != 0;
-    parts.details = (query->needs & JOB_DETAILS) != 0;
-    parts.steps = (query->needs & JOB_STEPS) != 0;
-    parts.timeline = (query->needs & JOB_TIMELINE) != 0;
+    parts.shape = (needs & JOB_SHAPE) != 0;
+    parts.details = (needs & JOB_DETAILS) != 0;
+    parts.steps = (needs & JOB_STEPS) != 0;
+    parts.timeline = (needs & JOB_TIMELINE) != 0;
+    return parts;
+}
 
-    Request *request = query->request;
-    bool live = request->body_case == REQUEST__BODY_QUEUE_QUERY;
-    JobParts **slot = live ? &request->queue_query->parts : &request->history_query->parts;
+static bool pages_read(struct client *client, Request request, const JobFilter *filter,
+                       const struct job_listing *listing, GError **error)
+{
     g_autoptr(Arena) page = arena_new();
     g_autoptr(Arena) record = arena_new();
     g_autoptr(GPtrArray) steps = g_ptr_array_new();
     g_autoptr(GArray) packed_steps = g_array_new(false, false, sizeof(ProtobufCBinaryData));
-    struct reader reader = {
-        query, live ? request->queue_query->filter : request->history_query->filter,
-        page,  record,
-        steps, packed_steps
-    };
-    *slot = &parts;
-    bool received = client_stream(client, request, page, page_read, &reader, error);
-    *slot = NULL;
-    if (received && reader.damaged)
-        return fault_set(error, FAULT__CODE__BAD_MESSAGE, "the record of a job cannot be read");
-    return received;
+    struct reader reader = { *listing, filter, page, record, steps, packed_steps };
+    struct job_view plain = { 0 };
+    reader.listing.view = listing->view ?: &plain;
+    return client_stream(client, &request, page, page_read, &reader, error) &&
+           (!reader.damaged ||
+            fault_set(error, FAULT__CODE__BAD_MESSAGE, "the record of a job cannot be read"));
+}
+
+bool job_queue_list(struct client *client, const QueueQuery *query,
+                    const struct job_listing *listing, GError **error)
+{
+    JobParts parts = parts_needed(listing->needs);
+    QueueQuery whole = *query;
+    whole.parts = &parts;
+    return pages_read(client, REQUEST(QUEUE_QUERY, queue_query, &whole), query->filter, listing,
+                      error);
+}
+
+bool job_history_list(struct client *client, const HistoryQuery *query,
+                      const struct job_listing *listing, GError **error)
+{
+    JobParts parts = parts_needed(listing->needs);
+    HistoryQuery whole = *query;
+    whole.parts = &parts;
+    return pages_read(client, REQUEST(HISTORY_QUERY, history_query, &whole), query->filter, listing,
+                      error);
 }
 
 void running_steps_visit(const struct job_row *row, const JobFilter *filter, step_row_handler *each,
@@ -358,12 +375,9 @@ bool running_steps_query(struct client *client, JobFilter *filter, bool hidden_p
     queue.filter = filter;
     queue.unfinished_only = true;
     queue.hidden_partitions = hidden_partitions || filter->n_jobs;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_QUEUE_QUERY;
-    request.queue_query = &queue;
     struct step_visit visit = { filter, each, context };
-    return job_query_run(
-        client, &(struct job_query){ &request, JOB_STEPS, view, job_steps_visit, &visit }, error);
+    return job_queue_list(client, &queue,
+                          &(struct job_listing){ JOB_STEPS, view, job_steps_visit, &visit }, error);
 }
 
 static void first_step_keep(const struct job_row *row, void *context)
@@ -379,8 +393,7 @@ Step *running_step_find(struct client *client, JobRef *ref, GError **error)
     filter.jobs = &ref;
     filter.n_jobs = 1;
     AUTO_MESSAGE Step *step = NULL;
-    if (!running_steps_query(client, &filter, true, &(struct job_view){ 0 }, first_step_keep, &step,
-                             error))
+    if (!running_steps_query(client, &filter, true, NULL, first_step_keep, &step, error))
         return NULL;
     if (!step)
         fault_set(error, FAULT__CODE__INVALID_JOB, "job %" PRIu64 " is running no such step",
@@ -394,8 +407,5 @@ bool queue_query_run(struct client *client, JobFilter *filter, struct job_view *
     QueueQuery queue = QUEUE_QUERY__INIT;
     queue.filter = filter;
     queue.hidden_partitions = true;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_QUEUE_QUERY;
-    request.queue_query = &queue;
-    return job_query_run(client, &(struct job_query){ &request, 0, view, each, context }, error);
+    return job_queue_list(client, &queue, &(struct job_listing){ 0, view, each, context }, error);
 }

@@ -33,17 +33,22 @@ bool job_selection_has_empty_list(const struct job_selection *selection);
 /* `job` is row->job, for a handler that changes it. Both last only until it returns. */
 typedef void job_row_handler(const struct job_row *row, Job *job, void *context);
 
-struct job_query {
-    Request *request; /* A QueueQuery or a HistoryQuery, with its filter. Its parts are set here. */
+struct job_listing {
     unsigned needs;
-    struct job_view *view; /* Its cluster and its time are set here. */
+    struct job_view *view; /* Its cluster and its time are set here. NULL for a plain one. */
     job_row_handler *each;
     void *context;
     bool takes_parts; /* A job with very many steps may come several times, with some of them. */
 };
 
-/* A record of several array tasks is narrowed to those that the filter names. */
-bool job_query_run(struct client *client, const struct job_query *query, GError **error);
+/*
+ * The query has a filter, and its parts are set here. A record of several array tasks is narrowed
+ * to those that the filter names.
+ */
+bool job_queue_list(struct client *client, const QueueQuery *query,
+                    const struct job_listing *listing, GError **error);
+bool job_history_list(struct client *client, const HistoryQuery *query,
+                      const struct job_listing *listing, GError **error);
 /* The same for the jobs in the queue that match, in hidden partitions too. */
 bool queue_query_run(struct client *client, JobFilter *filter, struct job_view *view,
                      job_row_handler *each, void *context, GError **error);

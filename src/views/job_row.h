@@ -37,8 +37,9 @@ struct job_row {
     const Step *step;
     Step *const *steps; /* The batch or the interactive step, and then the numbered ones. */
     size_t step_count;
-    bool has_more_steps; /* These two are for a job that comes in parts: see job_query.takes_parts.
-                          */
+    bool
+        has_more_steps; /* These two are for a job that comes in parts: see job_listing.takes_parts.
+                         */
     bool is_continued;
     TimelineEntry *const *timeline; /* Of all its attempts. */
     size_t timeline_count;

@@ -201,17 +201,13 @@ static bool history_print(struct sacct_options *chosen, HistoryQuery *history, G
     g_autoptr(JobSorter) sorter = job_sorter_new(ordering, chosen->each_task, lines_write, &report);
     report.sorter = sorter;
 
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_HISTORY_QUERY;
-    request.history_query = history;
     unsigned needs = table_needs(table) | (chosen->json ? JOB_JSON_NEEDS : 0) |
                      (chosen->constraints ? JOB_SHAPE : 0) |
                      (chosen->allocations_only ? 0 : JOB_STEPS);
     bool takes_parts = !chosen->json && !(needs & JOB_STEP_SUM);
-    bool received = job_query_run(
-        tool_client(),
-        &(struct job_query){ &request, needs, &chosen->view, job_add, &report, takes_parts },
-        error);
+    bool received = job_history_list(
+        tool_client(), history,
+        &(struct job_listing){ needs, &chosen->view, job_add, &report, takes_parts }, error);
     if (received && !report.has_jobs)
         partitions_suggest(history->filter);
     if (received || chosen->json)
@@ -229,10 +225,7 @@ static bool scripts_print(const struct sacct_options *chosen, const JobFilter *f
     for (size_t i = 0; i < filter->n_jobs; i++) {
         ScriptQuery query = SCRIPT_QUERY__INIT;
         query.job = filter->jobs[i];
-        Request request = REQUEST__INIT;
-        request.body_case = REQUEST__BODY_SCRIPT_QUERY;
-        request.script_query = &query;
-        const Reply *reply = tool_call(&request, error);
+        const Reply *reply = tool_call(&REQUEST(SCRIPT_QUERY, script_query, &query), error);
         if (!reply)
             return false;
         g_autofree char *rule = g_strnfill(80, '-');

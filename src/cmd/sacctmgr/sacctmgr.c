@@ -218,10 +218,7 @@ Reply *edits_send(AccountEdit **edits, size_t count, bool rehearse, GError **err
     change.edits = edits;
     change.n_edits = count;
     change.rehearse = rehearse;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_ACCOUNT_CHANGE;
-    request.account_change = &change;
-    Reply *reply = tool_call(&request, error);
+    Reply *reply = tool_call(&REQUEST(ACCOUNT_CHANGE, account_change, &change), error);
     if (!reply || reply->body_case == REPLY__BODY_ACCOUNTS)
         return reply;
     fault_set(error, FAULT__CODE__BAD_MESSAGE, "the controller did not say what it changed");

@@ -137,10 +137,7 @@ static GArray *fields_make(unsigned kinds, bool as_tree)
 
 Reply *accounts_fetch(AccountQuery *query, GError **error)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_ACCOUNT_QUERY;
-    request.account_query = query;
-    Reply *reply = tool_call(&request, error);
+    Reply *reply = tool_call(&REQUEST(ACCOUNT_QUERY, account_query, query), error);
     if (!reply)
         return NULL;
     bool is_whole = reply->body_case == REPLY__BODY_ACCOUNTS;

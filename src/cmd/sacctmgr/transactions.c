@@ -128,9 +128,7 @@ static void page_print(Reply *reply, void *context)
 
 static bool pages_print(struct listing *listing, GError **error)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_TRANSACTION_QUERY;
-    request.transaction_query = &listing->search.query;
+    Request request = REQUEST(TRANSACTION_QUERY, transaction_query, &listing->search.query);
     g_autoptr(Arena) arena = arena_new();
     do {
         arena_reset(arena);

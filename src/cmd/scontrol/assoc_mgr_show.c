@@ -261,11 +261,8 @@ bool scontrol_assoc_mgr_show(const struct scontrol *scontrol, char **words)
         return false;
     AssocUsageQuery query = ASSOC_USAGE_QUERY__INIT;
     query.with_qos = true;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_STANDING_QUERY;
-    request.standing_query = &query;
     g_autoptr(GError) error = NULL;
-    const Reply *reply = tool_call(&request, &error);
+    const Reply *reply = tool_call(&REQUEST(STANDING_QUERY, standing_query, &query), &error);
     if (!reply) {
         tool_fault("", error);
         return false;

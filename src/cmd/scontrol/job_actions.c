@@ -176,11 +176,8 @@ bool scontrol_script_write(const struct scontrol *scontrol, char **words)
         return scontrol_error("write batch_script takes one job, not %s", words[0]);
     ScriptQuery query = SCRIPT_QUERY__INIT;
     query.job = refs->pdata[0];
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_SCRIPT_QUERY;
-    request.script_query = &query;
     g_autoptr(GError) error = NULL;
-    const Reply *reply = tool_call(&request, &error);
+    const Reply *reply = tool_call(&REQUEST(SCRIPT_QUERY, script_query, &query), &error);
     if (!reply) {
         tool_fault("job script retrieval failed: ", error);
         return false;

@@ -336,17 +336,14 @@ static bool jobs_show(struct show *show, JobFilter *filter, GError **error)
     QueueQuery queue = QUEUE_QUERY__INIT;
     queue.filter = filter;
     queue.hidden_partitions = show->scontrol->all || filter->n_jobs;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_QUEUE_QUERY;
-    request.queue_query = &queue;
     struct job_view view = {
         .style.durations = DURATION_FULL,
         .no_text = "(null)",
         .no_date = "Unknown",
         .expand_patterns = true,
     };
-    struct job_query query = { &request, JOB_SHAPE | JOB_DETAILS, &view, job_show, show };
-    bool received = job_query_run(tool_client(), &query, error);
+    struct job_listing listing = { JOB_SHAPE | JOB_DETAILS, &view, job_show, show };
+    bool received = job_queue_list(tool_client(), &queue, &listing, error);
     output_flush(show->out);
     return received;
 }

@@ -122,8 +122,7 @@ bool scontrol_pid_show(const struct scontrol *scontrol, char **words)
     g_autoptr(GError) error = NULL;
     AUTO_MESSAGE JobFilter *filter =
         job_selection_parse(&(struct job_selection){ .jobs = process.job }, &error);
-    if (filter &&
-        queue_query_run(tool_client(), filter, &(struct job_view){ 0 }, end_print, &id, &error))
+    if (filter && queue_query_run(tool_client(), filter, NULL, end_print, &id, &error))
         return true;
     tool_fault("slurm_get_end_time error: ", error);
     return false;

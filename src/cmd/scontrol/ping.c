@@ -53,10 +53,7 @@ static void controller_print(const struct scontrol *scontrol, const struct contr
 
 static const Reply *pong_fetch(GError **error)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_PING;
-    request.ping = &(Nothing)NOTHING__INIT;
-    return tool_call(&request, error);
+    return tool_call(&REQUEST(PING, ping, &(Nothing)NOTHING__INIT), error);
 }
 
 bool scontrol_ping(const struct scontrol *scontrol, char **words)
@@ -93,10 +90,7 @@ bool scontrol_takeover(const struct scontrol *scontrol, char **words)
 {
     g_autoptr(GError) error = NULL;
     const Reply *reply = pong_fetch(&error);
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_TAKEOVER;
-    request.takeover = reply ? reply->pong->host : NULL;
-    if (reply && tool_call(&request, &error))
+    if (reply && tool_call(&REQUEST(TAKEOVER, takeover, reply->pong->host), &error))
         return true;
     tool_fault("slurm_takeover error: ", error);
     return false;

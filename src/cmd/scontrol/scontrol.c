@@ -124,11 +124,8 @@ static bool version_show(const struct scontrol *scontrol, char **words)
 
 static bool reconfigure(const struct scontrol *scontrol, char **words)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_RECONFIGURE;
-    request.reconfigure = &(Nothing)NOTHING__INIT;
     g_autoptr(GError) error = NULL;
-    if (tool_call(&request, &error))
+    if (tool_call(&REQUEST(RECONFIGURE, reconfigure, &(Nothing)NOTHING__INIT), &error))
         return true;
     tool_fault("slurm_reconfigure error: ", error);
     return false;

@@ -379,8 +379,8 @@ static bool steps_parse(const char *text, GPtrArray *refs)
     g_autoptr(GError) error = NULL;
     AUTO_MESSAGE JobFilter *filter =
         job_selection_parse(&(struct job_selection){ .jobs = text }, &error);
-    if (!filter || !running_steps_query(tool_client(), filter, true, &(struct job_view){ 0 },
-                                        step_ref_add, refs, &error)) {
+    if (!filter ||
+        !running_steps_query(tool_client(), filter, true, NULL, step_ref_add, refs, &error)) {
         tool_fault("scontrol: error: ", error);
         return false;
     }

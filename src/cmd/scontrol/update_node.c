@@ -180,9 +180,7 @@ static bool update_send(Request *request, char **words)
 
 static Request node_request(NodeUpdate *update)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_NODE_UPDATE;
-    request.node_update = update;
+    Request request = REQUEST(NODE_UPDATE, node_update, update);
     return request;
 }
 
@@ -267,9 +265,7 @@ static bool partition_change(PartitionUpdate__Action action, char **words)
     }
     if (!*update.name)
         return scontrol_word_refuse(*words);
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_PARTITION_UPDATE;
-    request.partition_update = &update;
+    Request request = REQUEST(PARTITION_UPDATE, partition_update, &update);
     return action == PARTITION_UPDATE__ACTION__UPDATE ? update_send(&request, words)
                                                       : request_send(&request);
 }

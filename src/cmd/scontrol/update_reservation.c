@@ -152,9 +152,7 @@ static const char *change_send(PartitionUpdate__Action action, char **words, con
     for (char **word = words; *word; word++)
         if (!word_read(&update, arena, *word))
             return NULL;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_RESERVATION_UPDATE;
-    request.reservation_update = &update;
+    Request request = REQUEST(RESERVATION_UPDATE, reservation_update, &update);
     g_autoptr(GError) error = NULL;
     const Reply *reply = tool_call(&request, &error);
     if (!reply) {

@@ -186,10 +186,7 @@ static const ClusterInfo *nodes_query(const char *nodes, GError **error)
 {
     ClusterQuery query = CLUSTER_QUERY__INIT;
     query.nodes = (char *)nodes;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_CLUSTER_QUERY;
-    request.cluster_query = &query;
-    const Reply *reply = tool_call(&request, error);
+    const Reply *reply = tool_call(&REQUEST(CLUSTER_QUERY, cluster_query, &query), error);
     return reply ? reply->cluster_info : NULL;
 }
 
@@ -320,9 +317,6 @@ static bool queue_print(struct squeue *squeue, GError **error)
     queue.unfinished_only = !squeue->selection.states;
     queue.hidden_partitions = (squeue->all_partitions && !squeue->hide) || squeue->filter->n_jobs ||
                               squeue->filter->n_partitions;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_QUEUE_QUERY;
-    request.queue_query = &queue;
 
     g_autoptr(JobSorter) sorter =
         job_sorter_new(squeue->ordering, squeue->each_task, line_write, squeue->table);
@@ -334,8 +328,8 @@ static bool queue_print(struct squeue *squeue, GError **error)
     unsigned needs = table_needs(squeue->table) | ordering_needs(squeue->ordering) |
                      (squeue->steps ? JOB_STEPS : 0) | (squeue->json ? JOB_JSON_NEEDS : 0);
     GError *refusal = NULL;
-    job_query_run(tool_client(),
-                  &(struct job_query){ &request, needs, &squeue->view, job_add, squeue }, &refusal);
+    job_queue_list(tool_client(), &queue,
+                   &(struct job_listing){ needs, &squeue->view, job_add, squeue }, &refusal);
     /* As in Slurm, a job that is not known simply has no steps. */
     if (refusal && squeue->steps && fault_code(refusal) == FAULT__CODE__INVALID_JOB)
         g_clear_error(&refusal);

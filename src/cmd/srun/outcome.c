@@ -214,8 +214,7 @@ static bool wait_is_timed(const struct step_run *run)
 
 void outcome_prepare(const struct step_run *run, struct client_poll *wait)
 {
-    if (run->report_time)
-        client_poll_limit(wait, run->report_time);
+    client_poll_limit(wait, run->report_time);
     if (wait_is_timed(run))
         client_poll_limit(wait, run->wait_deadline);
 }

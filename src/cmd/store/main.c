@@ -100,10 +100,7 @@ static bool controller_copy_take(const struct args *args, struct copy *copy, GEr
 {
     g_autofree char *name = g_strdup_printf(HANDED_BACKUP_PREFIX "%08x", g_random_int());
     g_autofree char *path = g_build_filename(args->state_dir, name, NULL);
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_BACKUP;
-    request.backup = name;
-    if (!tool_call(&request, error)) {
+    if (!tool_call(&REQUEST(BACKUP, backup, name), error)) {
         g_prefix_error(error, "on %s only the controller can read the store: ",
                        filesystem_network_name(args->state_dir));
         return false;

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "cli/tool.h"
+#include "client/client.h"
 #include "cmd/commands.h"
 #include "cmd/up/local_cluster.h"
 #include "proto/message.h"
@@ -30,9 +31,7 @@ static bool jobs_cancel(struct local_cluster *cluster, GError **error)
     JobAction cancel = JOB_ACTION__INIT;
     cancel.kind = JOB_ACTION__KIND__CANCEL;
     cancel.filter = &(JobFilter)JOB_FILTER__INIT;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_JOB_ACTION;
-    request.job_action = &cancel;
+    Request request = REQUEST(JOB_ACTION, job_action, &cancel);
     AUTO_MESSAGE Reply *reply = local_cluster_call(cluster, &request, JOBS_END_SECONDS, error);
     return reply != NULL;
 }
@@ -48,9 +47,7 @@ static bool job_await(struct local_cluster *cluster, ProtobufCBinaryData packed,
     AUTO_MESSAGE Job *job = message_unpack(&job__descriptor, packed.data, packed.len, NULL);
     JobWait wait = JOB_WAIT__INIT;
     wait.job_id = job ? job->id : 0;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_JOB_WAIT;
-    request.job_wait = &wait;
+    Request request = REQUEST(JOB_WAIT, job_wait, &wait);
     AUTO_MESSAGE Reply *reply =
         local_cluster_call(cluster, &request, seconds_until(deadline), error);
     return reply != NULL;
@@ -62,9 +59,7 @@ static bool queue_empty(struct local_cluster *cluster, GError **error)
     QueueQuery query = QUEUE_QUERY__INIT;
     query.unfinished_only = true;
     query.hidden_partitions = true;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_QUEUE_QUERY;
-    request.queue_query = &query;
+    Request request = REQUEST(QUEUE_QUERY, queue_query, &query);
 
     int64_t deadline = g_get_monotonic_time() + JOBS_END_SECONDS * G_USEC_PER_SEC;
     while (seconds_until(deadline) > 0 && jobs_cancel(cluster, error)) {

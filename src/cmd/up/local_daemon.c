@@ -9,6 +9,7 @@
 #include "base/fault.h"
 #include "base/fd.h"
 #include "cli/tool.h"
+#include "client/client.h"
 #include "cmd/up/local_cluster.h"
 #include "ipc/frame.h"
 #include "ipc/local.h"
@@ -250,9 +251,7 @@ static bool daemon_signal(struct local_cluster *cluster, struct local_daemon *da
                           GError **error)
 {
     if (daemon->child) {
-        Request ping = REQUEST__INIT;
-        ping.body_case = REQUEST__BODY_PING;
-        ping.ping = &(Nothing)NOTHING__INIT;
+        Request ping = REQUEST(PING, ping, &(Nothing)NOTHING__INIT);
         AUTO_MESSAGE Reply *reply = local_daemon_call(cluster, daemon, &ping, STOP_SECONDS, error);
         if (!reply)
             return false;

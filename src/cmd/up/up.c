@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "cli/options.h"
 #include "cli/tool.h"
+#include "client/client.h"
 #include "cmd/commands.h"
 #include "cmd/up/initial_config.h"
 #include "cmd/up/local_cluster.h"
@@ -149,9 +150,7 @@ static bool agent_sockets_link(const struct local_cluster *cluster, const char *
 /* The controller says which nodes there are, since the file may have changed while it ran. */
 static bool agents_start(struct local_cluster *cluster, size_t *count, GError **error)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_CLUSTER_QUERY;
-    request.cluster_query = &(ClusterQuery)CLUSTER_QUERY__INIT;
+    Request request = REQUEST(CLUSTER_QUERY, cluster_query, &(ClusterQuery)CLUSTER_QUERY__INIT);
     request.cluster_query->with_future_nodes = true;
     AUTO_MESSAGE Reply *reply = local_cluster_call(cluster, &request, START_SECONDS, error);
     if (!reply)
@@ -171,9 +170,7 @@ static bool nodes_await(struct local_cluster *cluster, GError **error)
 {
     NodesWait wait = NODES_WAIT__INIT;
     wait.seconds = START_SECONDS;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_NODES_WAIT;
-    request.nodes_wait = &wait;
+    Request request = REQUEST(NODES_WAIT, nodes_wait, &wait);
     AUTO_MESSAGE Reply *reply = local_cluster_call(cluster, &request, 2 * START_SECONDS, error);
     return reply != NULL;
 }
@@ -201,9 +198,7 @@ static void success_print(const struct local_cluster *cluster, size_t nodes, boo
 /* It must stay up then, to be told how to go on. */
 static bool store_has_loss(struct local_cluster *cluster)
 {
-    Request ping = REQUEST__INIT;
-    ping.body_case = REQUEST__BODY_PING;
-    ping.ping = &(Nothing)NOTHING__INIT;
+    Request ping = REQUEST(PING, ping, &(Nothing)NOTHING__INIT);
     AUTO_MESSAGE Reply *reply = local_daemon_is_running(cluster->controller)
                                     ? local_cluster_call(cluster, &ping, START_SECONDS, NULL)
                                     : NULL;

@@ -210,9 +210,7 @@ static bool page_report(struct stream *stream, const FeedPage *page, struct aren
 /* Returns only with an error. */
 static void subscription_follow(struct stream *stream, GError **error)
 {
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_SUBSCRIBE;
-    request.subscribe = &(Nothing)NOTHING__INIT;
+    Request request = REQUEST(SUBSCRIBE, subscribe, &(Nothing)NOTHING__INIT);
     AUTO_FD int socket = client_call_open(tool_client(), &request, error);
     g_autoptr(Arena) arena = arena_new();
     const Reply *reply;

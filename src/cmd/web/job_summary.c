@@ -98,12 +98,8 @@ bool queue_visit(bool unfinished_only, job_row_handler *each, void *context, GEr
     query.filter = &everything;
     query.unfinished_only = unfinished_only;
     query.hidden_partitions = true;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_QUEUE_QUERY;
-    request.queue_query = &query;
-    struct job_view view = { 0 };
-    return job_query_run(tool_client(), &(struct job_query){ &request, 0, &view, each, context },
-                         error);
+    return job_queue_list(tool_client(), &query, &(struct job_listing){ 0, NULL, each, context },
+                          error);
 }
 
 bool history_visit(HistoryQuery *query, unsigned needs, job_row_handler *each, void *context,
@@ -112,10 +108,6 @@ bool history_visit(HistoryQuery *query, unsigned needs, job_row_handler *each, v
     JobFilter everything = JOB_FILTER__INIT;
     HistoryQuery whole = *query;
     whole.filter = whole.filter ?: &everything;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_HISTORY_QUERY;
-    request.history_query = &whole;
-    struct job_view view = { 0 };
-    return job_query_run(tool_client(),
-                         &(struct job_query){ &request, needs, &view, each, context }, error);
+    return job_history_list(tool_client(), &whole,
+                            &(struct job_listing){ needs, NULL, each, context }, error);
 }

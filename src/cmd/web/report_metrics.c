@@ -118,10 +118,8 @@ bool metrics_report(const char *argument, FILE *out, GError **error)
     g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GString) labels = g_string_new(NULL);
     struct cluster_summary summary;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_DIAGNOSTICS_QUERY;
-    request.diagnostics_query = &(Nothing)NOTHING__INIT;
-    const Reply *reply = tool_call(&request, error);
+    Request request = REQUEST(DIAGNOSTICS_QUERY, diagnostics_query, &(Nothing)NOTHING__INIT);
+    const Reply *reply = client_call(tool_client(), &request, arena, error);
     if (!reply || !cluster_summary_fetch(&summary, arena, error) ||
         !queue_visit(true, job_count, &(struct tally){ counts, labels }, error))
         return false;

@@ -234,13 +234,8 @@ static bool records_read(struct explanation *explanation, JobRef *ref, GError **
     HistoryQuery history = HISTORY_QUERY__INIT;
     history.filter = &filter;
     history.every_attempt = explanation->timeline != NULL;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_HISTORY_QUERY;
-    request.history_query = &history;
-    struct job_view view = { 0 };
-    return job_query_run(tool_client(),
-                         &(struct job_query){ &request, needs, &view, record_take, explanation },
-                         error);
+    return job_history_list(tool_client(), &history,
+                            &(struct job_listing){ needs, NULL, record_take, explanation }, error);
 }
 
 static const char *end_text(const Job *job)

@@ -95,12 +95,8 @@ static bool queue_visit(JobFilter *filter, bool unfinished_only, unsigned needs,
     queue.filter = filter;
     queue.unfinished_only = unfinished_only;
     queue.hidden_partitions = queue.explains = filter->n_jobs || filter->n_names;
-    Request request = REQUEST__INIT;
-    request.body_case = REQUEST__BODY_QUEUE_QUERY;
-    request.queue_query = &queue;
-    struct job_view view = { 0 };
-    return job_query_run(tool_client(),
-                         &(struct job_query){ &request, needs, &view, each, context }, error);
+    return job_queue_list(tool_client(), &queue,
+                          &(struct job_listing){ needs, NULL, each, context }, error);
 }
 
 bool why_queue_visit(JobFilter *filter, unsigned needs, job_row_handler *each, void *context,
