@@ -28,8 +28,7 @@ pid_t spawn_start(const struct spawn *spawn); /* The caller reaps it. Fails with
 /* Its input is a Unix socket of that type, whose other end is put in *socket. Fails with -1. */
 pid_t spawn_connected(struct spawn spawn, int type, int *socket, GError **error);
 
-/* Reaps it, unless it outlasts the monotonic deadline. This polls, so it is not for a job's path.
- */
+/* Reaps it, unless it outlasts the monotonic deadline. It polls, so no job should wait for it. */
 bool spawn_await(pid_t pid, int64_t deadline, int *wait_status);
 /* Fails, and says how the program ended, unless it exited with 0. */
 bool spawn_status_check(const char *program, int wait_status, GError **error);

@@ -35,6 +35,7 @@ static char *ldd_run(const char *program, GError **error)
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
     g_autoptr(GError) failure = NULL;
     char *output = NULL;
+    /* Unlike spawn_start(), this collects the output and discards the errors. */
     if (!g_spawn_sync(NULL, (char *[]){ "ldd", path, NULL }, environment,
                       G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &output, NULL,
                       NULL, &failure))

@@ -77,6 +77,7 @@ static void cookie_find(struct x11_display *display)
     g_autofree char *name =
         is_local ? g_strdup_printf("unix:%u", display->number) : g_strdup(display->name);
     g_autofree char *listing = NULL;
+    /* Unlike spawn_start(), this collects the output and discards the errors. */
     g_spawn_sync(NULL, (char *[]){ "xauth", "-i", "list", name, NULL }, NULL,
                  G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &listing, NULL, NULL,
                  NULL);
