@@ -114,25 +114,15 @@ static void epilog_begin(struct cluster *cluster, struct job *job, const struct 
     job_exit(cluster, job, node, ending, cause);
 }
 
-bool hooks_progress_take(struct cluster *cluster, const char *name, const StepEnding *report)
+void hooks_progress_take(struct cluster *cluster, struct job *job, size_t alloc_index,
+                         const StepEnding *report)
 {
-    if (report->step != STEP_PROLOG_END && report->step != STEP_EPILOG_START)
-        return false;
-    struct node *node = node_find(cluster, name);
-    const Ending *ending = report->ending;
-    if (!node || !ending || !ending->id)
-        return true;
-    order_step_forget(cluster, node, ending->id, report->step);
-    size_t alloc_index;
-    struct job *job = attempt_find(cluster, node, ending->id, &alloc_index);
-    if (!job)
-        return true;
-    hooks_ending_take(cluster, job, node, ending);
+    struct node *node = job->nodes[alloc_index];
+    hooks_ending_take(cluster, job, node, report->ending);
     if (report->step == STEP_PROLOG_END)
         prolog_end(cluster, job, alloc_index);
     else
-        epilog_begin(cluster, job, node, alloc_index, ending);
-    return true;
+        epilog_begin(cluster, job, node, alloc_index, report->ending);
 }
 
 void cluster_node_hook_report(struct cluster *cluster, const char *name, const HookReport *report)

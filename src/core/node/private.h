@@ -41,8 +41,9 @@ void stale_attempt_remove(struct cluster *cluster, struct node *node, const Atte
 /* hooks.c */
 void hooks_ending_take(struct cluster *cluster, struct job *job, struct node *node,
                        const Ending *ending);
-/* Returns false for a report that is about a real step. */
-bool hooks_progress_take(struct cluster *cluster, const char *name, const StepEnding *report);
+/* For a STEP_PROLOG_END or a STEP_EPILOG_START. */
+void hooks_progress_take(struct cluster *cluster, struct job *job, size_t alloc_index,
+                         const StepEnding *report);
 
 /* outage.c */
 void node_outage_note(struct cluster *cluster, struct node *node, const char *what);

@@ -152,29 +152,28 @@ static void stall_take(struct cluster *cluster, struct job *job, const struct no
     }
 }
 
-/* Takes a STEP_STALL or a STEP_REMARK. Returns false for any other report. */
-static bool launch_report_take(struct cluster *cluster, const char *name, const StepEnding *report)
-{
-    if (report->step != STEP_STALL && report->step != STEP_REMARK)
-        return false;
-    const struct node *node = node_find(cluster, name);
-    const Ending *news = report->ending;
-    if (!node || !news || !news->id)
-        return true;
-    size_t alloc_index;
-    struct job *job = attempt_find(cluster, node, news->id, &alloc_index);
-    /* The node is never told to forget a stall, since that order could cross a newer one. */
-    if (report->step == STEP_REMARK)
-        order_step_forget(cluster, node, news->id, report->step);
-    if (job && report->step == STEP_REMARK)
-        timeline_add(cluster, job, "%s: %s", name, news->cause);
-    else if (job)
-        stall_take(cluster, job, node, news);
-    return true;
-}
-
 void cluster_step_end(struct cluster *cluster, const char *name, const StepEnding *report)
 {
-    if (!hooks_progress_take(cluster, name, report) && !launch_report_take(cluster, name, report))
-        step_report_take(cluster, name, report);
+    struct node *node = node_find(cluster, name);
+    const Ending *ending = report->ending;
+    if (!node || !ending || !ending->id)
+        return;
+    size_t alloc_index;
+    struct job *job = attempt_find(cluster, node, ending->id, &alloc_index);
+    struct step *step = job ? step_find_running(job, report->step, NULL) : NULL;
+    if (step) {
+        step_ending_take(cluster, step, alloc_index, ending);
+        return;
+    }
+    /* The node is never told to forget a stall, since that order could cross a newer one. */
+    if (report->step != STEP_STALL)
+        order_step_forget(cluster, node, ending->id, report->step);
+    if (!job)
+        return;
+    if (report->step == STEP_PROLOG_END || report->step == STEP_EPILOG_START)
+        hooks_progress_take(cluster, job, alloc_index, report);
+    else if (report->step == STEP_REMARK)
+        timeline_add(cluster, job, "%s: %s", name, ending->cause);
+    else if (report->step == STEP_STALL)
+        stall_take(cluster, job, node, ending);
 }

@@ -171,9 +171,13 @@ static Job__State outcome_of(const Step *record, const Ending *ending)
     }
 }
 
-static void ending_take(struct cluster *cluster, struct step *step, size_t alloc_index,
-                        const struct node *node, const Ending *ending)
+void step_ending_take(struct cluster *cluster, struct step *step, size_t place,
+                      const Ending *ending)
 {
+    size_t alloc_index;
+    if (!step_alloc_find(step, place, &alloc_index))
+        return;
+    const struct node *node = step->session_group.job->nodes[place];
     Step *record = step->record;
     Job__State outcome = outcome_of(record, ending);
     uint32_t status = ending->wait_status;
@@ -186,27 +190,11 @@ static void ending_take(struct cluster *cluster, struct step *step, size_t alloc
     usage_add(&record->usage, ending->usage, node->record->name);
     g_autofree char *cause = ending_cause(node, ending);
     cause_note(record, cause);
-    uint32_t place = g_array_index(step->places, uint32_t, alloc_index);
     const NodeAlloc *held = step->session_group.job->record.run->allocs[place];
     step_alloc_end(cluster, step, alloc_index, ending_seconds_ago(cluster, node, held, ending));
     /* Its other tasks would wait for ever for those that never started. */
     if (outcome == JOB__STATE__FAILED && step_is_running(step))
         step_stop(cluster, step, NULL);
-}
-
-void step_report_take(struct cluster *cluster, const char *name, const StepEnding *report)
-{
-    const struct node *node = node_find(cluster, name);
-    const Ending *ending = report->ending;
-    if (!node || !ending || !ending->id)
-        return;
-    size_t place, alloc_index;
-    const struct job *job = attempt_find(cluster, node, ending->id, &place);
-    struct step *step = job ? step_find_running(job, report->step, NULL) : NULL;
-    if (!step)
-        order_step_forget(cluster, node, ending->id, report->step);
-    else if (step_alloc_find(step, place, &alloc_index))
-        ending_take(cluster, step, alloc_index, node, ending);
 }
 
 GList *running_steps(const struct job *job)

@@ -19,7 +19,9 @@ void steps_resend(struct cluster *cluster, const struct job *job, size_t place);
 void step_limit_set(struct cluster *cluster, struct step *step, uint32_t minutes);
 void step_cancel(struct cluster *cluster, struct step *step, uint32_t uid);
 GList *running_steps(const struct job *job); /* Each a struct step. Borrowed. */
-void step_report_take(struct cluster *cluster, const char *name, const StepEnding *report);
+/* The node at this place says that the step has ended there. */
+void step_ending_take(struct cluster *cluster, struct step *step, size_t place,
+                      const Ending *ending);
 
 /* queue.c */
 void waiting_steps_run(struct cluster *cluster);
