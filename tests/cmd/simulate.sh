@@ -32,6 +32,15 @@ test_a_sacct_export_under_a_configuration() {
     expect 82800 figure max_wait_seconds --config site.conf jobs.txt
 }
 
+test_sacct_exports_are_read_as_an_import_reads_them() {
+    local header='JobID|JobName|Submit|Elapsed|Timelimit|NCPUS'
+    lines "$header" '1_1|cat|wc|2030-01-01T00:00:00|10:00|Partition_Limit|1' \
+        "$header" '2|b|2030-01-01T00:00:00|00:40|00:00:30|1' '3|cut short' >jobs.txt
+    expect 2 figure jobs jobs.txt
+    expect 1 figure jobs_cut_to_limit jobs.txt
+    expect 1 figure jobs_incomplete jobs.txt
+}
+
 test_odd_jobs_are_counted() {
     trace_make
     { swf 5 60 9 60; swf 5 -1 1 60; swf 5 900 1 60; echo 7 5; } >>trace
