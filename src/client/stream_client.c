@@ -151,7 +151,7 @@ static void connection_open(struct stream_client *stream)
     g_autoptr(GError) error = NULL;
     int socket = client_stream_connect(stream->client, &error);
     stream->lacks_agent = error && fault_code(error) == FAULT__CODE__UNSUPPORTED;
-    if (socket < 0) {
+    if (error) {
         connection_lose(stream, error->message);
         return;
     }

@@ -3,8 +3,7 @@
  *
  *     g_autoptr(Table) table = table_parse(&set, TABLE_LETTERS, "%.5a", &layout, NULL, &error);
  *     table_append_heading(table, out);
- *     for each row: table_append_row(table, out, row); output_flush_if_full(out);
- *     output_flush(out);
+ *     for each row: table_append_row(table, out, row);
  *
  * A cell never forges a line, a column or a terminal command, and is never cut within a character.
  */

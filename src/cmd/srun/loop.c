@@ -38,12 +38,12 @@ static void fence_broadcast(void *context, const Fence *whole)
     stream_client_send(run->stream, &message);
 }
 
-static void tunnel_message_send(void *context, const TunnelMessage *news)
+static void tunnel_message_send(void *context, const TunnelMessage *tunnel)
 {
     const struct step_run *run = context;
     Downward message = DOWNWARD__INIT;
     message.body_case = DOWNWARD__BODY_TUNNEL;
-    message.tunnel = (TunnelMessage *)news;
+    message.tunnel = (TunnelMessage *)tunnel;
     stream_client_send(run->stream, &message);
 }
 
@@ -82,7 +82,7 @@ static void fence_take(struct step_run *run, uint32_t node, const Fence *part)
     fences_check(run);
 }
 
-static void laggard_tell(struct step_run *run)
+static void laggard_report(struct step_run *run)
 {
     run->join_deadline = 0;
     int64_t node = fence_hub_laggard(run->fences);
@@ -202,7 +202,7 @@ static void loop_iterate(struct step_run *run)
     outcome_advance(run);
     nodes_advance(run);
     if (run->join_deadline && g_get_monotonic_time() >= run->join_deadline)
-        laggard_tell(run);
+        laggard_report(run);
 }
 
 /*

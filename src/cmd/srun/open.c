@@ -11,7 +11,7 @@
 #include "cli/tool.h"
 #include "cmd/srun/loop.h"
 
-enum { UNTOLD_US = G_USEC_PER_SEC };
+enum { REPORT_DELAY_US = G_USEC_PER_SEC };
 
 struct opening {
     char *path;
@@ -55,7 +55,7 @@ static bool step_check(const struct step_run *run, GError **error)
 static bool opening_await(struct step_run *run, const struct opening *opening, GError **error)
 {
     enum { DONE, SIGNALS, COUNT };
-    int64_t report_time = g_get_monotonic_time() + UNTOLD_US;
+    int64_t report_time = g_get_monotonic_time() + REPORT_DELAY_US;
     for (;;) {
         struct pollfd entries[COUNT] = {
             [DONE] = { .fd = opening->done, .events = POLLIN },

@@ -33,13 +33,13 @@ static void site_nodes_append(GString *text, const char *host, const Hardware *s
                            size->memory_mib);
 }
 
-static GString *text_make(enum initial_config_kind use, const Hardware *size)
+static GString *text_make(enum initial_config_kind kind, const Hardware *size)
 {
     const char *full_name = g_get_host_name();
     g_autofree char *host = g_strndup(full_name, strcspn(full_name, "."));
     GString *text = g_string_new("# After a change, run `scontrol reconfigure`. `drover "
                                  "compatibility` lists the keys.\n");
-    if (use == INITIAL_CONFIG_SITE)
+    if (kind == INITIAL_CONFIG_SITE)
         site_lines_append(text, host);
     else
         g_string_append(text, "ClusterName=local\n");
@@ -51,7 +51,7 @@ static GString *text_make(enum initial_config_kind use, const Hardware *size)
                            "# In MiB, for a job that does not say how much it needs.\n"
                            "DefMemPerCPU=%" PRIu64 "\n\n",
                            MAX(for_jobs / MAX(size->cpus, 1), 1));
-    if (use == INITIAL_CONFIG_SITE)
+    if (kind == INITIAL_CONFIG_SITE)
         site_nodes_append(text, host, size);
     else
         g_string_append_printf(
@@ -59,13 +59,13 @@ static GString *text_make(enum initial_config_kind use, const Hardware *size)
     return g_string_append(text, "\nPartitionName=main Nodes=ALL Default=YES MaxTime=UNLIMITED\n");
 }
 
-bool initial_config_write(const char *path, enum initial_config_kind use, GError **error)
+bool initial_config_write(const char *path, enum initial_config_kind kind, GError **error)
 {
     g_autofree char *probe = local_program_path("drover-probe");
     AUTO_MESSAGE Topology *topology = topology_probe(probe, PROBE_SECONDS, error);
     if (!topology)
         return false;
-    g_autoptr(GString) text = text_make(use, topology->hardware);
+    g_autoptr(GString) text = text_make(kind, topology->hardware);
 
     AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd < 0)

@@ -7,4 +7,4 @@
 enum initial_config_kind { INITIAL_CONFIG_LOCAL, INITIAL_CONFIG_SITE };
 
 /* Never replaces a file. */
-bool initial_config_write(const char *path, enum initial_config_kind use, GError **error);
+bool initial_config_write(const char *path, enum initial_config_kind kind, GError **error);
