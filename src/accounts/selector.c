@@ -26,7 +26,7 @@ static const struct {
 
 static bool abbreviates(const char *typed, const char *key, size_t shortest)
 {
-    return key && strlen(typed) >= shortest && g_ascii_strncasecmp(key, typed, strlen(typed)) == 0;
+    return key && strlen(typed) >= shortest && text_has_prefix(key, typed);
 }
 
 static enum naming naming_of(Selector__Subject subject, const char *key)

@@ -13,15 +13,6 @@ struct reading {
     bool has_time;
 };
 
-static bool word_take(const char **text, const char *word)
-{
-    size_t length = strlen(word);
-    if (g_ascii_strncasecmp(*text, word, length) != 0)
-        return false;
-    *text += length;
-    return true;
-}
-
 /* What follows "now": nothing, or a signed count with an optional unit. */
 static bool offset_read(const char *text, int64_t *seconds)
 {
@@ -42,7 +33,7 @@ static bool offset_read(const char *text, int64_t *seconds)
         return false;
     text += strspn(text, " ");
     for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        if (g_ascii_strncasecmp(text, units[i].name, strlen(text)) == 0) {
+        if (text_has_prefix(units[i].name, text)) {
             *seconds = (sign == '-' ? -1 : 1) * (int64_t)count * units[i].seconds;
             return true;
         }
@@ -90,7 +81,7 @@ static bool time_take(struct reading *reading)
     };
     static const char *const forms[] = { "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M" };
     for (size_t i = 0; i < G_N_ELEMENTS(hours); i++) {
-        if (word_take(&reading->rest, hours[i].name)) {
+        if (text_skip(&reading->rest, hours[i].name)) {
             reading->fields.tm_hour = hours[i].hour;
             return true;
         }
@@ -123,8 +114,8 @@ static bool calendar_read(const char *text, int64_t now, bool past, int64_t *dat
     struct tm *fields = localtime_r(&(time_t){ now }, &reading.fields);
     fields->tm_hour = fields->tm_min = fields->tm_sec = 0;
 
-    bool tomorrow = word_take(&reading.rest, "tomorrow");
-    if (tomorrow || word_take(&reading.rest, "today"))
+    bool tomorrow = text_skip(&reading.rest, "tomorrow");
+    if (tomorrow || text_skip(&reading.rest, "today"))
         reading.has_day = reading.has_year = true;
     else
         reading.has_day = day_take(&reading);
@@ -153,9 +144,9 @@ bool date_parse(const char *text, int64_t now, bool past, int64_t *date, GError 
     const char *rest = text;
     int64_t offset;
     uint64_t stamp;
-    if (word_take(&rest, "now") && offset_read(rest, &offset))
+    if (text_skip(&rest, "now") && offset_read(rest, &offset))
         *date = now + offset;
-    else if (word_take(&rest, "uts") && count_parse(rest, 0, UINT32_MAX, &stamp, NULL))
+    else if (text_skip(&rest, "uts") && count_parse(rest, 0, UINT32_MAX, &stamp, NULL))
         *date = (int64_t)stamp;
     else if (!calendar_read(text, now, past, date))
         return fault_set(error, FAULT__CODE__BAD_INPUT,

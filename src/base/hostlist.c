@@ -290,6 +290,13 @@ void hostlist_format(GString *out, const char *const *names, size_t count)
     }
 }
 
+char *hostlist_text(const GPtrArray *names)
+{
+    GString *text = g_string_new(NULL);
+    hostlist_format(text, (const char *const *)names->pdata, names->len);
+    return g_string_free(text, false);
+}
+
 /* Compares runs of digits by length and then by value, and all else byte by byte. */
 int host_compare(const char *first, const char *second)
 {

@@ -24,6 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(HostSet, host_set_free)
 
 /* Appends the names with each run of neighbours folded, as in "n[3,1-2]". Keeps their order. */
 void hostlist_format(GString *out, const char *const *names, size_t count);
+char *hostlist_text(const GPtrArray *names); /* The same for a whole list. Caller frees. */
 
 /* Orders numbers within names by width and then by value: n2 comes before n10. */
 int host_compare(const char *first, const char *second);

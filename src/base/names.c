@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "proto/message.h"
 
 enum { MAX_NAME_BYTES = 128 };
@@ -27,15 +28,10 @@ bool names_contain(const char *list, const char *name)
     return false;
 }
 
-static int names_compare(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 static void names_rewrite(char **list, const char *wanted, const char *unwanted)
 {
     g_auto(GStrv) names = g_strsplit(wanted, ",", -1);
-    qsort(names, g_strv_length(names), sizeof(*names), names_compare);
+    qsort(names, g_strv_length(names), sizeof(*names), text_pointer_compare);
     g_autoptr(GString) kept = g_string_new(NULL);
     for (char **name = names; *name; name++)
         if (**name && (name == names || !g_str_equal(*name, name[-1])) &&

@@ -9,6 +9,12 @@ bool name_is_plain(const char *name, const char *others);
 
 bool names_contain(const char *list, const char *name); /* In any letter case. */
 
+/* For a filter, which lets every name through if it is NULL. */
+static inline bool names_admit(const char *list, const char *name)
+{
+    return !list || names_contain(list, name);
+}
+
 /* For a list of what is allowed. */
 static inline bool names_mean_all(const char *list)
 {

@@ -2,6 +2,19 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
+bool text_skip(const char **text, const char *prefix)
+{
+    if (!text_has_prefix(*text, prefix))
+        return false;
+    *text += strlen(prefix);
+    return true;
+}
+
+int text_pointer_compare(const void *first, const void *second)
+{
+    return strcmp(*(char *const *)first, *(char *const *)second);
+}
+
 void text_normalise(GString *text)
 {
     const char *end = text->str + text->len;

@@ -1,9 +1,18 @@
-/* Text helpers: line endings, escaping for terminals, and "did you mean" suggestions. */
+/* Text helpers: prefixes, line endings, escaping for terminals, and "did you mean" suggestions. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
+
+/* In any letter case. */
+static inline bool text_has_prefix(const char *text, const char *prefix)
+{
+    return g_ascii_strncasecmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_skip(const char **text, const char *prefix);           /* The same, and moves past it. */
+int text_pointer_compare(const void *first, const void *second); /* To sort an array of strings. */
 
 /* Drops a byte-order mark and turns CRLF into LF, in place. */
 void text_normalise(GString *text);

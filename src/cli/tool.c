@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fault.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -128,14 +129,9 @@ void output_flush_if_full(GString *out)
 void output_flush(GString *out)
 {
     fflush(stdout);
-    for (size_t done = 0; done < out->len;) {
-        ssize_t written =
-            TEMP_FAILURE_RETRY(write(STDOUT_FILENO, out->str + done, out->len - done));
-        if (written < 0) {
-            tool_error("cannot write to standard output: %s", g_strerror(errno));
-            exit(EXIT_FAILURE);
-        }
-        done += (size_t)written;
+    if (!fd_write(STDOUT_FILENO, out->str, out->len)) {
+        tool_error("cannot write to standard output: %s", g_strerror(errno));
+        exit(EXIT_FAILURE);
     }
     g_string_truncate(out, 0);
 }

@@ -107,11 +107,6 @@ static void usage_print(const struct usage *usage)
     }
 }
 
-static const struct node_config *node_at(const struct config *config, size_t index)
-{
-    return &g_array_index(config->nodes, struct node_config, index);
-}
-
 static char *hosts_of(const struct config *config, const struct bitmap *nodes)
 {
     GString *hosts = g_string_new(NULL);
@@ -128,7 +123,7 @@ static void nodes_group(const struct config *config, node_describer *describe, G
     g_autoptr(GHashTable) members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GPtrArray) texts = g_ptr_array_new();
     for (guint i = 0; i < config->nodes->len; i++) {
-        g_autofree char *text = describe(node_at(config, i));
+        g_autofree char *text = describe(config_node(config, i));
         struct bitmap *nodes = text ? g_hash_table_lookup(members, text) : NULL;
         if (text && !nodes) {
             nodes = bitmap_new(config->nodes->len);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/fault.h"
+#include "base/names.h"
 #include "cli/tool.h"
 #include "cmd/commands.h"
 #include "config/tres_weights.h"
@@ -211,7 +212,7 @@ static bool lines_fetch(struct sprio *sprio, GError **error)
         sprio->cluster = reply->cluster;
         sprio->page = reply->priorities;
         for (size_t i = 0; i < sprio->page->n_rows; i++)
-            if (list_contains(sprio->selection.partitions, sprio->page->rows[i]->partition))
+            if (names_admit(sprio->selection.partitions, sprio->page->rows[i]->partition))
                 line_add(sprio, sprio->page->rows[i]);
     } while ((query.after = sprio->page->resume_after));
     if (sprio->shows_weights)

@@ -421,7 +421,7 @@ static void users_list(struct report *report, const AccountRows *tree)
     GHashTableIter each;
     g_hash_table_iter_init(&each, report->sums);
     for (struct line *sum; g_hash_table_iter_next(&each, NULL, (void **)&sum);) {
-        if (!list_contains(report->selection.accounts, sum->account))
+        if (!names_admit(report->selection.accounts, sum->account))
             continue;
         struct line *line =
             report->groups_accounts ? g_hash_table_lookup(by_user, sum->user) : NULL;
@@ -499,7 +499,7 @@ static void sizes_list(struct report *report, const AccountRows *tree)
         struct line *line = report->lines->pdata[i];
         line->depth = 0;
         if (line->parent && line_total(line) &&
-            list_contains(named, report->accounts_are_parents ? line->parent : line->account))
+            names_admit(named, report->accounts_are_parents ? line->parent : line->account))
             *report->allocated += line_total(line);
         else
             g_ptr_array_remove_index(report->lines, i);

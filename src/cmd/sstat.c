@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/fault.h"
+#include "base/names.h"
 #include "cli/tool.h"
 #include "client/job_call.h"
 #include "client/step_follower.h"
@@ -61,8 +62,8 @@ static const struct field_set *fields_get(void)
         return &set;
     GArray *fields = g_array_new(false, false, sizeof(struct field));
     for (size_t i = 0; i < sacct_fields()->count; i++)
-        if (list_contains(DEFAULT_FIELDS ",ConsumedEnergyRaw,ReqCPUFreq",
-                          sacct_fields()->fields[i].name))
+        if (names_admit(DEFAULT_FIELDS ",ConsumedEnergyRaw,ReqCPUFreq",
+                        sacct_fields()->fields[i].name))
             g_array_append_val(fields, sacct_fields()->fields[i]);
     const struct field own[] = { { "Nodelist", .get = nodes_cell, .width = 20 },
                                  { "Pids", .get = pids_cell, .width = 20 } };

@@ -1,5 +1,6 @@
 /* Which of a node's traffic is counted, with the part of acct_gather.conf that says where. */
 #include "base/names.h"
+#include "base/text.h"
 #include "config/private.h"
 
 /* The names become part of a pattern of paths. */
@@ -36,8 +37,7 @@ static bool is_counted(struct config *config, bool is_gathered, const char *reso
 /* The rows of AcctGatherEnergyType and AcctGatherProfileType say what becomes of these. */
 static bool is_for_other_plugin(const char *key)
 {
-    return g_ascii_strncasecmp(key, "Energy", strlen("Energy")) == 0 ||
-           g_ascii_strncasecmp(key, "Profile", strlen("Profile")) == 0;
+    return text_has_prefix(key, "Energy") || text_has_prefix(key, "Profile");
 }
 
 bool config_traffic_read(struct config *config, const GPtrArray *lines, const char *path,

@@ -399,7 +399,7 @@ void config_nodes_format(GString *out, const struct config *config, const struct
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     BITMAP_FOREACH(node, nodes)
-        g_ptr_array_add(names, g_array_index(config->nodes, struct node_config, node).name);
+        g_ptr_array_add(names, config_node(config, node)->name);
     hostlist_format(out, (const char *const *)names->pdata, names->len);
 }
 

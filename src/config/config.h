@@ -250,6 +250,11 @@ struct config *config_lint(const char *path, const struct config_lint *lint, GEr
 void config_free(struct config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
+static inline struct node_config *config_node(const struct config *config, size_t index)
+{
+    return &g_array_index(config->nodes, struct node_config, index);
+}
+
 static inline struct partition_config *config_partition(const struct config *config, size_t index)
 {
     return &g_array_index(config->partitions, struct partition_config, index);

@@ -68,7 +68,7 @@ static const char *base_expand(struct config *config, const struct node_config *
 
 static void node_configure(struct config *config, size_t index, const struct container *container)
 {
-    struct node_config *node = &g_array_index(config->nodes, struct node_config, index);
+    struct node_config *node = config_node(config, index);
     bool is_off = g_ascii_strcasecmp(container->base, NO_BASE) == 0;
     node->private_dirs = is_off ? NULL : container->dirs;
     node->private_base = is_off ? NULL : base_expand(config, node, container->base);

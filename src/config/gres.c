@@ -382,7 +382,7 @@ void config_node_gres_free(void *data)
 /* Nodes with the same Gres= and the same lines of gres.conf use one struct node_gres. */
 static bool node_configure(struct config *config, size_t index, const GArray *lines, GError **error)
 {
-    struct node_config *node = &g_array_index(config->nodes, struct node_config, index);
+    struct node_config *node = config_node(config, index);
     g_autoptr(GPtrArray) own = g_ptr_array_new();
     g_autoptr(GString) key = g_string_new(node->gres);
     enum detection general = DETECT_OFF, particular = DETECT_UNSAID;
@@ -426,8 +426,7 @@ bool config_gres_read(struct config *config, const GPtrArray *text_lines,
             return config_pair_fail(config_line_pair(text_lines->pdata[i], 0), error);
     }
     for (guint i = 0; i < config->nodes->len && findings->unsupported->len == unsupported; i++)
-        if (*g_array_index(config->nodes, struct node_config, i).gres &&
-            !node_configure(config, i, lines, error))
+        if (*config_node(config, i)->gres && !node_configure(config, i, lines, error))
             return false;
     return true;
 }

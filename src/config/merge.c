@@ -70,7 +70,7 @@ static char *chosen_nodes(const struct config *config, const struct config *runn
 
     g_autoptr(Bitmap) kept = bitmap_new(config->nodes->len);
     BITMAP_FOREACH(old, live->nodes) {
-        const char *name = g_array_index(running->nodes, struct node_config, old).name;
+        const char *name = config_node(running, old)->name;
         int index = config_node_find(config, name);
         if (index >= 0)
             bitmap_set(kept, (size_t)index);

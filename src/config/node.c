@@ -88,11 +88,6 @@ const struct config_key config_down_node_keys[] = {
     { 0 },
 };
 
-static struct node_config *node_at(const struct config *config, size_t index)
-{
-    return &g_array_index(config->nodes, struct node_config, index);
-}
-
 static char *string_keep(struct config *config, const char *text)
 {
     return g_string_chunk_insert(config->private->strings, text);
@@ -247,13 +242,13 @@ static void nodes_index(struct config *config)
 {
     g_array_sort(config->nodes, node_compare);
     for (guint i = 0; i < config->nodes->len; i++) {
-        const struct node_config *node = node_at(config, i);
+        const struct node_config *node = config_node(config, i);
         g_hash_table_insert(config->private->node_names, node->name, GUINT_TO_POINTER(i + 1));
         host_name_index(config, node->host_name, i);
     }
     /* An agent gives its short host name, where the file may have the full one. */
     for (guint i = 0; i < config->nodes->len; i++) {
-        const char *full = node_at(config, i)->host_name;
+        const char *full = config_node(config, i)->host_name;
         const char *dot = strchr(full, '.');
         if (dot && !g_hostname_is_ip_address(full))
             host_name_index(
@@ -302,7 +297,7 @@ static bool node_set_add(struct config *config, const struct node_line *line, GE
     if (!members)
         return false;
     for (guint i = 0; line->node.features && i < config->nodes->len; i++)
-        if (feature_is_listed(line->node.features, node_at(config, i)->features))
+        if (feature_is_listed(line->node.features, config_node(config, i)->features))
             bitmap_set(members, i);
     g_hash_table_insert(config->private->node_sets, name, members);
     return true;
@@ -314,8 +309,8 @@ static bool down_nodes_mark(struct config *config, const struct node_line *line,
     if (!members)
         return false;
     BITMAP_FOREACH(i, members) {
-        node_at(config, i)->state = line->node.state;
-        node_at(config, i)->reason = line->node.reason;
+        config_node(config, i)->state = line->node.state;
+        config_node(config, i)->reason = line->node.reason;
     }
     return true;
 }

@@ -61,12 +61,11 @@ static struct bitmap *leaf_nodes_select(struct config *config, const struct swit
     for (guint i = 0; i < names->len; i++)
         if (!config_name_select(config, names->pdata[i], nodes))
             g_ptr_array_add(unknown, names->pdata[i]);
-    g_autoptr(GString) list = g_string_new(NULL);
-    hostlist_format(list, (const char *const *)unknown->pdata, unknown->len);
+    g_autofree char *list = hostlist_text(unknown);
     if (unknown->len)
         g_ptr_array_add(
             config->notes,
-            config_pair_remark(line->start, "%s: no such nodes, so they are left out", list->str));
+            config_pair_remark(line->start, "%s: no such nodes, so they are left out", list));
     return nodes;
 }
 

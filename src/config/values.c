@@ -2,6 +2,7 @@
 
 #include "base/fault.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "config/private.h"
 #include "model/cpu_freq.h"
@@ -140,7 +141,7 @@ bool config_set_age(const struct config_key *key, void *target, const char *valu
     uint64_t count;
     bool has_count = digits_read(&unit, &count) && count <= UINT16_MAX;
     for (size_t i = 0; has_count && i < G_N_ELEMENTS(units); i++) {
-        if (g_ascii_strncasecmp(units[i].name, unit, strlen(unit)) == 0) {
+        if (text_has_prefix(units[i].name, unit)) {
             *(uint64_t *)config_key_member(key, target) = count * units[i].hours * 3600;
             return true;
         }

@@ -39,8 +39,7 @@ const struct field *field_find_name(const struct field_set *set, const char *nam
     for (const struct field *field = set->fields; field < set->fields + set->count; field++) {
         if (name_is(field->name, name) || name_is(field->alias, name))
             return field;
-        if (abbreviated && !longer && *name && field->name &&
-            g_ascii_strncasecmp(field->name, name, strlen(name)) == 0)
+        if (abbreviated && !longer && *name && field->name && text_has_prefix(field->name, name))
             longer = field;
     }
     if (!longer && error)

@@ -107,14 +107,6 @@ static int temp_create(const struct copy *copy, GError **error)
     return file;
 }
 
-static bool block_write(int file, const char *block, size_t size)
-{
-    for (ssize_t written; size > 0; block += written, size -= (size_t)written)
-        if ((written = write(file, block, size)) < 0)
-            return false;
-    return true;
-}
-
 static bool contents_receive(const struct copy *copy, int file, GError **error)
 {
     static char block[BLOCK_BYTES];
@@ -122,7 +114,7 @@ static bool contents_receive(const struct copy *copy, int file, GError **error)
     for (ssize_t size; (size = read(STDIN_FILENO, block, sizeof(block))) != 0;) {
         if (size < 0)
             return fault_set_errno(error, "cannot receive %s", copy->path);
-        if (!block_write(file, block, (size_t)size))
+        if (!fd_write(file, block, (size_t)size))
             return fault_set_errno(error, "cannot write %s", copy->path);
         received += (uint64_t)size;
     }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/fault.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define GPU_TYPES "closest, map_gpu:LIST, mask_gpu:LIST, none, per_task:COUNT or single:COUNT"
@@ -87,7 +88,7 @@ void binding_free(struct binding *binding)
 static bool spelling_matches(const char *spelling, const char *text)
 {
     if (spelling && g_str_has_suffix(spelling, ":"))
-        return g_ascii_strncasecmp(spelling, text, strlen(spelling)) == 0;
+        return text_has_prefix(text, spelling);
     return spelling && g_ascii_strcasecmp(spelling, text) == 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/fault.h"
 #include "base/input_limits.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "model/tasks/set.h"
 
@@ -23,20 +24,11 @@ static const char *const state_marks[] = {
     [DEPENDENCY_FAILED] = "(failed)",
 };
 
-static bool word_skip(const char **text, const char *word)
-{
-    size_t length = strlen(word);
-    if (g_ascii_strncasecmp(*text, word, length) != 0)
-        return false;
-    *text += length;
-    return true;
-}
-
 static bool kind_read(const char **text, enum dependency_kind *kind)
 {
     for (*kind = 0; *kind < G_N_ELEMENTS(kind_names); ++*kind) {
         const char *rest = *text;
-        if (word_skip(&rest, kind_names[*kind]) && !g_ascii_isalpha(*rest)) {
+        if (text_skip(&rest, kind_names[*kind]) && !g_ascii_isalpha(*rest)) {
             *text = rest;
             return true;
         }
@@ -69,14 +61,14 @@ static bool target_read(const char **text, struct dependency *item, struct task_
     *text += strspn(*text, " ");
     if (!digits_read(text, &item->job_id) || item->job_id == 0 || item->job_id > INT64_MAX)
         return false;
-    if (word_skip(text, "_*")) {
+    if (text_skip(text, "_*")) {
         item->target = TARGET_ARRAY;
-    } else if (word_skip(text, "_")) {
+    } else if (text_skip(text, "_")) {
         item->target = TARGET_TASK;
         if (!tasks_read(text, item, tasks))
             return false;
     }
-    return !word_skip(text, "+") || bounded_read(text, INT32_MAX, &item->minutes);
+    return !text_skip(text, "+") || bounded_read(text, INT32_MAX, &item->minutes);
 }
 
 static bool clause_refuse(const char *clause, GError **error)
@@ -108,20 +100,20 @@ static bool clause_read(const char **text, GArray *items, GError **error)
     const char *clause = *text;
     enum dependency_kind kind = DEPEND_AFTER_ANY;
     if (!g_ascii_isdigit(**text) &&
-        !(kind_read(text, &kind) && (kind == DEPEND_SINGLETON || word_skip(text, ":"))))
+        !(kind_read(text, &kind) && (kind == DEPEND_SINGLETON || text_skip(text, ":"))))
         return clause_refuse(clause, error);
     do {
         struct dependency item = { .kind = kind };
         g_autoptr(TaskSet) tasks = NULL;
         if (kind != DEPEND_SINGLETON && !target_read(text, &item, &tasks))
             return clause_refuse(clause, error);
-        if (word_skip(text, state_marks[DEPENDENCY_FAILED]))
+        if (text_skip(text, state_marks[DEPENDENCY_FAILED]))
             item.state = DEPENDENCY_FAILED;
         else
-            word_skip(text, state_marks[DEPENDENCY_UNFULFILLED]);
+            text_skip(text, state_marks[DEPENDENCY_UNFULFILLED]);
         if (!items_add(items, item, tasks, error))
             return false;
-    } while (kind != DEPEND_SINGLETON && word_skip(text, ":"));
+    } while (kind != DEPEND_SINGLETON && text_skip(text, ":"));
     return strchr(",?", **text) || clause_refuse(clause, error);
 }
 

@@ -5,6 +5,7 @@
 #include "base/fault.h"
 #include "base/input_limits.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "model/tres.h"
 #include "proto/message.h"
@@ -81,7 +82,7 @@ static char *word_find(const char *words, const char *typed, GError **error)
 {
     g_auto(GStrv) each = g_strsplit(words, ",", -1);
     for (char **word = each; *typed && *word; word++)
-        if (g_ascii_strncasecmp(*word, typed, strlen(typed)) == 0)
+        if (text_has_prefix(*word, typed))
             return g_strdup(*word);
     fault_set(error, FAULT__CODE__BAD_INPUT, "\"%.80s\" is not one of %s", typed, words);
     return NULL;
@@ -393,7 +394,7 @@ const struct entity_key *entity_key_find(const char *name, unsigned kinds)
         if (names_contain(key->name, name) || names_contain(key->heading ?: "", name) ||
             names_contain(key->alias ?: "", name))
             return key;
-        if (!longer && g_ascii_strncasecmp(key->name, name, strlen(name)) == 0)
+        if (!longer && text_has_prefix(key->name, name))
             longer = key;
     }
     return longer;

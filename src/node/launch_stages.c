@@ -399,11 +399,9 @@ G_GNUC_NORETURN static void input_copy(void)
     sigprocmask(SIG_SETMASK, &all, NULL);
     close(REPORT_FD);
     char block[1 << 16];
-    for (ssize_t size; (size = read(STDIN_FILENO, block, sizeof(block))) > 0;) {
-        for (ssize_t done = 0, part; done < size; done += part)
-            if ((part = write(STDOUT_FILENO, block + done, (size_t)(size - done))) < 0)
-                _exit(errno);
-    }
+    for (ssize_t size; (size = read(STDIN_FILENO, block, sizeof(block))) > 0;)
+        if (!fd_write(STDOUT_FILENO, block, (size_t)size))
+            _exit(errno);
     _exit(0);
 }
 

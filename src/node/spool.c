@@ -214,15 +214,11 @@ static int entry_write(const struct spool *spool, const char *entry, mode_t mode
 {
     AUTO_FD int file =
         openat(spool->fd, entry, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
-    for (size_t done = 0; file >= 0 && done < content.len;) {
-        ssize_t written = write(file, content.data + done, content.len - done);
-        if (written < 0) {
-            int cause = errno;
-            unlinkat(spool->fd, entry, 0);
-            errno = cause;
-            return -1;
-        }
-        done += (size_t)written;
+    if (file >= 0 && !fd_write(file, content.data, content.len)) {
+        int cause = errno;
+        unlinkat(spool->fd, entry, 0);
+        errno = cause;
+        return -1;
     }
     return fd_take(&file);
 }

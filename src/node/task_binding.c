@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/fault.h"
+#include "base/text.h"
 
 #define MAX_DOMAINS 1024 /* The kernel's own limit. */
 
@@ -129,7 +130,7 @@ static void socket_advance(struct distributor *distributor)
 static bool socket_distribution_is(const char *distribution, const char *method)
 {
     const char *second = strchr(distribution, ':');
-    return second && g_ascii_strncasecmp(second + 1, method, strlen(method)) == 0;
+    return second && text_has_prefix(second + 1, method);
 }
 
 /* By default a task's CPUs lie together, and the next task begins on the next socket. */

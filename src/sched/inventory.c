@@ -26,7 +26,7 @@ struct inventory *inventory_new(const struct config *config)
     g_ptr_array_set_size(inventory->lost_cpus, (int)count);
     g_ptr_array_set_size(inventory->gres_pools, (int)count);
     for (size_t node = 0; node < count; node++) {
-        const struct node_config *line = &g_array_index(config->nodes, struct node_config, node);
+        const struct node_config *line = config_node(config, node);
         inventory_node_set(inventory, node, &line->size, line->weight, line->features);
         if (line->node_gres)
             inventory_node_gres_set(inventory, node, line->node_gres->devices);
@@ -171,8 +171,7 @@ static void barred_cpus_mark(struct inventory *inventory, size_t node)
     Hardware size = { .cpus = resources->cpus,
                       .sockets = resources->sockets,
                       .cores_per_socket = node_resources_socket_cores(resources) };
-    g_autoptr(Bitmap) reserved = config_reserved_cpus(
-        &g_array_index(inventory->config->nodes, struct node_config, node), &size);
+    g_autoptr(Bitmap) reserved = config_reserved_cpus(config_node(inventory->config, node), &size);
     uint32_t *claims = inventory_cpu_claims(inventory, node);
     bool changed = false;
     inventory->cpus -= resources->usable_cpus;
@@ -202,8 +201,7 @@ void inventory_node_cpus_lose(struct inventory *inventory, size_t node, const st
 void inventory_node_set(struct inventory *inventory, size_t node, const Hardware *size,
                         uint32_t weight, const char *features)
 {
-    const struct node_config *line =
-        &g_array_index(inventory->config->nodes, struct node_config, node);
+    const struct node_config *line = config_node(inventory->config, node);
     struct node_resources *resources = &inventory->resources[node];
     struct node_resources before = *resources;
     node_resources_size_set(resources, size, line->reserved_memory_mib);

@@ -193,8 +193,7 @@ static bool required_check(const struct check *check)
     if (!demand->required)
         return true;
     BITMAP_FOREACH(node, demand->required) {
-        const char *name =
-            g_array_index(check->inventory->config->nodes, struct node_config, node).name;
+        const char *name = config_node(check->inventory->config, node)->name;
         if (!bitmap_test(check->partition->nodes, node))
             return NEVER(check, "asks for node %s, which is not in partition %s", name,
                          check->name);

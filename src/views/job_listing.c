@@ -12,11 +12,6 @@
 
 enum { STEPS_PER_PART = 20000 };
 
-bool list_contains(const char *list, const char *word)
-{
-    return !list || names_contain(list, word);
-}
-
 bool list_is_empty(const char *list)
 {
     return list && !list[strspn(list, ",")];

@@ -24,8 +24,6 @@ struct job_selection {
 JobFilter *job_selection_parse(const struct job_selection *selection,
                                GError **error); /* Caller frees. */
 
-/* Whether a comma-separated list holds the word, in any case. A NULL list holds every word. */
-bool list_contains(const char *list, const char *word);
 bool list_is_empty(const char *list); /* It was given, but has no items. */
 /* Whether a list other than that of jobs is empty, as in `-u "$unset"`, which selects nothing. */
 bool job_selection_has_empty_list(const struct job_selection *selection);

@@ -252,16 +252,11 @@ static void tres_memory_append(GString *out, uint64_t mib, const struct job_view
     g_string_append_c(out, ',');
 }
 
-static int texts_compare(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 /* Appends each item of the list and a comma, in order of name. */
 static void tres_sorted_append(GString *out, const char *list)
 {
     g_auto(GStrv) items = g_strsplit(list, ",", -1);
-    qsort(items, g_strv_length(items), sizeof(*items), texts_compare);
+    qsort(items, g_strv_length(items), sizeof(*items), text_pointer_compare);
     for (char **item = items; *item; item++)
         g_string_append_c(g_string_append(out, *item), ',');
 }

@@ -119,9 +119,8 @@ static bool node_check(const NodeInfo *node)
 
 static const char *nodes_text(const GPtrArray *names)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    hostlist_format(text, (const char *const *)names->pdata, names->len);
-    return g_intern_string(text->str);
+    g_autofree char *text = hostlist_text(names);
+    return g_intern_string(text);
 }
 
 static void other_nodes_check(const ClusterInfo *info, const GPtrArray *daemons)

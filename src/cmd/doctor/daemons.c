@@ -6,6 +6,7 @@
 #include "cmd/doctor/doctor.h"
 #include "ipc/local.h"
 #include "process/pid_file.h"
+#include "process/process_file.h"
 
 static void daemon_free(void *data)
 {
@@ -17,10 +18,9 @@ static void daemon_free(void *data)
 
 static GStrv command_line_read(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
-    g_autofree char *line = NULL;
-    gsize size;
-    if (!g_file_get_contents(path, &line, &size, NULL) || size == 0)
+    size_t size;
+    g_autofree char *line = process_file_read(pid, "cmdline", &size);
+    if (!line || size == 0)
         return NULL;
     GPtrArray *words = g_ptr_array_new();
     for (const char *word = line; word < line + size; word += strlen(word) + 1)

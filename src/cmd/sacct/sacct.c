@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fault.h"
+#include "base/names.h"
 #include "cli/json_document.h"
 #include "cli/tool.h"
 #include "cmd/commands.h"
@@ -91,7 +92,7 @@ static bool constraints_match(const char *wanted, const char *constraint)
     g_auto(GStrv) words = g_strsplit(wanted, ",", -1);
     g_autofree char *features = g_strdelimit(g_strdup(constraint), "&|*[]()", ',');
     for (char **word = words; *word; word++)
-        if (**word && !list_contains(features, *word) && strcmp(constraint, *word) != 0)
+        if (**word && !names_admit(features, *word) && strcmp(constraint, *word) != 0)
             return false;
     return true;
 }
@@ -105,7 +106,7 @@ static bool job_is_wanted(const struct sacct_options *chosen, const struct job_r
     return range_contains(chosen->node_counts, job->run ? job->node_count : 0) &&
            range_contains(chosen->cpu_counts, job->run ? job->cpu_count : 0) &&
            range_contains(limits, job->terms->time_limit) &&
-           (!chosen->reasons || list_contains(chosen->reasons, job_cell_wait_reason(row).text)) &&
+           (!chosen->reasons || names_admit(chosen->reasons, job_cell_wait_reason(row).text)) &&
            (!chosen->constraints || constraints_match(chosen->constraints, row->shape->constraint));
 }
 

@@ -127,7 +127,7 @@ static bool user_is_listed(const JobFilter *filter, uint32_t uid)
 
 static bool reason_is_listed(const char *reasons, const char *reason)
 {
-    return list_contains(reasons, reason) || g_ascii_strcasecmp(reasons, reason) == 0;
+    return names_admit(reasons, reason) || g_ascii_strcasecmp(reasons, reason) == 0;
 }
 
 static GPtrArray *search_run(const struct search *search, GError **error)

@@ -6,6 +6,7 @@
 
 #include "base/fault.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "cli/tool.h"
 #include "cmd/sacctmgr/sacctmgr.h"
 
@@ -145,7 +146,7 @@ static bool line_plan(struct plan *plan, char *line, GError **error)
         where_add(edit, letter == 'A' ? "Parent" : "Account", plan->parent ?: ROOT_ACCOUNT);
     for (guint i = 1; i < pieces->len; i++) {
         const char *piece = pieces->pdata[i];
-        if (letter == 'U' && g_ascii_strncasecmp(piece, "Coord", strlen("Coord")) == 0)
+        if (letter == 'U' && text_has_prefix(piece, "Coord"))
             where_add(edit_plan(plan->coordinators, SELECTOR__SUBJECT__COORDINATOR, name),
                       "Account", strchr(piece, '=') + 1);
         else

@@ -114,8 +114,7 @@ static const struct word switches[] = {
 static const struct word *word_find(const struct word *words, const char *typed)
 {
     for (; words->name; words++)
-        if (strlen(typed) >= words->shortest &&
-            g_ascii_strncasecmp(words->name, typed, strlen(typed)) == 0)
+        if (strlen(typed) >= words->shortest && text_has_prefix(words->name, typed))
             return words;
     return NULL;
 }

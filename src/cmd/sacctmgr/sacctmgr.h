@@ -1,6 +1,7 @@
 /* What the parts of sacctmgr share. */
 #pragma once
 
+#include "base/text.h"
 #include "client/client.h"
 #include "format/table.h"
 #include "model/entity.h"
@@ -27,7 +28,7 @@ struct entity_command {
 
 static inline bool matches_abbreviation(const char *word, const char *typed)
 {
-    return *typed && g_ascii_strncasecmp(word, typed, strlen(typed)) == 0;
+    return *typed && text_has_prefix(word, typed);
 }
 
 /* sacctmgr.c */

@@ -99,8 +99,8 @@ static bool lists_intersect(const char *wanted, const char *names)
 static bool is_wanted(const struct search *search, const struct transaction_text *text)
 {
     g_autofree char *id = g_strdup_printf("%" PRIu64, text->transaction->id);
-    return list_contains(search->ids, id) && list_contains(search->actions, text->action) &&
-           list_contains(search->actors, text->transaction->actor) &&
+    return names_admit(search->ids, id) && names_admit(search->actions, text->action) &&
+           names_admit(search->actors, text->transaction->actor) &&
            lists_intersect(search->accounts, text->account) &&
            lists_intersect(search->users, text->users);
 }

@@ -215,21 +215,14 @@ static void qos_put(const struct printer *printer)
         user_part_put(printer, row->users[i]);
 }
 
-static bool filter_matches(const char *list, const char *name)
-{
-    return !list || names_contain(list, name);
-}
-
 static bool is_wanted(const struct filter *filter, const Entity *entity)
 {
     if (entity->kind == ENTITY__KIND__QOS)
-        return filter_matches(filter->flags, "qos") && filter_matches(filter->qos, entity->name);
+        return names_admit(filter->flags, "qos") && names_admit(filter->qos, entity->name);
     if (entity->kind == ENTITY__KIND__ACCOUNT)
-        return filter_matches(filter->flags, "assoc") &&
-               filter_matches(filter->accounts, entity->name);
-    return filter_matches(filter->flags, "assoc") &&
-           filter_matches(filter->accounts, entity->account) &&
-           filter_matches(filter->users, entity->name);
+        return names_admit(filter->flags, "assoc") && names_admit(filter->accounts, entity->name);
+    return names_admit(filter->flags, "assoc") && names_admit(filter->accounts, entity->account) &&
+           names_admit(filter->users, entity->name);
 }
 
 static bool filter_read(struct filter *filter, char **words)

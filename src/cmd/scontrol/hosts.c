@@ -37,9 +37,8 @@ static bool hostlist_show(const char *text, bool sorted)
         return false;
     if (sorted)
         hostlist_sort(names);
-    g_autoptr(GString) list = g_string_new(NULL);
-    hostlist_format(list, (const char *const *)names->pdata, names->len);
-    puts(list->str);
+    g_autofree char *list = hostlist_text(names);
+    puts(list);
     return true;
 }
 

@@ -35,7 +35,7 @@ uint64_t replay_run(struct trace *trace, struct config *config, bool has_real_no
 {
     uint64_t cpus = 0;
     for (guint i = 0; i < config->nodes->len; i++)
-        cpus += g_array_index(config->nodes, struct node_config, i).size.cpus ?: 1;
+        cpus += config_node(config, i)->size.cpus ?: 1;
     g_autoptr(Testbed) testbed = testbed_new(config);
     struct trace_job *next = &g_array_index(trace->jobs, struct trace_job, 0);
     const struct trace_job *end = next + trace->jobs->len;

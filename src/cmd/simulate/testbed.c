@@ -51,7 +51,7 @@ struct testbed *testbed_new(struct config *config)
     };
     cluster_restore_finish(testbed->cluster);
     for (guint i = 0; i < config->nodes->len; i++)
-        node_register(testbed->cluster, &g_array_index(config->nodes, struct node_config, i));
+        node_register(testbed->cluster, config_node(config, i));
     testbed_settle(testbed);
     return testbed;
 }
@@ -175,8 +175,8 @@ static void testbed_job_start(struct testbed *testbed, struct testbed_job *testb
     g_autoptr(Bitmap) nodes = config_nodes_select(config, job->run->nodes, NULL);
     BITMAP_FOREACH(node, nodes) {
         const NodeAlloc *alloc = job->run->allocs[testbed_job->nodes->len];
-        struct testbed_alloc held = { g_array_index(config->nodes, struct node_config, node).name,
-                                      alloc->cpus, alloc->memory_mib };
+        struct testbed_alloc held = { config_node(config, node)->name, alloc->cpus,
+                                      alloc->memory_mib };
         g_array_append_val(testbed_job->nodes, held);
     }
     testbed->started++;

@@ -8,6 +8,7 @@
 
 #include "base/fault.h"
 #include "base/hostlist.h"
+#include "base/names.h"
 #include "cli/json_document.h"
 #include "cli/options.h"
 #include "cli/tool.h"
@@ -282,7 +283,7 @@ static void partitions_add(const struct squeue *squeue, const struct job_row *ro
     for (char *rest = job->partitions; rest;) {
         job->partitions = strsep(&rest, ",");
         if (!squeue->filter->n_partitions ||
-            list_contains(squeue->selection.partitions, job->partitions))
+            names_admit(squeue->selection.partitions, job->partitions))
             job_sorter_add(squeue->sorter, row);
     }
 }

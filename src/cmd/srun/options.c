@@ -203,9 +203,8 @@ static GPtrArray *repeated_hosts_parse(const char *text, GError **error)
 
 static char *hosts_keep(struct job_request *request, const GPtrArray *hosts)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    hostlist_format(text, (const char *const *)hosts->pdata, hosts->len);
-    return arena_strdup(request->arena, text->str);
+    g_autofree char *text = hostlist_text(hosts);
+    return arena_strdup(request->arena, text);
 }
 
 /* The list has a node for each rank. A new job gets room on every node for the fullest one's. */

@@ -58,12 +58,10 @@ bool local_cluster_was_stopped(const struct local_cluster *cluster); /* Or has n
 bool local_daemon_start(struct local_cluster *cluster, struct local_daemon *daemon, GError **error);
 
 /*
- * Waits for the daemon's socket, and returns the first reply, which the caller frees. Fails at once
- * when the daemon dies, or any does during a NodesWait. A fault in the reply is left to the caller.
+ * Waits for the controller's socket, and returns the first reply, which the caller frees. Its notes
+ * are noted, and its fault is the error. Fails at once when the controller dies, or any daemon does
+ * during a NodesWait.
  */
-Reply *local_daemon_call(struct local_cluster *cluster, struct local_daemon *daemon,
-                         const Request *request, int seconds, GError **error);
-/* The same for the controller, with the reply's notes noted and its fault as the error. */
 Reply *local_cluster_call(struct local_cluster *cluster, const Request *request, int seconds,
                           GError **error);
 

@@ -202,8 +202,9 @@ static Reply *answer_await(const struct pending_call *pending_call, int socket, 
     return frame_receive(socket, &reply__descriptor, NULL, error);
 }
 
-Reply *local_daemon_call(struct local_cluster *cluster, struct local_daemon *daemon,
-                         const Request *request, int seconds, GError **error)
+/* A fault in the reply is left to the caller. */
+static Reply *local_daemon_call(struct local_cluster *cluster, struct local_daemon *daemon,
+                                const Request *request, int seconds, GError **error)
 {
     struct pending_call pending_call = { cluster, daemon,
                                          request->body_case == REQUEST__BODY_NODES_WAIT, seconds,

@@ -289,11 +289,9 @@ static void unreleased_print(const Job *job)
         why_line("Awaits", "the end of EpilogSlurmctld");
     if (held->len == 0)
         return;
-    g_autoptr(GString) list = g_string_new(NULL);
-    hostlist_format(list, (const char *const *)held->pdata, held->len);
-    why_line("Awaits", "word from %s that its processes are gone, and any Epilog is over",
-             list->str);
-    why_nodes_summarise("", list->str);
+    g_autofree char *list = hostlist_text(held);
+    why_line("Awaits", "word from %s that its processes are gone, and any Epilog is over", list);
+    why_nodes_summarise("", list);
 }
 
 static void job_print(const Job *job, const Shape *shape)

@@ -79,8 +79,7 @@ void location_answer(struct controller *controller, struct channel *asker, const
     Location location = LOCATION__INIT;
     location.node = (char *)node;
     if (found && index >= 0) {
-        location.host =
-            (char *)host_choose(&g_array_index(config->nodes, struct node_config, index), found);
+        location.host = (char *)host_choose(config_node(config, index), found);
         location.port = found->port ?: config->node_settings->port;
     }
     channel_send(asker, TO_AGENT_OF(LOCATION, .location = &location));

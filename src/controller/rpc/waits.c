@@ -116,10 +116,9 @@ static void nodes_wait_answer(struct call *call)
         call_reply(call, NULL);
         return;
     }
-    g_autoptr(GString) names = g_string_new(NULL);
-    hostlist_format(names, (const char *const *)missing->pdata, missing->len);
+    g_autofree char *names = hostlist_text(missing);
     call_refuse(call, FAULT__CODE__NODES_UNAVAILABLE, "no agent has registered for %s after %u s",
-                call_is_restricted(call, PRIVATE_NODES) ? "some nodes" : names->str,
+                call_is_restricted(call, PRIVATE_NODES) ? "some nodes" : names,
                 call->request->nodes_wait->seconds);
 }
 

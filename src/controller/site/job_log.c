@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "controller/state/rounds.h"
@@ -44,12 +45,7 @@ struct job_log *job_log_new(struct controller *controller, GError **error)
 static bool lines_write(void *data, struct store *unused, GError **error)
 {
     const GString *lines = ((struct job_log *)data)->writing;
-    for (size_t done = 0; done < lines->len;) {
-        ssize_t size = write(STDERR_FILENO, lines->str + done, lines->len - done);
-        if (size < 0 && errno != EINTR)
-            break; /* There is nowhere left to say so. */
-        done += (size_t)MAX(size, 0);
-    }
+    fd_write(STDERR_FILENO, lines->str, lines->len); /* There is nowhere to report a failure. */
     return true;
 }
 

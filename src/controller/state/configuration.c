@@ -155,7 +155,7 @@ static GPtrArray *node_names_copy(const struct config *config)
 {
     GPtrArray *names = g_ptr_array_new_full(config->nodes->len, g_free);
     for (guint i = 0; i < config->nodes->len; i++)
-        g_ptr_array_add(names, g_strdup(g_array_index(config->nodes, struct node_config, i).name));
+        g_ptr_array_add(names, g_strdup(config_node(config, i)->name));
     return names;
 }
 
