@@ -38,7 +38,7 @@ static GPtrArray *nodes_carry_over(struct cluster *cluster, const struct config 
 {
     GPtrArray *nodes = g_ptr_array_new_with_free_func(node_free);
     for (guint i = 0; i < config->nodes->len; i++) {
-        const char *name = g_array_index(config->nodes, struct node_config, i).name;
+        const char *name = config_node(config, i)->name;
         int old = cluster->config ? config_node_find(cluster->config, name) : -1;
         struct node *node = old < 0 ? node_add(cluster, name)
                                     : g_steal_pointer(&g_ptr_array_index(cluster->nodes, old));
@@ -76,14 +76,12 @@ static void node_configure(struct cluster *cluster, struct node *node, const str
     const struct node_config *now = node_config(cluster, node);
     int old = before ? config_node_find(before, now->name) : -1;
     NodeUpdate__State state_before =
-        old < 0 ? NODE_UPDATE__STATE__UNCHANGED
-                : g_array_index(before->nodes, struct node_config, old).state;
+        old < 0 ? NODE_UPDATE__STATE__UNCHANGED : config_node(before, old)->state;
     if (now->state != NODE_UPDATE__STATE__FUTURE)
         node_future_end(cluster, node);
     if (now->state != state_before && now->state != NODE_UPDATE__STATE__IDLE)
         node_state_set(cluster, node, now->state, now->reason, 0);
-    if (old >= 0 &&
-        detects_gpus(now) != detects_gpus(&g_array_index(before->nodes, struct node_config, old)))
+    if (old >= 0 && detects_gpus(now) != detects_gpus(config_node(before, old)))
         detection_switch(cluster, node, detects_gpus(now));
     node_hardware_check(cluster, node);
     node_refresh(cluster, node);

@@ -39,7 +39,7 @@ void node_overrides_drop(struct cluster *cluster, const struct config *config, b
         if (index < 0)
             continue;
         const struct node_config *before = node_config(cluster, node);
-        const struct node_config *after = &g_array_index(config->nodes, struct node_config, index);
+        const struct node_config *after = config_node(config, index);
         overrides->has_weight &= !drops_all && before->weight == after->weight;
         overrides->has_features &= !drops_all && !g_strcmp0(before->features, after->features);
         if (!overrides->has_weight && !overrides->has_features)

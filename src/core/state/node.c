@@ -18,7 +18,7 @@ struct node *node_of_agent(const struct cluster *cluster, const char *name_or_ho
 
 struct node_config *node_config(const struct cluster *cluster, const struct node *node)
 {
-    return &g_array_index(cluster->config->nodes, struct node_config, node->index);
+    return config_node(cluster->config, node->index);
 }
 
 bool node_is_in_service(const NodeRecord *record)
