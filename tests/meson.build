@@ -175,7 +175,7 @@ cluster_tests = [
   'views/job-fields',
 ]
 
-# Each is a folder of cases, with Slurm's own answers.
+# Each is a directory of cases, with Slurm's own answers.
 recorded_cases = [
   'batch',
   'gpus',

@@ -38,7 +38,7 @@ unsigned figures_missed(void);
 double seconds_now(void);
 double percentile(double *samples, size_t count, unsigned percent); /* Sorts them. */
 
-/* rig.c: a controller in a folder of its own. */
+/* rig.c: a controller in a directory of its own. */
 struct rig {
     unsigned nodes;
     char *dir;

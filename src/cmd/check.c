@@ -23,7 +23,7 @@ static const struct option_def options[] = {
 static const struct option_table table = {
     .command = "drover check",
     .synopsis =
-        "[FILE|FOLDER]\n\n"
+        "[FILE|DIR]\n\n"
         "Reads slurm.conf and the files beside it, and says what works, what is no longer\n"
         "needed, what is unsupported and what will behave differently. It contacts no host.\n"
         "Exits 0 if Drover can run it, 1 if something is unsupported, and 2 if it is unreadable.",

@@ -15,7 +15,7 @@
 #define AGENT_OPTIONS_FILE "agent.env"
 
 static const struct option_def options[] = {
-    { "dir", .argument = "FOLDER", .set = option_set_text,
+    { "dir", .argument = "DIR", .set = option_set_text,
       .help = "Write the files here instead of /etc/drover." },
 };
 

@@ -21,7 +21,7 @@ static const struct option_def options[] = {
     { "compress", 'C', "[LIBRARY]", "SBCAST_COMPRESS", .support = SUPPORT_NOT_NEEDED,
       .help = "The file is sent as it is, once down each branch of a tree of nodes." },
     { "exclude", 0, "PATHS", "SBCAST_EXCLUDE", option_set_text, AT(copy.excluded),
-      .help = "Send no libraries from these folders, in place of BcastExclude, or none." },
+      .help = "Send no libraries from these directories, in place of BcastExclude, or none." },
     { "fanout", 0, "COUNT", "SBCAST_FANOUT", .support = SUPPORT_NOT_NEEDED,
       .help = "The agents choose the tree." },
     { "force", 'f', NULL, "SBCAST_FORCE", option_set_flag, AT(copy.force),
@@ -51,7 +51,7 @@ static const struct option_def options[] = {
 const struct option_table sbcast_options = {
     .command = "sbcast",
     .synopsis = "[OPTION...] SOURCE DESTINATION\n\n"
-                "Copies a file to each node of a job. DESTINATION may be a folder.",
+                "Copies a file to each node of a job. DESTINATION may be a directory.",
     .options = options,
     .count = G_N_ELEMENTS(options),
     .usage_status = EXIT_FAILURE,

@@ -26,7 +26,7 @@
 #define ONE_GPU "A job's shards on a node are all of one GPU."
 #define ONE_READER "Only the controller reads slurm.conf."
 #define OWN_BOUNDS "Drover has its own limits on the size of a job."
-#define OWN_DIRS "Each daemon's folders are on its command line."
+#define OWN_DIRS "Each daemon's directories are on its command line."
 #define OWN_LINKS "It tunes Slurm's own protocol."
 #define OWN_SCHEDULER "The scheduler is a part of the controller."
 #define OWN_STORE "The controller keeps the history in its own store."
@@ -902,7 +902,8 @@ const struct config_key config_cluster_keys[] = {
     { "TLSParameters", NOT_NEEDED(AUTHENTICATED) },
     { "TLSType", NOT_NEEDED(AUTHENTICATED) },
     { "TmpFS", config_set_text, KEY_SETTING(tmp_dir), .default_value = "/tmp",
-      .remark = "Nodes measure /tmp alone, so with another folder TmpDisk is taken as written." },
+      .remark =
+          "Nodes measure /tmp alone, so with another directory TmpDisk is taken as written." },
     { "TopologyParam", .words = topology_parameters },
     { "TopologyPlugin", .words = topology_plugins, KEY_CONFIG(has_tree),
       .default_value = "topology/flat" },

@@ -15,7 +15,7 @@ struct container {
 static bool path_check(const char *path, GError **error)
 {
     return (path[0] == '/' && path[strspn(path, "/")]) ||
-           fault_set(error, FAULT__CODE__BAD_INPUT, "\"%.80s\" is not the full path of a folder",
+           fault_set(error, FAULT__CODE__BAD_INPUT, "\"%.80s\" is not the full path of a directory",
                      path);
 }
 
@@ -28,7 +28,7 @@ static bool base_set(const struct config_key *key, void *target, const char *val
 static bool dirs_set(const struct config_key *key, void *target, const char *value, GError **error)
 {
     if (strchr(value, ':'))
-        return fault_set(error, FAULT__CODE__UNSUPPORTED, "A folder takes no options.");
+        return fault_set(error, FAULT__CODE__UNSUPPORTED, "A directory takes no options.");
     g_auto(GStrv) paths = g_strsplit(value, ",", -1);
     for (char **path = paths; *path; path++)
         if (!path_check(*path, error))
@@ -39,7 +39,7 @@ static bool dirs_set(const struct config_key *key, void *target, const char *val
 const struct config_key config_container_keys[] = {
     { "AutoBasePath", NOT_NEEDED("BasePath is made if it is missing.") },
     { "BasePath", base_set, KEY_CONTAINER(base), .default_value = "/tmp",
-      .remark = "%h and %n are replaced. With none, jobs share the node's folders." },
+      .remark = "%h and %n are replaced. With none, jobs share the node's directories." },
     { "CloneNSEpilog", UNSUPPORTED },
     { "CloneNSEpilogWait", NOT_NEEDED(FOR_SCRIPTS) },
     { "CloneNSScript", UNSUPPORTED },

@@ -68,7 +68,7 @@ static bool dir_claim(const char *dir, int mode, const char *lock, GError **erro
 {
     g_autofree char *parent = g_path_get_dirname(dir);
     if (g_mkdir_with_parents(parent, 0755) < 0 || g_mkdir_with_parents(dir, mode) < 0)
-        return fault_set_errno(error, "cannot make the folder %s", dir);
+        return fault_set_errno(error, "cannot make the directory %s", dir);
     return pid_file_claim(dir, lock, error);
 }
 

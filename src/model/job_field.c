@@ -187,8 +187,8 @@ const struct job_field job_fields[] = {
     { FLAG(shape, ignores_min_nodes), CHANGE_WHILE_PENDING },
 
     { TEXT(details, work_dir), CHANGE_WHILE_PENDING, BY_OWNER,
-      .option = { "chdir", 'D', "FOLDER", "srun:_WORKING_DIR srun:_REMOTE_CWD",
-                  "Run in this folder." },
+      .option = { "chdir", 'D', "DIR", "srun:_WORKING_DIR srun:_REMOTE_CWD",
+                  "Run in this directory." },
       .show = { "WorkDir", "(null)" }, .squeue = { "WorkDir", 'Z', "WORK_DIR" },
       .sacct = { "WorkDir", 20 }, .json = { "current_working_directory", "working_directory" },
       .lua = { "work_dir" } },

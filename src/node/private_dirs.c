@@ -88,7 +88,7 @@ static bool namespace_make(struct private_dirs *dirs, GError **error)
     AUTO_FD int host_mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     /* The working directory comes along. By name, whoever owns the base could swap it. */
     if (host_mounts < 0 || fchdir(dirs->lock) < 0 || unshare(CLONE_NEWNS) < 0)
-        return fault_set_errno(error, "cannot make a mount namespace for private folders");
+        return fault_set_errno(error, "cannot make a mount namespace for private directories");
     dirs->host_mounts = fd_take(&host_mounts);
     return mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0 ||
            fault_set_errno(error, "cannot keep the job's mounts from the host");

@@ -93,7 +93,8 @@ static bool job_enter(pam_handle_t *pam, const struct login_reply *reply)
     snprintf(text, sizeof(text), "/proc/%" PRIu32 "/ns/mnt", reply->namespace_pid);
     AUTO_FD int namespace = open(text, O_RDONLY | O_CLOEXEC);
     return (namespace >= 0 && setns(namespace, CLONE_NEWNS) == 0) ||
-           refuse(pam, "cannot enter the private folders of job %" PRIu64 ": %m", reply->job_id);
+           refuse(pam, "cannot enter the private directories of job %" PRIu64 ": %m",
+                  reply->job_id);
 }
 
 static bool login_admit(pam_handle_t *pam, int count, const char **options, bool adopt)

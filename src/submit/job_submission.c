@@ -28,7 +28,7 @@ bool job_origin_record(struct job_request *request, char **argv, GError **error)
     Details *details = &request->details;
     char text[PATH_MAX];
     if (!getcwd(text, sizeof(text)))
-        return fault_set_errno(error, "cannot find the current folder");
+        return fault_set_errno(error, "cannot find the current directory");
     details->submit_dir = arena_strdup(request->arena, text);
     details->work_dir = path_resolve(request, details->work_dir);
     if (*details->command)

@@ -1,4 +1,4 @@
-# Runs the recorded cases of the folder $CASES on one cluster, and compares the answers. See README.md.
+# Runs the recorded cases of the directory $CASES on one cluster, and compares the answers. See README.md.
 # shellcheck disable=SC2016 # The case's shell expands its own variables.
 
 folder=$TESTS/cases/${CASES:?names a folder of tests/cases}

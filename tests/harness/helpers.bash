@@ -1,4 +1,4 @@
-# What every cluster test can call. $LAB is the scratch folder, and $CLUSTER the cluster's.
+# What every cluster test can call. $LAB is the scratch directory, and $CLUSTER the cluster's.
 
 CLUSTER=$LAB/cluster
 SKIPPED=77

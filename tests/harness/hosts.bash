@@ -1,4 +1,4 @@
-# A cluster of three hosts, each a network namespace with its own name and run folder: the
+# A cluster of three hosts, each a network namespace with its own name and run directory: the
 # controller on "head", and an agent on each of "n1" and "n2". Sourcing this replaces `drover up`.
 
 declare -A host_address=([head]=192.0.2.1 [n1]=192.0.2.11 [n2]=192.0.2.12)

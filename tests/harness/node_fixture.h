@@ -17,7 +17,7 @@
 #define MIB (UINT64_C(1) << 20)
 
 struct fixture {
-    char *dir; /* The spool, and the jobs' working folder. */
+    char *dir; /* The spool, and the jobs' working directory. */
     User *user;
     struct cgroup *root;
     struct cgroup *job;

@@ -1,11 +1,11 @@
 /*
- * A stand-in for libnvidia-ml.so.1, which answers from files in the folder $LD_LIBRARY_PATH:
+ * A stand-in for libnvidia-ml.so.1, which answers from files in the directory $LD_LIBRARY_PATH:
  *
  *   gpus    MINOR CPU_MASK NAME, for each GPU. The mask is hexadecimal.
  *   buses   MINOR BUS, for a GPU whose place on the PCI bus is not its place in `gpus`.
  *   mig     MINOR, for each GPU in MIG mode.
  *   uses    MINOR PID PERCENT MIB, for each process on each GPU.
- *   faults  A folder. Each start of the library takes one file from it, and does as its name
+ *   faults  A directory. Each start of the library takes one file from it, and does as its name
  * begins.
  */
 #include <dirent.h>

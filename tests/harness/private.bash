@@ -1,5 +1,5 @@
-# A cluster whose jobs have private folders. Those hide /tmp, so it lives in /run, as do the tests'
-# working folders. Sourcing this replaces cluster_start.
+# A cluster whose jobs have private directories. Those hide /tmp, so it lives in /run, as do the tests'
+# working directories. Sourcing this replaces cluster_start.
 
 CLUSTER=/run/cluster
 BASE=/run/base

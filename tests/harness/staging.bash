@@ -10,14 +10,14 @@ why() { drover why "$1" | tr -s ' \n' ' '; }
 
 has_sanitizers() { grep -q __asan_init "$(command -v drover)"; }
 
-# v1_cgroup_of CONTROLLER PID: the folder of that process's cgroup. Fails without the hierarchy.
+# v1_cgroup_of CONTROLLER PID: the directory of that process's cgroup. Fails without the hierarchy.
 v1_cgroup_of() {
     local path
     path=$(sed -n "s/^[0-9]*:$1://p" "/proc/$2/cgroup")
     [[ $path && -w /sys/fs/cgroup/$1$path ]] && echo "/sys/fs/cgroup/$1${path%/}"
 }
 
-# jobs_cgroup CONTROLLER NODE: the folder above all of that node's jobs, if it has the controller.
+# jobs_cgroup CONTROLLER NODE: the directory above all of that node's jobs, if it has the controller.
 jobs_cgroup() {
     local folder files
     while read -r folder; do

@@ -1,5 +1,5 @@
 # A clean Debian root, for a script that sources this first: the script goes on as root in its own
-# mounts, host name and process table, with $root a folder that vanishes when it ends.
+# mounts, host name and process table, with $root a directory that vanishes when it ends.
 # shellcheck disable=SC2016
 set -uo pipefail
 PATH+=:/usr/sbin

@@ -26,7 +26,7 @@ static void programs_check(void)
         if (access(path, X_OK) == 0)
             continue;
         doctor_problem("programs", "cannot run %s: %s", path, g_strerror(errno));
-        doctor_advise("install Drover again, with all of its programs in one folder");
+        doctor_advise("install Drover again, with all of its programs in one directory");
         is_whole = false;
     }
     g_autofree char *own = local_program_path("drover");
@@ -114,7 +114,7 @@ static void dir_check(const char *topic, const char *path, const char *option, b
         doctor_ok(topic, "%s has %" PRIu64 " MiB free", path, free_mib);
         return;
     }
-    doctor_advise("change that, or give %s a folder on a local disk", option);
+    doctor_advise("change that, or give %s a directory on a local disk", option);
 }
 
 static void files_check(const struct host_daemon *daemon, GHashTable *keys)

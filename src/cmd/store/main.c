@@ -36,8 +36,8 @@ enum { TOOL_BACKUP = 1, TOOL_RESTORE = 2, TOOL_MOVE = 4, TOOL_IMPORT = 8, TOOL_A
 static const struct option_def options[] = {
     { "config", .argument = "FILE", TEXT(config_path), .tools = TOOL_ANY,
       .help = "The configuration that names the store, instead of " SYSTEM_CONFIG_PATH "." },
-    { "state-dir", .argument = "FOLDER", TEXT(state_dir), .tools = TOOL_ANY,
-      .help = "The folder of the store on SQLite, as the controller is given it." },
+    { "state-dir", .argument = "DIR", TEXT(state_dir), .tools = TOOL_ANY,
+      .help = "The directory of the store on SQLite, as the controller is given it." },
     { "last-job-id", .argument = "ID", TEXT(last_job_id), .tools = TOOL_RESTORE,
       .help = "The highest id that was ever given. Without it, ids skip far ahead." },
 };

@@ -12,8 +12,8 @@
 enum { JOBS_END_SECONDS = 60 };
 
 static const struct option_def options[] = {
-    { "dir", .argument = "FOLDER", .set = option_set_text,
-      .help = "The cluster's folder, as given to drover up." },
+    { "dir", .argument = "DIR", .set = option_set_text,
+      .help = "The cluster's directory, as given to drover up." },
 };
 
 static const struct option_table table = {

@@ -25,9 +25,8 @@ struct up_options {
 };
 
 static const struct option_def options[] = {
-    { "dir", .argument = "FOLDER", .set = option_set_text,
-      .offset = offsetof(struct up_options, dir),
-      .help = "Keep the cluster here. Commands find the default folder with no set-up." },
+    { "dir", .argument = "DIR", .set = option_set_text, .offset = offsetof(struct up_options, dir),
+      .help = "Keep the cluster here. Commands find the default directory with no set-up." },
     { "config", .argument = "FILE", .set = option_set_text,
       .offset = offsetof(struct up_options, config),
       .help =

@@ -62,7 +62,7 @@ bool details_check(const struct actor *actor, const Details *details, const Deta
                          "only an administrator may set AdminComment");
     if (!g_str_equal(details->work_dir, before->work_dir) && !g_path_is_absolute(details->work_dir))
         return fault_set(error, FAULT__CODE__BAD_INPUT,
-                         "the working folder \"%.200s\" is not an absolute path",
+                         "the working directory \"%.200s\" is not an absolute path",
                          details->work_dir);
     return true;
 }
