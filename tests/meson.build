@@ -20,7 +20,7 @@ unit_tests = {
   'core/jobs': sim,
   'core/node_life': sim,
   'core/nodes': sim,
-  'core/policy_property': sim,
+  'core/scheduling_property': sim,
   'core/preemption': sim,
   'core/preemption_property': sim,
   'core/priority': sim,

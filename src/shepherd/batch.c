@@ -8,7 +8,7 @@
 #include "node/login_shell.h"
 #include "process/loop.h"
 #include "shepherd/mpi/mpi.h"
-#include "shepherd/task/hooks.h"
+#include "shepherd/task/task_prolog.h"
 
 struct batch {
     batch_ended *ended;

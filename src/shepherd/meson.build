@@ -27,7 +27,7 @@ shepherd_sources = files(
   'plan/step_plan.c',
   'task/file_writer.c',
   'task/hook_reports.c',
-  'task/hooks.c',
+  'task/task_prolog.c',
   'task/input.c',
   'task/output.c',
   'task/pipe.c',

@@ -194,7 +194,7 @@ struct job *array_split(struct cluster *cluster, struct job *job, const struct t
 struct job *array_split_first(struct cluster *cluster, struct job *job); /* One task's record. */
 void arrays_starts_recount(struct cluster *cluster, int64_t now); /* After the jobs' dates moved. */
 
-/* history.c */
+/* outcomes.c */
 struct owner owner_find(const struct cluster *cluster, uint64_t id); /* If its outcome is known. */
 /* Appends the ids that the dependency names and only history knows. */
 void outcomes_want(const struct cluster *cluster, const char *dependency, GArray *ids);
@@ -206,7 +206,7 @@ bool dependency_outcome_find(const struct cluster *cluster, const struct depende
 bool dependency_needs_outcome(const struct dependency *item);
 struct dependency_review dependencies_review(struct cluster *cluster, struct job *job);
 
-/* review.c */
+/* review_timers.c */
 void job_review_want(struct cluster *cluster, struct job *job);
 void reviews_run(struct cluster *cluster);
 void timers_fire(struct cluster *cluster);

@@ -59,7 +59,7 @@ void array_join(struct cluster *cluster, struct job *job, const ArrayPart *part,
 void array_leave(struct job *job);
 void array_outcome_note(struct job *job, bool over);
 
-/* history.c */
+/* outcomes.c */
 bool outcome_find(const struct cluster *cluster, uint64_t id, struct outcome *outcome);
 bool outcome_find_task(const struct cluster *cluster, uint64_t id, uint32_t task,
                        struct outcome *outcome);
@@ -70,7 +70,7 @@ GHashTable *watches_new(void);
 void dependents_wake(struct cluster *cluster, const struct job *job);
 int64_t dependents_need_until(const struct cluster *cluster, uint64_t id);
 
-/* review.c */
+/* review_timers.c */
 struct heap timers_new(void);
 
 /* requeue.c */

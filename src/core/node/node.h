@@ -22,7 +22,6 @@ void node_state_set(struct cluster *cluster, struct node *node, NodeUpdate__Stat
                     const char *reason, uint32_t uid);
 void node_future_end(struct cluster *cluster, struct node *node); /* If it is in that state. */
 bool node_spans_machine(const struct cluster *cluster, const struct node *node);
-int64_t nodes_silence_check(struct cluster *cluster); /* When it is next needed, or NEVER. */
 struct node_timers *node_timers_new(void);            /* Caller frees. */
 void node_timers_reset(struct node_timers *timers);   /* Has every node looked at again. */
 
@@ -33,7 +32,10 @@ void node_launches_resend(struct cluster *cluster, struct node *node);
 void hooks_alloc_prolog_clear(struct cluster *cluster, struct job *job,
                               size_t alloc_index); /* No Prolog runs. */
 
-/* health.c */
+/* silence.c */
+int64_t nodes_silence_check(struct cluster *cluster); /* When it is next needed, or NEVER. */
+
+/* health_check.c */
 int64_t health_checks_order(struct cluster *cluster); /* When it is next needed, or NEVER. */
 
 /* outage.c */

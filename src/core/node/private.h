@@ -29,10 +29,13 @@ void node_devices_describe(const struct cluster *cluster, const struct node *nod
 /* nodes.c */
 void node_touch(struct cluster *cluster, struct node *node); /* Also has it saved. */
 void node_drain(struct cluster *cluster, struct node *node, const char *reason);
-void node_mark_responding(struct cluster *cluster, struct node *node, bool first_time);
 void node_reason_set(struct cluster *cluster, struct node *node, const char *reason, uint32_t uid);
 void node_reason_clear(struct cluster *cluster, struct node *node); /* If it is in service. */
 void node_down_mark(NodeRecord *record); /* For an outage, which no administrator asked for. */
+
+/* silence.c */
+void node_silence_timer_start(struct cluster *cluster, struct node *node);
+void node_mark_responding(struct cluster *cluster, struct node *node, bool first_time);
 
 /* reconcile.c */
 void stale_attempt_add(struct cluster *cluster, struct node *node, const AttemptId *id);

@@ -7,8 +7,8 @@
 #include "base/fd.h"
 #include "node/launch.h"
 #include "process/loop.h"
-#include "shepherd/task/hooks.h"
 #include "shepherd/task/pipe.h"
+#include "shepherd/task/task_prolog.h"
 
 enum { STREAM_COUNT = 3 };
 

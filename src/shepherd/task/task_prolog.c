@@ -1,4 +1,4 @@
-#include "shepherd/task/hooks.h"
+#include "shepherd/task/task_prolog.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
