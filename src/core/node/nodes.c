@@ -187,7 +187,7 @@ void node_hardware_check(struct cluster *cluster, struct node *node)
 }
 
 /* Ends the attempts on a node that has gone down. Where it cannot confirm that, they go stale. */
-static void node_evacuate(struct cluster *cluster, struct node *node, const char *why)
+void node_evacuate(struct cluster *cluster, struct node *node, const char *why)
 {
     bool gone = !node->connected || node->silent;
     g_autofree char *cause = g_strdup_printf("node %s %s", node->record->name, why);

@@ -32,6 +32,7 @@ void node_drain(struct cluster *cluster, struct node *node, const char *reason);
 void node_reason_set(struct cluster *cluster, struct node *node, const char *reason, uint32_t uid);
 void node_reason_clear(struct cluster *cluster, struct node *node); /* If it is in service. */
 void node_down_mark(NodeRecord *record); /* For an outage, which no administrator asked for. */
+void node_evacuate(struct cluster *cluster, struct node *node, const char *why); /* Of its jobs. */
 
 /* silence.c */
 void node_silence_timer_start(struct cluster *cluster, struct node *node);
