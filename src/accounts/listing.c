@@ -1,5 +1,6 @@
 /* The rows of sacctmgr's listings, without what PrivateData hides. */
 #include "accounts/private.h"
+#include "base/order.h"
 
 struct lister {
     struct registry *registry;
@@ -122,7 +123,7 @@ static void users_list(const struct lister *lister, const GPtrArray *association
 static int ids_compare(const void *first, const void *second)
 {
     const Entity *a = *(Entity *const *)first, *b = *(Entity *const *)second;
-    return (a->id > b->id) - (a->id < b->id);
+    return ORDER_OF(a->id, b->id);
 }
 
 static void rows_fill(struct lister *lister)

@@ -111,7 +111,7 @@ void registry_edits_visit(const struct registry *registry, edit_visitor *visit, 
 {
     for (guint i = 0; i < registry->swaps->len; i++) {
         const struct swap *swap = &g_array_index(registry->swaps, struct swap, i);
-        if (!swap->before || !swap->after || !entities_are_equal(swap->before, swap->after))
+        if (!swap->before || !swap->after || !messages_are_equal(swap->before, swap->after))
             visit(context, swap->before, swap->after);
     }
 }

@@ -70,12 +70,8 @@ static bool limit_is_raised(const Limit *limit, const Entity *before, const Enti
         ceiling = &none;
     if (!ceiling || !limit_exceeds(limit, ceiling))
         return false;
-    if (!earlier)
-        return true;
     /* What an operator granted may stay as it is. */
-    g_autoptr(GBytes) was = message_pack(earlier);
-    g_autoptr(GBytes) is = message_pack(limit);
-    return !g_bytes_equal(was, is);
+    return !earlier || !messages_are_equal(earlier, limit);
 }
 
 /* A coordinator hands out no more than the coordinated account has. */
@@ -101,7 +97,7 @@ static bool changes_only(const struct request *request, size_t member)
         return false;
     Entity rest = *request->after;
     G_STRUCT_MEMBER(char *, &rest, member) = G_STRUCT_MEMBER(char *, request->before, member);
-    return entities_are_equal(request->before, &rest);
+    return messages_are_equal(request->before, &rest);
 }
 
 /* A default counts as granted, so it too must be one that the user has. */

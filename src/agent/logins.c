@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/socket.h>
 
+#include "base/order.h"
 #include "daemon/channel.h"
 #include "daemon/daemon.h"
 #include "ipc/local.h"
@@ -42,9 +43,7 @@ static int candidate_compare(const void *first_key, const void *second_key)
 {
     const struct candidate *first = first_key;
     const struct candidate *second = second_key;
-    if (first->since != second->since)
-        return first->since < second->since ? -1 : 1;
-    return (first->id.job_id > second->id.job_id) - (first->id.job_id < second->id.job_id);
+    return ORDER_OF(first->since, second->since) ?: ORDER_OF(first->id.job_id, second->id.job_id);
 }
 
 static void candidates_find(struct caller *caller, uid_t uid)

@@ -1,5 +1,7 @@
 #include "cmd/planned_time.h"
 
+#include "base/order.h"
+
 /* What changes in one second. */
 struct moment {
     int64_t time;
@@ -51,7 +53,7 @@ void planned_time_note(struct planned_time *planned, enum planned_side side, con
 static int moments_compare(const void *first, const void *second)
 {
     const struct moment *a = first, *b = second;
-    return (a->time > b->time) - (a->time < b->time);
+    return ORDER_OF(a->time, b->time);
 }
 
 void planned_time_sum(const struct planned_time *planned, int64_t *totals)

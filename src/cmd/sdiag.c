@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/order.h"
 #include "cli/json_document.h"
 #include "cli/tool.h"
 #include "cmd/commands.h"
@@ -132,7 +133,7 @@ static int calls_compare(const void *first, const void *second, void *sort)
 {
     const Diagnostics__Calls *a = *(void *const *)first, *b = *(void *const *)second;
     uint64_t one = calls_weight(a, *(enum sort *)sort), other = calls_weight(b, *(enum sort *)sort);
-    return one != other ? (one < other) - (one > other) : (a->id > b->id) - (a->id < b->id);
+    return one != other ? ORDER_OF(other, one) : ORDER_OF(a->id, b->id);
 }
 
 static void calls_sort(Diagnostics__Calls **calls, size_t count, enum sort sort)

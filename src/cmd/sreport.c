@@ -5,6 +5,7 @@
 
 #include "base/fault.h"
 #include "base/names.h"
+#include "base/order.h"
 #include "cli/tool.h"
 #include "client/capacity.h"
 #include "client/cluster_info.h"
@@ -412,7 +413,7 @@ static bool usage_sum(struct report *report, GError **error)
 static int lines_compare(const void *first, const void *second)
 {
     const struct line *a = *(struct line *const *)first, *b = *(struct line *const *)second;
-    return (*a->used < *b->used) - (*a->used > *b->used) ?: strcmp(a->user, b->user) ?: strcmp(a->account, b->account);
+    return ORDER_OF(*b->used, *a->used) ?: strcmp(a->user, b->user) ?: strcmp(a->account, b->account);
 }
 
 static void users_list(struct report *report, const AccountRows *tree)

@@ -61,12 +61,6 @@ void cluster_job_restore(struct cluster *cluster, const struct job_record *recor
         run_restore(cluster, job);
 }
 
-static int ids_compare(const void *first, const void *second)
-{
-    const uint64_t *a = first, *b = second;
-    return ORDER_OF(*a, *b);
-}
-
 static bool array_lacks_tasks(const struct array *array, uint32_t count)
 {
     uint32_t present = g_hash_table_size(array->singles);
@@ -88,7 +82,7 @@ GArray *cluster_restore_outcomes_wanted(struct cluster *cluster)
             array_lacks_tasks(job_array(job), part->count))
             g_array_append_val(ids, part->job_id);
     }
-    g_array_sort(ids, ids_compare);
+    g_array_sort(ids, uint64_compare);
     GArray *distinct = g_array_new(false, false, sizeof(uint64_t));
     const uint64_t *sorted = &g_array_index(ids, uint64_t, 0);
     for (guint i = 0; i < ids->len; i++)

@@ -453,13 +453,6 @@ char *entity_label(const Entity *entity)
     return g_strdup_printf("%s %s", kind, entity->name);
 }
 
-bool entities_are_equal(const Entity *first, const Entity *second)
-{
-    g_autoptr(GBytes) a = message_pack(first);
-    g_autoptr(GBytes) b = message_pack(second);
-    return g_bytes_equal(a, b);
-}
-
 static void limit_inherit(Entity *entity, const Limit *above)
 {
     const Limit *own = entity_limit(entity, above->kind);

@@ -44,8 +44,7 @@ void entity_key_format(GString *out, const struct entity_key *key, const Entity 
 /* With the defaults of its kind. Caller frees. */
 Entity *entity_new(Entity__Kind kind, const char *name, const char *account, const char *partition);
 char *entity_label(const Entity *entity); /* As in "user ada in account physics". Caller frees. */
-const Limit *entity_limit(const Entity *entity, Limit__Kind kind);  /* NULL if it is not set. */
-bool entities_are_equal(const Entity *first, const Entity *second); /* In every member. */
+const Limit *entity_limit(const Entity *entity, Limit__Kind kind); /* NULL if it is not set. */
 /* Each that is not bounds the sum over an account and all beneath it. */
 bool limit_is_inherited(Limit__Kind kind);
 /* Fills in what an account or association leaves to its parent, which has been filled in. */

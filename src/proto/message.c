@@ -119,6 +119,13 @@ GBytes *message_pack(const void *message)
     return g_bytes_new_take(data, protobuf_c_message_pack(message, data));
 }
 
+bool messages_are_equal(const void *first, const void *second)
+{
+    g_autoptr(GBytes) a = message_pack(first);
+    g_autoptr(GBytes) b = message_pack(second);
+    return g_bytes_equal(a, b);
+}
+
 ProtobufCBinaryData message_pack_in(const void *message, struct arena *arena)
 {
     uint8_t *data = arena_alloc(arena, protobuf_c_message_get_packed_size(message));

@@ -38,6 +38,8 @@ void *message_copy(const void *message); /* Deep. Caller frees. */
 void message_free(void *message);        /* Accepts NULL. */
 void message_cleanup(void *message_pointer);
 
+bool messages_are_equal(const void *first, const void *second); /* In every member. */
+
 GBytes *message_pack(const void *message);
 /* The result lives as long as the arena. */
 ProtobufCBinaryData message_pack_in(const void *message, struct arena *arena);

@@ -5,6 +5,7 @@
  */
 #include "sched/selection.h"
 
+#include "base/order.h"
 #include "sched/node_resources.h"
 
 /* A job that one node can hold looks no further once it has this many to choose from. */
@@ -31,7 +32,7 @@ struct run {
 
 static int number_compare(uint64_t first, uint64_t second)
 {
-    return (first > second) - (first < second);
+    return ORDER_OF(first, second);
 }
 
 static int by_node(const void *first, const void *second)

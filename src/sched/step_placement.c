@@ -3,6 +3,7 @@
 
 #include "base/hostlist.h"
 #include "base/input_limits.h"
+#include "base/order.h"
 #include "proto/message.h"
 #include "sched/distribute.h"
 #include "sched/gres_pool.h"
@@ -108,9 +109,7 @@ static bool room_measure(const struct search *search, size_t place, struct room 
 static int score_compare(const void *first, const void *second)
 {
     const struct room *a = first, *b = second;
-    if (a->score != b->score)
-        return a->score > b->score ? -1 : 1;
-    return (a->place > b->place) - (a->place < b->place);
+    return ORDER_OF(b->score, a->score) ?: ORDER_OF(a->place, b->place);
 }
 
 /* Takes idle nodes before busy ones, or else the largest first. Returns how many, or 0. */

@@ -4,6 +4,7 @@
  */
 #include "sched/switches.h"
 
+#include "base/order.h"
 #include "sched/node_resources.h"
 #include "sched/selection.h"
 
@@ -120,9 +121,7 @@ static GArray *branch_search(const struct search *search, const struct branch *b
 static int by_level_then_room(const void *first, const void *second)
 {
     const struct branch *a = *(struct branch *const *)first, *b = *(struct branch *const *)second;
-    if (a->config->level != b->config->level)
-        return a->config->level < b->config->level ? -1 : 1;
-    return (a->room.tasks > b->room.tasks) - (a->room.tasks < b->room.tasks);
+    return ORDER_OF(a->config->level, b->config->level) ?: ORDER_OF(a->room.tasks, b->room.tasks);
 }
 
 static GArray *tree_search(const struct search *search)

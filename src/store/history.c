@@ -7,6 +7,7 @@
 
 #include "base/fault.h"
 #include "base/input_limits.h"
+#include "base/order.h"
 #include "model/job.h"
 #include "model/job_filter.h"
 #include "model/tasks/coverage.h"
@@ -154,13 +155,6 @@ static bool blocks_find(const struct history *history, struct store *store, GErr
            database_query(store, SQL_BLOCKS_OF_ALL, window, block_take, history->blocks, error);
 }
 
-static int block_compare(const void *first, const void *second)
-{
-    int64_t a = *(const int64_t *)first;
-    int64_t b = *(const int64_t *)second;
-    return (a > b) - (a < b);
-}
-
 static bool user_matches(const JobFilter *filter, const struct packed_job *job)
 {
     for (size_t i = 0; i < filter->n_users; i++)
@@ -294,7 +288,7 @@ static bool search_begin(struct history *history, struct store *store, GError **
     if (!next_id_read(store, &history->first_new_id, error) || !blocks_find(history, store, error))
         return false;
     history->first_unsearched_id = history->first_new_id;
-    g_array_sort(history->blocks, block_compare);
+    g_array_sort(history->blocks, int64_compare);
     return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/fault.h"
 #include "base/names.h"
+#include "base/order.h"
 #include "cli/tool.h"
 #include "model/entity.h"
 #include "model/job.h"
@@ -92,7 +93,7 @@ static int ref_compare(const void *first, const void *second)
 {
     uint64_t a = (*(JobRef *const *)first)->id;
     uint64_t b = (*(JobRef *const *)second)->id;
-    return (a > b) - (a < b);
+    return ORDER_OF(a, b);
 }
 
 bool job_selection_has_empty_list(const struct job_selection *selection)

@@ -1,6 +1,7 @@
 #include "views/job_usage.h"
 
 #include "base/input_limits.h"
+#include "base/order.h"
 
 /* A step's memory is added to the total at its start, and taken off at its end. */
 struct change {
@@ -12,9 +13,7 @@ struct change {
 static int change_compare(const void *first_key, const void *second_key)
 {
     const struct change *first = first_key, *second = second_key;
-    if (first->moment != second->moment)
-        return first->moment < second->moment ? -1 : 1;
-    return (first->bytes > second->bytes) - (first->bytes < second->bytes);
+    return ORDER_OF(first->moment, second->moment) ?: ORDER_OF(first->bytes, second->bytes);
 }
 
 static uint64_t step_peak(const Usage *usage)

@@ -2,16 +2,11 @@
 
 #include <stdio.h>
 
+#include "base/order.h"
 #include "base/units.h"
 
 /* Shorter jobs count as this long, so that very short ones do not dominate the mean. */
 enum { SLOWDOWN_BOUND_SECONDS = 10 };
-
-static int waits_compare(const void *first, const void *second)
-{
-    int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
-    return (a > b) - (a < b);
-}
 
 static int64_t percentile(const GArray *sorted, size_t percent)
 {
@@ -40,7 +35,7 @@ struct report report_make(const struct trace *trace, const char *policy, uint64_
     report.never_started = trace->jobs->len - waits->len;
     if (report.jobs == 0)
         return report;
-    g_array_sort(waits, waits_compare);
+    g_array_sort(waits, int64_compare);
     report.utilisation = cpu_seconds / (double)cpus / (double)report.seconds;
     report.mean_bounded_slowdown = slowdowns / waits->len;
     report.mean_wait = waited / waits->len;

@@ -4,6 +4,7 @@
 
 #include "base/fault.h"
 #include "base/input_limits.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/sacct_reader.h"
@@ -164,7 +165,7 @@ static bool lines_read(struct trace *trace, char *text, const char *path, GError
 static int jobs_compare(const void *first, const void *second)
 {
     const struct trace_job *a = first, *b = second;
-    return (a->submit_time > b->submit_time) - (a->submit_time < b->submit_time);
+    return ORDER_OF(a->submit_time, b->submit_time);
 }
 
 static void trace_finish(struct trace *trace)

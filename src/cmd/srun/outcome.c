@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/tool.h"
@@ -77,7 +78,7 @@ static int outcome_compare(const void *first, const void *second, void *context)
         keys[i] = (int64_t)run->layout->nodes[rank] << 33 |
                   (int64_t)run->tasks[rank].out_of_memory << 32 | run->tasks[rank].wait_status;
     }
-    return (keys[0] > keys[1]) - (keys[0] < keys[1]);
+    return ORDER_OF(keys[0], keys[1]);
 }
 
 void outcome_failures_report(struct step_run *run)

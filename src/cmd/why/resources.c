@@ -1,4 +1,5 @@
 /* What a job asks for and holds, and which of those its nodes are short of. */
+#include "base/order.h"
 #include "cli/tool.h"
 #include "client/cluster_info.h"
 #include "cmd/why/why.h"
@@ -135,7 +136,7 @@ static uint64_t gres_free(const NodeInfo *node, const Grant *kind)
 static int counts_descend(const void *first, const void *second)
 {
     uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-    return (a < b) - (a > b);
+    return ORDER_OF(b, a);
 }
 
 /* The most that is free on so many of the nodes. */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "cmd/why/why.h"
 
 struct event {
@@ -25,7 +26,7 @@ void why_event_add(GArray *timeline, int64_t time, int rank, const char *text)
 static int events_compare(const void *first, const void *second)
 {
     const struct event *a = first, *b = second;
-    return a->time == b->time ? a->rank - b->rank : (a->time > b->time) - (a->time < b->time);
+    return a->time == b->time ? a->rank - b->rank : ORDER_OF(a->time, b->time);
 }
 
 void why_timeline_print(GArray *timeline)

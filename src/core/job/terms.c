@@ -16,11 +16,7 @@ static guint terms_hash(const void *key)
 
 static gboolean terms_equal(const void *first, const void *second)
 {
-    if (first == second)
-        return true;
-    g_autoptr(GBytes) a = message_pack(first);
-    g_autoptr(GBytes) b = message_pack(second);
-    return g_bytes_equal(a, b);
+    return first == second || messages_are_equal(first, second);
 }
 
 /* Maps each to the number of jobs that have it. */

@@ -200,9 +200,7 @@ bool cluster_node_devices_report(struct cluster *cluster, const char *name,
     struct node *node = node_find(cluster, name);
     if (!node || !node->connected)
         return false;
-    g_autoptr(GBytes) before = report_of(node) ? message_pack(report_of(node)) : NULL;
-    g_autoptr(GBytes) after = message_pack(report);
-    if (before && g_bytes_equal(before, after))
+    if (report_of(node) && messages_are_equal(report_of(node), report))
         return false;
     bool held_launches = node_awaits_detection(cluster, node);
     message_free(node->agent->devices);

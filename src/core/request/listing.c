@@ -62,11 +62,6 @@ void queue_cursor_free(struct queue_cursor *cursor)
     g_free(cursor);
 }
 
-static int ids_compare(const void *first, const void *second)
-{
-    return ORDER_OF(*(const uint64_t *)first, *(const uint64_t *)second);
-}
-
 /* False if they are too many. */
 static bool named_records_find(struct queue_cursor *cursor, const JobFilter *filter)
 {
@@ -109,7 +104,7 @@ static bool ids_resolve(struct queue_cursor *cursor, const JobFilter *filter, GE
     }
     if (filter->n_jobs == 1 && id_is_absent(cursor, filter->jobs[0]->id))
         return ref_absence_refuse(filter->jobs[0], error);
-    g_array_sort(cursor->named, ids_compare);
+    g_array_sort(cursor->named, uint64_compare);
     cursor->scanned = cursor->cluster->last_job_id;
     return true;
 }

@@ -12,6 +12,7 @@
 #include "base/fault.h"
 #include "base/heap.h"
 #include "base/input_limits.h"
+#include "base/order.h"
 #include "core/cluster.h"
 #include "model/job.h"
 #include "model/tasks/set.h"
@@ -23,9 +24,6 @@
 
 /* Tools know it as the exit code "0:125". */
 #define OUT_OF_MEMORY_STATUS 125
-
-/* What a comparison function returns for two numbers. */
-#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* A shape in one of its partitions. */
 struct shape_part {

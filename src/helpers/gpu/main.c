@@ -14,6 +14,7 @@
 
 #include "base/bitmap.h"
 #include "base/fault.h"
+#include "base/order.h"
 #include "base/units.h"
 #include "helpers/gpu/amdgpu.h"
 #include "helpers/gpu/nvml.h"
@@ -113,7 +114,7 @@ static bool gpu_detect(const struct nvml *nvml, unsigned index, GArray *found, G
 static int pci_compare(const void *first, const void *second)
 {
     const struct found_gpu *one = first, *other = second;
-    return (one->pci_address > other->pci_address) - (one->pci_address < other->pci_address);
+    return ORDER_OF(one->pci_address, other->pci_address);
 }
 
 /*

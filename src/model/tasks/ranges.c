@@ -1,5 +1,7 @@
 #include "model/tasks/ranges.h"
 
+#include "base/order.h"
+
 bool range_clip(struct range *range, int64_t low, int64_t high)
 {
     int64_t first = range->first;
@@ -151,7 +153,7 @@ static int range_compare(const void *first, const void *second)
 {
     uint32_t left = ((const struct range *)first)->first;
     uint32_t right = ((const struct range *)second)->first;
-    return (left > right) - (left < right);
+    return ORDER_OF(left, right);
 }
 
 static int queued_compare(const void *first, const void *second, void *unused)

@@ -211,12 +211,11 @@ static CgroupLayout *record_read(const char *path, GError **error)
 
 static bool record_write(const char *path, const CgroupLayout *layout, GError **error)
 {
-    g_autoptr(GBytes) packed = message_pack(layout);
     AUTO_MESSAGE CgroupLayout *former = record_read(path, NULL);
-    g_autoptr(GBytes) recorded = former ? message_pack(former) : NULL;
     /* A full disk must not keep an agent from restarting. */
-    if (recorded && g_bytes_equal(recorded, packed))
+    if (former && messages_are_equal(former, layout))
         return true;
+    g_autoptr(GBytes) packed = message_pack(layout);
     ProtobufCBinaryData bytes = binary_borrow(packed);
     return g_file_set_contents(path, bytes.len ? (char *)bytes.data : "", (gssize)bytes.len, error);
 }
