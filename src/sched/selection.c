@@ -30,46 +30,41 @@ struct run {
     uint64_t tasks;
 };
 
-static int number_compare(uint64_t first, uint64_t second)
-{
-    return ORDER_OF(first, second);
-}
-
 static int by_node(const void *first, const void *second)
 {
     const struct offer *one = first, *other = second;
-    return number_compare(one->node, other->node);
+    return ORDER_OF(one->node, other->node);
 }
 
 static int by_load(const void *first, const void *second)
 {
     const struct offer *one = first, *other = second;
-    return number_compare(one->weight, other->weight) ?: number_compare(one->load, other->load)
+    return ORDER_OF(one->weight, other->weight) ?: ORDER_OF(one->load, other->load)
                                                        ?: by_node(one, other);
 }
 
 static int by_most_tasks(const void *first, const void *second)
 {
     const struct offer *one = first, *other = second;
-    return number_compare(other->tasks, one->tasks) ?: by_load(one, other);
+    return ORDER_OF(other->tasks, one->tasks) ?: by_load(one, other);
 }
 
 static int by_most_gpus(const void *first, const void *second)
 {
     const struct offer *one = first, *other = second;
-    return number_compare(other->gpus, one->gpus) ?: by_most_tasks(one, other);
+    return ORDER_OF(other->gpus, one->gpus) ?: by_most_tasks(one, other);
 }
 
 static int by_weight_then_gpus(const void *first, const void *second)
 {
     const struct offer *one = first, *other = second;
-    return number_compare(one->weight, other->weight) ?: by_most_gpus(one, other);
+    return ORDER_OF(one->weight, other->weight) ?: by_most_gpus(one, other);
 }
 
 static int by_largest_run(const void *first, const void *second)
 {
     const struct run *one = first, *other = second;
-    return number_compare(other->tasks, one->tasks) ?: by_node(one->begin, other->begin);
+    return ORDER_OF(other->tasks, one->tasks) ?: by_node(one->begin, other->begin);
 }
 
 static void offers_sort(struct search *search, GCompareFunc compare)
