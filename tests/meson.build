@@ -27,6 +27,7 @@ unit_tests = {
   'core/recurrence': sim,
   'core/requeue': sim,
   'core/reservations': sim,
+  'core/start_set': sim,
   'core/steps': sim,
   'daemon/channel': daemon,
   'daemon/fair_queue': declare_dependency(

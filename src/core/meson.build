@@ -52,6 +52,7 @@ core_sources = files(
   'placement/backfill.c',
   'placement/entry.c',
   'placement/reasons.c',
+  'placement/start_set.c',
   'placement/turns.c',
   'policy/assoc_usage.c',
   'policy/effective_limits.c',

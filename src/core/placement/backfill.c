@@ -9,6 +9,7 @@
  * schedule and the draft so far. An outdated booking can only hold a job up, and not for long.
  */
 #include "core/placement/private.h"
+#include "core/placement/start_set.h"
 #include "core/policy/policy.h"
 #include "core/reservation/reservation.h"
 
@@ -136,17 +137,37 @@ static void alloc_count(struct cluster *cluster, const struct job *job, size_t a
     plans_add(cluster->backfill, node->index, job->planned_end, amounts, sign);
 }
 
-static void job_licenses_count(struct cluster *cluster, const struct job *job, int sign)
+static void entitlements_count(struct cluster *cluster, const Entitlements *entitlements,
+                               int64_t end, int sign)
 {
-    const Entitlements *entitlements = job->planned_end ? job->record.run->entitlements : NULL;
     g_autoptr(GArray) draws = license_draws(cluster, entitlements);
     if (!draws)
         return;
     licenses_hold(cluster, entitlements, sign);
     for (guint i = 0; i < draws->len; i++) {
         const struct draw *draw = &g_array_index(draws, struct draw, i);
-        plans_add(cluster->backfill, draw->row, job->planned_end, draw->amounts, sign);
+        plans_add(cluster->backfill, draw->row, end, draw->amounts, sign);
     }
+}
+
+static void job_licenses_count(struct cluster *cluster, const struct job *job, int sign)
+{
+    if (job->planned_end)
+        entitlements_count(cluster, job->record.run->entitlements, job->planned_end, sign);
+}
+
+void backfill_placement_count(struct cluster *cluster, const struct queue_entry *entry,
+                              const struct placement *placement, uint32_t minutes, int sign)
+{
+    int64_t end = MIN(period_of(cluster->now, minutes).until,
+                      entitlements_end(cluster, placement->entitlements));
+    bool excludes_other_users = queue_entry_demand(entry)->excludes_other_users;
+    for (size_t i = 0; i < placement->count; i++) {
+        struct amounts amounts = amounts_of(cluster->inventory, placement->nodes[i],
+                                            placement->allocs[i], excludes_other_users);
+        plans_add(cluster->backfill, placement->nodes[i], end, amounts, sign);
+    }
+    entitlements_count(cluster, placement->entitlements, end, sign);
 }
 
 void backfill_alloc_release(struct cluster *cluster, const struct job *job, size_t alloc,
@@ -352,7 +373,7 @@ static bool queue_entry_backfill(struct cluster *cluster, const struct queue_ent
             most = minutes - 1;
         }
     }
-    queue_entry_start(cluster, entry, placement, fits);
+    queue_entry_start(cluster, entry, g_steal_pointer(&placement), fits);
     return true;
 }
 

@@ -1,10 +1,9 @@
-/* Whether a queue entry's first job may start, where, and its start. Every start comes through
- * here. */
+/* Whether a queue entry's first job may start, and where. */
 #include "core/placement/private.h"
 #include "core/policy/policy.h"
 #include "core/reservation/reservation.h"
 
-enum { EFFORT_PER_PLACEMENT = 20, EFFORT_PER_ALLOC = 20 };
+enum { EFFORT_PER_PLACEMENT = 20 };
 
 static void foreign_nodes_remove(const struct cluster *cluster, struct bitmap *nodes, uint32_t uid)
 {
@@ -89,22 +88,4 @@ struct placement *queue_entry_place(struct cluster *cluster, const struct queue_
     /* The search for a single node stops early. */
     cluster->effort += placement && placement->count == 1 ? nodes / 16 : nodes;
     return placement;
-}
-
-struct job *queue_entry_start(struct cluster *cluster, const struct queue_entry *entry,
-                              struct placement *placement, uint32_t minutes)
-{
-    /* The queue entry may not outlast the split. */
-    const struct shape_part *shape_part = entry->shape_part;
-    uint32_t allowed = queue_entry_minutes_allowed(entry, placement);
-    if (allowed <
-        (minutes ?: minutes_granted(cluster, job_terms(queue_entry_job(entry)), shape_part)))
-        minutes = allowed;
-    struct job *job = array_split_first(cluster, queue_entry_job(entry));
-    if (minutes)
-        job_time_limit_settle(cluster, job, minutes);
-    cluster->effort += EFFORT_PER_ALLOC * placement->count;
-    job_start(cluster, job, shape_part, placement);
-    reviews_run(cluster);
-    return job;
 }

@@ -45,11 +45,6 @@ bool queue_entry_is_runnable(const struct cluster *cluster, const struct queue_e
 /* Where a runnable queue entry's first job may start now, or NULL. Every start is decided here. */
 struct placement *queue_entry_place(struct cluster *cluster, const struct queue_entry *entry,
                                     const struct bitmap *allowed, const struct plan_bounds *bounds);
-/*
- * Starts that job, with its limit lowered to `minutes` unless that is 0. May free the queue entry.
- */
-struct job *queue_entry_start(struct cluster *cluster, const struct queue_entry *entry,
-                              struct placement *placement, uint32_t minutes);
 
 /* reasons.c */
 /* Fills in why a queued job waits. Returns whether a limit is why. */

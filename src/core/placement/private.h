@@ -25,6 +25,9 @@ struct obstacle {
 GArray *queue_turns(struct cluster *cluster, uint32_t count, uint32_t most_per_array);
 
 /* backfill.c */
+/* Counts the entry's first job in or out of the plans and licences, as if it started there now. */
+void backfill_placement_count(struct cluster *cluster, const struct queue_entry *entry,
+                              const struct placement *placement, uint32_t minutes, int sign);
 void backfill_explain(const struct cluster *cluster, const struct job *job,
                       struct job_copy *listed);
 

@@ -202,6 +202,11 @@ static const struct quota *queue_entry_refusal(const struct queue_entry *entry)
                                                                                : NULL;
 }
 
+void queue_entry_refusal_forget(const struct queue_entry *entry)
+{
+    queue_entry_mutable(entry)->refusal = NULL;
+}
+
 bool queue_entry_is_blocked(const struct cluster *cluster, const struct queue_entry *entry)
 {
     const struct blockage *blockage = &entry->blockage;

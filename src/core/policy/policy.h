@@ -47,6 +47,8 @@ queue_entry_quota_alone(const struct queue_entry *entry); /* If no other job ran
 struct placement *queue_entry_place_within_limits(const struct queue_entry *entry,
                                                   struct bitmap *pool,
                                                   const struct plan_bounds *bounds);
+/* Forgets the limit that its last placement broke. */
+void queue_entry_refusal_forget(const struct queue_entry *entry);
 bool queue_entry_is_confined(
     const struct queue_entry *entry); /* Its limits keep it off some free nodes. */
 bool queue_entry_may_book(const struct queue_entry *entry, const struct job *job);
@@ -63,6 +65,9 @@ void policy_free(struct policy *policy);
 void policy_begin(struct cluster *cluster);
 int64_t policy_advance(struct cluster *cluster); /* When it is next needed. */
 void job_usage_count(struct cluster *cluster, struct job *job, int sign);
+/* Counts the entry's first job in or out of its limits, as if it ran there. Saves nothing. */
+void placement_usage_count(struct cluster *cluster, const struct queue_entry *entry,
+                           const struct placement *placement, uint32_t minutes, int sign);
 void policy_dates_move(struct cluster *cluster, int64_t seconds); /* At a clock step. */
 void policy_invalidate(struct policy *policy); /* The configuration or the registry has changed. */
 void policy_relax(struct policy *policy);      /* A limit may have come to allow more. */

@@ -202,6 +202,27 @@ void job_usage_count(struct cluster *cluster, struct job *job, int sign)
     job->accrues &= job->record.state == JOB__STATE__PENDING;
 }
 
+void placement_usage_count(struct cluster *cluster, const struct queue_entry *entry,
+                           const struct placement *placement, uint32_t minutes, int sign)
+{
+    if (!limits_are_enforced(cluster) || !policy_refresh(cluster))
+        return;
+    const struct effective_limits *limits =
+        assoc_qos_limits(cluster, entry->group->assoc_qos, entry->shape_part->partition);
+    AUTO_MESSAGE Tres *tres =
+        allocs_tres(entry->group->shape, shape_part_info(cluster, entry->shape_part),
+                    placement->allocs, placement->count);
+    double seconds = MIN(60.0 * minutes, UNLIMITED_SECONDS);
+    struct gauge unit = { .held = sign, .promised = sign * limits->usage_factor * seconds };
+    for (guint i = 0; i < limits->tallies->len; i++) {
+        struct tally *tally = limits->tallies->pdata[i];
+        tally_update(cluster->ledger, tally);
+        gauges_move(tally, &(struct usage_entry){ .tres = tres }, unit);
+        for (size_t n = 0; tally->nodes && n < placement->count; n++)
+            tally_node_count(tally, placement->nodes[n], sign);
+    }
+}
+
 static void jobs_recount(struct cluster *cluster)
 {
     struct policy *policy = cluster->policy;

@@ -6,6 +6,7 @@
  * Job.awaits_victims and the victims' records are stored: the nodes are worked out again after a
  * restart.
  */
+#include "core/placement/start_set.h"
 #include "core/preempt/private.h"
 #include "core/reservation/reservation.h"
 
@@ -137,9 +138,7 @@ static uint64_t victim_to_await(const GArray *victims)
 static struct job *waiting_preemptor_make(struct cluster *cluster, const struct queue_entry *entry,
                                           struct placement *placement, uint64_t awaited)
 {
-    const struct demand *demand = queue_entry_demand(entry);
-    struct tenant tenant = { entry->group->uid, demand->excludes_other_users, demand->partition,
-                             demand->cpu_sharers };
+    struct tenant tenant = queue_entry_tenant(entry);
     struct job *job = array_split_first(cluster, queue_entry_job(entry));
     *waiting_preemptor_obtain(cluster, job->record.id) =
         (struct waiting_preemptor){ job->record.id, awaited, placement, tenant };
@@ -163,7 +162,7 @@ static bool queue_entry_preempt(struct cluster *cluster, const struct queue_entr
     uint64_t awaited = victim_to_await(victims);
     struct job *job =
         awaited ? waiting_preemptor_make(cluster, entry, g_steal_pointer(&placement), awaited)
-                : queue_entry_start(cluster, entry, placement, 0);
+                : queue_entry_start(cluster, entry, g_steal_pointer(&placement), 0);
     for (guint i = 0; i < victims->len; i++) {
         const struct preemptee *victim = &g_array_index(victims, struct preemptee, i);
         if (!preemptee_is_new_victim(victim))

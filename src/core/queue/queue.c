@@ -222,6 +222,13 @@ const struct demand *queue_entry_demand(const struct queue_entry *entry)
     return shape_part_demand(entry->group->shape, entry->shape_part);
 }
 
+struct tenant queue_entry_tenant(const struct queue_entry *entry)
+{
+    const struct demand *demand = queue_entry_demand(entry);
+    return (struct tenant){ entry->group->uid, demand->excludes_other_users, demand->partition,
+                            demand->cpu_sharers };
+}
+
 void queue_pause_add(struct queue *queue, GHashTable *uids)
 {
     queue->pauses = g_slist_prepend(queue->pauses, uids);

@@ -57,6 +57,7 @@ struct queue_entry *group_entry(struct group *group, int partition); /* Or NULL.
 size_t queue_entry_count(const struct queue *queue);
 void queue_nodes_keep(const struct cluster *cluster, struct bitmap *nodes); /* Those in demand. */
 const struct demand *queue_entry_demand(const struct queue_entry *entry);
+struct tenant queue_entry_tenant(const struct queue_entry *entry);
 struct rank queue_entry_rank(const struct queue_entry *entry, const struct job *job);
 /* No job of the users in that set starts until it is removed. It is borrowed, and may grow. */
 void queue_pause_add(struct queue *queue, GHashTable *uids);

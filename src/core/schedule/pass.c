@@ -3,7 +3,7 @@
  * the nodes that it could use, and the pass ends when no vacant node is left to them. What is still
  * vacant then is offered to backfill.
  */
-#include "core/placement/placement.h"
+#include "core/placement/start_set.h"
 #include "core/policy/policy.h"
 #include "core/preempt/preempt.h"
 #include "core/reservation/reservation.h"
@@ -56,11 +56,10 @@ static void pass_run(struct cluster *cluster, const struct bitmap *allowed)
         }
         bool may_start =
             contends && !licenses_are_claimed(cluster, entry->group->shape->request, walk);
-        g_autoptr(Placement) placement =
-            may_start ? queue_entry_place(cluster, entry, unclaimed, NULL) : NULL;
-        if (placement) {
+        struct start_set set = { cluster };
+        if (may_start && start_set_add(&set, entry, unclaimed, NULL, 0)) {
             struct rank rank = entry->rank;
-            queue_entry_start(cluster, entry, placement, 0);
+            start_set_commit(&set);
             has_started = true;
             entry = queue_entry_from(cluster->queue, &rank);
             continue;
