@@ -354,7 +354,7 @@ void worker_order_take(struct worker *worker, const Order *order)
     struct attempt *attempt = order->id ? g_hash_table_lookup(worker->attempts, order->id) : NULL;
     enum decision decision =
         order_decision(fencing_token_of(worker), order, attempt_phase(attempt), worker->leaving);
-    if (decision == DECISION_LAUNCH || decision == DECISION_FORGET)
+    if (order->id && (decision == DECISION_LAUNCH || decision == DECISION_FORGET))
         order_mark_take(worker, order);
     switch (decision) {
     case DECISION_NONE:

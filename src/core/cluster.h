@@ -191,7 +191,7 @@ bool cluster_is_isolated(const struct cluster *cluster); /* It hears none of its
  * jobs are no longer in memory, and caches each stored outcome with that id or array id.
  */
 GArray *cluster_outcomes_wanted(const struct cluster *cluster, const char *dependency);
-void cluster_outcome_cache(struct cluster *cluster, const struct stored_outcome *outcome);
+void cluster_outcome_cache(struct cluster *cluster, const struct stored_outcome *stored);
 
 /* Events from commands. Each checks the actor's right to the job, and may add to `notes`. */
 Submitted *cluster_submit(struct cluster *cluster, const struct actor *actor, const Submit *submit,

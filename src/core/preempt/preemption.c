@@ -93,9 +93,9 @@ bool preempt_class_may_preempt(const struct cluster *cluster, struct preempt_cla
 
 static uint32_t exempt_seconds(const struct cluster *cluster, struct preempt_class preempt_class)
 {
-    const Entity *owners[] = { *preempt_class.partition->qos
-                                   ? partition_qos(cluster, preempt_class.partition)
-                                   : NULL,
+    const PartitionInfo *partition = preempt_class.partition;
+    const Entity *owners[] = { partition && *partition->qos ? partition_qos(cluster, partition)
+                                                            : NULL,
                                preempt_class.qos };
     for (size_t i = 0; i < G_N_ELEMENTS(owners); i++)
         if (owners[i] && owners[i]->preempt_exempt_seconds)
