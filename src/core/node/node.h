@@ -22,8 +22,8 @@ void node_state_set(struct cluster *cluster, struct node *node, NodeUpdate__Stat
                     const char *reason, uint32_t uid);
 void node_future_end(struct cluster *cluster, struct node *node); /* If it is in that state. */
 bool node_spans_machine(const struct cluster *cluster, const struct node *node);
-struct node_timers *node_timers_new(void);            /* Caller frees. */
-void node_timers_reset(struct node_timers *timers);   /* Has every node looked at again. */
+struct node_timers *node_timers_new(void);          /* Caller frees. */
+void node_timers_reset(struct node_timers *timers); /* Has every node looked at again. */
 
 /* reconcile.c */
 void node_launches_resend(struct cluster *cluster, struct node *node);
