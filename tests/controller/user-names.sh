@@ -26,7 +26,8 @@ people() {
 
 administers() { as "$1" scontrol update node=n1 comment=x; }
 hold() { as "$1" sbatch --parsable -H -o /dev/null --wrap true; }
-restart() { crash controller && revive && eventually scontrol ping; }
+node_responds() { [[ $(sinfo -h -o %t) == *[a-z] ]]; }
+restart() { crash controller && revive && eventually node_responds; }
 
 test_rights_follow_the_name() {
     people eve:5001 fay:5002 warden:5003
