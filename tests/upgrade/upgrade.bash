@@ -29,6 +29,8 @@ host_upgrade() {
     doomed_job_end
     # A shepherd that has no agent leaves the result in the spool.
     [[ $1 != "$node" ]] || eventually is_dead "$(<shepherd)"
+    # A new leader that came back before the takeover would upgrade the store under the old standby.
+    [[ $1 != head || ${#controllers[@]} == 1 ]] || eventually with old squeue
     daemon_start "$1"
     await_health
     with old doomed_job_check
