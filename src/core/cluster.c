@@ -1,4 +1,5 @@
 /* The cluster's own life, and its rounds. */
+#include "core/loss.h"
 #include "core/node/node.h"
 #include "core/placement/placement.h"
 #include "core/policy/policy.h"
@@ -103,11 +104,16 @@ int64_t cluster_advance(struct cluster *cluster)
     due = MIN(due, calendar_due);
     int64_t policy_due = policy_advance(cluster);
     due = MIN(due, policy_due);
+    bool is_held = cluster_roll_call_check(cluster);
     schedule_run(cluster);
     int64_t turn_due = gang_advance(cluster);
     due = MIN(due, turn_due);
     waiting_steps_run(cluster);
-    if (cluster->pass_wanted || backfill_is_busy(cluster) || !backlog_is_empty(cluster))
+    if (is_held)
+        steady_due = MIN(steady_due, cluster->roll_call_end_us);
+    else if (cluster->pass_wanted || backfill_is_busy(cluster))
+        return 0;
+    if (!backlog_is_empty(cluster))
         return 0;
 
     int64_t wait = microseconds_until(cluster, MIN(due, timers_next_due(cluster)));

@@ -146,6 +146,26 @@ const char *cluster_node_resumed(const struct cluster *cluster, const Registrati
     return is_same ? node->record->name : NULL;
 }
 
+void cluster_roll_call_begin(struct cluster *cluster, int64_t longest_us)
+{
+    cluster->roll_call_end_us = cluster->clock.steady_us + longest_us;
+}
+
+static bool node_is_awaited(const struct node *node)
+{
+    return node->record->found && !node->record->down && !node->record->future && !node->connected;
+}
+
+bool cluster_roll_call_check(struct cluster *cluster)
+{
+    if (cluster->roll_call_end_us && cluster->clock.steady_us < cluster->roll_call_end_us)
+        for (guint i = 0; i < cluster->nodes->len; i++)
+            if (node_is_awaited(cluster_node(cluster, i)))
+                return true;
+    cluster->roll_call_end_us = 0;
+    return false;
+}
+
 void cluster_loss_accept(struct cluster *cluster, const StoreLoss *loss, uint64_t last_job_id)
 {
     cluster->last_job_id = MAX(cluster->last_job_id, last_job_id);

@@ -1,6 +1,7 @@
 /* What an agent's absence is no evidence of: that a command has gone, or that a twin is the node.
  */
 #include "base/input_limits.h"
+#include "core/loss.h"
 #include "core/node/duplicate_agent.h"
 #include "harness/sim_steps.h"
 
@@ -146,6 +147,38 @@ static void test_newcomers(void)
     g_assert_true(newcomer_gets_in(sim, "new", 1000));
 }
 
+/* Job 1 could start on n2 or n3. n1 has yet to call, and n4 is down. */
+static struct sim *sim_in_roll_call(void)
+{
+    struct sim *sim = sim_new("SlurmdTimeout=300");
+    sim_node_set(sim, "n4", NODE_UPDATE__STATE__DOWN);
+    sim_submit(sim, ADA, "terms.hold=BY_USER");
+    sim_restart(sim);
+    cluster_roll_call_begin(sim->cluster, 5 * G_USEC_PER_SEC);
+    sim_connect(sim, &sim->agents[1]);
+    sim_connect(sim, &sim->agents[2]);
+    assert_done(sim, ADA, RELEASE, "1", "");
+    sim_sleep(sim, 4);
+    g_assert_cmpint(sim_stored(sim, 1, -1)->state, ==, JOB__STATE__PENDING);
+    g_assert_cmpint(sim->wait_us, ==, G_USEC_PER_SEC);
+    return sim;
+}
+
+static void test_no_job_starts_before_the_last_witness_calls(void)
+{
+    g_autoptr(Sim) sim = sim_in_roll_call();
+    sim_connect(sim, &sim->agents[0]);
+    sim_settle(sim);
+    g_assert_cmpint(sim_stored(sim, 1, -1)->state, ==, JOB__STATE__RUNNING);
+}
+
+static void test_a_roll_call_has_a_deadline(void)
+{
+    g_autoptr(Sim) sim = sim_in_roll_call();
+    sim_sleep(sim, 1);
+    g_assert_cmpint(sim_stored(sim, 1, -1)->state, ==, JOB__STATE__RUNNING);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -156,5 +189,7 @@ int main(int argc, char **argv)
     g_test_add_func("/absences/suspended-srun", test_srun_is_suspended_with_its_job);
     g_test_add_func("/absences/stopped-srun", test_srun_is_stopped);
     g_test_add_func("/absences/newcomers", test_newcomers);
+    g_test_add_func("/absences/roll-call", test_no_job_starts_before_the_last_witness_calls);
+    g_test_add_func("/absences/roll-call-deadline", test_a_roll_call_has_a_deadline);
     return g_test_run();
 }

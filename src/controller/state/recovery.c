@@ -126,9 +126,10 @@ void recovery_start(struct controller *controller, bool is_takeover)
     recovery->first_commits = recovery->stored->commits;
     recovery->began_blank = recovery->stored->last_job_id == 0;
     /* A reboot clears the run directory, and a snapshot rolls back the file beside the store. */
-    bool is_checked =
-        store_marks_files_read(controller->marks, mark_file_check, controller) || is_takeover;
-    if (recovery->began_blank || !is_checked)
+    bool is_checked = store_marks_files_read(controller->marks, mark_file_check, controller);
+    if (!is_checked)
+        cluster_roll_call_begin(rounds_core(controller), NODE_WAIT_US);
+    if (recovery->began_blank || !(is_checked || is_takeover))
         recovery->node_wait_end_us = awake_now_us() + NODE_WAIT_US;
 }
 
@@ -208,7 +209,8 @@ bool recovery_request_must_wait(struct controller *controller, const Request *re
             : request->body_case != REQUEST__BODY_SUBMIT)
         return false;
     if (awake_now_us() >= recovery->node_wait_end_us ||
-        2 * registered_nodes > rounds_config(controller)->nodes->len)
+        (2 * registered_nodes > rounds_config(controller)->nodes->len &&
+         !cluster_roll_call_check(rounds_core(controller))))
         recovery->node_wait_end_us = 0;
     return recovery->node_wait_end_us != 0;
 }

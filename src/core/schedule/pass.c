@@ -94,6 +94,8 @@ static void preemption_run(struct cluster *cluster)
 
 void schedule_run(struct cluster *cluster)
 {
+    if (cluster->roll_call_end_us)
+        return;
     cluster->effort = 0;
     /* A start may wake a better job, or lift a claim in another partition, so passes repeat. */
     while (cluster->pass_wanted && !slice_is_spent(cluster)) {

@@ -271,6 +271,7 @@ struct cluster {
     GHashTable *group_ids; /* By name, for AllowGroups. */
 
     bool pass_wanted;
+    int64_t roll_call_end_us; /* No job starts unless this is 0: see cluster_roll_call_begin(). */
     bool plan_is_stale;
     uint64_t walks;        /* Numbers each walk of the queue. */
     uint64_t reasons_walk; /* 0 when they are not known. See queue_explain(). */
