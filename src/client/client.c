@@ -218,7 +218,7 @@ static Reply *pieces_join(struct client *client, Reply *reply, struct arena *are
     while (reply && reply->body_case == REPLY__BODY_PIECE && reply->piece.len) {
         g_string_append_len(packed, (char *)reply->piece.data, (gssize)reply->piece.len);
         arena_reset(scratch);
-        reply = frame_receive(client->socket, &reply__descriptor, scratch, error);
+        reply = frame_receive_fast(client->socket, &reply__descriptor, scratch, error);
     }
     if (reply && reply->fault)
         fault_set_from(error, reply->fault);
@@ -234,7 +234,7 @@ static Reply *pieces_join(struct client *client, Reply *reply, struct arena *are
 
 static Reply *reply_receive(struct client *client, struct arena *arena, GError **error)
 {
-    Reply *reply = frame_receive(client->socket, &reply__descriptor, arena, error);
+    Reply *reply = frame_receive_fast(client->socket, &reply__descriptor, arena, error);
     return reply && reply->body_case == REPLY__BODY_PIECE ? pieces_join(client, reply, arena, error)
                                                           : reply;
 }

@@ -6,6 +6,7 @@
 
 #include "base/fault.h"
 #include "base/input_limits.h"
+#include "proto/unpack_fast.h"
 
 static bool size_check(size_t size, GError **error)
 {
@@ -66,8 +67,8 @@ static bool receive_all(int socket, uint8_t *data, size_t size, GError **error)
     return true;
 }
 
-void *frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct arena *arena,
-                    GError **error)
+static void *receive(int socket, const ProtobufCMessageDescriptor *type, struct arena *arena,
+                     bool is_fast, GError **error)
 {
     uint8_t header[FRAME_HEADER_BYTES];
     size_t size;
@@ -78,9 +79,22 @@ void *frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct a
     if (!receive_all(socket, body, size, error))
         return NULL;
 
-    void *message = message_unpack(type, body, size, arena);
+    void *message = is_fast ? message_unpack_fast(type, (ProtobufCBinaryData){ size, body }, arena)
+                            : message_unpack(type, body, size, arena);
     if (!message)
         fault_set(error, FAULT__CODE__BAD_MESSAGE, "%zu bytes received are not a valid %s", size,
                   type->name);
     return message;
+}
+
+void *frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct arena *arena,
+                    GError **error)
+{
+    return receive(socket, type, arena, false, error);
+}
+
+void *frame_receive_fast(int socket, const ProtobufCMessageDescriptor *type, struct arena *arena,
+                         GError **error)
+{
+    return receive(socket, type, arena, true, error);
 }

@@ -21,3 +21,6 @@ bool frame_send(int socket, const void *message, GError **error);
 /* Reads no byte past the frame. With no arena, the caller calls message_free(). */
 void *frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct arena *arena,
                     GError **error);
+/* The same through message_unpack_fast(), so it needs the arena. */
+void *frame_receive_fast(int socket, const ProtobufCMessageDescriptor *type, struct arena *arena,
+                         GError **error);

@@ -1,7 +1,9 @@
 /*
- * A reader for the records of job listings. It makes one pass, and drops unknown fields. At -O2 a
- * waiting job takes 0.08 us, and 0.18 in protobuf-c's two passes. Over 20,000 jobs that is 2 ms,
- * which with the writer's 5 would leave squeue's target no room for noise. See pack_fast.h.
+ * A reader for replies, job listings and the jobs that a restart reads. It makes one pass, and
+ * drops unknown fields. At -O2 a waiting job takes 0.08 us, and 0.18 in protobuf-c's two passes.
+ * Over 20,000 jobs that is 2 ms, which with the writer's 5 would leave squeue's target no room for
+ * noise. It saves 0.2 ms of a reply for 2,000 nodes, and 0.1 s of a restart with a million jobs.
+ * See pack_fast.h.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/fault.h"
+#include "proto/unpack_fast.h"
 #include "store/database.h"
 #include "store/store.h"
 
@@ -140,7 +141,7 @@ static enum row_verdict job_take(struct row *row, void *context)
     const Job *before = reading->held.job;
     held_job_release(reading, before && before->id != (uint64_t)row_number(row, 0));
     reading->held = (struct job_record){
-        column_unpack(row, 1, &job__descriptor, reading->scratch),
+        message_unpack_fast(&job__descriptor, row_bytes(row, 1), reading->scratch),
         column_copy(row, 2),
         column_copy(row, 3),
     };

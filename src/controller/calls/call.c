@@ -6,6 +6,7 @@
 #include "base/input_limits.h"
 #include "controller/state/diagnostics.h"
 #include "daemon/request_kind.h"
+#include "proto/pack_fast.h"
 #include "proto/ruling.pb-c.h"
 
 enum {
@@ -248,7 +249,9 @@ void call_reply_more(struct call *call, Reply *reply, call_step *next)
         call->lua_results ? lua_results_messages_take(call->lua_results) : NULL;
     reply->n_site_messages = messages ? messages->len : 0;
     reply->site_messages = messages ? (char **)messages->pdata : NULL;
-    g_autoptr(GBytes) packed = message_pack(reply);
+    GString *bytes = g_string_new(NULL);
+    message_pack_fast(bytes, reply);
+    g_autoptr(GBytes) packed = g_string_free_to_bytes(bytes);
     g_ptr_array_set_size(call->notes, 0);
     call_reply_packed(call, packed, next);
 }
